@@ -1,0 +1,54 @@
+/* device.h: GPUs, their memory and streams, for C code. Any failure ends the job with a message.
+ * Each host thread has its own current device. Kernels and their launches use device.cuh. */
+#ifndef TC_DEVICE_H
+#define TC_DEVICE_H
+
+#include "common/compiler.h"
+
+TC_BEGIN_DECLARATIONS
+
+typedef struct CUstream_st tc_stream; /* a tc_stream * is a cudaStream_t */
+typedef struct CUevent_st tc_event;
+
+/* The number of usable GPUs; if it is 0, *why_none says why. The only call allowed without one. */
+int tc_device_count(const char **why_none);
+
+/* "cuda", or "cuda-emulated" under the shim. */
+const char *tc_device_backend_name(void);
+
+/* A new string that names the current device and the CUDA versions. */
+char *tc_device_describe(void);
+
+void tc_device_select(int device);
+int tc_device_multiprocessors(void);
+
+/* Neither kind of memory is initialised. Freeing NULL does nothing. */
+void *tc_device_allocate(size_t count, size_t item_bytes);
+void tc_device_free(void *device);
+void *tc_pinned_allocate(size_t count, size_t item_bytes);
+void tc_pinned_free(void *host);
+#define TC_DEVICE_NEW(type, count) ((type *)tc_device_allocate(count, sizeof(type)))
+
+/* These are queued on `stream`. Wait for it before touching the host memory again. */
+void tc_device_upload(void *device, const void *host, size_t bytes, tc_stream *stream);
+void tc_device_download(void *host, const void *device, size_t bytes, tc_stream *stream);
+void tc_device_copy(void *to, const void *from, size_t bytes, tc_stream *stream);
+void tc_device_zero(void *device, size_t bytes, tc_stream *stream);
+
+/* New device memory that holds a copy of `host` when the call returns. */
+void *tc_device_clone(const void *host, size_t bytes, tc_stream *stream);
+
+/* Streams do not wait for the default stream, so queue all work on one of these. */
+tc_stream *tc_stream_create(void);
+void tc_stream_destroy(tc_stream *stream);
+void tc_stream_wait(tc_stream *stream);
+
+tc_event *tc_event_create(void);
+void tc_event_destroy(tc_event *event);
+
+/* Work queued on `later` from now on starts after what is now on `earlier`. The host goes on. */
+void tc_stream_follow(tc_stream *later, tc_stream *earlier, tc_event *event);
+
+TC_END_DECLARATIONS
+
+#endif

@@ -1,0 +1,26 @@
+/* fail.h: stop the whole job with one message and one exit status. */
+#ifndef TC_FAIL_H
+#define TC_FAIL_H
+
+#include "common/compiler.h"
+
+TC_BEGIN_DECLARATIONS
+
+typedef enum { TC_EXIT_DONE = 0, TC_EXIT_FAILED = 1, TC_EXIT_BAD_INPUT = 2 } tc_exit_status;
+
+/* Print "PROGRAM: error: MESSAGE" and end the job; unfinished output files are removed.
+ * If all ranks call it, the message appears once and each exits with `status`. If the others do not
+ * follow within a few seconds, or the caller is not the main thread, the message names the rank and
+ * the job is aborted with `status`. */
+TC_NORETURN void tc_fail(tc_exit_status status, const char *format, ...) TC_PRINTF(2);
+
+/* For a fault that only some ranks may see. Collective: returns if `failed` is false everywhere,
+ * else fails on every rank with the message of the lowest rank that failed. */
+void tc_fail_if_any(bool failed, tc_exit_status status, const char *format, ...) TC_PRINTF(3);
+
+/* Rank 0 prints "PROGRAM: warning: MESSAGE" on standard error. */
+void tc_warn(const char *format, ...) TC_PRINTF(1);
+
+TC_END_DECLARATIONS
+
+#endif

@@ -1,0 +1,28 @@
+/* memory.h: host allocation that never returns NULL: a lack of memory ends the job.
+ * Release everything with free(). Any thread may call these. */
+#ifndef TC_MEMORY_H
+#define TC_MEMORY_H
+
+#include "common/compiler.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+
+TC_BEGIN_DECLARATIONS
+
+/* Zeroed, and aligned for any lane. Large blocks ask for huge pages. */
+void *tc_allocate(size_t count, size_t item_bytes) __attribute__((returns_nonnull, malloc));
+#define TC_NEW(type, count) ((type *)tc_allocate(count, sizeof(type)))
+
+/* Make room for `count` items in an array that has room for *capacity, keeping its contents.
+ * Growth is geometric; new items are zero; the alignment is that of tc_allocate(). */
+void *tc_reserve(void *array, size_t *capacity, size_t count, size_t item_bytes)
+    __attribute__((returns_nonnull));
+
+/* A new string. */
+char *tc_format(const char *format, ...) TC_PRINTF(1) __attribute__((returns_nonnull));
+char *tc_format_list(const char *format, va_list arguments) __attribute__((returns_nonnull));
+
+TC_END_DECLARATIONS
+
+#endif

@@ -1,0 +1,36 @@
+/* paths.h: where inputs are found, and outputs that appear whole or not at all. */
+#ifndef TC_PATHS_H
+#define TC_PATHS_H
+
+#include "common/compiler.h"
+
+#include <stdio.h>
+
+TC_BEGIN_DECLARATIONS
+
+/* A new string: `path` as seen from the folder that holds `file`. */
+char *tc_path_beside(const char *file, const char *path);
+
+/* A new string: where `name`, a path below configs/, lies for this program, built or installed. */
+char *tc_path_bundled(const char *name);
+
+/* Fail as bad input unless `path` can be written. Collective; for use before long work. */
+void tc_output_check(const char *path);
+
+/* Write an output under a temporary name. Both calls are collective. tc_output_begin() creates the
+ * empty file and returns its name, which lasts until tc_output_commit() syncs it and renames it to
+ * `path`; every rank must have closed it by then. One output is under way at a time. */
+const char *tc_output_begin(const char *path);
+void tc_output_commit(void);
+
+/* The same for a text that rank 0 writes: the stream is NULL on the other ranks. Collective.
+ * `path` may be a pipe or a device. */
+FILE *tc_output_open(const char *path);
+void tc_output_close(FILE *stream);
+
+/* Remove the temporary file of an output that is under way, if any. */
+void tc_output_discard(void);
+
+TC_END_DECLARATIONS
+
+#endif

@@ -1,0 +1,31 @@
+/* ranks.h: the job's MPI ranks and the collectives that all apps need.
+ * Everything runs on MPI_COMM_WORLD, and only the main thread communicates. */
+#ifndef TC_RANKS_H
+#define TC_RANKS_H
+
+#include "common/compiler.h"
+
+TC_BEGIN_DECLARATIONS
+
+void tc_ranks_start(void);
+void tc_ranks_stop(void);
+
+/* Any thread may ask these. "Node" counts the ranks that share this one's memory. */
+int tc_rank(void);
+int tc_rank_count(void);
+int tc_node_rank(void);
+int tc_node_rank_count(void);
+
+/* Collective and in place; counts may pass 2^31. */
+void tc_ranks_sum(double *values, size_t count);
+void tc_ranks_max(double *values, size_t count);
+void tc_ranks_broadcast(void *data, size_t bytes, int root);
+void tc_ranks_barrier(void);
+
+/* Wait up to `seconds` for every rank to call this too, whatever else they have under way, and say
+ * whether they did. For the end of a job: call it once. False on any thread but the main one. */
+bool tc_ranks_meet(double seconds);
+
+TC_END_DECLARATIONS
+
+#endif

@@ -1,0 +1,43 @@
+/* report.h: the one writer of a run's text and JSON. Call it on the main thread of every rank, with
+ * the same values; rank 0 prints. Text lines read "key = value", each key once. */
+#ifndef TC_REPORT_H
+#define TC_REPORT_H
+
+#include "common/compiler.h"
+
+#include <jansson.h>
+
+TC_BEGIN_DECLARATIONS
+
+/* A line of free text, such as a row of an iteration table. */
+void tc_say(const char *format, ...) TC_PRINTF(1);
+
+/* Add to `results`, and print. A key "energies.vdw" is `vdw` inside the object `energies`.
+ * `unit` is shown in the text and may be NULL. A number that is not finite becomes null. */
+void tc_report_real(const char *key, double value, const char *unit);
+void tc_report_integer(const char *key, int64_t value);
+void tc_report_text(const char *key, const char *value);
+void tc_report_vector(const char *key, const double values[], size_t count, const char *unit);
+void tc_report_matrix(const char *key, const double values[], size_t rows, size_t columns,
+                      const char *unit);
+
+/* One check of --verify: print the error beside its tolerance. It fails unless error <= tolerance,
+ * so a NaN fails, and then the run ends with status 1. Returns whether it passed. */
+bool tc_report_check(const char *name, double error, double tolerance);
+
+/* The largest |got - want|, divided by |want| if `relative`; NaN if any is. */
+double tc_largest_error(const double got[], const double want[], size_t count, bool relative);
+
+/* A JSON string of any bytes; where they are not UTF-8, those outside ASCII become '?'. */
+json_t *tc_json_text(const char *text);
+
+/* For run.c: open the report, taking over both objects; check the results against a case's file of
+ * expected values; then print the timings and the verdict, write the JSON if there is a path, and
+ * say whether all checks passed. The last is collective. */
+void tc_report_open(const char *program, json_t *settings, json_t *machine);
+const json_t *tc_report_results(void);
+bool tc_report_close(const char *json_path);
+
+TC_END_DECLARATIONS
+
+#endif
