@@ -1,0 +1,170 @@
+# Targets: all (the default), emulated, sanitized, test, lint, install, clean; lqcd, scf or md for
+# one app. Site settings are in Makefile.inc; docs/building.md explains the rest.
+include Makefile.inc
+
+VERSION := 0.1.0
+BUILD ?= build
+APPS := lqcd scf md
+FOLDER_lqcd := lqcd
+FOLDER_scf := scf
+FOLDER_md := namd-kernel
+
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+.SECONDARY:
+MAKEFLAGS += --no-builtin-rules
+
+# Ask the shell once, not at every use.
+MPICC := $(MPICC)
+NVCC := $(NVCC)
+CUDA_LIBS := $(if $(NVCC),$(CUDA_LIBS))
+LIBRARY_CFLAGS := $(patsubst -I%,-isystem %,$(LIBRARY_CFLAGS))
+LIBRARY_LIBS := $(LIBRARY_LIBS)
+ifneq ($(origin CC),default)
+export MPICH_CC := $(CC)
+export OMPI_CC := $(CC)
+endif
+
+# ---- Flags. WERROR=1 makes warnings errors; V=1 shows the commands.
+
+WARNINGS := -Wall -Wextra -Wshadow -Wvla $(if $(WERROR),-Werror)
+INCLUDES := -I. -I$(BUILD)/generated $(LIBRARY_CFLAGS) -D_GNU_SOURCE -DTC_VERSION='"$(VERSION)"' \
+            $(CPPFLAGS)
+C_FLAGS = -std=c17 -pthread -ffp-contract=fast -fno-math-errno $(SIMD_FLAGS) $(WARNINGS) \
+          -Wmissing-prototypes $(INCLUDES) $(CFLAGS)
+NVCC_FLAGS = -std=c++17 $(foreach a,$(CUDA_ARCH),-gencode arch=compute_$a,code=sm_$a) \
+             -gencode arch=compute_$(lastword $(CUDA_ARCH)),code=compute_$(lastword $(CUDA_ARCH)) \
+             -Xcompiler -Wall,-Wextra $(if $(WERROR),-Werror all-warnings -Xcompiler -Werror) \
+             $(INCLUDES) $(NVCCFLAGS)
+SHIM_FLAGS = -x c++ -std=c++17 -pthread -DTC_CHECKING_BUILD -Ivalidate/shim $(WARNINGS) \
+             -Wno-unknown-pragmas $(INCLUDES) $(CXXFLAGS)
+SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -DTC_CHECKING_BUILD
+LIBS := -Wl,--as-needed $(LIBRARY_LIBS) -pthread -ldl -lm $(LDLIBS)
+
+ifdef V
+show =
+else
+show = @echo "  $1 $(patsubst $(BUILD)/%,%,$@)";
+endif
+
+# ---- Sources. A *_real.c or *_real.cu file is compiled once per precision. An app's rules.mk may
+# add GENERATED_<app> (C or CUDA sources) and GENERATED_HEADERS_<app>, below $(BUILD)/generated.
+
+-include $(foreach a,$(APPS),$(FOLDER_$a)/rules.mk)
+
+DEVICE_SOURCES := common/device.cu
+SHIM_SOURCES := $(wildcard validate/shim/*.cpp)
+COMMON_SOURCES := $(filter-out common/device_absent.c,$(wildcard common/*.c))
+host_sources = $(filter-out %/main.c,$(wildcard $(addprefix $(FOLDER_$1)/,*.c cpu/*.c reference/*.c))) \
+               $(filter %.c,$(GENERATED_$1))
+cuda_sources = $(wildcard $(addprefix $(FOLDER_$1)/cuda/,*.c *.cu)) $(filter %.cu,$(GENERATED_$1))
+
+# $(call objects,FOLDER,SOURCES)
+objects = $(addprefix $(BUILD)/objects/$1/,$(foreach s,$(patsubst $(BUILD)/%,%,$2), \
+            $(if $(filter %_real.c %_real.cu,$s),$s.32.o $s.64.o,$s.o)))
+
+# What a program of app $1 (or "common") links, by build. The emulated one reuses the C objects.
+native_objects = $(call objects,native,$2 $(COMMON_SOURCES) $(call host_sources,$1) \
+                   $(if $(NVCC),$(DEVICE_SOURCES) $(call cuda_sources,$1),common/device_absent.c))
+shim_sources = $2 $(COMMON_SOURCES) $(call host_sources,$1) $(call cuda_sources,$1) \
+               $(DEVICE_SOURCES) $(SHIM_SOURCES)
+emulated_objects = $(call objects,native,$(filter %.c,$(shim_sources))) \
+                   $(call objects,emulated,$(filter-out %.c,$(shim_sources)))
+sanitized_objects = $(call objects,sanitized,$(shim_sources))
+
+native_folder := $(BUILD)
+emulated_folder := $(BUILD)/emulated
+sanitized_folder := $(BUILD)/sanitized
+native_libs := $(if $(NVCC),$(CUDA_LIBS) -lstdc++)
+emulated_libs := -lstdc++
+sanitized_libs := $(SANITIZE) -lstdc++
+
+# ---- Compiling
+
+# Rewritten when a flag or the meaning of "native" changes; every object depends on it.
+SETTINGS := $(BUILD)/settings
+SETTINGS_NOW := $(MPICC) $(CC) $(CXX) $(NVCC) $(C_FLAGS) $(NVCC_FLAGS) $(SHIM_FLAGS) $(LDFLAGS) \
+                $(LIBS) $(CUDA_LIBS) $(shell $(MPICC) $(SIMD_FLAGS) -dM -E -x c /dev/null | sort | cksum)
+ifneq ($(strip $(file <$(SETTINGS))),$(strip $(SETTINGS_NOW)))
+.PHONY: $(SETTINGS)
+endif
+$(SETTINGS): | $(BUILD)/objects
+	$(file >$@,$(SETTINGS_NOW))
+$(BUILD)/objects:
+	@mkdir -p $@
+
+# $(call compile_rules,OBJECT FOLDER,SUFFIX,LABEL,COMMAND); generated sources lie below $(BUILD).
+define compile_rule
+$(BUILD)/objects/$1/%.$2$5.o: $6%.$2 $(SETTINGS)
+	@mkdir -p $$(@D)
+	$$(call show,$3) $4 $(5:.%=-DTC_REAL_BITS=%) -MMD -MP -MF $$(@:.o=.d) -c $$< -o $$@
+endef
+compile_rules = $(foreach root,./ $(BUILD)/,$(eval $(call compile_rule,$1,$2,$3,$4,,$(root))) \
+                  $(foreach bits,.32 .64,$(eval $(call compile_rule,$1,$2,$3,$4,$(bits),$(root)))))
+
+$(call compile_rules,native,c,CC  ,$$(MPICC) $$(C_FLAGS))
+$(call compile_rules,native,cu,NVCC,$$(NVCC) $$(NVCC_FLAGS))
+$(call compile_rules,sanitized,c,CC  ,$$(MPICC) $$(C_FLAGS) $$(SANITIZE))
+$(foreach suffix,cu cpp, \
+  $(call compile_rules,emulated,$(suffix),CXX ,$$(CXX) $$(SHIM_FLAGS)) \
+  $(call compile_rules,sanitized,$(suffix),CXX ,$$(CXX) $$(SHIM_FLAGS) $$(SANITIZE)))
+
+# The check for the SIMD target must itself run on any processor.
+$(BUILD)/objects/%/common/simd_check.c.o: override SIMD_FLAGS :=
+
+-include $(shell find $(BUILD)/objects -name '*.d' 2>/dev/null)
+
+# ---- Linking
+
+# $(call link_rule,BUILD KIND,APP,PROGRAM,ITS OWN SOURCES,ITS OWN LIBRARIES)
+define link_rule
+$($1_folder)/$3: $(call $1_objects,$2,$4) | $($1_folder)/share/tercet
+	@mkdir -p $$(@D)
+	$$(call show,LINK) $$(MPICC) $$(LDFLAGS) $$^ $$(LIBS) $5 $($1_libs) -o $$@
+$(filter-out $(call $1_objects,common),$(call $1_objects,$2,$4)): | $(GENERATED_HEADERS_$2)
+endef
+
+# A program finds the bundled cases and basis sets in ../share/tercet, as when it is installed.
+%/share/tercet:
+	@mkdir -p $(@D) && ln -sfnr configs $@
+
+KINDS := native emulated sanitized
+$(foreach k,$(KINDS),$(foreach a,$(APPS), \
+  $(eval $(call link_rule,$k,$a,bin/tercet-$a,$(FOLDER_$a)/main.c))))
+
+# validate/PART/test_NAME.c or .cu becomes tests/PART_NAME, linked with that app and with the other
+# C files of its folder. C tests run the CUDA code through the shim, so there are no native ones.
+test_sources = $(wildcard validate/$1/test_*.c validate/$1/test_*.cu)
+test_helpers = $(filter-out $(call test_sources,$1),$(wildcard validate/$1/*.c))
+test_program = tests/$1_$(patsubst test_%,%,$(basename $(notdir $2)))
+$(foreach k,emulated sanitized,$(foreach a,common $(APPS),$(foreach s,$(call test_sources,$a), \
+  $(eval $(call link_rule,$k,$a,$(call test_program,$a,$s),$s $(call test_helpers,$a),$(CMOCKA_LIBS))))))
+
+programs = $(foreach a,$2,$($1_folder)/bin/tercet-$a)
+tests = $(foreach a,$2,$(foreach s,$(call test_sources,$a),$($1_folder)/$(call test_program,$a,$s)))
+
+# ---- Targets
+
+.PHONY: all emulated sanitized test test-programs lint install clean $(APPS)
+all: $(call programs,native,$(APPS))
+emulated: $(call programs,emulated,$(APPS))
+sanitized: $(call programs,sanitized,$(APPS))
+$(APPS): %: $(BUILD)/bin/tercet-%
+
+# make test PARTS=scf TESTS='-k boys' runs some of the tests.
+PARTS ?= common $(APPS)
+test-programs: $(foreach k,$(KINDS),$(call programs,$k,$(filter $(APPS),$(PARTS)))) \
+               $(foreach k,emulated sanitized,$(call tests,$k,$(PARTS)))
+test: test-programs
+	TERCET_BUILD='$(BUILD)' TERCET_MPIEXEC='$(MPIEXEC)' TERCET_MPICC='$(MPICC)' \
+	  validate/on-loopback $(PYTHON) -m pytest $(addprefix validate/,$(PARTS)) $(TESTS)
+
+install: all
+	install -d '$(DESTDIR)$(PREFIX)/bin' '$(DESTDIR)$(PREFIX)/share/tercet'
+	install $(call programs,native,$(APPS)) '$(DESTDIR)$(PREFIX)/bin'
+	cp -R configs/. '$(DESTDIR)$(PREFIX)/share/tercet'
+
+clean:
+	rm -rf '$(BUILD)'
+
+include validate/lint.mk
