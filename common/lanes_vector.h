@@ -15,7 +15,7 @@ typedef __typeof__((lane){0} < (lane){0}) lane_mask; /* all bits of an element s
 typedef int32_t lane_int __attribute__((vector_size(4 * TC_LANES), may_alias));
 
 /* LANE_X86(max) is the intrinsic _mm256_max_ps, or its like for this width and precision. */
-#ifdef __SSE2__
+#if TC_SIMD_X86
 #include <immintrin.h>
 #if TC_SIMD_BYTES == 64
 #define LANE_X86_WIDTH(name) _mm512_##name
@@ -57,11 +57,11 @@ TC_INLINE lane lane_select(lane_mask mask, lane yes, lane no)
 /* Bit i is set if element i of the mask is. CPU only. */
 TC_INLINE unsigned lane_mask_bits(lane_mask mask)
 {
-#if TC_SIMD_BYTES == 64 && TC_REAL_BITS == 32
+#if TC_SIMD_X86 && TC_SIMD_BYTES == 64 && TC_REAL_BITS == 32
     return _mm512_test_epi32_mask((__m512i)mask, (__m512i)mask);
-#elif TC_SIMD_BYTES == 64
+#elif TC_SIMD_X86 && TC_SIMD_BYTES == 64
     return _mm512_test_epi64_mask((__m512i)mask, (__m512i)mask);
-#elif defined(LANE_X86)
+#elif TC_SIMD_X86
     return (unsigned)LANE_X86(movemask)((lane)mask);
 #else
     unsigned bits = 0;
@@ -78,7 +78,7 @@ TC_INLINE bool lane_any(lane_mask mask)
 
 TC_INLINE lane lane_min(lane a, lane b)
 {
-#ifdef LANE_X86
+#if TC_SIMD_X86
     return LANE_X86(min)(a, b);
 #else
     return lane_select(a < b, a, b);
@@ -87,7 +87,7 @@ TC_INLINE lane lane_min(lane a, lane b)
 
 TC_INLINE lane lane_max(lane a, lane b)
 {
-#ifdef LANE_X86
+#if TC_SIMD_X86
     return LANE_X86(max)(a, b);
 #else
     return lane_select(a > b, a, b);
@@ -101,7 +101,7 @@ TC_INLINE lane lane_abs(lane x)
 
 TC_INLINE lane lane_sqrt(lane x)
 {
-#ifdef LANE_X86
+#if TC_SIMD_X86
     return LANE_X86(sqrt)(x);
 #else
     for (int i = 0; i < TC_LANES; i++)
@@ -113,7 +113,7 @@ TC_INLINE lane lane_sqrt(lane x)
 /* 1/sqrt(x) to within 4 units in the last place, for positive, finite, normal x. */
 TC_INLINE lane lane_rsqrt(lane x)
 {
-#if defined(LANE_X86) && TC_REAL_BITS == 32
+#if TC_SIMD_X86 && TC_REAL_BITS == 32
 #if TC_SIMD_BYTES == 64
     const lane y = LANE_X86(rsqrt14)(x);
 #else
@@ -139,9 +139,9 @@ TC_INLINE lane lane_from_int(lane_int i)
 /* Element i is table[index[i]]. */
 TC_INLINE lane lane_gather(const real *table, lane_int index)
 {
-#if TC_SIMD_BYTES == 64 && TC_REAL_BITS == 32
+#if TC_SIMD_X86 && TC_SIMD_BYTES == 64 && TC_REAL_BITS == 32
     return _mm512_i32gather_ps((__m512i)index, table, sizeof(real));
-#elif TC_SIMD_BYTES == 64
+#elif TC_SIMD_X86 && TC_SIMD_BYTES == 64
     return _mm512_i32gather_pd((__m256i)index, table, sizeof(real));
 #else
     lane x = {0};

@@ -1,0 +1,30 @@
+# make lint: formatting, static analysis and script checks. PARTS narrows the C and CUDA checks.
+# clang-tidy reads CUDA as the emulated build does, and a file of two precisions in single.
+
+FOLDER_common := common validate/shim
+LINT_FOLDERS := $(wildcard $(foreach a,$(PARTS),$(FOLDER_$a) validate/$a))
+LINT_FILES := $(wildcard validate/*.h) $(shell find $(LINT_FOLDERS) -regex '.*\.\(c\|h\|cu\|cuh\|cpp\)')
+TIDY_MARKS := $(patsubst %,$(BUILD)/lint/%.ok,$(filter %.c %.cu %.cpp,$(LINT_FILES)))
+TIDY_BITS = $(if $(filter %_real.c %_real.cu,$<),-DTC_REAL_BITS=32)
+MPI_INCLUDES = $(patsubst -I%,-isystem %,$(filter -I%,$(shell $(MPICC) -show)))
+SCRIPTS = $(shell grep -rlsE '^.!/(usr/)?bin/(env )?(ba)?sh' .ci run validate)
+TYPED_PYTHON = $(shell find * -name '*.py' ! -name 'test_*' ! -path 'build/*')
+
+.PHONY: lint-format lint-scripts
+lint: lint-format lint-scripts $(TIDY_MARKS)
+
+lint-format:
+	$(call show,LINT) clang-format --dry-run -Werror $(LINT_FILES)
+
+lint-scripts:
+	shellcheck -x $(SCRIPTS)
+	ruff check .
+	ruff format --check .
+	mypy $(TYPED_PYTHON)
+
+$(BUILD)/lint/%.ok: % .clang-tidy $(filter %.h %.cuh,$(LINT_FILES)) \
+                    | $(foreach a,$(PARTS),$(GENERATED_HEADERS_$a))
+	@mkdir -p $(@D)
+	$(call show,TIDY) clang-tidy --quiet $< -- -fno-caret-diagnostics -DTC_CHECKING_BUILD \
+	  $(if $(filter %.c,$<),$(C_FLAGS) $(MPI_INCLUDES),$(SHIM_FLAGS)) $(TIDY_BITS)
+	@touch $@
