@@ -19,6 +19,9 @@ const char *tc_device_backend_name(void);
 /* A new string that names the current device and the CUDA versions. */
 char *tc_device_describe(void);
 
+/* Select a device and see whether this build's kernels load on it: NULL if so, else the reason. */
+const char *tc_device_try(int device);
+
 void tc_device_select(int device);
 int tc_device_multiprocessors(void);
 

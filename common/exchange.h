@@ -8,7 +8,8 @@
 TC_BEGIN_DECLARATIONS
 
 /* One message out and one in. A message arrives in the receiver's channel that names the sender and
- * has the same tag, so a halo uses one tag per direction. A peer may be this rank; a size may be 0. */
+ * has the same tag, so a halo uses one tag per direction. A peer may be this rank; a size may be 0.
+ */
 typedef struct {
     int send_to, receive_from, tag;
     size_t send_bytes, receive_bytes;
@@ -32,8 +33,8 @@ void tc_exchange_plan(const size_t send_bytes[], tc_channel channels[]);
 void *tc_exchange_send_buffer(const tc_exchange *exchange, int channel);
 void *tc_exchange_receive_buffer(const tc_exchange *exchange, int channel);
 
-/* Start the exchange and return at once. Sending waits for work already queued on `stream` (NULL for
- * host memory), so queue the packing first. Until tc_exchange_end() the buffers belong to the
+/* Start the exchange and return at once. Sending waits for work already queued on `stream` (NULL
+ * for host memory), so queue the packing first. Until tc_exchange_end() the buffers belong to the
  * exchange; interior work may go on. */
 void tc_exchange_begin(tc_exchange *exchange, tc_stream *stream);
 

@@ -18,6 +18,9 @@ TC_NORETURN void tc_fail(tc_exit_status status, const char *format, ...) TC_PRIN
  * else fails on every rank with the message of the lowest rank that failed. */
 void tc_fail_if_any(bool failed, tc_exit_status status, const char *format, ...) TC_PRINTF(3);
 
+/* Rank 0 prints the error as tc_fail() does, and the job goes on. */
+void tc_print_error(const char *message);
+
 /* Rank 0 prints "PROGRAM: warning: MESSAGE" on standard error. */
 void tc_warn(const char *format, ...) TC_PRINTF(1);
 

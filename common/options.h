@@ -10,7 +10,8 @@
 
 TC_BEGIN_DECLARATIONS
 
-/* Each comment gives the type of the field at `offset`. Without a fallback or a value it is zero. */
+/* Each comment gives the type of the field at `offset`. Without a fallback or a value it is zero.
+ */
 typedef enum {
     TC_OPT_SWITCH,   /* bool; a bare flag, or on/off, yes/no, true/false, 1/0 */
     TC_OPT_INTEGER,  /* long */

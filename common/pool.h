@@ -1,5 +1,6 @@
 /* pool.h: the rank's one pool of threads. The main thread is thread 0 and takes part in all work.
- * Only the main thread starts work, and tasks do not nest. Before tc_pool_start() it has 1 thread. */
+ * Only the main thread starts work, and tasks do not nest. Before tc_pool_start() it has 1 thread.
+ */
 #ifndef TC_POOL_H
 #define TC_POOL_H
 

@@ -22,9 +22,18 @@ void tc_ranks_max(double *values, size_t count);
 void tc_ranks_broadcast(void *data, size_t bytes, int root);
 void tc_ranks_barrier(void);
 
+/* The lowest rank on which `condition` holds, or -1. Collective. */
+int tc_ranks_first(bool condition);
+
+/* A new string on every rank: the text that `root` has. Collective. */
+char *tc_ranks_share_text(const char *text, int root);
+
 /* Wait up to `seconds` for every rank to call this too, whatever else they have under way, and say
  * whether they did. For the end of a job: call it once. False on any thread but the main one. */
 bool tc_ranks_meet(double seconds);
+
+/* End all ranks at once, from any thread of one. Apps call tc_fail() instead. */
+TC_NORETURN void tc_ranks_abort(int status);
 
 TC_END_DECLARATIONS
 

@@ -31,12 +31,12 @@ double tc_largest_error(const double got[], const double want[], size_t count, b
 /* A JSON string of any bytes; where they are not UTF-8, those outside ASCII become '?'. */
 json_t *tc_json_text(const char *text);
 
-/* For run.c: open the report, taking over both objects; check the results against a case's file of
- * expected values; then print the timings and the verdict, write the JSON if there is a path, and
- * say whether all checks passed. The last is collective. */
+/* For run.c: open the report, taking over both objects; look at the results so far; close it.
+ * Closing is collective. It prints the timings and the verdict, writes the JSON if there is a path,
+ * and says whether all checks passed. `failure` is why the run missed its goal, or NULL. */
 void tc_report_open(const char *program, json_t *settings, json_t *machine);
 const json_t *tc_report_results(void);
-bool tc_report_close(const char *json_path);
+bool tc_report_close(const char *json_path, const char *failure);
 
 TC_END_DECLARATIONS
 

@@ -39,6 +39,7 @@ typedef struct {
     long threads;
     bool verify;
     char *json, *output, *expected;
+    json_t *expected_values; /* read from `expected`, under --verify */
 
     int n_gpus; /* this rank's, with the cuda back end; the first is current on the main thread */
     int gpus[TC_MAX_RANK_GPUS];
@@ -58,8 +59,8 @@ tc_store *tc_run_create_output(const tc_run *run);
  * options, and return the exit status: 1 if a check failed. */
 int tc_run_finish(tc_run *run);
 
-/* The same for a run that did not reach its goal, such as a solver that did not converge: the report
- * is still written, the reason is printed as the error, and the status is 1. */
+/* The same for a run that did not reach its goal, such as a solver that did not converge: the
+ * report is still written, the reason is printed as the error, and the status is 1. */
 int tc_run_finish_failed(tc_run *run, const char *format, ...) TC_PRINTF(2);
 
 TC_END_DECLARATIONS

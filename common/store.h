@@ -1,6 +1,6 @@
 /* store.h: parallel HDF5 files. Arrays lie in global order with checksums and units, so a file
- * written on N ranks reads on M. Every call is collective. A failed write ends the job with status 1
- * and leaves an older file as it was; a file that cannot be read is bad input. */
+ * written on N ranks reads on M. Every call is collective. A failed write ends the job with status
+ * 1 and leaves an older file as it was; a file that cannot be read is bad input. */
 #ifndef TC_STORE_H
 #define TC_STORE_H
 
@@ -42,7 +42,8 @@ void tc_store_write_whole(tc_store *store, const char *name, const char *unit, t
 /* A table whose rows are scattered: this rank has the `n_mine` rows with the numbers index[i], and
  * every row is on exactly one rank. */
 void tc_store_write_rows(tc_store *store, const char *name, const char *unit, size_t n_rows,
-                         size_t n_columns, size_t n_mine, const int64_t index[], const double rows[]);
+                         size_t n_columns, size_t n_mine, const int64_t index[],
+                         const double rows[]);
 
 /* A text attribute of the root. */
 void tc_store_write_text(tc_store *store, const char *name, const char *text);

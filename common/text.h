@@ -23,7 +23,8 @@ long tc_text_line_number(const tc_text *text);
 /* Fail with "PATH:LINE: MESSAGE". */
 TC_NORETURN void tc_text_fail(const tc_text *text, const char *format, ...) TC_PRINTF(2);
 
-/* A whole word as a finite number (Fortran's D exponents too), or fail naming `what` it should be. */
+/* A whole word as a finite number (Fortran's D exponents too), or fail naming `what` it should be.
+ */
 double tc_text_real(const tc_text *text, const char *word, const char *what);
 long tc_text_integer(const tc_text *text, const char *word, const char *what);
 

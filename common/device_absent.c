@@ -1,0 +1,43 @@
+/* device.h in a build without CUDA: there is no GPU, so nothing else may be called. */
+#include "common/device.h"
+
+#include "common/fail.h"
+
+static const char REASON[] = "this program was built without CUDA";
+
+int tc_device_count(const char **why_none)
+{
+    *why_none = REASON;
+    return 0;
+}
+
+static TC_NORETURN void absent(void)
+{
+    tc_fail(TC_EXIT_FAILED, "%s", REASON);
+}
+
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+// clang-format off
+// NOLINTBEGIN(misc-unused-parameters)
+const char *tc_device_backend_name(void) { absent(); }
+char *tc_device_describe(void) { absent(); }
+const char *tc_device_try(int device) { absent(); }
+void tc_device_select(int device) { absent(); }
+int tc_device_multiprocessors(void) { absent(); }
+void *tc_device_allocate(size_t count, size_t item_bytes) { absent(); }
+void tc_device_free(void *device) { absent(); }
+void *tc_pinned_allocate(size_t count, size_t item_bytes) { absent(); }
+void tc_pinned_free(void *host) { absent(); }
+void tc_device_upload(void *device, const void *host, size_t bytes, tc_stream *stream) { absent(); }
+void tc_device_download(void *host, const void *device, size_t bytes, tc_stream *stream) { absent(); }
+void tc_device_copy(void *to, const void *from, size_t bytes, tc_stream *stream) { absent(); }
+void tc_device_zero(void *device, size_t bytes, tc_stream *stream) { absent(); }
+void *tc_device_clone(const void *host, size_t bytes, tc_stream *stream) { absent(); }
+tc_stream *tc_stream_create(void) { absent(); }
+void tc_stream_destroy(tc_stream *stream) { absent(); }
+void tc_stream_wait(tc_stream *stream) { absent(); }
+tc_event *tc_event_create(void) { absent(); }
+void tc_event_destroy(tc_event *event) { absent(); }
+void tc_stream_follow(tc_stream *later, tc_stream *earlier, tc_event *event) { absent(); }
+// NOLINTEND(misc-unused-parameters)
+// clang-format on

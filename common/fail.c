@@ -1,0 +1,73 @@
+#include "common/fail.h"
+
+#include "common/memory.h"
+#include "common/paths.h"
+#include "common/progress.h"
+#include "common/ranks.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum { SECONDS_FOR_OTHERS_TO_FAIL = 10, MESSAGE_BYTES = 8192 };
+
+void tc_print_error(const char *message)
+{
+    if (tc_rank() != 0)
+        return;
+    tc_progress_clear();
+    fflush(stdout);
+    fprintf(stderr, "%s: error: %s\n", program_invocation_short_name, message);
+}
+
+void tc_fail(tc_exit_status status, const char *format, ...)
+{
+    static atomic_flag failing = ATOMIC_FLAG_INIT;
+    while (atomic_flag_test_and_set(&failing))
+        pause(); /* another thread is ending the job */
+
+    static char message[MESSAGE_BYTES]; /* not allocated: the fault may be a lack of memory */
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+
+    tc_output_discard();
+    if (tc_ranks_meet(SECONDS_FOR_OTHERS_TO_FAIL)) {
+        tc_print_error(message);
+        tc_ranks_stop();
+        fflush(NULL);
+        _exit(status); /* libraries' exit handlers would meet half-finished work */
+    }
+    fflush(stdout);
+    fprintf(stderr, "%s: error: rank %d: %s\n", program_invocation_short_name, tc_rank(), message);
+    usleep(200000); /* the launcher drops output that it has not yet passed on */
+    tc_ranks_abort(status);
+}
+
+void tc_fail_if_any(bool failed, tc_exit_status status, const char *format, ...)
+{
+    const int lowest = tc_ranks_first(failed);
+    if (lowest < 0)
+        return;
+
+    va_list arguments;
+    va_start(arguments, format);
+    const char *message = tc_rank() == lowest ? tc_format_list(format, arguments) : NULL;
+    va_end(arguments);
+    tc_fail(status, "%s", tc_ranks_share_text(message, lowest));
+}
+
+void tc_warn(const char *format, ...)
+{
+    if (tc_rank() != 0)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    char *message = tc_format_list(format, arguments);
+    va_end(arguments);
+    tc_progress_clear();
+    fprintf(stderr, "%s: warning: %s\n", program_invocation_short_name, message);
+    free(message);
+}

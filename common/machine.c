@@ -1,0 +1,86 @@
+#include "common/machine.h"
+
+#include "common/device.h"
+#include "common/fail.h"
+#include "common/memory.h"
+#include "common/pool.h"
+#include "common/ranks.h"
+#include "common/report.h"
+#include "common/simd.h"
+
+#include <H5public.h>
+#include <mpi.h>
+#include <string.h>
+
+/* The ranks of a node take its GPUs in turn, and share them if there are too few.
+ * Returns NULL, or why this rank has no usable one. */
+static const char *claim_gpus(tc_run *run)
+{
+    const char *fault;
+    const int n_visible = tc_device_count(&fault);
+    if (n_visible == 0)
+        return fault;
+    const int most = run->program->drives_many_gpus ? TC_MAX_RANK_GPUS : 1;
+    for (int gpu = tc_node_rank() % n_visible; gpu < n_visible && run->n_gpus < most;
+         gpu += tc_node_rank_count()) {
+        if ((fault = tc_device_try(gpu)))
+            return fault;
+        run->gpus[run->n_gpus++] = gpu;
+    }
+    tc_device_select(run->gpus[0]);
+    return NULL;
+}
+
+char *tc_machine_choose_backend(tc_run *run)
+{
+    if (run->backend == TC_BACKEND_CPU || run->backend == TC_BACKEND_REFERENCE)
+        return tc_format("asked for");
+    const char *fault = claim_gpus(run);
+    if (run->backend == TC_BACKEND_CUDA) {
+        tc_fail_if_any(fault, TC_EXIT_BAD_INPUT,
+                       "the cuda back end has no usable GPU: %s; use --backend cpu or auto", fault);
+        return tc_format("asked for");
+    }
+
+    const int without_gpu = tc_ranks_first(fault);
+    if (without_gpu < 0) {
+        run->backend = TC_BACKEND_CUDA;
+        return tc_format("auto found a GPU for every rank");
+    }
+    run->backend = TC_BACKEND_CPU;
+    run->n_gpus = 0;
+    char *why = tc_ranks_share_text(fault, without_gpu);
+    char *reason = tc_format("auto fell back to the CPU: no usable GPU (%s)", why);
+    free(why);
+    return reason;
+}
+
+static json_t *versions_json(void)
+{
+    char mpi[MPI_MAX_LIBRARY_VERSION_STRING];
+    int length;
+    MPI_Get_library_version(mpi, &length);
+    mpi[strcspn(mpi, "\n")] = '\0';
+    unsigned major, minor, release;
+    H5get_libversion(&major, &minor, &release);
+    return json_pack("{ss ss so so}", "tercet", TC_VERSION, "compiler", __VERSION__, "mpi",
+                     tc_json_text(mpi), "hdf5", json_sprintf("%u.%u.%u", major, minor, release));
+}
+
+json_t *tc_machine_json(const tc_run *run, const char *backend_reason)
+{
+    const bool cuda = run->backend == TC_BACKEND_CUDA;
+    const char *backend = cuda                             ? tc_device_backend_name()
+                          : run->backend == TC_BACKEND_CPU ? "cpu"
+                                                           : "reference";
+    json_t *machine = json_pack("{si si ss ss ss so}", "ranks", tc_rank_count(), "threads",
+                                tc_pool_size(), "backend", backend, "backend_reason",
+                                backend_reason, "simd", TC_SIMD_NAME, "versions", versions_json());
+    if (cuda) {
+        char *gpu = tc_device_describe();
+        json_object_set_new(machine, "gpu", tc_json_text(gpu));
+        json_object_set_new(machine, "gpus_per_rank", json_integer(run->n_gpus));
+        free(gpu);
+    }
+    return machine;
+}

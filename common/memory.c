@@ -1,0 +1,55 @@
+#include "common/memory.h"
+
+#include "common/fail.h"
+
+#include <malloc.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+
+enum { LANE_ALIGNMENT = 64, HUGE_PAGE_BYTES = 2 << 20 };
+
+void *tc_allocate(size_t count, size_t item_bytes)
+{
+    size_t bytes;
+    const bool overflow = __builtin_mul_overflow(count, item_bytes, &bytes);
+    const bool large = bytes >= HUGE_PAGE_BYTES;
+    void *block =
+        overflow ? NULL : memalign(large ? HUGE_PAGE_BYTES : LANE_ALIGNMENT, bytes + !bytes);
+    if (!block)
+        tc_fail(TC_EXIT_FAILED, "out of memory: cannot allocate %.0f MiB",
+                (double)count * (double)item_bytes / 0x1p20);
+    if (large)
+        madvise(block, bytes, MADV_HUGEPAGE);
+    return memset(block, 0, bytes);
+}
+
+void *tc_reserve(void *array, size_t *capacity, size_t count, size_t item_bytes)
+{
+    if (array && count <= *capacity)
+        return array;
+    const size_t larger = TC_MAX(count, *capacity + *capacity / 2 + 8);
+    void *grown = tc_allocate(larger, item_bytes);
+    if (array)
+        memcpy(grown, array, *capacity * item_bytes);
+    free(array);
+    *capacity = larger;
+    return grown;
+}
+
+char *tc_format_list(const char *format, va_list arguments)
+{
+    char *text;
+    if (vasprintf(&text, format, arguments) < 0)
+        tc_fail(TC_EXIT_FAILED, "out of memory");
+    return text;
+}
+
+char *tc_format(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = tc_format_list(format, arguments);
+    va_end(arguments);
+    return text;
+}

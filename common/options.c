@@ -1,0 +1,267 @@
+#include "common/options.h"
+
+#include "common/fail.h"
+#include "common/memory.h"
+#include "common/option_value.h"
+#include "common/paths.h"
+#include "common/text.h"
+
+#include <ctype.h>
+#include <ini.h>
+#include <string.h>
+
+typedef enum { FROM_NOWHERE, FROM_FALLBACK, FROM_CONFIG, FROM_FLAG } source;
+
+typedef struct {
+    const tc_option *option;
+    void *field;
+    source source;
+    char *origin; /* "--cutoff" or "case.ini:3: cutoff" */
+} setting;
+
+struct tc_options {
+    setting *settings;
+    size_t count, capacity;
+};
+
+tc_options *tc_options_create(void)
+{
+    return TC_NEW(tc_options, 1);
+}
+
+void tc_options_destroy(tc_options *options)
+{
+    for (size_t i = 0; i < options->count; i++) {
+        tc_option_clear(options->settings[i].option, options->settings[i].field);
+        free(options->settings[i].origin);
+    }
+    free(options->settings);
+    free(options);
+}
+
+static setting *find(const tc_options *options, const char *name)
+{
+    for (size_t i = 0; i < options->count; i++) {
+        const tc_option *option = options->settings[i].option;
+        if (!strcasecmp(option->name, name) || (option->alias && !strcasecmp(option->alias, name)))
+            return &options->settings[i];
+    }
+    return NULL;
+}
+
+/* Takes over `origin`. */
+static void assign(setting *to, const char *text, source from, char *origin, const char *config)
+{
+    if (from > to->source)
+        tc_option_clear(to->option, to->field);
+    const char *fault = tc_option_parse(to->option, to->field, text, config);
+    if (fault)
+        tc_fail(TC_EXIT_BAD_INPUT, "%s: %s", origin, fault);
+    free(to->origin);
+    to->origin = origin;
+    to->source = from;
+}
+
+void tc_options_add(tc_options *options, const tc_option table[], void *fields)
+{
+    for (const tc_option *option = table; option->name; option++) {
+        options->settings =
+            tc_reserve(options->settings, &options->capacity, options->count + 1, sizeof(setting));
+        setting *added = &options->settings[options->count++];
+        *added = (setting){.option = option, .field = (char *)fields + option->offset};
+        if (option->fallback)
+            assign(added, option->fallback, FROM_FALLBACK, tc_format("%s", option->name), NULL);
+    }
+}
+
+enum { LONGEST_NAME = 63 };
+
+/* Insertions, deletions and changes of a letter that turn one name into the other. */
+static size_t edit_distance(const char *a, const char *b)
+{
+    const size_t length = strnlen(b, LONGEST_NAME);
+    size_t row[LONGEST_NAME + 1];
+    for (size_t j = 0; j <= length; j++)
+        row[j] = j;
+    for (; *a; a++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 1; j <= length; j++) {
+            const size_t change =
+                diagonal + (tolower((unsigned char)*a) != tolower((unsigned char)b[j - 1]));
+            const size_t gap = TC_MIN(row[j], row[j - 1]) + 1;
+            diagonal = row[j];
+            row[j] = TC_MIN(change, gap);
+        }
+    }
+    return row[length];
+}
+
+const char *tc_options_nearest(const tc_options *options, const char *name)
+{
+    const char *nearest = NULL;
+    size_t least = 2 + strlen(name) / 3;
+    for (size_t i = 0; i < options->count; i++) {
+        const size_t distance = edit_distance(name, options->settings[i].option->name);
+        if (distance < least) {
+            least = distance;
+            nearest = options->settings[i].option->name;
+        }
+    }
+    return nearest;
+}
+
+static char *advice(const tc_options *options, const char *name, const char *prefix)
+{
+    const char *nearest = tc_options_nearest(options, name);
+    return nearest ? tc_format("did you mean %s%s?", prefix, nearest) : tc_format("see --help");
+}
+
+/* Take the flag `word`; `next` is the word after it, or NULL. Returns whether that was its value.
+ */
+static bool read_flag(tc_options *options, const char *word, const char *next,
+                      tc_other_flag *other_flag)
+{
+    const char *equals = strchr(word, '=');
+    char *name = tc_format("%.*s", (int)strcspn(word + 2, "="), word + 2);
+    setting *known = find(options, name);
+    const bool is_switch = known && known->option->type == TC_OPT_SWITCH;
+    const bool takes_next = !equals && next && strncmp(next, "--", 2) != 0 &&
+                            (!is_switch || tc_option_switch_word(next) >= 0);
+    const char *value = equals ? equals + 1 : takes_next ? next : is_switch ? "on" : "";
+    if (known)
+        assign(known, value, FROM_FLAG, tc_format("--%s", name), NULL);
+    else if (!other_flag || !other_flag(name, value))
+        tc_fail(TC_EXIT_BAD_INPUT, "unknown option --%s; %s", name, advice(options, name, "--"));
+    free(name);
+    return takes_next;
+}
+
+const char *tc_options_read_flags(tc_options *options, int argc, char **argv,
+                                  tc_other_flag *other_flag)
+{
+    const char *config = NULL;
+    for (int i = 1; i < argc; i++) {
+        if (strncmp(argv[i], "--", 2) == 0)
+            i += read_flag(options, argv[i], i + 1 < argc ? argv[i + 1] : NULL, other_flag);
+        else if (config || argv[i][0] == '-')
+            tc_fail(TC_EXIT_BAD_INPUT, "unexpected argument '%s'; see --help", argv[i]);
+        else
+            config = argv[i];
+    }
+    return config;
+}
+
+bool tc_options_set(tc_options *options, const char *name, const char *value, const char *file,
+                    long line)
+{
+    setting *known = find(options, name);
+    if (known && known->source != FROM_FLAG)
+        assign(known, value, FROM_CONFIG, tc_format("%s:%ld: %s", file, line, name), file);
+    return known;
+}
+
+typedef struct {
+    tc_options *options;
+    const char *path;
+    tc_text *text;
+} ini_file;
+
+static char *next_ini_line(char *line, int size, void *context)
+{
+    const ini_file *ini = context;
+    const char *next = tc_text_next(ini->text);
+    if (!next)
+        return NULL;
+    next += strspn(next, " \t"); /* inih would join an indented line to the one before */
+    if (snprintf(line, size, "%s", *next == '#' || *next == ';' ? "" : next) >= size)
+        tc_text_fail(ini->text, "the line is longer than %d bytes", size - 1);
+    return line;
+}
+
+static int take_ini_entry(void *context, const char *section, const char *name, const char *value)
+{
+    (void)section;
+    const ini_file *ini = context;
+    if (!tc_options_set(ini->options, name, value, ini->path, tc_text_line_number(ini->text)))
+        tc_text_fail(ini->text, "unknown key '%s'; %s", name, advice(ini->options, name, ""));
+    return true;
+}
+
+void tc_options_read_ini(tc_options *options, const char *path)
+{
+    if (!path)
+        return;
+    ini_file ini = {options, path, tc_text_open(path, "config")};
+    const int bad_line = ini_parse_stream(next_ini_line, &ini, take_ini_entry, &ini);
+    if (bad_line)
+        tc_fail(TC_EXIT_BAD_INPUT, "%s:%d: expected 'key = value' or '[section]'", path, bad_line);
+    tc_text_close(ini.text);
+}
+
+bool tc_options_given(const tc_options *options, const char *name)
+{
+    const setting *known = find(options, name);
+    return known && known->source >= FROM_CONFIG;
+}
+
+void tc_options_fail(const tc_options *options, const char *name, const char *format, ...)
+{
+    const setting *known = find(options, name);
+    va_list arguments;
+    va_start(arguments, format);
+    const char *message = tc_format_list(format, arguments);
+    va_end(arguments);
+    tc_fail(TC_EXIT_BAD_INPUT, "%s: %s", known && known->origin ? known->origin : name, message);
+}
+
+const char *tc_options_changed_by_flag(const tc_options *options)
+{
+    for (size_t i = 0; i < options->count; i++) {
+        const tc_option *option = options->settings[i].option;
+        if (options->settings[i].source == FROM_FLAG && !option->same_results &&
+            option->type != TC_OPT_OUTPUT)
+            return option->name;
+    }
+    return NULL;
+}
+
+void tc_options_check_outputs(const tc_options *options)
+{
+    for (size_t i = 0; i < options->count; i++) {
+        const setting *output = &options->settings[i];
+        if (output->option->type == TC_OPT_OUTPUT && output->source != FROM_NOWHERE)
+            tc_output_check(*(char **)output->field);
+    }
+}
+
+void tc_options_print_help(const tc_options *options)
+{
+    static const char *const PLACEHOLDERS[] = {
+        [TC_OPT_SWITCH] = "[on|off]", [TC_OPT_INTEGER] = "N",      [TC_OPT_REAL] = "X",
+        [TC_OPT_TEXT] = "TEXT",       [TC_OPT_PATH] = "FILE",      [TC_OPT_OUTPUT] = "FILE",
+        [TC_OPT_PATHS] = "FILE",      [TC_OPT_INTEGERS] = "N,...", [TC_OPT_REALS] = "X,..."};
+    for (size_t i = 0; i < options->count; i++) {
+        const tc_option *option = options->settings[i].option;
+        printf("  --%s %s", option->name,
+               option->choices ? option->choices : PLACEHOLDERS[option->type]);
+        if (option->unit)
+            printf("  (%s)", option->unit);
+        if (option->fallback)
+            printf("  (default: %s)", option->fallback);
+        if (option->alias)
+            printf("  (also --%s)", option->alias);
+        printf("\n      %s\n", option->help);
+    }
+}
+
+json_t *tc_options_json(const tc_options *options)
+{
+    json_t *object = json_object();
+    for (size_t i = 0; i < options->count; i++) {
+        const setting *one = &options->settings[i];
+        json_object_set_new(object, one->option->name,
+                            one->source == FROM_NOWHERE ? json_null()
+                                                        : tc_option_json(one->option, one->field));
+    }
+    return object;
+}

@@ -1,0 +1,137 @@
+#include "common/paths.h"
+
+#include "common/fail.h"
+#include "common/memory.h"
+#include "common/ranks.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* The output under way. `temporary` is NULL when a stream goes straight to a pipe or device. */
+static struct {
+    char *path, *temporary;
+} pending;
+
+char *tc_path_beside(const char *file, const char *path)
+{
+    const char *slash = strrchr(file, '/');
+    if (path[0] == '/' || !slash)
+        return tc_format("%s", path);
+    return tc_format("%.*s/%s", (int)(slash - file), file, path);
+}
+
+char *tc_path_bundled(const char *name)
+{
+    char *program = realpath("/proc/self/exe", NULL);
+    if (!program)
+        tc_fail(TC_EXIT_FAILED, "cannot find this program's folder: %s", strerror(errno));
+    char *relative = tc_format("../share/tercet/%s", name);
+    char *path = tc_path_beside(program, relative);
+    free(relative);
+    free(program);
+    return path;
+}
+
+/* Whether the path is a pipe, a device or the file that standard output goes to: renaming another
+ * file over it would destroy it. */
+static bool is_stream(const char *path)
+{
+    struct stat file, out;
+    if (stat(path, &file) != 0 || S_ISDIR(file.st_mode))
+        return false;
+    return !S_ISREG(file.st_mode) || (fstat(STDOUT_FILENO, &out) == 0 &&
+                                      out.st_dev == file.st_dev && out.st_ino == file.st_ino);
+}
+
+/* On rank 0: create the temporary file beside the real target. Returns why not, or NULL. */
+static const char *create_temporary(const char *path)
+{
+    char *resolved = realpath(path, NULL); /* write through a link, not over it */
+    pending.path = resolved ? resolved : tc_format("%s", path);
+    struct stat older;
+    const bool exists = stat(path, &older) == 0;
+    if (exists && !S_ISREG(older.st_mode))
+        return S_ISDIR(older.st_mode) ? strerror(EISDIR) : "it is not a regular file";
+    if (exists && access(path, W_OK) != 0)
+        return strerror(errno);
+    pending.temporary = tc_format("%s.%ld.tmp", pending.path, (long)getpid());
+    const int file = open(pending.temporary, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW, 0666);
+    if (file < 0)
+        return strerror(errno);
+    if (exists)
+        fchmod(file, older.st_mode & 0777);
+    close(file);
+    return NULL;
+}
+
+static void forget_pending(void)
+{
+    free(pending.path);
+    free(pending.temporary);
+    pending.path = pending.temporary = NULL;
+}
+
+void tc_output_discard(void)
+{
+    if (pending.temporary)
+        unlink(pending.temporary);
+}
+
+void tc_output_check(const char *path)
+{
+    const char *fault = tc_rank() == 0 && !is_stream(path) ? create_temporary(path) : NULL;
+    tc_output_discard();
+    forget_pending();
+    tc_fail_if_any(fault, TC_EXIT_BAD_INPUT, "%s: cannot write this output: %s", path, fault);
+}
+
+const char *tc_output_begin(const char *path)
+{
+    const char *fault = tc_rank() == 0 ? create_temporary(path) : NULL;
+    tc_fail_if_any(fault, TC_EXIT_FAILED, "%s: cannot write this output: %s", path, fault);
+    char *shared = tc_ranks_share_text(pending.temporary, 0);
+    free(pending.temporary);
+    return pending.temporary = shared;
+}
+
+static bool sync_and_rename(void)
+{
+    const int file = open(pending.temporary, O_WRONLY);
+    return file >= 0 && fsync(file) == 0 && close(file) == 0 &&
+           rename(pending.temporary, pending.path) == 0;
+}
+
+static void fail_if_unwritten(bool failed)
+{
+    tc_fail_if_any(failed, TC_EXIT_FAILED, "%s: cannot write this output: %s", pending.path,
+                   strerror(errno));
+}
+
+void tc_output_commit(void)
+{
+    tc_ranks_barrier();
+    fail_if_unwritten(tc_rank() == 0 && pending.temporary && !sync_and_rename());
+    forget_pending();
+}
+
+FILE *tc_output_open(const char *path)
+{
+    bool direct = tc_rank() == 0 && is_stream(path);
+    tc_ranks_broadcast(&direct, sizeof direct, 0);
+    if (direct)
+        pending.path = tc_format("%s", path);
+    const char *name = direct ? path : tc_output_begin(path);
+    fflush(stdout);
+    FILE *stream = tc_rank() == 0 ? fopen(name, "a") : NULL;
+    fail_if_unwritten(tc_rank() == 0 && !stream);
+    return stream;
+}
+
+void tc_output_close(FILE *stream)
+{
+    fail_if_unwritten(stream && (ferror(stream) || fclose(stream) != 0));
+    tc_output_commit();
+}

@@ -1,0 +1,126 @@
+#include "common/ranks.h"
+
+#include "common/fail.h"
+#include "common/memory.h"
+#include "common/timers.h"
+
+#include <mpi.h>
+#include <string.h>
+#include <unistd.h>
+
+/* An MPI count is an int, so long arrays go in pieces of this many items. */
+static const size_t PIECE = (size_t)1 << 26;
+
+static int rank, n_ranks = 1, node_rank, n_node_ranks = 1;
+static MPI_Comm meeting; /* apart from all other traffic, which a failing rank leaves unfinished */
+static _Thread_local bool may_call_mpi;
+
+void tc_ranks_start(void)
+{
+    int thread_support;
+    MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &thread_support);
+    may_call_mpi = true;
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &n_ranks);
+    MPI_Comm_dup(MPI_COMM_WORLD, &meeting);
+
+    MPI_Comm node;
+    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, rank, MPI_INFO_NULL, &node);
+    MPI_Comm_rank(node, &node_rank);
+    MPI_Comm_size(node, &n_node_ranks);
+    MPI_Comm_free(&node);
+
+    if (thread_support < MPI_THREAD_FUNNELED)
+        tc_fail(TC_EXIT_FAILED, "this MPI library does not allow threads (MPI_THREAD_FUNNELED)");
+}
+
+void tc_ranks_stop(void)
+{
+    MPI_Comm_free(&meeting);
+    may_call_mpi = false;
+    MPI_Finalize();
+}
+
+void tc_ranks_abort(int status)
+{
+    if (may_call_mpi && n_ranks > 1)
+        MPI_Abort(MPI_COMM_WORLD, status);
+    _exit(status); /* the launcher ends the other ranks */
+}
+
+int tc_rank(void)
+{
+    return rank;
+}
+
+int tc_rank_count(void)
+{
+    return n_ranks;
+}
+
+int tc_node_rank(void)
+{
+    return node_rank;
+}
+
+int tc_node_rank_count(void)
+{
+    return n_node_ranks;
+}
+
+static void reduce(double *values, size_t count, MPI_Op operation)
+{
+    for (size_t done = 0; done < count && n_ranks > 1; done += PIECE)
+        MPI_Allreduce(MPI_IN_PLACE, values + done, (int)TC_MIN(PIECE, count - done), MPI_DOUBLE,
+                      operation, MPI_COMM_WORLD);
+}
+
+void tc_ranks_sum(double *values, size_t count)
+{
+    reduce(values, count, MPI_SUM);
+}
+
+void tc_ranks_max(double *values, size_t count)
+{
+    reduce(values, count, MPI_MAX);
+}
+
+void tc_ranks_broadcast(void *data, size_t bytes, int root)
+{
+    for (size_t done = 0; done < bytes && n_ranks > 1; done += PIECE)
+        MPI_Bcast((char *)data + done, (int)TC_MIN(PIECE, bytes - done), MPI_BYTE, root,
+                  MPI_COMM_WORLD);
+}
+
+int tc_ranks_first(bool condition)
+{
+    int first = condition ? rank : n_ranks;
+    MPI_Allreduce(MPI_IN_PLACE, &first, 1, MPI_INT, MPI_MIN, MPI_COMM_WORLD);
+    return first < n_ranks ? first : -1;
+}
+
+char *tc_ranks_share_text(const char *text, int root)
+{
+    size_t bytes = rank == root ? strlen(text) + 1 : 0;
+    tc_ranks_broadcast(&bytes, sizeof bytes, root);
+    char *copy = rank == root ? tc_format("%s", text) : TC_NEW(char, bytes);
+    tc_ranks_broadcast(copy, bytes, root);
+    return copy;
+}
+
+void tc_ranks_barrier(void)
+{
+    MPI_Barrier(MPI_COMM_WORLD);
+}
+
+bool tc_ranks_meet(double seconds)
+{
+    if (!may_call_mpi)
+        return false;
+    MPI_Request request;
+    MPI_Ibarrier(meeting, &request);
+    int met = 0;
+    for (const double deadline = tc_now() + seconds; !met && tc_now() < deadline; usleep(100))
+        MPI_Test(&request, &met, MPI_STATUS_IGNORE);
+    return met;
+}

@@ -1,0 +1,144 @@
+#include "common/run.h"
+
+#include "common/expected.h"
+#include "common/fail.h"
+#include "common/machine.h"
+#include "common/memory.h"
+#include "common/pool.h"
+#include "common/ranks.h"
+#include "common/report.h"
+#include "common/timers.h"
+
+#include <string.h>
+
+// clang-format off
+static const tc_option SHARED_OPTIONS[] = {
+    {.name = "backend", .type = TC_OPT_CHOICE, .offset = offsetof(tc_run, backend),
+     .choices = "auto|cuda|cpu|reference", .fallback = "auto", .same_results = true,
+     .help = "what computes; auto takes cuda if every rank has a usable GPU, else cpu"},
+    {.name = "precision", .type = TC_OPT_CHOICE, .offset = offsetof(tc_run, precision),
+     .choices = "mixed|double", .fallback = "mixed", .same_results = true,
+     .help = "mixed uses single precision where the answer allows it"},
+    {.name = "threads", .type = TC_OPT_INTEGER, .offset = offsetof(tc_run, threads),
+     .min = 1, .max = 1024, .same_results = true,
+     .help = "threads per rank; by default its share of the cores that it may run on"},
+    {.name = "verify", .type = TC_OPT_SWITCH, .offset = offsetof(tc_run, verify),
+     .fallback = "off", .same_results = true,
+     .help = "recompute with the reference path and compare; a mismatch gives exit status 1"},
+    {.name = "expected", .type = TC_OPT_PATH, .offset = offsetof(tc_run, expected),
+     .same_results = true,
+     .help = "JSON file of another program's results, which --verify also compares with"},
+    {.name = "json", .type = TC_OPT_OUTPUT, .offset = offsetof(tc_run, json),
+     .help = "write the report as JSON"},
+    {.name = "output", .type = TC_OPT_OUTPUT, .offset = offsetof(tc_run, output),
+     .help = "write the results as HDF5"},
+    {0}};
+// clang-format on
+
+static bool has_word(int argc, char **argv, const char *word)
+{
+    for (int i = 1; i < argc; i++)
+        if (strcmp(argv[i], word) == 0)
+            return true;
+    return false;
+}
+
+static void print_help(const tc_run *run)
+{
+    printf("usage: %s %s\n\n%s\n\nOptions, which are also the keys of a config; a flag overrides "
+           "it:\n",
+           run->program->name, run->program->usage, run->program->summary);
+    tc_options_print_help(run->options);
+    printf("  --help, --version\n\nExit status: 0 done, 1 failed, 2 bad input.\n");
+}
+
+static void release(tc_run *run)
+{
+    tc_pool_stop();
+    tc_ranks_stop();
+    tc_options_destroy(run->options);
+    json_decref(run->expected_values);
+    free(run);
+}
+
+tc_run *tc_run_open(const tc_program *program, void *fields, int argc, char **argv)
+{
+    tc_ranks_start();
+    tc_timer_start("total");
+    tc_run *run = TC_NEW(tc_run, 1);
+    run->program = program;
+    run->options = tc_options_create();
+    tc_options_add(run->options, program->options, fields);
+    tc_options_add(run->options, SHARED_OPTIONS, run);
+
+    const bool help = has_word(argc, argv, "--help") || has_word(argc, argv, "-h");
+    if (help || has_word(argc, argv, "--version")) {
+        if (!help)
+            tc_say("%s %s", program->name, TC_VERSION);
+        else if (tc_rank() == 0)
+            print_help(run);
+        release(run);
+        exit(TC_EXIT_DONE);
+    }
+    run->config = tc_options_read_flags(run->options, argc, argv, program->other_flag);
+    return run;
+}
+
+void tc_run_start(tc_run *run)
+{
+    tc_options_check_outputs(run->options);
+    if (run->verify && run->expected)
+        run->expected_values = tc_expected_read(run->expected);
+    char *reason = tc_machine_choose_backend(run);
+    tc_pool_start((int)run->threads);
+    tc_report_open(run->program->name, tc_options_json(run->options), tc_machine_json(run, reason));
+    free(reason);
+}
+
+tc_store *tc_run_create_output(const tc_run *run)
+{
+    json_t *settings = tc_options_json(run->options);
+    tc_store *store = tc_store_create(run->output, run->program->name, settings);
+    json_decref(settings);
+    return store;
+}
+
+/* A case's expected values hold only for the case as it is written. */
+static void compare_with_expected(const tc_run *run)
+{
+    const char *changed = run->config ? tc_options_changed_by_flag(run->options) : NULL;
+    if (changed)
+        tc_say("expected_values = not compared, because --%s changes the case", changed);
+    else
+        tc_expected_check(run->expected_values,
+                          run->precision == TC_PRECISION_MIXED ? "mixed" : "double");
+}
+
+static int finish(tc_run *run, const char *failure)
+{
+    if (run->expected_values && !failure)
+        compare_with_expected(run);
+    tc_timer_stop("total");
+    if (!tc_report_close(run->json, failure) && !failure)
+        failure = "verification failed; see the checks in the report";
+    if (failure)
+        tc_print_error(failure);
+    release(run);
+    return failure ? TC_EXIT_FAILED : TC_EXIT_DONE;
+}
+
+int tc_run_finish(tc_run *run)
+{
+    return finish(run, NULL);
+}
+
+int tc_run_finish_failed(tc_run *run, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *failure = tc_format_list(format, arguments);
+    va_end(arguments);
+    const int status = finish(run, failure);
+    free(failure);
+    return status;
+}

@@ -1,0 +1,286 @@
+#include "common/store.h"
+
+#include "common/exchange.h"
+#include "common/fail.h"
+#include "common/memory.h"
+#include "common/paths.h"
+#include "common/ranks.h"
+
+#include <errno.h>
+#include <hdf5.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { CHUNK_BYTES = 4 << 20 };
+
+struct tc_store {
+    hid_t file, transfer;
+    char *path;
+    bool writing;
+};
+
+/* HDF5 reports a damaged chunk or a full disk only on the rank that meets it, so all must agree.
+ * Passes a handle through. */
+static hid_t checked(const tc_store *store, hid_t result, const char *name)
+{
+    if (store->writing)
+        tc_fail_if_any(result < 0, TC_EXIT_FAILED, "%s: cannot write '%s'; is the disk full?",
+                       store->path, name);
+    else
+        tc_fail_if_any(result < 0, TC_EXIT_BAD_INPUT, "%s: '%s' is missing or damaged", store->path,
+                       name);
+    return result;
+}
+
+static hid_t element_type(tc_element element)
+{
+    const hid_t types[] = {H5T_NATIVE_DOUBLE, H5T_NATIVE_FLOAT, H5T_NATIVE_INT64, H5T_NATIVE_INT32};
+    return types[element];
+}
+
+static void write_attribute(tc_store *store, hid_t object, const char *name, hid_t type,
+                            const void *value)
+{
+    const hid_t scalar = H5Screate(H5S_SCALAR);
+    const hid_t attribute =
+        checked(store, H5Acreate2(object, name, type, scalar, H5P_DEFAULT, H5P_DEFAULT), name);
+    checked(store, H5Awrite(attribute, type, value), name);
+    H5Aclose(attribute);
+    H5Sclose(scalar);
+}
+
+static hid_t text_type(size_t bytes)
+{
+    const hid_t type = H5Tcopy(H5T_C_S1);
+    H5Tset_size(type, bytes);
+    H5Tset_cset(type, H5T_CSET_UTF8);
+    return type;
+}
+
+static void write_text_attribute(tc_store *store, hid_t object, const char *name, const char *text)
+{
+    const hid_t type = text_type(strlen(text) + 1);
+    write_attribute(store, object, name, type, text);
+    H5Tclose(type);
+}
+
+void tc_store_write_text(tc_store *store, const char *name, const char *text)
+{
+    write_text_attribute(store, store->file, name, text);
+}
+
+/* Read one value; false if there is no such attribute of the root. */
+static bool read_attribute(const tc_store *store, const char *name, hid_t type, void *value)
+{
+    const hid_t attribute = H5Aopen(store->file, name, H5P_DEFAULT),
+                space = H5Aget_space(attribute);
+    const bool found =
+        H5Sget_simple_extent_npoints(space) == 1 && H5Aread(attribute, type, value) >= 0;
+    H5Sclose(space);
+    H5Aclose(attribute);
+    return found;
+}
+
+static tc_store *open_file(const char *path, bool writing)
+{
+    H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+    tc_store *store = TC_NEW(tc_store, 1);
+    store->path = tc_format("%s", path);
+    store->writing = writing;
+    store->transfer = H5Pcreate(H5P_DATASET_XFER);
+    H5Pset_dxpl_mpio(store->transfer, H5FD_MPIO_COLLECTIVE);
+
+    const hid_t access = H5Pcreate(H5P_FILE_ACCESS);
+    H5Pset_fapl_mpio(access, MPI_COMM_WORLD, MPI_INFO_NULL);
+    H5Pset_libver_bounds(access, H5F_LIBVER_V110, H5F_LIBVER_V110); /* checksums on all metadata */
+    store->file = writing ? H5Fcreate(tc_output_begin(path), H5F_ACC_TRUNC, H5P_DEFAULT, access)
+                          : H5Fopen(path, H5F_ACC_RDONLY, access);
+    H5Pclose(access);
+    return store;
+}
+
+tc_store *tc_store_create(const char *path, const char *program, const json_t *settings)
+{
+    tc_store *store = open_file(path, true);
+    tc_fail_if_any(store->file < 0, TC_EXIT_FAILED, "%s: cannot create the HDF5 file", path);
+    tc_store_write_text(store, "program", program);
+    tc_store_write_text(store, "version", TC_VERSION);
+    write_attribute(store, store->file, "format_version", H5T_NATIVE_INT,
+                    &(int){TC_STORE_FORMAT_VERSION});
+    char *text = json_dumps(settings, 0);
+    tc_store_write_text(store, "settings", text ? text : "{}");
+    free(text);
+    return store;
+}
+
+tc_store *tc_store_open(const char *path, const char *program)
+{
+    const bool unreadable = access(path, R_OK) != 0;
+    tc_fail_if_any(unreadable, TC_EXIT_BAD_INPUT, "%s: cannot open it: %s", path, strerror(errno));
+    tc_store *store = open_file(path, false);
+    tc_fail_if_any(store->file < 0, TC_EXIT_BAD_INPUT,
+                   "%s: not an HDF5 file, or truncated or damaged", path);
+
+    char writer[64] = "";
+    int version = 0;
+    const hid_t type = text_type(sizeof writer);
+    const bool ours = read_attribute(store, "program", type, writer) &&
+                      strcmp(writer, program) == 0 &&
+                      read_attribute(store, "format_version", H5T_NATIVE_INT, &version);
+    H5Tclose(type);
+    tc_fail_if_any(!ours, TC_EXIT_BAD_INPUT, "%s: not a file that %s wrote", path, program);
+    tc_fail_if_any(version > TC_STORE_FORMAT_VERSION, TC_EXIT_BAD_INPUT,
+                   "%s: format version %d needs a newer release; this one reads up to %d", path,
+                   version, TC_STORE_FORMAT_VERSION);
+    return store;
+}
+
+void tc_store_close(tc_store *store)
+{
+    H5Pclose(store->transfer);
+    checked(store, H5Fclose(store->file), "/");
+    if (store->writing)
+        tc_output_commit();
+    free(store->path);
+    free(store);
+}
+
+static size_t product(const size_t extents[], int n_axes)
+{
+    size_t result = 1;
+    for (int axis = 0; axis < n_axes; axis++)
+        result *= extents[axis];
+    return result;
+}
+
+/* Move this rank's box between `data` and the dataset. */
+static void transfer(tc_store *store, hid_t dataset, const char *name, tc_element element,
+                     const tc_box *box, void *data)
+{
+    if (product(box->shape, box->n_axes) == 0)
+        return;
+    hsize_t start[TC_STORE_MAX_AXES], count[TC_STORE_MAX_AXES];
+    for (int axis = 0; axis < box->n_axes; axis++) {
+        start[axis] = box->start[axis];
+        count[axis] = box->count[axis];
+    }
+    const hid_t in_file = H5Dget_space(dataset),
+                in_memory = H5Screate_simple(box->n_axes, count, NULL);
+    double nothing;
+    if (product(box->count, box->n_axes) > 0) {
+        H5Sselect_hyperslab(in_file, H5S_SELECT_SET, start, NULL, count, NULL);
+    } else {
+        H5Sselect_none(in_file);
+        H5Sselect_none(in_memory);
+        data = &nothing;
+    }
+    /* Reads are independent: in a collective one, a rank that meets a bad checksum leaves early. */
+    const hid_t type = element_type(element);
+    checked(store,
+            store->writing ? H5Dwrite(dataset, type, in_memory, in_file, store->transfer, data)
+                           : H5Dread(dataset, type, in_memory, in_file, H5P_DEFAULT, data),
+            name);
+    H5Sclose(in_memory);
+    H5Sclose(in_file);
+}
+
+/* Chunks carry the checksums. They are whole along the fast axes, as far as CHUNK_BYTES allows. */
+static hid_t chunked_layout(const tc_box *box, size_t element_bytes)
+{
+    const hid_t layout = H5Pcreate(H5P_DATASET_CREATE);
+    if (product(box->shape, box->n_axes) == 0)
+        return layout;
+    hsize_t chunk[TC_STORE_MAX_AXES];
+    size_t room = CHUNK_BYTES / element_bytes;
+    for (int axis = box->n_axes - 1; axis >= 0; axis--) {
+        const size_t n_chunks = TC_CEIL_DIV(box->shape[axis], room);
+        chunk[axis] = TC_CEIL_DIV(box->shape[axis], n_chunks);
+        room = n_chunks > 1 ? 1 : room / chunk[axis];
+    }
+    H5Pset_chunk(layout, box->n_axes, chunk);
+    H5Pset_fletcher32(layout);
+    return layout;
+}
+
+void tc_store_write(tc_store *store, const char *name, const char *unit, tc_element element,
+                    const tc_box *box, const void *data)
+{
+    hsize_t shape[TC_STORE_MAX_AXES];
+    for (int axis = 0; axis < box->n_axes; axis++)
+        shape[axis] = box->shape[axis];
+    const hid_t type = element_type(element), space = H5Screate_simple(box->n_axes, shape, NULL);
+    const hid_t layout = chunked_layout(box, H5Tget_size(type)), link = H5Pcreate(H5P_LINK_CREATE);
+    H5Pset_create_intermediate_group(link, true);
+    const hid_t dataset =
+        checked(store, H5Dcreate2(store->file, name, type, space, link, layout, H5P_DEFAULT), name);
+    write_text_attribute(store, dataset, "unit", unit);
+    transfer(store, dataset, name, element, box, (void *)data);
+    checked(store, H5Dclose(dataset), name);
+    H5Pclose(link);
+    H5Pclose(layout);
+    H5Sclose(space);
+}
+
+void tc_store_write_whole(tc_store *store, const char *name, const char *unit, tc_element element,
+                          int n_axes, const size_t shape[], const void *data)
+{
+    tc_box box = {.n_axes = n_axes};
+    for (int axis = 0; axis < n_axes; axis++) {
+        box.shape[axis] = shape[axis];
+        box.count[axis] = tc_rank() == 0 ? shape[axis] : 0;
+    }
+    tc_store_write(store, name, unit, element, &box, data);
+}
+
+void tc_store_write_rows(tc_store *store, const char *name, const char *unit, size_t n_rows,
+                         size_t n_columns, size_t n_mine, const int64_t index[],
+                         const double rows[])
+{
+    /* Each rank collects one block of consecutive rows, and writes that. */
+    const size_t block = TC_CEIL_DIV(n_rows, (size_t)tc_rank_count()),
+                 row_bytes = n_columns * sizeof *rows;
+    int *writer = TC_NEW(int, n_mine);
+    for (size_t i = 0; i < n_mine; i++)
+        writer[i] = (int)(index[i] / block);
+    size_t n_received;
+    int64_t *numbers = tc_exchange_items(index, n_mine, sizeof *index, writer, &n_received);
+    double *received = tc_exchange_items(rows, n_mine, row_bytes, writer, &n_received);
+
+    const size_t first = block * tc_rank();
+    double *ordered = tc_allocate(n_received, row_bytes);
+    for (size_t i = 0; i < n_received; i++)
+        memcpy(ordered + (numbers[i] - first) * n_columns, received + i * n_columns, row_bytes);
+    const tc_box box = {2, {n_rows, n_columns}, {first, 0}, {n_received, n_columns}};
+    tc_store_write(store, name, unit, TC_FLOAT64, &box, ordered);
+    free(ordered);
+    free(received);
+    free(numbers);
+    free(writer);
+}
+
+tc_box tc_store_shape(tc_store *store, const char *name)
+{
+    const hid_t dataset = checked(store, H5Dopen2(store->file, name, H5P_DEFAULT), name);
+    const hid_t space = H5Dget_space(dataset);
+    hsize_t shape[H5S_MAX_RANK];
+    tc_box box = {.n_axes = H5Sget_simple_extent_dims(space, shape, NULL)};
+    checked(store, box.n_axes <= TC_STORE_MAX_AXES ? box.n_axes : -1, name);
+    for (int axis = 0; axis < box.n_axes; axis++)
+        box.shape[axis] = box.count[axis] = shape[axis];
+    H5Sclose(space);
+    H5Dclose(dataset);
+    return box;
+}
+
+void tc_store_read(tc_store *store, const char *name, tc_element element, const tc_box *box,
+                   void *data)
+{
+    const tc_box stored = tc_store_shape(store, name);
+    if (stored.n_axes != box->n_axes ||
+        memcmp(stored.shape, box->shape, box->n_axes * sizeof(size_t)) != 0)
+        tc_fail(TC_EXIT_BAD_INPUT, "%s: '%s' has another shape than this run needs", store->path,
+                name);
+    const hid_t dataset = checked(store, H5Dopen2(store->file, name, H5P_DEFAULT), name);
+    transfer(store, dataset, name, element, box, data);
+    H5Dclose(dataset);
+}
