@@ -1,0 +1,132 @@
+/* The cuBLAS stand-in: it checks the arguments and queues plain loops. Storage is by columns. */
+#include "cublas_v2.h"
+
+#include "shim.h"
+
+struct cublasContext {
+    cudaStream_t stream;
+};
+
+/* A matrix argument of `rows` by `columns` after its operation. */
+struct operand {
+    const double *data;
+    int leading;
+    cublasOperation_t op;
+
+    double operator()(size_t row, size_t column) const
+    {
+        return op == CUBLAS_OP_N ? data[row + column * leading] : data[column + row * leading];
+    }
+
+    bool holds(int rows, int columns) const
+    {
+        if (op == CUBLAS_OP_T)
+            std::swap(rows, columns);
+        if (rows < 0 || columns < 0 || leading < max(rows, 1))
+            return false;
+        if (rows && columns)
+            shim_check_device_range(data, ((size_t)(columns - 1) * leading + rows) * sizeof *data,
+                                    "a cuBLAS array");
+        return true;
+    }
+};
+
+const char *cublasGetStatusString(cublasStatus_t status)
+{
+    return status ? "an unsupported value or parameter was passed" : "success";
+}
+
+cublasStatus_t cublasCreate(cublasHandle_t *handle)
+{
+    *handle = new cublasContext{};
+    return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasDestroy(cublasHandle_t handle)
+{
+    delete handle;
+    return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream)
+{
+    handle->stream = stream;
+    return CUBLAS_STATUS_SUCCESS;
+}
+
+/* Queue c(i, j) = element(i, j) over an m by n matrix. */
+static cublasStatus_t queue_fill(cublasHandle_t handle, int m, int n, double *c, int ldc,
+                                 const std::function<double(int, int)> &element)
+{
+    if (!operand{c, ldc, CUBLAS_OP_N}.holds(m, n))
+        return CUBLAS_STATUS_INVALID_VALUE;
+    shim_queue(handle->stream, [=] {
+        for (int j = 0; j < n; j++)
+            for (int i = 0; i < m; i++)
+                c[i + (size_t)j * ldc] = element(i, j);
+    });
+    return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasDgemm(cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b,
+                           int m, int n, int k, const double *alpha, const double *a, int lda,
+                           const double *b, int ldb, const double *beta, double *c, int ldc)
+{
+    SHIM_LOCK;
+    const operand A{a, lda, op_a}, B{b, ldb, op_b}, C{c, ldc, CUBLAS_OP_N};
+    if (!A.holds(m, k) || !B.holds(k, n))
+        return CUBLAS_STATUS_INVALID_VALUE;
+    return queue_fill(handle, m, n, c, ldc, [=, of_product = *alpha, of_c = *beta](int i, int j) {
+        double sum = 0;
+        for (int l = 0; l < k; l++)
+            sum += A(i, l) * B(l, j);
+        return of_product * sum + (of_c != 0 ? of_c * C(i, j) : 0);
+    });
+}
+
+cublasStatus_t cublasDgeam(cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b,
+                           int m, int n, const double *alpha, const double *a, int lda,
+                           const double *beta, const double *b, int ldb, double *c, int ldc)
+{
+    SHIM_LOCK;
+    const operand A{a, lda, op_a}, B{b, ldb, op_b};
+    const bool bad_overlap = (c == a && (op_a != CUBLAS_OP_N || lda != ldc)) ||
+                             (c == b && (op_b != CUBLAS_OP_N || ldb != ldc));
+    if (bad_overlap || !A.holds(m, n) || (*beta != 0 && !B.holds(m, n)))
+        return CUBLAS_STATUS_INVALID_VALUE;
+    return queue_fill(handle, m, n, c, ldc, [=, of_a = *alpha, of_b = *beta](int i, int j) {
+        return (of_a != 0 ? of_a * A(i, j) : 0) + (of_b != 0 ? of_b * B(i, j) : 0);
+    });
+}
+
+/* A vector with a stride is a matrix of one row. */
+cublasStatus_t cublasDaxpy(cublasHandle_t handle, int n, const double *alpha, const double *x,
+                           int incx, double *y, int incy)
+{
+    const double one = 1;
+    return cublasDgeam(handle, CUBLAS_OP_N, CUBLAS_OP_N, 1, n, alpha, x, incx, &one, y, incy, y,
+                       incy);
+}
+
+cublasStatus_t cublasDscal(cublasHandle_t handle, int n, const double *alpha, double *x, int incx)
+{
+    SHIM_LOCK;
+    return queue_fill(handle, 1, n, x, incx,
+                      [=, factor = *alpha](int, int j) { return factor * x[(size_t)j * incx]; });
+}
+
+cublasStatus_t cublasDdot(cublasHandle_t handle, int n, const double *x, int incx, const double *y,
+                          int incy, double *result)
+{
+    SHIM_LOCK;
+    const operand X{x, incx, CUBLAS_OP_N}, Y{y, incy, CUBLAS_OP_N};
+    if (!X.holds(1, n) || !Y.holds(1, n) || shim_is_device_memory(result))
+        return CUBLAS_STATUS_INVALID_VALUE;
+    shim_queue(handle->stream, [=] {
+        *result = 0;
+        for (int i = 0; i < n; i++)
+            *result += X(0, i) * Y(0, i);
+    });
+    cudaStreamSynchronize(handle->stream); /* a result on the host makes the call wait */
+    return CUBLAS_STATUS_SUCCESS;
+}

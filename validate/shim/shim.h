@@ -1,0 +1,40 @@
+/* shim.h: what the shim's own files share. */
+#ifndef SHIM_H
+#define SHIM_H
+
+#include "cuda_runtime.h"
+
+#include "common/fail.h"
+
+#include <mutex>
+
+/* A fault in the code under test ends the job. */
+#define shim_fault(format, ...) tc_fail(TC_EXIT_FAILED, "CUDA shim: " format, ##__VA_ARGS__)
+
+/* Every call holds this, so that several host threads may drive devices. */
+extern std::recursive_mutex shim_mutex;
+#define SHIM_LOCK const std::lock_guard<std::recursive_mutex> lock(shim_mutex)
+
+/* devices.cpp */
+int shim_current_device();
+long shim_setting(const char *variable, long fallback);
+
+/* streams.cpp: queued work runs as late as CUDA allows, so a missing wait gives a wrong answer. */
+void shim_queue(cudaStream_t stream, std::function<void()> work);
+void shim_finish_all_streams();
+
+/* memory.cpp: device memory can be touched only while one of these lives. */
+struct shim_device_access {
+    shim_device_access();
+    ~shim_device_access();
+};
+void shim_check_device_range(const void *start, size_t bytes, const char *what);
+bool shim_is_device_memory(const void *pointer);
+
+/* fibers.cpp: run `body` on a stack of its own, from one shim_fiber_pause() to the next. */
+struct shim_fiber;
+shim_fiber *shim_fiber_create(void (*body)());
+void shim_fiber_resume(shim_fiber *fiber);
+void shim_fiber_pause();
+
+#endif

@@ -1,0 +1,131 @@
+/* Streams and events. Work only runs when something waits for it. */
+#include "shim.h"
+
+#include <deque>
+#include <memory>
+#include <set>
+
+/* Shared with the events that mark a place in it, which may outlive the stream. */
+struct work_queue {
+    std::deque<std::function<void()>> waiting;
+    size_t n_done = 0;
+
+    size_t n_queued() const
+    {
+        return n_done + waiting.size();
+    }
+
+    void run_until(size_t mark)
+    {
+        while (n_done < mark) {
+            const std::function<void()> work = std::move(waiting.front());
+            waiting.pop_front();
+            n_done++;
+            const shim_device_access access;
+            work();
+        }
+    }
+};
+
+struct CUstream_st {
+    int device;
+    std::shared_ptr<work_queue> queue;
+};
+
+struct CUevent_st {
+    int device;
+    std::shared_ptr<work_queue> queue; /* none until recorded */
+    size_t mark;
+
+    void complete() const
+    {
+        if (queue)
+            queue->run_until(mark);
+    }
+};
+
+static std::set<cudaStream_t> streams;
+
+static work_queue &queue_of(cudaStream_t stream)
+{
+    if (!streams.count(stream))
+        shim_fault("%s stream was used", stream ? "a destroyed" : "the default");
+    return *stream->queue;
+}
+
+void shim_queue(cudaStream_t stream, std::function<void()> work)
+{
+    work_queue &queue = queue_of(stream);
+    if (stream->device != shim_current_device())
+        shim_fault("a stream of device %d was used while device %d is current", stream->device,
+                   shim_current_device());
+    queue.waiting.push_back(std::move(work));
+}
+
+void shim_finish_all_streams()
+{
+    for (cudaStream_t stream : streams)
+        cudaStreamSynchronize(stream);
+}
+
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t *stream, unsigned)
+{
+    SHIM_LOCK;
+    *stream = new CUstream_st{shim_current_device(), std::make_shared<work_queue>()};
+    streams.insert(*stream);
+    return cudaSuccess;
+}
+
+cudaError_t cudaStreamDestroy(cudaStream_t stream)
+{
+    SHIM_LOCK;
+    cudaStreamSynchronize(stream);
+    streams.erase(stream);
+    delete stream;
+    return cudaSuccess;
+}
+
+cudaError_t cudaStreamSynchronize(cudaStream_t stream)
+{
+    SHIM_LOCK;
+    work_queue &queue = queue_of(stream);
+    queue.run_until(queue.n_queued());
+    return cudaSuccess;
+}
+
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned)
+{
+    SHIM_LOCK;
+    queue_of(stream).waiting.emplace_back([as_recorded = *event] { as_recorded.complete(); });
+    return cudaSuccess;
+}
+
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned)
+{
+    *event = new CUevent_st{shim_current_device(), nullptr, 0};
+    return cudaSuccess;
+}
+
+cudaError_t cudaEventDestroy(cudaEvent_t event)
+{
+    SHIM_LOCK;
+    delete event;
+    return cudaSuccess;
+}
+
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream)
+{
+    SHIM_LOCK;
+    event->mark = queue_of(stream).n_queued();
+    event->queue = stream->queue;
+    if (event->device != stream->device)
+        shim_fault("an event was recorded on a stream of another device");
+    return cudaSuccess;
+}
+
+cudaError_t cudaEventSynchronize(cudaEvent_t event)
+{
+    SHIM_LOCK;
+    event->complete();
+    return cudaSuccess;
+}
