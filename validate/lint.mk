@@ -8,13 +8,13 @@ TIDY_MARKS := $(patsubst %,$(BUILD)/lint/%.ok,$(filter %.c %.cu %.cpp,$(LINT_FIL
 TIDY_BITS = $(if $(filter %_real.c %_real.cu,$<),-DTC_REAL_BITS=32)
 MPI_INCLUDES = $(patsubst -I%,-isystem %,$(filter -I%,$(shell $(MPICC) -show)))
 SCRIPTS = $(shell grep -rlsE '^.!/(usr/)?bin/(env )?(ba)?sh' .ci run validate)
-TYPED_PYTHON = $(shell find * -name '*.py' ! -name 'test_*' ! -path 'build/*')
+TYPED_PYTHON = $(shell find * -name '*.py' ! -name 'test_*' ! -name conftest.py ! -path 'build/*')
 
 .PHONY: lint-format lint-scripts
 lint: lint-format lint-scripts $(TIDY_MARKS)
 
 lint-format:
-	$(call show,LINT) clang-format --dry-run -Werror $(LINT_FILES)
+	$(call show,lint) clang-format --dry-run -Werror $(LINT_FILES)
 
 lint-scripts:
 	shellcheck -x $(SCRIPTS)
@@ -25,6 +25,6 @@ lint-scripts:
 $(BUILD)/lint/%.ok: % .clang-tidy $(filter %.h %.cuh,$(LINT_FILES)) \
                     | $(foreach a,$(PARTS),$(GENERATED_HEADERS_$a))
 	@mkdir -p $(@D)
-	$(call show,TIDY) clang-tidy --quiet $< -- -fno-caret-diagnostics -DTC_CHECKING_BUILD \
+	$(call show,tidy) clang-tidy --quiet $< -- -fno-caret-diagnostics -DTC_CHECKING_BUILD \
 	  $(if $(filter %.c,$<),$(C_FLAGS) $(MPI_INCLUDES),$(SHIM_FLAGS)) $(TIDY_BITS)
 	@touch $@

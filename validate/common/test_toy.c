@@ -1,0 +1,150 @@
+/* The smallest program over common/, with one option of each type. The Python tests beside it drive
+ * options, reports, text input, failures and HDF5 through it. */
+#include "common/fail.h"
+#include "common/memory.h"
+#include "common/pool.h"
+#include "common/progress.h"
+#include "common/ranks.h"
+#include "common/report.h"
+#include "common/run.h"
+#include "common/text.h"
+#include "common/timers.h"
+
+#include <math.h>
+#include <unistd.h>
+
+typedef struct {
+    long rows;
+    double scale, seconds;
+    char *title, *numbers, *stored;
+    tc_paths extras;
+    tc_integers grid;
+    tc_reals masses;
+    enum { NO_FAULT, ONE_RANK, ONE_THREAD, WHILE_WRITING, NO_CONVERGENCE } fault;
+} toy_options;
+
+#define OPTION(field, kind, ...)                                                                   \
+    {                                                                                              \
+        .name = #field, .type = (kind), .offset = offsetof(toy_options, field),                    \
+        .help = "the " #field, __VA_ARGS__                                                         \
+    }
+static const tc_option OPTIONS[] = {
+    OPTION(rows, TC_OPT_INTEGER, .fallback = "5", .min = 0, .max = 1e6),
+    OPTION(scale, TC_OPT_REAL, .fallback = "1", .alias = "factor", .unit = "metre"),
+    OPTION(seconds, TC_OPT_REAL, .same_results = true),
+    OPTION(title, TC_OPT_TEXT, .fallback = "none"),
+    OPTION(numbers, TC_OPT_PATH),
+    OPTION(stored, TC_OPT_PATH),
+    OPTION(extras, TC_OPT_PATHS),
+    OPTION(grid, TC_OPT_INTEGERS, .count = 2, .min = 1, .max = INFINITY),
+    OPTION(masses, TC_OPT_REALS),
+    OPTION(fault, TC_OPT_CHOICE, .choices = "none|rank|thread|writing|convergence"),
+    {0}};
+
+enum { COLUMNS = 3 };
+
+static double entry(size_t row, size_t column)
+{
+    return (double)(row * COLUMNS + column);
+}
+
+static double sum_of_file(const char *path)
+{
+    double sum = 0;
+    tc_text *text = tc_text_open(path, "file of numbers");
+    for (char *line, *words[COLUMNS]; (line = tc_text_next(text));) {
+        const int n_words = tc_split_words(line, words, COLUMNS);
+        for (int i = 0; i < TC_MIN(n_words, COLUMNS); i++)
+            sum += tc_text_real(text, words[i], "term");
+    }
+    tc_text_close(text);
+    return sum;
+}
+
+/* Rows are dealt to the ranks in turn, the last first. */
+static void write_table(const tc_run *run, const toy_options *options)
+{
+    int64_t *index = TC_NEW(int64_t, options->rows);
+    double *rows = TC_NEW(double, options->rows *COLUMNS);
+    size_t n_mine = 0;
+    for (long row = options->rows - 1 - tc_rank(); row >= 0; row -= tc_rank_count()) {
+        for (size_t column = 0; column < COLUMNS; column++)
+            rows[n_mine * COLUMNS + column] = entry(row, column);
+        index[n_mine++] = row;
+    }
+    tc_store *store = tc_run_create_output(run);
+    tc_store_write_rows(store, "group/table", "metre", options->rows, COLUMNS, n_mine, index, rows);
+    tc_fail_if_any(options->fault == WHILE_WRITING && tc_rank() == 1, TC_EXIT_FAILED,
+                   "planted on rank %d", tc_rank());
+    tc_store_write_whole(store, "pair", "1", TC_INT32, 1, (size_t[]){2}, (int32_t[]){7, -7});
+    tc_store_close(store);
+    free(index);
+    free(rows);
+}
+
+/* Read by columns, across the way in which it was written. */
+static void check_table(const char *path)
+{
+    tc_store *store = tc_store_open(path, "toy");
+    tc_box box = tc_store_shape(store, "group/table");
+    const tc_range columns = tc_split_evenly(COLUMNS, tc_rank_count(), tc_rank());
+    const size_t width = box.count[1] = columns.end - columns.begin;
+    box.start[1] = columns.begin;
+    double *got = TC_NEW(double, box.shape[0] * width), n_wrong = 0;
+    tc_store_read(store, "group/table", TC_FLOAT64, &box, got);
+    tc_store_close(store);
+    for (size_t i = 0; i < box.shape[0] * width; i++)
+        n_wrong += got[i] != entry(i / width, columns.begin + i % width);
+    free(got);
+    tc_ranks_sum(&n_wrong, 1);
+    tc_report_integer("stored_rows", (int64_t)box.shape[0]);
+    tc_report_check("table", n_wrong, 0);
+}
+
+static void fail_on_thread(void *context, int thread)
+{
+    (void)context;
+    if (thread == 1 && tc_rank() == 1)
+        tc_fail(TC_EXIT_FAILED, "planted in a thread");
+}
+
+static void work(const toy_options *options)
+{
+    tc_timer_start("work");
+    for (const double start = tc_now(); tc_now() < start + options->seconds; usleep(10000))
+        tc_progress((tc_now() - start) / options->seconds, "working");
+    if (options->fault == ONE_THREAD)
+        tc_pool_run(fail_on_thread, NULL);
+    if (options->fault == ONE_RANK && tc_rank() == 1)
+        tc_fail(TC_EXIT_BAD_INPUT, "planted on one rank");
+    usleep(20000 * tc_rank());
+    tc_timer_count("work", 1e9, 2e9);
+    tc_timer_stop("work");
+}
+
+int main(int argc, char **argv)
+{
+    const tc_program program = {.name = "toy",
+                                .usage = "[CASE.ini]",
+                                .summary = "A toy.",
+                                .options = OPTIONS,
+                                .drives_many_gpus = true};
+    toy_options options = {0};
+    tc_run *run = tc_run_open(&program, &options, argc, argv);
+    tc_options_read_ini(run->options, run->config);
+    tc_run_start(run);
+
+    work(&options);
+    if (options.numbers)
+        tc_report_real("sum", sum_of_file(options.numbers), NULL);
+    if (options.stored)
+        check_table(options.stored);
+    if (run->output)
+        write_table(run, &options);
+    tc_report_text("title", options.title);
+    tc_report_real("lengths.third", options.scale / 3, "metre");
+    tc_report_real("lengths.undefined", NAN, NULL);
+    tc_report_matrix("matrix", (double[]){1, 2, 3, options.scale}, 2, 2, NULL);
+    return options.fault == NO_CONVERGENCE ? tc_run_finish_failed(run, "did not converge")
+                                           : tc_run_finish(run);
+}
