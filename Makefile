@@ -44,7 +44,7 @@ LIBS := -Wl,--as-needed $(LIBRARY_LIBS) -pthread -ldl -lm $(LDLIBS)
 ifdef V
 show =
 else
-show = @echo "  $1 $(patsubst $(BUILD)/%,%,$@)";
+show = @printf '  %-5s %s\n' '$1' '$(patsubst $(BUILD)/%,%,$@)';
 endif
 
 # ---- Sources. A *_real.c or *_real.cu file is compiled once per precision. An app's rules.mk may
@@ -81,33 +81,42 @@ sanitized_libs := $(SANITIZE) -lstdc++
 
 # ---- Compiling
 
-# Rewritten when a flag or the meaning of "native" changes; every object depends on it.
-SETTINGS := $(BUILD)/settings
-SETTINGS_NOW := $(MPICC) $(CC) $(CXX) $(NVCC) $(C_FLAGS) $(NVCC_FLAGS) $(SHIM_FLAGS) $(LDFLAGS) \
-                $(LIBS) $(CUDA_LIBS) $(shell $(MPICC) $(SIMD_FLAGS) -dM -E -x c /dev/null | sort | cksum)
-ifneq ($(strip $(file <$(SETTINGS))),$(strip $(SETTINGS_NOW)))
-.PHONY: $(SETTINGS)
+SETTINGS := $(BUILD)/flags/c
+COMMAND_c = $(MPICC) $(C_FLAGS)
+COMMAND_cuda = $(NVCC) $(NVCC_FLAGS)
+COMMAND_shim = $(CXX) $(SHIM_FLAGS)
+COMMAND_link = $(MPICC) $(LDFLAGS)
+
+# $(BUILD)/flags/TOOL is rewritten when that tool's flags change, or what "native" means.
+SETTINGS_c := $(COMMAND_c) $(shell $(MPICC) $(SIMD_FLAGS) -dM -E -x c /dev/null | sort | cksum)
+SETTINGS_cuda := $(COMMAND_cuda)
+SETTINGS_shim := $(COMMAND_shim)
+SETTINGS_link := $(COMMAND_link) $(LIBS) $(CUDA_LIBS)
+define settings_rule
+ifneq ($$(strip $$(file <$(BUILD)/flags/$1)),$$(strip $$(SETTINGS_$1)))
+.PHONY: $(BUILD)/flags/$1
 endif
-$(SETTINGS): | $(BUILD)/objects
-	$(file >$@,$(SETTINGS_NOW))
-$(BUILD)/objects:
+$(BUILD)/flags/$1: | $(BUILD)/flags
+	$$(file >$$@,$$(SETTINGS_$1))
+endef
+$(foreach tool,c cuda shim link,$(eval $(call settings_rule,$(tool))))
+$(BUILD)/flags:
 	@mkdir -p $@
 
-# $(call compile_rules,OBJECT FOLDER,SUFFIX,LABEL,COMMAND); generated sources lie below $(BUILD).
+# $(call compile_rules,OBJECT FOLDER,SUFFIX,TOOL,MORE FLAGS); generated sources lie below $(BUILD).
 define compile_rule
-$(BUILD)/objects/$1/%.$2$5.o: $6%.$2 $(SETTINGS)
+$(BUILD)/objects/$1/%.$2$5.o: $6%.$2 $(BUILD)/flags/$3
 	@mkdir -p $$(@D)
-	$$(call show,$3) $4 $(5:.%=-DTC_REAL_BITS=%) -MMD -MP -MF $$(@:.o=.d) -c $$< -o $$@
+	$$(call show,$3) $$(COMMAND_$3) $4 $(5:.%=-DTC_REAL_BITS=%) -MMD -MP -MF $$(@:.o=.d) -c $$< -o $$@
 endef
 compile_rules = $(foreach root,./ $(BUILD)/,$(eval $(call compile_rule,$1,$2,$3,$4,,$(root))) \
                   $(foreach bits,.32 .64,$(eval $(call compile_rule,$1,$2,$3,$4,$(bits),$(root)))))
 
-$(call compile_rules,native,c,CC  ,$$(MPICC) $$(C_FLAGS))
-$(call compile_rules,native,cu,NVCC,$$(NVCC) $$(NVCC_FLAGS))
-$(call compile_rules,sanitized,c,CC  ,$$(MPICC) $$(C_FLAGS) $$(SANITIZE))
-$(foreach suffix,cu cpp, \
-  $(call compile_rules,emulated,$(suffix),CXX ,$$(CXX) $$(SHIM_FLAGS)) \
-  $(call compile_rules,sanitized,$(suffix),CXX ,$$(CXX) $$(SHIM_FLAGS) $$(SANITIZE)))
+$(call compile_rules,native,c,c)
+$(call compile_rules,native,cu,cuda)
+$(call compile_rules,sanitized,c,c,$$(SANITIZE))
+$(foreach suffix,cu cpp,$(call compile_rules,emulated,$(suffix),shim) \
+                        $(call compile_rules,sanitized,$(suffix),shim,$$(SANITIZE)))
 
 # The check for the SIMD target must itself run on any processor.
 $(BUILD)/objects/%/common/simd_check.c.o: override SIMD_FLAGS :=
@@ -118,9 +127,9 @@ $(BUILD)/objects/%/common/simd_check.c.o: override SIMD_FLAGS :=
 
 # $(call link_rule,BUILD KIND,APP,PROGRAM,ITS OWN SOURCES,ITS OWN LIBRARIES)
 define link_rule
-$($1_folder)/$3: $(call $1_objects,$2,$4) | $($1_folder)/share/tercet
+$($1_folder)/$3: $(call $1_objects,$2,$4) $(BUILD)/flags/link | $($1_folder)/share/tercet
 	@mkdir -p $$(@D)
-	$$(call show,LINK) $$(MPICC) $$(LDFLAGS) $$^ $$(LIBS) $5 $($1_libs) -o $$@
+	$$(call show,link) $$(COMMAND_link) $$(filter %.o,$$^) $$(LIBS) $5 $($1_libs) -o $$@
 $(filter-out $(call $1_objects,common),$(call $1_objects,$2,$4)): | $(GENERATED_HEADERS_$2)
 endef
 

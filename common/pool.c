@@ -124,13 +124,14 @@ void tc_pool_run(void (*task)(void *context, int thread), void *context)
     tc_pool_barrier();
     task(context, 0);
     tc_pool_barrier();
+    pool.context = NULL;
 }
 
 typedef struct {
     size_t n_items, chunk;
     tc_pool_loop *loop;
     void *context;
-    _Alignas(64) atomic_size_t next;
+    atomic_size_t next;
 } loop_task;
 
 static void run_even_range(void *context, int thread)

@@ -191,11 +191,12 @@ static hid_t chunked_layout(const tc_box *box, size_t element_bytes)
     if (product(box->shape, box->n_axes) == 0)
         return layout;
     hsize_t chunk[TC_STORE_MAX_AXES];
-    size_t room = CHUNK_BYTES / element_bytes;
-    for (int axis = box->n_axes - 1; axis >= 0; axis--) {
-        const size_t n_chunks = TC_CEIL_DIV(box->shape[axis], room);
-        chunk[axis] = TC_CEIL_DIV(box->shape[axis], n_chunks);
-        room = n_chunks > 1 ? 1 : room / chunk[axis];
+    for (int axis = 0; axis < box->n_axes; axis++) {
+        const size_t slice_bytes =
+            element_bytes * product(box->shape + axis + 1, box->n_axes - axis - 1);
+        chunk[axis] = box->shape[axis];
+        while (chunk[axis] > 1 && chunk[axis] * slice_bytes > CHUNK_BYTES)
+            chunk[axis] = TC_CEIL_DIV(chunk[axis], 2);
     }
     H5Pset_chunk(layout, box->n_axes, chunk);
     H5Pset_fletcher32(layout);
