@@ -1,0 +1,85 @@
+#include "namd-kernel/cell.h"
+
+#include <math.h>
+#include <string.h>
+
+static void cross(const double a[3], const double b[3], double product[3])
+{
+    for (int k = 0; k < 3; k++)
+        product[k] = a[(k + 1) % 3] * b[(k + 2) % 3] - a[(k + 2) % 3] * b[(k + 1) % 3];
+}
+
+static double length(const double vector[3])
+{
+    return sqrt(md_dot(vector, vector));
+}
+
+/* Give an open axis a unit vector that is normal to the vectors that exist so far. */
+static void complete_axis(double basis[3][3], int axis)
+{
+    const double *next = basis[(axis + 1) % 3], *last = basis[(axis + 2) % 3];
+    double *normal = basis[axis];
+    if (length(next) > 0 && length(last) > 0) {
+        cross(next, last, normal);
+    } else {
+        const double *given = length(next) > 0 ? next : last;
+        int weakest = axis;
+        for (int k = 0; k < 3; k++)
+            if (fabs(given[k]) < fabs(given[weakest]))
+                weakest = k;
+        normal[weakest] = 1;
+        for (int k = 0; k < 3 && length(given) > 0; k++)
+            normal[k] -= given[k] * given[weakest] / md_dot(given, given);
+    }
+    const double norm = length(normal);
+    for (int k = 0; k < 3 && norm > 0; k++)
+        normal[k] /= norm;
+}
+
+bool md_cell_complete(md_cell *cell)
+{
+    for (int axis = 0; axis < 3; axis++)
+        cell->periodic[axis] = length(cell->basis[axis]) > 0;
+    for (int axis = 0; axis < 3; axis++)
+        if (!cell->periodic[axis])
+            complete_axis(cell->basis, axis);
+
+    for (int axis = 0; axis < 3; axis++) {
+        double normal[3];
+        cross(cell->basis[(axis + 1) % 3], cell->basis[(axis + 2) % 3], normal);
+        const double volume = md_dot(normal, cell->basis[axis]);
+        if (!(fabs(volume) > 1e-9 * length(normal) * length(cell->basis[axis])))
+            return false;
+        for (int k = 0; k < 3; k++)
+            cell->reciprocal[axis][k] = normal[k] / volume;
+        cell->width[axis] = fabs(volume) / length(normal);
+    }
+    return true;
+}
+
+double md_cell_fraction(const md_cell *cell, const double position[3], int axis)
+{
+    double offset[3];
+    for (int k = 0; k < 3; k++)
+        offset[k] = position[k] - cell->origin[k];
+    return md_dot(cell->reciprocal[axis], offset) + 0.5;
+}
+
+void md_cell_translation(const md_cell *cell, const int steps[3], double translation[3])
+{
+    memset(translation, 0, 3 * sizeof(double));
+    for (int axis = 0; axis < 3; axis++)
+        for (int k = 0; k < 3; k++)
+            translation[k] += steps[axis] * cell->basis[axis][k];
+}
+
+void md_cell_wrap(const md_cell *cell, double position[3])
+{
+    for (int axis = 0; axis < 3; axis++) {
+        if (!cell->periodic[axis])
+            continue;
+        const double cells = floor(md_cell_fraction(cell, position, axis));
+        for (int k = 0; k < 3; k++)
+            position[k] -= cells * cell->basis[axis][k];
+    }
+}

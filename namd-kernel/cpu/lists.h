@@ -1,0 +1,68 @@
+/* lists.h: the CPU's pruned pair list, and the data that its kernel works on.
+ *
+ * One atom meets one cluster per SIMD operation, and lists only the clusters that hold an atom
+ * within the pruned radius of it. That wastes far fewer lanes than a list of cluster pairs does.
+ * The atoms of a tile share one copy of their neighbours, which the kernel stages in the cache. */
+#ifndef MD_CPU_LISTS_H
+#define MD_CPU_LISTS_H
+
+#include "common/simd.h"
+#include "namd-kernel/backend.h"
+#include "namd-kernel/pairlist.h"
+
+/* A cluster fills one vector of floats, or two of doubles. */
+enum { MD_CPU_CLUSTER = TC_SIMD_BYTES / 4, MD_CPU_TILE = 8 * MD_CPU_CLUSTER };
+
+/* The kernel looks this many entries ahead, so a tile's entries are followed by as many zeros. */
+enum { MD_CPU_LOOKAHEAD = 4 };
+
+typedef struct {
+    int cluster, image;
+    int buffer; /* its place in the force buffer of the thread that has the tile */
+} md_cpu_neighbour;
+
+/* An entry whose pairs are not all ordinary, or not all mixed by rule. The masks have a bit per
+ * member of the cluster; absent pairs belong to another entry. */
+typedef struct {
+    uint16_t neighbour, absent, excluded, one_four;
+} md_cpu_special;
+
+typedef struct {
+    const md_tile_list *outer;
+    int n_neighbours;
+    md_cpu_neighbour *neighbours; /* those in use, the tile's own clusters first */
+    uint16_t n_plain[MD_CPU_TILE], n_special[MD_CPU_TILE]; /* entries of each atom */
+    uint16_t *plain;                                       /* neighbours, atom after atom */
+    md_cpu_special *special;
+    size_t total_plain, total_special;
+} md_cpu_tile;
+
+/* A cluster's properties: each for all members, as reals of the kernel's precision. */
+enum {
+    MD_CPU_CHARGE,    /* times the root of Coulomb's constant */
+    MD_CPU_HALF_RMIN, /* Rmin / 2 */
+    MD_CPU_DEPTH,     /* the root of 12 epsilon */
+    MD_CPU_N_PROPERTIES
+};
+
+typedef struct {
+    const md_system *system;
+    md_layout layout;
+    void *properties; /* [cluster][property][member] */
+    int *type;        /* by slot */
+    void *lj_table;
+} md_cpu_atoms;
+
+/* A new array with a tile for each list. */
+md_cpu_tile *md_cpu_prune(const md_cpu_atoms *atoms, const md_pairlist *pairlist, double radius);
+void md_cpu_tiles_free(md_cpu_tile tiles[], int n_tiles);
+
+/* The room that the kernel needs to stage one neighbour, in reals. */
+enum { MD_CPU_STAGED_REALS = (6 + MD_CPU_N_PROPERTIES) * MD_CPU_CLUSTER };
+
+/* Add a tile's forces to `buffer`, which holds clusters, and if `sums` is not NULL to those too. */
+typedef void md_cpu_kernel(const md_cpu_atoms *atoms, const md_cpu_tile *tile, void *stage,
+                           double buffer[], double sums[MD_N_SUMS]);
+md_cpu_kernel md_cpu_tile_forces_f32, md_cpu_tile_forces_f64;
+
+#endif

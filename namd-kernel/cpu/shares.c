@@ -1,0 +1,121 @@
+#include "namd-kernel/cpu/shares.h"
+
+#include "common/memory.h"
+#include "common/pool.h"
+
+#include <string.h>
+
+enum { CLUSTER_DOUBLES = 3 * MD_CPU_CLUSTER };
+
+/* In units of one plain entry. */
+static double tile_cost(const md_cpu_tile *tile)
+{
+    return (double)tile->total_plain + 2.5 * (double)tile->total_special + tile->n_neighbours +
+           3.0 * (tile->outer->end - tile->outer->begin);
+}
+
+/* Give each thread `n_passes` consecutive ranges of the tiles, one for each of `passes`. */
+static void deal_passes(md_cpu_share shares[], const md_cpu_tile tiles[], tc_range range,
+                        const md_cpu_pass passes[], int n_passes)
+{
+    const int n_parts = tc_pool_size() * n_passes;
+    double *costs = TC_NEW(double, range.end - range.begin);
+    size_t *bounds = TC_NEW(size_t, n_parts + 1);
+    for (size_t t = range.begin; t < range.end; t++)
+        costs[t - range.begin] = tile_cost(&tiles[t]);
+    tc_split_in_order(costs, range.end - range.begin, n_parts, bounds);
+    for (int part = 0; part < n_parts; part++)
+        shares[part / n_passes].tiles[passes[part % n_passes]] =
+            (tc_range){range.begin + bounds[part], range.begin + bounds[part + 1]};
+    free(bounds);
+    free(costs);
+}
+
+typedef struct {
+    md_cpu_share *shares;
+    md_cpu_tile *tiles;
+    int n_clusters;
+} dealer;
+
+static void prepare_share(void *context, int thread)
+{
+    const dealer *d = context;
+    md_cpu_share *share = &d->shares[thread];
+    int *place = TC_NEW(int, d->n_clusters), most_neighbours = 0;
+    for (int pass = 0; pass < MD_N_PASSES; pass++)
+        for (size_t t = share->tiles[pass].begin; t < share->tiles[pass].end; t++) {
+            most_neighbours = TC_MAX(most_neighbours, d->tiles[t].n_neighbours);
+            for (int n = 0; n < d->tiles[t].n_neighbours; n++) {
+                int *touched = &place[d->tiles[t].neighbours[n].cluster];
+                share->n_clusters += !*touched;
+                *touched = true;
+            }
+        }
+
+    share->clusters = TC_NEW(int, share->n_clusters);
+    for (int cluster = 0, count = 0; cluster < d->n_clusters; cluster++)
+        if (place[cluster]) {
+            place[cluster] = count;
+            share->clusters[count++] = cluster;
+        }
+    for (int pass = 0; pass < MD_N_PASSES; pass++)
+        for (size_t t = share->tiles[pass].begin; t < share->tiles[pass].end; t++)
+            for (int n = 0; n < d->tiles[t].n_neighbours; n++)
+                d->tiles[t].neighbours[n].buffer = place[d->tiles[t].neighbours[n].cluster];
+    free(place);
+
+    share->buffer = TC_NEW(double, (size_t)share->n_clusters *CLUSTER_DOUBLES);
+    share->stage = TC_NEW(double, (size_t)most_neighbours *MD_CPU_STAGED_REALS);
+}
+
+md_cpu_share *md_cpu_deal(md_cpu_tile tiles[], const md_pairlist *pairlist, const md_layout *layout)
+{
+    md_cpu_share *shares = TC_NEW(md_cpu_share, tc_pool_size());
+    deal_passes(shares, tiles, (tc_range){0, pairlist->n_home_lists},
+                (md_cpu_pass[]){MD_PASS_EARLY, MD_PASS_LATE}, layout->halo.n_channels ? 2 : 1);
+    deal_passes(shares, tiles, (tc_range){pairlist->n_home_lists, pairlist->n_lists},
+                (md_cpu_pass[]){MD_PASS_IMPORTED}, 1);
+    tc_pool_run(prepare_share, &(dealer){shares, tiles, layout->n_clusters});
+    return shares;
+}
+
+void md_cpu_shares_free(md_cpu_share shares[])
+{
+    for (int thread = 0; thread < tc_pool_size(); thread++) {
+        free(shares[thread].clusters);
+        free(shares[thread].buffer);
+        free(shares[thread].stage);
+    }
+    free(shares);
+}
+
+/* The first place in a share's buffer whose cluster is not below `cluster`. */
+static int place_from(const md_cpu_share *share, size_t cluster)
+{
+    int low = 0, high = share->n_clusters;
+    while (low < high) {
+        const int middle = (low + high) / 2;
+        if ((size_t)share->clusters[middle] < cluster)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+void md_cpu_collect(const md_cpu_share shares[], tc_range clusters, double force[])
+{
+    memset(force + clusters.begin * CLUSTER_DOUBLES, 0,
+           (clusters.end - clusters.begin) * CLUSTER_DOUBLES * sizeof(double));
+    for (const md_cpu_share *share = shares; share < shares + tc_pool_size(); share++) {
+        const int end = place_from(share, clusters.end);
+        for (int place = place_from(share, clusters.begin); place < end; place++) {
+            double *restrict from = share->buffer + (size_t)place * CLUSTER_DOUBLES;
+            double *restrict to = force + (size_t)share->clusters[place] * CLUSTER_DOUBLES;
+            for (int i = 0; i < CLUSTER_DOUBLES; i++) {
+                to[i] += from[i];
+                from[i] = 0;
+            }
+        }
+    }
+}

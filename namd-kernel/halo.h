@@ -1,0 +1,29 @@
+/* halo.h: the atoms of other domains that a rank needs, and those that it lends.
+ *
+ * A rank imports from half of the domains around it, so each pair of atoms in two domains is
+ * computed on one rank. Copies arrive already moved to the periodic image that is needed. Along an
+ * axis that is not cut nothing is copied: there the pair list names the image. */
+#ifndef MD_HALO_H
+#define MD_HALO_H
+
+#include "common/exchange.h"
+#include "namd-kernel/domain.h"
+
+typedef struct {
+    int n_exports;           /* in the order of the messages; an atom may go to several places */
+    int *export_atom;        /* its place among the home atoms */
+    md_vector *export_shift; /* added to its position on the way */
+    md_atoms imports;        /* in the order of the messages */
+    int n_channels;
+    tc_channel *channels; /* for positions, as one md_vector per atom */
+} md_halo;
+
+/* Find the atoms within `radius` of each domain. Collective. */
+md_halo md_halo_plan(const md_cell *cell, const md_domain *domain, double radius);
+void md_halo_free(md_halo *halo);
+
+/* Positions go from the exports to the imports; forces go back. */
+tc_exchange *md_halo_position_exchange(const md_halo *halo, tc_memory_space space);
+tc_exchange *md_halo_force_exchange(const md_halo *halo, tc_memory_space space);
+
+#endif

@@ -1,0 +1,216 @@
+#include "namd-kernel/keywords.h"
+
+#include "common/fail.h"
+#include "common/memory.h"
+#include "common/option_value.h"
+#include "common/text.h"
+
+#include <string.h>
+
+typedef enum {
+    IGNORED,
+    REFUSED,
+    REFUSED_UNLESS_OFF,
+    REFUSED_UNLESS_NEUTRAL, /* the group names the one value that changes nothing */
+    REFUSED_IF_EVER_STEPS   /* a command that may come again: each must ask for 0 steps */
+} treatment;
+
+typedef struct {
+    treatment treatment;
+    const char *neutral, *names;
+} keyword_group;
+
+static const keyword_group GROUPS[] = {
+    {REFUSED_IF_EVER_STEPS, "0", "run minimize"},
+    {REFUSED_UNLESS_NEUTRAL, "0", "numsteps limitdist"},
+    {REFUSED_UNLESS_NEUTRAL, "1", "nonbondedScaling"},
+    {REFUSED_UNLESS_NEUTRAL, "none", "rigidBonds"},
+    {REFUSED_UNLESS_NEUTRAL, "tip3", "waterModel"},
+    {REFUSED_UNLESS_OFF, NULL,
+     "PME LJPME MSM FMA FMM FullDirect GBIS SASA LJcorrection LJcorrectionAlt martiniSwitching "
+     "vdwGeometricSigma drude lonepairs amber gromacs gromacsPair GoForcesOn minimization "
+     "velocityQuenching fixedAtoms constraints extraBonds colvars tclForces tclBC SMD TMD "
+     "symmetryRestraints eFieldOn constantForce consForce consTorqueOn movDragOn rotDragOn "
+     "gridforce mgridforce sphericalBC cylindricalBC alch les pairInteraction soluteScaling "
+     "accelMD qmForces extForces tabulatedEnergies freeEnergy IMDon molly useCompressedPsf "
+     "genCompressedPsf usePluginIO groupRestraints stirOn"},
+    {REFUSED, NULL,
+     "parmfile ambercoor grotopfile grocoorfile cv tclForcesScript tclBCScript reinitatoms "
+     "reloadCharges coorfile moveallby move measure callback checkpoint revert"},
+    /* tuning */
+    {IGNORED, NULL,
+     "margin stepspercycle pairlistsPerCycle pairlistShrink pairlistGrow pairlistTrigger "
+     "pairlistMinProcs usePairlists outputPairlists splitPatch hgroupCutoff twoAwayX twoAwayY "
+     "twoAwayZ maxPatches minAtomsPerPatch ldBalancer ldbStrategy ldbPeriod firstLdbStep "
+     "ldbUnloadZero ldbUnloadPME CUDASOAintegrate GPUResident DeviceMigration GPUAtomMigration "
+     "CUDAForceTable GPUForceTable useCUDA2 bondedCUDA bondedGPU usePMECUDA usePMEGPU PMEOffload "
+     "PMEProcessors PMEPencils FFTWEstimate FFTWUseWisdom FFTWWisdomFile benchmarkTime startup "
+     "mergeCrossterms paraTypeXplor"},
+    /* output of a trajectory */
+    {IGNORED, NULL,
+     "outputName binaryoutput outputEnergies outputEnergiesPrecision computeEnergies outputTiming "
+     "outputPressure outputMomenta output restartname restartfreq restartsave binaryrestart "
+     "DCDfile DCDfreq DCDUnitCell velDCDfile velDCDfreq forceDCDfile forceDCDfreq XSTfile XSTfreq "
+     "wrapWater wrapAll wrapNearest"},
+    /* dynamics, of which no step is taken */
+    {IGNORED, NULL,
+     "timestep firsttimestep temperature velocities binVelocities seed COMmotion zeroMomentum "
+     "reinitvels rescalevels nonbondedFreq fullElectFrequency longSplitting MTSAlgorithm "
+     "rigidTolerance rigidIterations rigidDieOnError useSettle langevin langevinTemp "
+     "langevinDamping langevinHydrogen langevinFile langevinCol tCouple tCoupleTemp tCoupleFile "
+     "tCoupleCol stochRescale stochRescaleTemp stochRescalePeriod stochRescaleFreq rescaleFreq "
+     "rescaleTemp reassignFreq reassignTemp reassignIncr reassignHold loweAndersen "
+     "loweAndersenTemp loweAndersenRate loweAndersenCutoff useGroupPressure useFlexibleCell "
+     "useConstantRatio useConstantArea langevinPiston langevinPistonTarget langevinPistonPeriod "
+     "langevinPistonDecay langevinPistonTemp surfaceTensionTarget strainRate BerendsenPressure "
+     "BerendsenPressureTarget BerendsenPressureCompressibility BerendsenPressureRelaxationTime "
+     "BerendsenPressureFreq MonteCarloPressure MonteCarloPressureTarget MonteCarloTemp "
+     "MonteCarloPressureFreq minTinyStep minBabyStep minLineGoal maximumMove"},
+    /* details of a feature that is refused where it is turned on */
+    {IGNORED, NULL,
+     "PMEGridSizeX PMEGridSizeY PMEGridSizeZ PMEGridSpacing PMETolerance PMEInterpOrder "
+     "MSMGridSpacing solventDielectric ionConcentration alphaCutoff surfaceTension drudeTemp "
+     "drudeDamping drudeBondLen drudeBondConst drudeHardWall drudeNbtholeCut readexclusions scnb "
+     "fixedAtomsFile fixedAtomsCol fixedAtomsForces consexp consref conskfile conskcol "
+     "constraintScaling selectConstraints selectConstrX selectConstrY selectConstrZ "
+     "extraBondsFile colvarsConfig colvarsInput SMDFile SMDk SMDVel SMDDir SMDOutputFreq eField "
+     "eFieldNormalized consForceFile sphericalBCCenter sphericalBCr1 sphericalBCk1 "
+     "sphericalBCexp1 alchType alchFile alchCol alchOutFreq alchOutFile alchLambda alchLambda2 "
+     "alchEquilSteps alchVdwShiftCoeff alchElecLambdaStart alchVdwLambdaEnd alchDecouple IMDport "
+     "IMDfreq IMDwait IMDignore"},
+};
+
+typedef struct {
+    char *name;
+    const keyword_group *group;
+    char *refusal; /* the keyword, its value and its origin, if that value is refused */
+    bool given, by_flag;
+} keyword;
+
+struct md_keywords {
+    const tc_options *options;
+    keyword *all;
+    size_t count, capacity;
+};
+
+/* The callback that reads flags has no context to keep them in. */
+static struct {
+    char **words; /* name, value, name, value, ... */
+    size_t count, capacity;
+} kept_flags;
+
+bool md_keywords_keep_flag(const char *name, const char *value)
+{
+    kept_flags.words =
+        tc_reserve(kept_flags.words, &kept_flags.capacity, kept_flags.count + 2, sizeof(char *));
+    kept_flags.words[kept_flags.count++] = tc_format("%s", name);
+    kept_flags.words[kept_flags.count++] = tc_format("%s", value);
+    return true;
+}
+
+static TC_NORETURN void fail_unknown(const md_keywords *keywords, const char *name,
+                                     const char *origin)
+{
+    tc_option *names = TC_NEW(tc_option, keywords->count + 2);
+    for (size_t i = 0; i < keywords->count; i++)
+        names[i].name = keywords->all[i].name;
+    names[keywords->count].name = tc_options_nearest(keywords->options, name);
+    tc_options *candidates = tc_options_create();
+    tc_options_add(candidates, names, &(bool){false});
+
+    const char *nearest = tc_options_nearest(candidates, name);
+    const char *advice =
+        nearest ? tc_format("did you mean %s%s?", origin ? "" : "--", nearest) : "see --help";
+    if (origin)
+        tc_fail(TC_EXIT_BAD_INPUT, "%s: unknown keyword '%.60s'; %s", origin, name, advice);
+    tc_fail(TC_EXIT_BAD_INPUT, "unknown option --%s; %s", name, advice);
+}
+
+static bool is_refused(const keyword_group *group, const char *value)
+{
+    double number, neutral;
+    if (group->treatment == IGNORED || group->treatment == REFUSED)
+        return group->treatment == REFUSED;
+    if (group->treatment == REFUSED_UNLESS_OFF)
+        return tc_option_switch_word(value) != 0;
+    if (tc_parse_real(group->neutral, &neutral) && tc_parse_real(value, &number))
+        return number != neutral;
+    return strcasecmp(value, group->neutral) != 0;
+}
+
+/* A NULL origin is the command line. */
+void md_keywords_set(md_keywords *keywords, const char *name, const char *value, const char *origin)
+{
+    keyword *word = keywords->all, *end = word + keywords->count;
+    while (word < end && strcasecmp(word->name, name) != 0)
+        word++;
+    if (word == end)
+        fail_unknown(keywords, name, origin);
+    if (origin &&
+        (word->by_flag || (word->refusal && word->group->treatment == REFUSED_IF_EVER_STEPS)))
+        return;
+    word->given = true;
+    word->by_flag = !origin;
+    free(word->refusal);
+    word->refusal = is_refused(word->group, value)
+                        ? tc_format("%s%s%.*s (%s)", word->name, *value ? " " : "",
+                                    (int)TC_MIN(strcspn(value, "\n"), 40), value,
+                                    origin ? origin : "command line")
+                        : NULL;
+}
+
+md_keywords *md_keywords_create(const tc_options *options)
+{
+    md_keywords *keywords = TC_NEW(md_keywords, 1);
+    keywords->options = options;
+    for (const keyword_group *group = GROUPS; group < GROUPS + TC_COUNT(GROUPS); group++)
+        for (const char *name = group->names; *name; name += strspn(name, " ")) {
+            const int length = (int)strcspn(name, " ");
+            keywords->all = tc_reserve(keywords->all, &keywords->capacity, keywords->count + 1,
+                                       sizeof(keyword));
+            keywords->all[keywords->count++] =
+                (keyword){.name = tc_format("%.*s", length, name), .group = group};
+            name += length;
+        }
+
+    for (size_t i = 0; i < kept_flags.count; i += 2) {
+        md_keywords_set(keywords, kept_flags.words[i], kept_flags.words[i + 1], NULL);
+        free(kept_flags.words[i]);
+        free(kept_flags.words[i + 1]);
+    }
+    kept_flags.count = 0;
+    return keywords;
+}
+
+static void append(char **list, const char *item)
+{
+    char *longer = *list ? tc_format("%s, %s", *list, item) : tc_format("%s", item);
+    free(*list);
+    *list = longer;
+}
+
+void md_keywords_settle(md_keywords *keywords, bool needs_bonded_terms)
+{
+    char *refused = NULL, *ignored = NULL;
+    for (keyword *word = keywords->all; word < keywords->all + keywords->count; word++) {
+        if (word->refusal)
+            append(&refused, word->refusal);
+        else if (word->given && word->group->treatment == IGNORED)
+            append(&ignored, word->name);
+        free(word->name);
+        free(word->refusal);
+    }
+    free(keywords->all);
+    free(keywords);
+
+    if (needs_bonded_terms)
+        append(&refused, "the system's bonded terms (--terms nonbonded leaves them out)");
+    if (refused)
+        tc_fail(TC_EXIT_BAD_INPUT,
+                "not supported: %s\n  tercet-md evaluates cut-off non-bonded terms at fixed "
+                "positions; a flag such as --PME off or --run 0 overrides the config",
+                refused);
+    if (ignored)
+        tc_warn("ignored, as they cannot change one evaluation: %s", ignored);
+    free(ignored);
+}

@@ -1,0 +1,23 @@
+/* pair_data.h: what the tuned kernels read about atoms and types, and what a pair costs. */
+#ifndef MD_PAIR_DATA_H
+#define MD_PAIR_DATA_H
+
+#include "namd-kernel/backend.h"
+
+/* A new array of md_lennard_jones.pairs as 12 A and 6 B, in float or double. */
+void *md_lj_table(const md_lennard_jones *lj, bool all_double);
+size_t md_lj_table_bytes(const md_lennard_jones *lj, bool all_double);
+
+/* Store element `index` of an array of floats or doubles. */
+static inline void md_store_real(void *array, size_t index, double value, bool all_double)
+{
+    if (all_double)
+        ((double *)array)[index] = value;
+    else
+        ((float *)array)[index] = (float)value;
+}
+
+/* Fill in work->flops_per_pair, for Lennard-Jones parameters that are mixed or looked up. */
+void md_count_pair_flops(md_form form, bool mixes, md_work *work);
+
+#endif

@@ -1,0 +1,180 @@
+/* pair_terms.h: the arithmetic of one atom pair, over lanes, for the cpu and cuda back ends.
+ * With c the cutoff and s the switching distance:
+ *
+ *   truncated       U = A/r^12 - B/r^6 + qq/r
+ *   switched        (A/r^12 - B/r^6) u^2 (3 - 2u), u = min(1, (c^2 - r^2)/(c^2 - s^2))
+ *   force switched  each power's force times min(1, (c^n - r^n)/(c^n - s^n)), n = 6 and 3
+ *   in both         qq/r (1 - r^2/c^2)^2
+ *
+ * Nothing here applies the cutoff: results may be anything beyond it, and the caller masks them. */
+#ifndef MD_PAIR_TERMS_H
+#define MD_PAIR_TERMS_H
+
+#include "common/lanes.h"
+#include "namd-kernel/sums.h"
+#include "namd-kernel/system.h"
+
+typedef struct {
+    real c2, c3, c6, s2;
+    real over_c2, two_over_c2, three_over_c4;
+    real over_span2, over_span3, over_span6; /* 1 / (c^n - s^n) */
+    real over_c3, over_c6, over_s3c3, over_s6c6;
+    real one_four_scale;
+} md_pair_constants;
+
+static inline md_pair_constants md_pair_constants_of(const md_pair_model *model)
+{
+    const double c = model->cutoff, c2 = c * c, c3 = c2 * c, c6 = c3 * c3;
+    const double s = model->form == MD_TRUNCATED ? c / 2 : model->switch_distance; /* or unused */
+    const double s2 = s * s, s3 = s2 * s, s6 = s3 * s3;
+    md_pair_constants k;
+    k.c2 = (real)c2;
+    k.c3 = (real)c3;
+    k.c6 = (real)c6;
+    k.s2 = (real)s2;
+    k.over_c2 = (real)(1 / c2);
+    k.two_over_c2 = (real)(2 / c2);
+    k.three_over_c4 = (real)(3 / (c2 * c2));
+    k.over_span2 = (real)(1 / (c2 - s2));
+    k.over_span3 = (real)(1 / (c3 - s3));
+    k.over_span6 = (real)(1 / (c6 - s6));
+    k.over_c3 = (real)(1 / c3);
+    k.over_c6 = (real)(1 / c6);
+    k.over_s3c3 = (real)(1 / (s3 * c3));
+    k.over_s6c6 = (real)(1 / (s6 * c6));
+    k.one_four_scale = (real)model->one_four_scale;
+    return k;
+}
+
+typedef struct {
+    lane r2, over_r2, over_r;
+} md_distance;
+
+/* The two parts of -r dU/dr for plain Lennard-Jones: 12 A/r^12 and 6 B/r^6. */
+typedef struct {
+    lane repulsion, attraction;
+} md_lj_parts;
+
+/* The force on atom i is (r_i - r_j) force_over_r. Energies that go unused cost nothing. */
+typedef struct {
+    lane force_over_r, vdw, elec;
+} md_pair_terms;
+
+TC_INLINE lane md_norm2(const lane d[3])
+{
+    return d[0] * d[0] + d[1] * d[1] + d[2] * d[2];
+}
+
+TC_INLINE md_distance md_distance_of(lane r2)
+{
+    md_distance d;
+    d.r2 = r2;
+#if TC_LANES == 1 || TC_SIMD_BYTES == 64
+    d.over_r = lane_rsqrt(r2);
+    d.over_r2 = d.over_r * d.over_r;
+#else /* up to 256 bits the divider keeps pace, and spares the multipliers a Newton step */
+    d.over_r2 = (real)1 / r2;
+    d.over_r = lane_sqrt(d.over_r2);
+#endif
+    return d;
+}
+
+/* From a pair's Rmin and 12 epsilon. */
+TC_INLINE md_lj_parts md_lj_mixed(md_distance d, lane rmin, lane twelve_epsilon)
+{
+    const lane ratio2 = rmin * rmin * d.over_r2, ratio6 = ratio2 * ratio2 * ratio2;
+    md_lj_parts lj;
+    lj.attraction = twelve_epsilon * ratio6;
+    lj.repulsion = lj.attraction * ratio6;
+    return lj;
+}
+
+TC_INLINE md_lj_parts md_lj_tabulated(md_distance d, lane twelve_a, lane six_b)
+{
+    const lane over_r6 = d.over_r2 * d.over_r2 * d.over_r2;
+    md_lj_parts lj;
+    lj.attraction = six_b * over_r6;
+    lj.repulsion = twelve_a * over_r6 * over_r6;
+    return lj;
+}
+
+/* `qq` includes Coulomb's constant. */
+TC_INLINE md_pair_terms md_coulomb(md_form form, const md_pair_constants *k, md_distance d, lane qq)
+{
+    md_pair_terms terms;
+    terms.vdw = lane_zero();
+    terms.elec = qq * d.over_r;
+    if (form == MD_TRUNCATED) {
+        terms.force_over_r = terms.elec * d.over_r2;
+    } else {
+        const lane shift = (real)1 - d.r2 * k->over_c2;
+        terms.force_over_r = terms.elec * (d.over_r2 + (k->two_over_c2 - d.r2 * k->three_over_c4));
+        terms.elec *= shift * shift;
+    }
+    return terms;
+}
+
+TC_INLINE void md_add_switched(const md_pair_constants *k, md_distance d, md_lj_parts lj,
+                               md_pair_terms *terms)
+{
+    const lane push = lj.repulsion - lj.attraction, twelve_u = push - lj.attraction;
+    const lane u = lane_min((k->c2 - d.r2) * k->over_span2, lane_broadcast(1)), u2 = u * u;
+    const lane factor = u2 * ((real)3 - (u + u)), slope = (u - u2) * k->over_span2;
+    terms->force_over_r += twelve_u * slope;
+    terms->force_over_r += push * (factor * d.over_r2);
+    terms->vdw = twelve_u * (factor * (real)(1.0 / 12));
+}
+
+TC_INLINE void md_add_force_switched(const md_pair_constants *k, md_distance d, md_lj_parts lj,
+                                     md_pair_terms *terms)
+{
+    const lane one = lane_broadcast(1), r3 = d.r2 * d.r2 * d.over_r, r6 = r3 * r3;
+    const lane left3 = k->c3 - r3, left6 = k->c6 - r6;
+    const lane factor3 = left3 * k->over_span3, factor6 = left6 * k->over_span6;
+    const lane push =
+        lj.repulsion * lane_min(factor6, one) - lj.attraction * lane_min(factor3, one);
+    terms->force_over_r += push * d.over_r2;
+
+    const lane_mask switched = d.r2 > k->s2;
+    const lane of_a =
+        lane_select(switched, factor6 * left6 * k->over_c6, one - r6 * r6 * k->over_s6c6);
+    const lane of_b = lane_select(switched, factor3 * left3 * k->over_c3, one - r6 * k->over_s3c3);
+    terms->vdw = (lj.repulsion * of_a - lj.attraction * (of_b + of_b)) * (real)(1.0 / 12);
+}
+
+TC_INLINE md_pair_terms md_pair(md_form form, const md_pair_constants *k, md_distance d, lane qq,
+                                md_lj_parts lj)
+{
+    md_pair_terms terms = md_coulomb(form, k, d, qq);
+    if (form == MD_SWITCHED) {
+        md_add_switched(k, d, lj, &terms);
+    } else if (form == MD_FORCE_SWITCHED) {
+        md_add_force_switched(k, d, lj, &terms);
+    } else {
+        const lane push = lj.repulsion - lj.attraction;
+        terms.force_over_r += push * d.over_r2;
+        terms.vdw = (push - lj.attraction) * (real)(1.0 / 12);
+    }
+    return terms;
+}
+
+/* Truncated terms jump at the cutoff, so single precision leaves the pairs that it cannot place on
+ * one side or the other to be decided in double. */
+TC_INLINE lane_mask md_too_close_to_call(const md_pair_constants *k, lane r2)
+{
+    return lane_abs(r2 - k->c2) < k->c2 * (real)1e-5;
+}
+
+/* The forces of a set of pairs add up to zero, so the sum of position times force over their atoms
+ * is the pairs' virial, from whatever point the positions are measured. */
+TC_INLINE void md_add_virial(lane virial[MD_N_VIRIAL], const lane position[3], const lane force[3])
+{
+    virial[0] += position[0] * force[0];
+    virial[1] += position[1] * force[0];
+    virial[2] += position[1] * force[1];
+    virial[3] += position[2] * force[0];
+    virial[4] += position[2] * force[1];
+    virial[5] += position[2] * force[2];
+}
+
+#endif

@@ -1,0 +1,43 @@
+/* pairlist.h: the outer pair list, which both tuned back ends prune into their own form: for each
+ * tile of home atoms, the clusters whose bounding boxes come within the list radius of its own.
+ * Each pair of atoms is in the list of one tile on one rank. */
+#ifndef MD_PAIRLIST_H
+#define MD_PAIRLIST_H
+
+#include "namd-kernel/layout.h"
+
+typedef struct {
+    int cluster, image;
+} md_neighbour;
+
+/* A pair that is not ordinary: an atom of the tile, and a member of one of its neighbours. */
+typedef struct {
+    int neighbour;
+    uint8_t atom, member, kind;
+} md_mark;
+
+/* The first `n_own` neighbours are the tile's own clusters. In a list of home atoms, an atom pairs
+ * with those in later slots of them; in a list of imported atoms, with none of them. */
+typedef struct {
+    int first_slot;
+    int begin, end;   /* the atoms that this list is for, counted from first_slot */
+    md_vector centre; /* single precision measures from here, so the cell's size costs no digits */
+    bool imported;
+    int n_own, n_neighbours, n_marks;
+    md_neighbour *neighbours;
+    md_mark *marks; /* ordered by atom */
+} md_tile_list;
+
+/* The lists of home atoms come first, in spatial order, then those of imported atoms. */
+typedef struct {
+    int n_home_lists, n_lists;
+    md_tile_list *lists;
+} md_pairlist;
+
+md_pairlist md_pairlist_build(const md_system *system, const md_layout *layout, double radius);
+void md_pairlist_free(md_pairlist *pairlist);
+
+/* A new array of just the right size, for a list that was built in a workspace. */
+void *md_copy_of(const void *items, size_t count, size_t item_bytes);
+
+#endif

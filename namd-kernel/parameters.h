@@ -1,0 +1,50 @@
+/* parameters.h: the non-bonded entries of parameter files, and the tables that follow from them. */
+#ifndef MD_PARAMETERS_H
+#define MD_PARAMETERS_H
+
+#include "namd-kernel/system.h"
+
+/* Each has its values for MD_ORDINARY and for MD_ONE_FOUR pairs. */
+typedef struct {
+    md_type_name name;
+    md_lj_type values[2];
+} md_nonbonded_entry;
+
+typedef struct {
+    md_type_name names[2];
+    md_lj_pair values[2];
+} md_nbfix_entry;
+
+/* A MASS line, which gives a type the number that a CHARMM PSF may call it by. */
+typedef struct {
+    md_type_name name;
+    long number;
+} md_mass_entry;
+
+/* In the order of reading; a later entry overrides an earlier one. Start from all zeros. */
+typedef struct {
+    md_nonbonded_entry *nonbonded;
+    md_nbfix_entry *nbfixes;
+    md_mass_entry *masses;
+    size_t n_nonbonded, n_nbfixes, n_masses;
+    size_t nonbonded_capacity, nbfix_capacity, mass_capacity;
+} md_parameters;
+
+/* Append a zeroed entry. */
+md_nonbonded_entry *md_parameters_add_nonbonded(md_parameters *parameters);
+md_nbfix_entry *md_parameters_add_nbfix(md_parameters *parameters);
+md_mass_entry *md_parameters_add_mass(md_parameters *parameters);
+void md_parameters_free(md_parameters *parameters);
+
+/* Add a file's entries; its bonded terms are skipped. CHARMM's may be a parameter, stream or
+ * topology file. */
+void md_read_charmm_parameters(const char *path, md_parameters *parameters);
+void md_read_xplor_parameters(const char *path, md_parameters *parameters);
+
+md_lj_pair md_lj_pair_of(double epsilon, double rmin);
+
+/* The tables for a structure's types. Types without an entry are bad input. */
+md_lennard_jones md_parameters_tabulate(const md_parameters *parameters,
+                                        const md_structure *structure);
+
+#endif

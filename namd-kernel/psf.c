@@ -1,0 +1,219 @@
+#include "namd-kernel/psf.h"
+
+#include "common/memory.h"
+
+#include <ctype.h>
+#include <limits.h>
+#include <math.h>
+#include <string.h>
+
+enum { MOST_ATOMS = INT_MAX / 8, MOST_TYPES = 4096, LARGEST_CHARGE = 1000 };
+
+typedef struct {
+    tc_text *text;
+    md_structure structure;
+    const char *section; /* as in the file: "NBOND" */
+    char *rest;          /* of the line from which indices are being read */
+} reader;
+
+void md_read_type_name(const tc_text *text, const char *word, md_type_name name)
+{
+    if (strlen(word) >= MD_TYPE_NAME_BYTES)
+        tc_text_fail(text, "the type '%.40s' is longer than %d letters", word,
+                     MD_TYPE_NAME_BYTES - 1);
+    memset(name, 0, MD_TYPE_NAME_BYTES);
+    for (int i = 0; word[i]; i++)
+        name[i] = (char)toupper((unsigned char)word[i]);
+}
+
+static char *next_filled_line(const reader *r)
+{
+    char *line;
+    do
+        line = tc_text_next(r->text);
+    while (line && !line[strspn(line, " \t")]);
+    if (!line)
+        tc_text_fail(r->text, "the file ends inside its %s section", r->section);
+    return line;
+}
+
+/* Skip to the next line "COUNT !NAME" and return what follows the '!', or NULL at the end. */
+static const char *next_heading(const reader *r, long *count)
+{
+    for (char *line; (line = tc_text_next(r->text));) {
+        char *end;
+        *count = strtol(line, &end, 10);
+        const char *mark = end + strspn(end, " \t0123456789");
+        if (end != line && *mark == '!')
+            return mark + 1;
+    }
+    return NULL;
+}
+
+static bool is_section(const char *heading, const char *name)
+{
+    return !strncasecmp(heading, name, strlen(name));
+}
+
+static int find_type(reader *r, const char *word, size_t *capacity)
+{
+    md_structure *s = &r->structure;
+    md_type_name name;
+    md_read_type_name(r->text, word, name);
+    for (int type = s->n_types - 1; type >= 0; type--)
+        if (!memcmp(s->type_names[type], name, sizeof name))
+            return type;
+    if (s->n_types == MOST_TYPES)
+        tc_text_fail(r->text, "more than %d atom types", MOST_TYPES);
+    s->type_names = tc_reserve(s->type_names, capacity, (size_t)s->n_types + 1, sizeof name);
+    memcpy(s->type_names[s->n_types], name, sizeof name);
+    return s->n_types++;
+}
+
+/* serial, [segment,] residue id, residue, atom, type, charge, mass, 0, ... Without a segment the
+ * eighth word is that 0, where otherwise it is the mass. */
+static int type_column(char *words[], int count)
+{
+    long whole;
+    return count % 2 == 0 && tc_parse_integer(words[7], &whole) && strchr(words[5], '.') ? 4 : 5;
+}
+
+static void read_atoms(reader *r, long count)
+{
+    md_structure *s = &r->structure;
+    size_t capacities[3] = {0};
+    r->section = "NATOM";
+    if (count < 1 || count > MOST_ATOMS)
+        tc_text_fail(r->text, "the number of atoms must be from 1 to %d", MOST_ATOMS);
+    for (; s->n_atoms < count; s->n_atoms++) {
+        char *words[8];
+        const int atom = s->n_atoms, n_words = tc_split_words(next_filled_line(r), words, 8);
+        if (n_words < 8)
+            tc_text_fail(r->text,
+                         "expected atom %d of %ld: serial, segment, residue id, residue, "
+                         "name, type, charge and mass",
+                         atom + 1, count);
+        if (tc_text_integer(r->text, words[0], "serial number") != atom + 1)
+            tc_text_fail(r->text, "expected atom %d, not %s", atom + 1, words[0]);
+        const int column = type_column(words, n_words);
+        s->type = tc_reserve(s->type, &capacities[0], (size_t)atom + 1, sizeof(int));
+        s->charge = tc_reserve(s->charge, &capacities[1], (size_t)atom + 1, sizeof(double));
+        s->type[atom] = find_type(r, words[column], &capacities[2]);
+        s->charge[atom] = tc_text_real(r->text, words[column + 1], "charge");
+        tc_text_real(r->text, words[column + 2], "mass");
+        if (fabs(s->charge[atom]) > LARGEST_CHARGE)
+            tc_text_fail(r->text, "a charge of %g is not credible", s->charge[atom]);
+    }
+}
+
+/* The next number of a section, which must lie from `least` to `most`. */
+static long next_number(reader *r, long least, long most)
+{
+    if (!r->rest || !r->rest[strspn(r->rest, " \t")])
+        r->rest = next_filled_line(r);
+    if (strchr(r->rest, '!'))
+        tc_text_fail(r->text, "the %s section is shorter than its count", r->section);
+    char *word = r->rest + strspn(r->rest, " \t");
+    r->rest = word + strcspn(word, " \t");
+    if (*r->rest)
+        *r->rest++ = '\0';
+    const long number = tc_text_integer(r->text, word, r->section);
+    if (number < least || number > most)
+        tc_text_fail(r->text, "%s: %ld is not from %ld to %ld", r->section, number, least, most);
+    return number;
+}
+
+static int next_atom(reader *r)
+{
+    return (int)next_number(r, 1, r->structure.n_atoms) - 1;
+}
+
+static void read_bonds(reader *r, long count)
+{
+    for (long bond = 0; bond < count; bond++) {
+        const int first = next_atom(r), second = next_atom(r);
+        if (first == second)
+            tc_text_fail(r->text, "atom %d is bonded to itself", first + 1);
+        md_atom_pairs_add(&r->structure.bonds, first, second);
+    }
+}
+
+/* The partners, then for each atom where its part of them ends. */
+static void read_explicit_exclusions(reader *r, long count)
+{
+    md_atom_pairs *list = &r->structure.explicit_exclusions;
+    for (long i = 0; i < count; i++)
+        md_atom_pairs_add(list, 0, next_atom(r));
+    long done = 0;
+    for (int atom = 0; atom < r->structure.n_atoms && count > 0; atom++)
+        for (const long end = next_number(r, done, count); done < end; done++)
+            list->pairs[done].atoms[0] = atom;
+    if (done < count)
+        tc_text_fail(r->text, "NNB: only %ld of %ld exclusions belong to an atom", done, count);
+}
+
+/* Read the heading of a section of bonded terms, which must come next, and return its count. */
+static long open_section(reader *r, const char *name)
+{
+    long count;
+    const char *heading = next_heading(r, &count);
+    if (!heading)
+        tc_text_fail(r->text, "the file ends before its !%s section", name);
+    if (!is_section(heading, name) || count < 0)
+        tc_text_fail(r->text, "expected the count of the !%s section", name);
+    r->section = name;
+    r->rest = NULL;
+    r->structure.has_bonded_terms |= count > 0;
+    return count;
+}
+
+static void check_terms(reader *r, long count, int atoms_each)
+{
+    for (long term = 0; term < count; term++)
+        for (int i = 0; i < atoms_each; i++)
+            next_atom(r);
+}
+
+/* Writers differ in which of the sections after the impropers they give. */
+static void read_optional_sections(reader *r)
+{
+    long count;
+    for (const char *heading; (heading = next_heading(r, &count));) {
+        r->rest = NULL;
+        if (is_section(heading, "NNB")) {
+            r->section = "NNB";
+            read_explicit_exclusions(r, count);
+        } else if (is_section(heading, "NCRTERM")) {
+            r->section = "NCRTERM";
+            r->structure.has_bonded_terms |= count > 0;
+            check_terms(r, count, 8);
+        } else if (is_section(heading, "NUMLP") && count > 0) {
+            tc_text_fail(r->text, "not supported: lone pairs (NUMLP)");
+        }
+    }
+}
+
+md_structure md_read_psf(const char *path)
+{
+    reader r = {.text = tc_text_open(path, "PSF file"), .section = "first"};
+    const char *flags = next_filled_line(&r);
+    if (strncasecmp(flags + strspn(flags, " \t"), "PSF", 3) != 0)
+        tc_text_fail(r.text, "not a PSF file: it does not begin with 'PSF'");
+    if (strcasestr(flags, "DRUDE"))
+        tc_text_fail(r.text, "not supported: Drude particles");
+
+    long count;
+    const char *heading;
+    while ((heading = next_heading(&r, &count)) && !is_section(heading, "NATOM"))
+        continue;
+    if (!heading)
+        tc_text_fail(r.text, "the file ends before its !NATOM section");
+    read_atoms(&r, count);
+    read_bonds(&r, open_section(&r, "NBOND"));
+    check_terms(&r, open_section(&r, "NTHETA"), 3);
+    check_terms(&r, open_section(&r, "NPHI"), 4);
+    check_terms(&r, open_section(&r, "NIMPHI"), 4);
+    read_optional_sections(&r);
+    tc_text_close(r.text);
+    return r.structure;
+}

@@ -1,0 +1,194 @@
+/* Each rank in turn shows its atoms to all. Every rank sums the forces of these visitors on its own
+ * atoms, so a pair is met twice, and each time counts half. */
+#include "namd-kernel/reference/reference.h"
+
+#include "common/memory.h"
+#include "common/pool.h"
+#include "common/progress.h"
+#include "common/ranks.h"
+
+#include <math.h>
+#include <string.h>
+
+/* The visitors in bins along the cell's axes, each at least a cutoff wide. Bins repeat along an
+ * open axis too, which costs some distances and loses no pair. */
+typedef struct {
+    md_atoms atoms;
+    int shape[3];
+    double per_fraction[3]; /* bins per unit of the cell fraction */
+    int *first, *next;      /* chains of atoms, ended by -1 */
+} binned_atoms;
+
+typedef struct {
+    const md_system *system;
+    const md_atoms *home;
+    binned_atoms visitors;
+    double edge;
+    size_t first_atom;
+    md_vector *forces;
+    double (*sums)[MD_REFERENCE_N_SUMS]; /* by thread */
+} visit;
+
+static md_atoms broadcast_atoms(const md_atoms *home, int root)
+{
+    md_atoms atoms = {.count = home->count};
+    tc_ranks_broadcast(&atoms.count, sizeof atoms.count, root);
+    atoms.id = TC_NEW(int, atoms.count);
+    atoms.position = TC_NEW(md_vector, atoms.count);
+    for (int i = 0; i < atoms.count && tc_rank() == root; i++) {
+        atoms.id[i] = home->id[i];
+        memcpy(atoms.position[i], home->position[i], sizeof(md_vector));
+    }
+    tc_ranks_broadcast(atoms.id, atoms.count * sizeof(int), root);
+    tc_ranks_broadcast(atoms.position, atoms.count * sizeof(md_vector), root);
+    return atoms;
+}
+
+/* The bin of a position, moved by `steps`. */
+static int bin_of(const binned_atoms *bins, const md_cell *cell, const double position[3],
+                  const int steps[3])
+{
+    int bin = 0;
+    for (int axis = 0; axis < 3; axis++) {
+        const long n = bins->shape[axis];
+        const double place = md_cell_fraction(cell, position, axis) * bins->per_fraction[axis];
+        bin = bin * (int)n + (int)((((long)floor(place) + steps[axis]) % n + n) % n);
+    }
+    return bin;
+}
+
+static binned_atoms bin_atoms(const md_system *system, md_atoms atoms)
+{
+    const md_cell *cell = &system->cell;
+    const double least_width = 1.001 * system->model.cutoff;
+    const double most_bins = ceil(cbrt(system->structure.n_atoms));
+    binned_atoms bins = {.atoms = atoms, .next = TC_NEW(int, atoms.count)};
+    int n_bins = 1;
+    for (int axis = 0; axis < 3; axis++) {
+        const double fit = cell->periodic[axis] ? cell->width[axis] / least_width : most_bins;
+        bins.shape[axis] = (int)fmax(1, fmin(fit, most_bins));
+        bins.per_fraction[axis] = cell->periodic[axis] ? bins.shape[axis] : 1 / least_width;
+        n_bins *= bins.shape[axis];
+    }
+    bins.first = memset(TC_NEW(int, n_bins), -1, n_bins * sizeof(int));
+    for (int i = 0; i < atoms.count; i++) {
+        const int bin = bin_of(&bins, cell, atoms.position[i], (int[3]){0});
+        bins.next[i] = bins.first[bin];
+        bins.first[bin] = i;
+    }
+    return bins;
+}
+
+/* Rounding the cell fractions finds any image that is nearer than half the cell's least width. */
+static void nearest_image(const md_cell *cell, const double a[3], const double b[3],
+                          double apart[3])
+{
+    const md_vector direct = {a[0] - b[0], a[1] - b[1], a[2] - b[2]};
+    memcpy(apart, direct, sizeof direct);
+    for (int axis = 0; axis < 3; axis++) {
+        const double cells =
+            cell->periodic[axis] ? rint(md_dot(cell->reciprocal[axis], direct)) : 0;
+        for (int k = 0; k < 3; k++)
+            apart[k] -= cells * cell->basis[axis][k];
+    }
+}
+
+static md_pair_kind kind_of_pair(const md_exclusions *exclusions, int i, int j)
+{
+    for (size_t p = exclusions->first[i]; p < exclusions->first[i + 1]; p++)
+        if (exclusions->partners[p].atom == j)
+            return exclusions->partners[p].kind;
+    return MD_ORDINARY;
+}
+
+/* Atom j acts on atom i, which lies `apart` from it. */
+static void add_pair(const visit *v, int i, int j, const double apart[3], double force[3],
+                     double sums[MD_REFERENCE_N_SUMS])
+{
+    const md_system *system = v->system;
+    const md_pair_model *model = &system->model;
+    const double r = sqrt(md_dot(apart, apart));
+    if (fabs(r - model->cutoff) < v->edge * model->cutoff)
+        sums[MD_REFERENCE_EDGE_PAIRS] += 0.5;
+    if (r >= model->cutoff)
+        return;
+    sums[MD_SUM_PAIRS] += 0.5;
+    const md_pair_kind kind = kind_of_pair(&system->exclusions, i, j);
+    if (kind == MD_EXCLUDED)
+        return;
+
+    const size_t n_types = system->lj.n_types;
+    const int *type = system->structure.type;
+    const double *charge = system->structure.charge;
+    const md_potential vdw = md_reference_lennard_jones(
+        model, system->lj.pairs[(kind * n_types + type[i]) * n_types + type[j]], r);
+    const md_potential elec = md_reference_coulomb(
+        model, charge[i] * charge[j] * (kind == MD_ONE_FOUR ? model->one_four_scale : 1), r);
+
+    sums[MD_SUM_VDW] += vdw.energy / 2;
+    sums[MD_SUM_ELEC] += elec.energy / 2;
+    double *virial = &sums[MD_SUM_VIRIAL];
+    for (int k = 0; k < 3; k++) {
+        const double component = -(vdw.slope + elec.slope) * apart[k] / r;
+        force[k] += component;
+        for (int l = 0; l <= k; l++)
+            *virial++ += apart[l] * component / 2;
+    }
+}
+
+static void visit_atom(const visit *v, size_t atom, double sums[MD_REFERENCE_N_SUMS])
+{
+    const binned_atoms *bins = &v->visitors;
+    const double *position = v->home->position[atom];
+    for (int around = 0; around < 27; around++) {
+        int steps[3];
+        bool repeats = false; /* with fewer than three bins, some steps lead to the same one */
+        for (int axis = 0, rest = around; axis < 3; axis++, rest /= 3) {
+            steps[axis] = rest % 3 - 1;
+            repeats |= rest % 3 >= bins->shape[axis];
+        }
+        int other = repeats ? -1 : bins->first[bin_of(bins, &v->system->cell, position, steps)];
+        for (; other >= 0; other = bins->next[other]) {
+            md_vector apart;
+            nearest_image(&v->system->cell, position, bins->atoms.position[other], apart);
+            if (bins->atoms.id[other] != v->home->id[atom])
+                add_pair(v, v->home->id[atom], bins->atoms.id[other], apart, v->forces[atom], sums);
+        }
+    }
+}
+
+static void visit_atoms(void *context, tc_range atoms, int thread)
+{
+    const visit *v = context;
+    for (size_t atom = atoms.begin; atom < atoms.end; atom++) {
+        double sums[MD_REFERENCE_N_SUMS] = {0};
+        visit_atom(v, v->first_atom + atom, sums);
+        for (int s = 0; s < MD_REFERENCE_N_SUMS; s++)
+            v->sums[thread][s] += sums[s];
+    }
+}
+
+void md_reference_evaluate(const md_system *system, const md_atoms *home, double edge,
+                           md_vector forces[], double sums[MD_REFERENCE_N_SUMS])
+{
+    enum { BATCH = 4096 };
+    visit v = {.system = system, .home = home, .edge = edge, .forces = forces};
+    v.sums = tc_allocate(tc_pool_size(), sizeof *v.sums);
+    memset(forces, 0, home->count * sizeof(md_vector));
+    for (int rank = 0; rank < tc_rank_count(); rank++) {
+        v.visitors = bin_atoms(system, broadcast_atoms(home, rank));
+        for (v.first_atom = 0; v.first_atom < (size_t)home->count; v.first_atom += BATCH) {
+            tc_progress((rank + (double)v.first_atom / home->count) / tc_rank_count(),
+                        "reference forces");
+            tc_pool_for(TC_MIN(BATCH, home->count - v.first_atom), visit_atoms, &v);
+        }
+        md_atoms_free(&v.visitors.atoms);
+        free(v.visitors.first);
+        free(v.visitors.next);
+    }
+    memset(sums, 0, MD_REFERENCE_N_SUMS * sizeof(double));
+    for (int thread = 0; thread < tc_pool_size(); thread++)
+        for (int s = 0; s < MD_REFERENCE_N_SUMS; s++)
+            sums[s] += v.sums[thread][s];
+    free(v.sums);
+}

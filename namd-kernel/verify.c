@@ -1,0 +1,88 @@
+#include "namd-kernel/verify.h"
+
+#include "common/memory.h"
+#include "common/ranks.h"
+#include "common/report.h"
+#include "common/timers.h"
+#include "namd-kernel/reference/reference.h"
+
+#include <math.h>
+
+typedef struct {
+    double sum, rms_force, worst_force; /* relative errors */
+    double distance;                    /* relative rounding of a distance near the cutoff */
+} tolerances;
+
+static const tolerances MIXED = {1e-5, 2e-5, 5e-4, 2e-6}, DOUBLE = {1e-10, 1e-10, 1e-9, 1e-12};
+
+/* A sum may cancel to nearly nothing, so errors are measured against at least this per atom: in
+ * kcal/mol for energies and the virial, in kcal/mol/angstrom for forces. */
+static const double SMALL = 0.1;
+
+static double distance2(const double a[3], const double b[3])
+{
+    const md_vector apart = {a[0] - b[0], a[1] - b[1], a[2] - b[2]};
+    return md_dot(apart, apart);
+}
+
+/* The rms error could hide one wrong atom among many, so the worst atom is checked too, against its
+ * own force plus the rms force. */
+static void check_forces(const md_problem *problem, md_vector got[], md_vector want[],
+                         const tolerances *limit, const char *const names[2])
+{
+    const int count = problem->domain->home.count, n_atoms = problem->system->structure.n_atoms;
+    double squares[2] = {0}, worst = 0;
+    for (int i = 0; i < count; i++) {
+        squares[0] += distance2(got[i], want[i]);
+        squares[1] += md_dot(want[i], want[i]);
+    }
+    tc_ranks_sum(squares, 2);
+    const double rms_force = fmax(sqrt(squares[1] / n_atoms), SMALL);
+    for (int i = 0; i < count; i++)
+        worst = fmax(worst, sqrt(distance2(got[i], want[i])) /
+                                (sqrt(md_dot(want[i], want[i])) + rms_force));
+    tc_ranks_max(&worst, 1);
+    tc_report_check(names[0], sqrt(squares[0] / n_atoms) / rms_force, limit->rms_force);
+    tc_report_check(names[1], worst, limit->worst_force);
+}
+
+static void check_sums(const double got[], const double want[], int n_atoms,
+                       const tolerances *limit)
+{
+    const double floor = SMALL * n_atoms;
+    const double vdw = fabs(want[MD_SUM_VDW]), elec = fabs(want[MD_SUM_ELEC]);
+    tc_report_check("vdw", fabs(got[MD_SUM_VDW] - want[MD_SUM_VDW]) / (vdw + floor), limit->sum);
+    tc_report_check("elec", fabs(got[MD_SUM_ELEC] - want[MD_SUM_ELEC]) / (elec + floor),
+                    limit->sum);
+
+    /* The virial's two parts are of the size of the energies, and cancel in a liquid. */
+    const double largest =
+        tc_largest_error(want + MD_SUM_VIRIAL, (double[MD_N_VIRIAL]){0}, MD_N_VIRIAL, false);
+    tc_report_check(
+        "virial",
+        tc_largest_error(got + MD_SUM_VIRIAL, want + MD_SUM_VIRIAL, MD_N_VIRIAL, false) /
+            (largest + vdw + elec + floor),
+        limit->sum);
+    tc_report_check("pairs", fabs(got[MD_SUM_PAIRS] - want[MD_SUM_PAIRS]),
+                    want[MD_REFERENCE_EDGE_PAIRS]);
+}
+
+void md_verify(const md_problem *problem, const md_evaluation *evaluation)
+{
+    static const char *const NAMES[MD_N_KERNELS][2] = {
+        [MD_FORCES_ONLY] = {"forces_rms", "forces_worst_atom"},
+        [MD_WITH_SUMS] = {"forces_with_energies_rms", "forces_with_energies_worst_atom"}};
+    const tolerances *limit = problem->all_double ? &DOUBLE : &MIXED;
+    const md_atoms *home = &problem->domain->home;
+    md_vector *forces = TC_NEW(md_vector, home->count);
+    double sums[MD_REFERENCE_N_SUMS];
+    tc_timer_start("verify");
+    md_reference_evaluate(problem->system, home, limit->distance, forces, sums);
+    tc_ranks_sum(sums, MD_REFERENCE_N_SUMS);
+    tc_timer_stop("verify");
+
+    check_sums(evaluation->sums, sums, problem->system->structure.n_atoms, limit);
+    for (int kernel = 0; kernel < MD_N_KERNELS; kernel++)
+        check_forces(problem, evaluation->forces[kernel], forces, limit, NAMES[kernel]);
+    free(forces);
+}
