@@ -98,12 +98,12 @@ TC_INLINE lane_mask inside_cutoff(variant v, const tile_work *work, const md_pai
     return r2 < k->c2;
 }
 
-TC_INLINE md_distance measure(const central_atom *atom, const staged *other)
+TC_INLINE lane distance2(const central_atom *atom, const staged *other)
 {
     lane apart[3];
     for (int k = 0; k < 3; k++)
         apart[k] = atom->position[k] - other->position[k];
-    return md_distance_of(md_norm2(apart));
+    return md_norm2(apart);
 }
 
 /* Forming the separation again is cheaper than keeping it in registers. */
@@ -140,21 +140,27 @@ TC_INLINE lane plain_force(variant v, bool with_lj, const tile_work *work,
                       with_lj ? md_pair(v.form, k, d, qq, lj) : md_coulomb(v.form, k, d, qq));
 }
 
-/* One pair's chain of dependent operations is longer than a processor looks ahead, so the loop is
- * pipelined by hand: it measures the next entry while it computes this one. */
+/* One entry's chain of dependent operations is longer than a processor looks ahead, so the loop is
+ * pipelined by hand: each round takes four entries through one stage each. */
 TC_INLINE void run_plain(variant v, bool with_lj, const tile_work *work, central_atom *atom,
                          const uint16_t entries[], int count)
 {
     const md_pair_constants k = work->constants;
-    for (int part = 0; part < MD_PARTS; part++) {
-        staged *stage = work->stage + part;
-        md_distance next = measure(atom, &stage[entries[0] * MD_PARTS]);
-        for (int e = 0; e < count; e++) {
-            staged *other = &stage[entries[e] * MD_PARTS];
-            const md_distance d = next;
-            next = measure(atom, &stage[entries[e + 1] * MD_PARTS]);
-            apply_force(atom, other, plain_force(v, with_lj, work, &k, atom, other, d));
+    for (int part = 0; part < MD_PARTS && count > 0; part++) {
+        staged *const stage = work->stage + part;
+        staged *to_apply = &stage[entries[0] * MD_PARTS];
+        lane force_over_r = plain_force(v, with_lj, work, &k, atom, to_apply,
+                                        md_distance_of(distance2(atom, to_apply)));
+        md_distance d = md_distance_of(distance2(atom, &stage[entries[1] * MD_PARTS]));
+        lane r2 = distance2(atom, &stage[entries[2] * MD_PARTS]);
+        for (int e = 1; e < count; e++) {
+            apply_force(atom, to_apply, force_over_r);
+            to_apply = &stage[entries[e] * MD_PARTS];
+            force_over_r = plain_force(v, with_lj, work, &k, atom, to_apply, d);
+            d = md_distance_of(r2);
+            r2 = distance2(atom, &stage[entries[e + 2] * MD_PARTS]);
         }
+        apply_force(atom, to_apply, force_over_r);
     }
 }
 
@@ -180,7 +186,7 @@ TC_INLINE void run_special(variant v, const tile_work *work, central_atom *atom,
     const lane_int column = *(const lane_int *)(atoms->type + first + part * TC_LANES) +
                             (__builtin_convertvector(one_four, lane_int) & n_types * n_types);
     const real *row = (const real *)atoms->lj_table + 2 * (size_t)n_types * atoms->type[atom->slot];
-    const md_distance d = measure(atom, other);
+    const md_distance d = md_distance_of(distance2(atom, other));
     const md_lj_parts lj =
         md_lj_tabulated(d, lane_gather(row, 2 * column), lane_gather(row + 1, 2 * column));
     const lane qq = atom->properties[MD_CPU_CHARGE] * other->properties[MD_CPU_CHARGE];
