@@ -19,10 +19,9 @@ typedef struct {
 static void set_kind(builder *b, md_gpu_entry *entry, int atom, int member, unsigned kind)
 {
     md_gpu_jobs *all = &b->all;
-    if (!entry->kinds) {
+    if (!entry->kinds)
         entry->kinds = (int)++all->n_kinds;
-        all->kinds = tc_reserve(all->kinds, &b->kinds_capacity, all->n_kinds, sizeof(md_gpu_kinds));
-    }
+    all->kinds = tc_reserve(all->kinds, &b->kinds_capacity, all->n_kinds, sizeof(md_gpu_kinds));
     all->kinds[entry->kinds - 1].of_thread[member * MD_GPU_GROUP + atom % MD_GPU_GROUP] |=
         (uint16_t)(kind << 2 * (atom / MD_GPU_GROUP));
 }

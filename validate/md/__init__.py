@@ -1,0 +1,1 @@
+"""The tests of tercet-md and what they share."""

@@ -1,0 +1,136 @@
+"""The config as a Tcl program, and NAMD's keywords in it and as flags."""
+
+import gzip
+
+import pytest
+
+from harness import refused, run
+from md.all_pairs import all_pairs
+from md.running import assert_same, evaluate
+from md.systems import SETTINGS, mixture
+
+PROGRAM = """\
+# As tutorials and CHARMM-GUI write them.
+set name mix;
+set limit [expr {max(4, 2 * 4.0)}]  ;# a comment
+proc keyword {name value} { $name $value }
+STRUCTURE       ${name}.psf
+binCoordinates  [file rootname $name.psf].coor
+if {0} {
+    PME on
+} elseif {[file exists $name.prm]} {
+    foreach file [list $name.prm] { Parameters $file }
+}
+source parts/physics.tcl
+keyword cutoff $limit
+switchdist = 6.
+oneFourScaling  0.4
+print "the cutoff is $limit"
+run 0
+output restart
+exit
+minimize 100
+"""
+SOURCED = """\
+paraTypeCharmm yes; terms nonbonded
+parameters mix.prm
+cellBasisVector1 23 0 0
+cellBasisVector2 {-11 21 0}
+cellBasisVector3 9 \\
+    10 20
+dielectric 1.5
+if {$limit > 1} return
+dielectric 80
+"""
+
+
+def add_lines(config, text):
+    """Put the text at the top, so that its lines count from 1."""
+    config.write_text(f"{text}\n{config.read_text()}")
+    return config
+
+
+def test_a_config_is_a_program(case):
+    (case.parent / "parts").mkdir()
+    (case.parent / "parts" / "physics.tcl").write_text(SOURCED)
+    want = all_pairs(mixture("skewed"), SETTINGS)
+    case.write_text(PROGRAM)
+    assert_same(evaluate(case, ranks=2, build="sanitized"), want)
+    assert run("md", case.name, ranks=2, cwd=case.parent).stdout.count("the cutoff is 8.0") == 1
+    case.write_bytes(gzip.compress(("\ufeff" + PROGRAM.replace("\n", "\r\n")).encode()))
+    assert_same(evaluate(case), want)
+
+
+def test_flags_override_the_config(case):
+    add_lines(case, "PME yes\nrigidBonds all\nnumsteps 500")
+    flags = ["--pme", "off", "--RigidBonds=none", "--numsteps", "0", "--CUTOFF", "7"]
+    assert_same(evaluate(case, *flags), all_pairs(mixture("skewed"), {**SETTINGS, "cutoff": 7}))
+
+
+def test_ignored_keywords_are_named_once(case):
+    add_lines(case, "margin 1\nMARGIN 2\nlangevin on\nPME off")
+    warning = run("md", case, "--timestep", "2", ranks=2).stderr
+    assert [warning.count(word) for word in ("margin", "langevin", "timestep", "PME")] == [
+        1,
+        1,
+        1,
+        0,
+    ]
+
+
+def test_all_that_is_lacking_is_refused_in_one_message(case):
+    case.write_text(
+        f"PME on\nif {{1}} {{\n\n  rigidBonds all\n}}\n{case.read_text()}run 50\nrun 0\n"
+    )
+    message = refused("md", case, "--terms", "all", "--fixedAtoms", "on")
+    for part in ("PME on (", "case.namd:1)", "rigidBonds all (", "case.namd:4)", "run 50"):
+        assert part in message
+    assert "fixedAtoms on (command line)" in message
+    assert "bonded terms" in message
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("\ncutof 9", "case.namd:2: unknown keyword 'cutof'; did you mean cutoff?"),
+        ("langevinTmp 300", "did you mean langevinTemp?"),
+        ("if {1} {\n  dielectric high\n}", "case.namd:2: dielectric"),
+        ("cellOrigin 1 2", "case.namd:1: cellOrigin"),
+        ("# comment\ncutoff $nothing", 'case.namd:2: can\'t read "nothing"'),
+        ("\n\nif {1} {", "case.namd:3: missing close-brace"),
+        ("source absent.tcl", "case.namd:1: cannot source"),
+        ("source case.namd", "without end"),
+        ("abort no restart file", "case.namd:1: no restart file"),
+        ("run 0", "structure cannot be set after `run`"),
+        ("while {1} {}", "case.namd:1: time limit exceeded"),
+        ("while {1} {catch {after 100000}}", "time limit exceeded"),
+        ("exec touch made", "case.namd:1: `exec` is refused"),
+        ("open made w", "`open` is refused"),
+        ("file mkdir made", "`file mkdir` is refused"),
+        ("socket", "`socket` is refused"),
+        ("interp create", "`interp` is refused"),
+    ],
+)
+def test_bad_configs(case, text, message):
+    add_lines(case, text)
+    assert message in refused("md", case.name, "--configSeconds", "0.5", cwd=case.parent)
+    assert not (case.parent / "made").exists()
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--stepspercyle", "10"], "did you mean --stepspercycle?"),
+        (["--switchdist", "8"], "--switchdist: switchdist (8) must lie between 0 and the cutoff"),
+        (["--pairlistdist", "7"], "less than the cutoff"),
+        (["--grid", "1,1,3"], "do not match 2 ranks"),
+        (["--waterBox", "30"], "cannot go with waterBox"),
+    ],
+)
+def test_bad_flags(case, flags, message):
+    assert message in refused("md", case, *flags)
+
+
+def test_no_input():
+    assert "no structure given" in refused("md")
+    assert "cannot open the config" in refused("md", "absent.namd")
