@@ -18,7 +18,11 @@
  * TC_UNROLL stands before a loop with constant bounds whose arrays should live in registers. */
 #ifdef __CUDACC__
 #define TC_INLINE static __host__ __device__ __forceinline__
+#ifdef __CUDA_ARCH__
 #define TC_UNROLL _Pragma("unroll")
+#else
+#define TC_UNROLL
+#endif
 #elif defined(TC_CHECKING_BUILD) /* emulated or sanitized: never timed, so compile quickly */
 #define TC_INLINE static inline
 #define TC_UNROLL
