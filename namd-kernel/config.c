@@ -146,7 +146,7 @@ static bool run_next_command(interpreter *in)
     file->command = parse.commandStart ? parse.commandStart : file->command_end;
     if (parsed != TCL_OK)
         fail_command(in);
-    file->command_end = parse.commandStart + parse.commandSize;
+    file->command_end = file->command + parse.commandSize;
     Tcl_FreeParse(&parse);
 
     Tcl_AllowExceptions(in->tcl);

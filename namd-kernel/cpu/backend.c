@@ -57,14 +57,25 @@ static md_work count_work(const cpu_state *state, const md_problem *problem)
     return work;
 }
 
+/* Large tiles stage fewer neighbours per atom; small ones share out more evenly. */
+static int choose_tile_size(int n_atoms)
+{
+    enum { SMALLEST_TILE = 32, TILES_PER_THREAD = 32 };
+    int size = MD_CPU_LARGEST_TILE;
+    while (size > SMALLEST_TILE && n_atoms / tc_pool_size() < size * TILES_PER_THREAD)
+        size /= 2;
+    return size;
+}
+
 static void *create(const md_problem *problem, md_work *work)
 {
     cpu_state *state = TC_NEW(cpu_state, 1);
     const md_layout *layout = &state->atoms.layout;
     state->kernel = problem->all_double ? md_cpu_tile_forces_f64 : md_cpu_tile_forces_f32;
     state->atoms.system = problem->system;
-    state->atoms.layout = md_layout_make(&problem->system->cell, problem->domain,
-                                         problem->list_radius, MD_CPU_CLUSTER, MD_CPU_TILE);
+    state->atoms.layout =
+        md_layout_make(&problem->system->cell, problem->domain, problem->list_radius,
+                       MD_CPU_CLUSTER, choose_tile_size(problem->domain->home.count));
     describe_atoms(&state->atoms, problem->all_double);
     state->pairlist = md_pairlist_build(problem->system, layout, problem->list_radius);
 

@@ -11,10 +11,10 @@
 #include "namd-kernel/pairlist.h"
 
 /* A cluster fills one vector of floats, or two of doubles. */
-enum { MD_CPU_CLUSTER = TC_SIMD_BYTES / 4, MD_CPU_TILE = 8 * MD_CPU_CLUSTER };
+enum { MD_CPU_CLUSTER = TC_SIMD_BYTES / 4, MD_CPU_LARGEST_TILE = 128 };
 
 /* The kernel looks this many entries ahead, so a tile's entries are followed by as many zeros. */
-enum { MD_CPU_LOOKAHEAD = 4 };
+enum { MD_CPU_LOOKAHEAD = 2 };
 
 typedef struct {
     int cluster, image;
@@ -31,8 +31,9 @@ typedef struct {
     const md_tile_list *outer;
     int n_neighbours;
     md_cpu_neighbour *neighbours; /* those in use, the tile's own clusters first */
-    uint16_t n_plain[MD_CPU_TILE], n_special[MD_CPU_TILE]; /* entries of each atom */
-    uint16_t *plain;                                       /* neighbours, atom after atom */
+    uint16_t n_plain[MD_CPU_LARGEST_TILE],
+        n_special[MD_CPU_LARGEST_TILE]; /* entries of each atom */
+    uint16_t *plain;                    /* neighbours, atom after atom */
     md_cpu_special *special;
     size_t total_plain, total_special;
 } md_cpu_tile;
