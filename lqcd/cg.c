@@ -1,0 +1,247 @@
+/* How the precisions are mixed. Solutions are always kept in double. A step in single precision
+ * makes a system's true residual drift from the iterated one, in proportion to the size that its
+ * residual has at that step. The first system sheds the drift by reliable updates, which replace
+ * its residual with the true one. The others cannot, as their residuals must stay parallel to it,
+ * and polishing them one by one from 1e-6 would cost more than single precision saves. So the first
+ * steps are in double, until the later systems' residuals are so small that the drift still to come
+ * hardly exceeds the tolerance. */
+#include "lqcd/cg.h"
+
+#include "common/progress.h"
+
+#include <math.h>
+
+/* The second system's residual over the tolerance at which single precision takes over. */
+#define SINGLE_RANGE 1e6
+/* The fall of the residual between two reliable updates. */
+#define UPDATE_FALL 1e-2
+/* A column of a system is frozen at this fraction of the tolerance. Going on that far is cheap, and
+ * helps heavy masses, whose solutions are tiny far from the source. */
+#define FREEZE_MARGIN 1e-2
+/* The iterated residual aims at this fraction of the tolerance, to leave room for drift. */
+#define AIM 0.98
+
+/* Give up after so many true residuals in a row that are not below half the best one. */
+enum { MAX_STALLS = 3 };
+
+typedef struct {
+    lq_cg *cg;
+    lq_system *systems;
+    int n_systems;
+
+    lq_precision precision;
+    int position; /* in the batch; the residual is r[position] */
+    lq_step step;
+    double r2[LQ_COLUMNS], last_r2[LQ_COLUMNS]; /* of the stored residual; 0 restarts a column */
+    double peak;                                /* of the residual since it was last replaced */
+} iteration;
+
+static lq_krylov *vectors(const iteration *it)
+{
+    return &it->cg->vectors[it->precision];
+}
+
+/* A column's norm relative to the source's. */
+static double relative(const lq_cg *cg, int column, double norm2)
+{
+    return norm2 == 0 ? 0 : sqrt(norm2 / cg->source_norm2[column]);
+}
+
+static double iterated_residual(const iteration *it, int column)
+{
+    return it->step.unit[column] * relative(it->cg, column, it->r2[column]);
+}
+
+static double worst_residual(const iteration *it, const lq_system *system)
+{
+    double worst = 0;
+    for (int column = 0; column < LQ_COLUMNS; column++)
+        worst = lq_worse(worst, system->zeta[column] * iterated_residual(it, column));
+    return worst;
+}
+
+static void flush(iteration *it)
+{
+    lq_field *r = vectors(it)->r;
+    lq_shifts_flush(it->cg->backend, it->systems, it->n_systems, r, it->position);
+    const lq_field newest = r[it->position];
+    r[it->position] = r[0];
+    r[0] = newest;
+    it->position = 0;
+}
+
+/* Two passes over the links and two global sums. D is anti-Hermitian, so p^(sigma - D^2)p is known
+ * after the first pass, and the second can update r as it goes. */
+static void take_step(iteration *it)
+{
+    lq_backend *backend = it->cg->backend;
+    const lq_krylov *v = vectors(it);
+    const lq_term r = lq_times(1, v->r[it->position]);
+    const double sigma = it->systems[0].sigma;
+    lq_step *step = &it->step;
+    double sums[LQ_N_SUMS][LQ_COLUMNS], shift_weight[LQ_COLUMNS];
+
+    for (int c = 0; c < LQ_COLUMNS; c++)
+        step->beta[c] = it->last_r2[c] > 0 ? it->r2[c] / it->last_r2[c] : 0;
+    backend->ops->combine(backend, v->p, r, lq_weighted(step->beta, v->p), LQ_FIRST_SUM);
+    backend->ops->dirac(backend, v->hopped, lq_times(1, v->p), lq_nothing, lq_nothing,
+                        LQ_SECOND_SUM);
+    lq_global_sums(backend, sums);
+
+    for (int c = 0; c < LQ_COLUMNS; c++) {
+        const double curvature = sigma * sums[LQ_FIRST_SUM][c] + sums[LQ_SECOND_SUM][c];
+        const bool moving =
+            curvature > 0 && iterated_residual(it, c) > FREEZE_MARGIN * it->cg->tolerance;
+        step->last_alpha[c] = step->alpha[c];
+        step->alpha[c] = moving ? it->r2[c] / curvature : 0;
+        shift_weight[c] = -step->alpha[c] * sigma;
+        it->last_r2[c] = moving ? it->r2[c] : 0;
+    }
+    backend->ops->dirac(backend, v->r[it->position + 1], lq_weighted(step->alpha, v->hopped), r,
+                        lq_weighted(shift_weight, v->p), LQ_FIRST_SUM);
+    lq_shifts_step(it->systems, it->n_systems, step, it->position);
+    lq_global_sums(backend, sums);
+
+    for (int c = 0; c < LQ_COLUMNS; c++) {
+        it->r2[c] = sums[LQ_FIRST_SUM][c];
+        lq_shifts_freeze(it->systems, it->n_systems, c,
+                         FREEZE_MARGIN * it->cg->tolerance / iterated_residual(it, c));
+    }
+    it->cg->counts.iterations++;
+    it->cg->counts.in_single += it->precision == LQ_SINGLE;
+    if (++it->position == LQ_BATCH_STEPS)
+        flush(it);
+}
+
+/* Store a double field, weighted, in the working precision. */
+static void store(const iteration *it, lq_field out, const double weight[], lq_field in)
+{
+    lq_backend *backend = it->cg->backend;
+    if (out.precision == LQ_SINGLE)
+        backend->ops->narrow(backend, out, lq_weighted(weight, in));
+    else
+        backend->ops->combine(backend, out, lq_weighted(weight, in), lq_nothing, LQ_NO_SUM);
+}
+
+/* Put b - (sigma - D^2) x of the first system, in double, in the place of the iterated residual.
+ * A fresh start scales it to unit norm. A column whose residual has drifted by much starts afresh
+ * too, which leaves the other systems behind. */
+static void replace_residual(iteration *it, bool fresh)
+{
+    lq_cg *cg = it->cg;
+    lq_backend *backend = cg->backend;
+    lq_system *first = &it->systems[0];
+    const lq_krylov *exact = &cg->vectors[LQ_DOUBLE];
+    double sums[LQ_N_SUMS][LQ_COLUMNS], weight[LQ_COLUMNS];
+    flush(it);
+    backend->ops->dirac(backend, exact->hopped, lq_times(1, first->x), lq_nothing, lq_nothing,
+                        LQ_NO_SUM);
+    backend->ops->dirac(backend, exact->r[1], lq_times(1, exact->hopped), lq_times(1, cg->source),
+                        lq_times(-first->sigma, first->x), LQ_FIRST_SUM);
+    lq_global_sums(backend, sums);
+
+    for (int c = 0; c < LQ_COLUMNS; c++) {
+        const double norm2 = sums[LQ_FIRST_SUM][c];
+        double *unit = &it->step.unit[c];
+        if (fresh || !(norm2 <= 4 * *unit * *unit * it->r2[c])) {
+            *unit = norm2 > 0 ? sqrt(norm2) : 1;
+            it->last_r2[c] = 0;
+            if (!fresh)
+                lq_shifts_freeze(it->systems, it->n_systems, c, INFINITY);
+        }
+        weight[c] = 1 / *unit;
+        it->r2[c] = norm2 * weight[c] * weight[c];
+    }
+    store(it, vectors(it)->r[0], weight, exact->r[1]);
+    it->peak = first->residual = worst_residual(it, first);
+}
+
+/* Go on in single precision, with the residual scaled to unit norm. */
+static void switch_to_single(iteration *it)
+{
+    flush(it);
+    const lq_krylov *from = vectors(it);
+    double weight[LQ_COLUMNS];
+    for (int c = 0; c < LQ_COLUMNS; c++) {
+        weight[c] = it->r2[c] > 0 ? 1 / sqrt(it->r2[c]) : 1;
+        it->step.unit[c] /= weight[c];
+        it->r2[c] *= weight[c] * weight[c];
+        it->last_r2[c] *= weight[c] * weight[c];
+    }
+    it->precision = LQ_SINGLE;
+    store(it, vectors(it)->r[0], weight, from->r[0]);
+    store(it, vectors(it)->p, weight, from->p);
+    it->peak = worst_residual(it, &it->systems[0]);
+}
+
+static bool single_will_do(const iteration *it)
+{
+    return it->n_systems == 1 ||
+           worst_residual(it, &it->systems[1]) <= SINGLE_RANGE * it->cg->tolerance;
+}
+
+/* Step until it is time to look at the true residual. */
+static void iterate(iteration *it, bool mixed)
+{
+    lq_cg *cg = it->cg;
+    const double goal = TC_MAX(AIM * cg->tolerance, 1e-18);
+    while (cg->counts.iterations < cg->max_iterations) {
+        if (mixed && it->precision == LQ_DOUBLE && single_will_do(it))
+            switch_to_single(it);
+        take_step(it);
+        const double residual = worst_residual(it, &it->systems[0]);
+        it->peak = lq_worse(it->peak, residual);
+        tc_progress(fmin(fmax(log(residual) / log(cg->tolerance), 0), 1),
+                    "mass %g: iteration %ld, residual %.1e", sqrt(it->systems[0].sigma) / 2,
+                    cg->counts.iterations, residual);
+        if (!(residual > goal) || (it->precision == LQ_SINGLE && residual < UPDATE_FALL * it->peak))
+            return;
+    }
+}
+
+void lq_cg_run(lq_cg *cg, lq_system systems[], int n_systems, bool mixed)
+{
+    iteration it = {.cg = cg, .systems = systems, .n_systems = n_systems};
+    lq_shifts_start(systems, n_systems);
+    replace_residual(&it, true);
+    double best = systems[0].residual;
+    for (int stalls = 0; stalls < MAX_STALLS && systems[0].residual > cg->tolerance &&
+                         cg->counts.iterations < cg->max_iterations;) {
+        iterate(&it, mixed);
+        replace_residual(&it, false);
+        cg->counts.reliable_updates++;
+        stalls = systems[0].residual < best / 2 ? 0 : stalls + 1;
+        best = fmin(best, systems[0].residual);
+    }
+}
+
+lq_cg lq_cg_open(lq_backend *backend, lq_field source, double tolerance, long max_iterations)
+{
+    lq_cg cg = {backend, source, .tolerance = tolerance, .max_iterations = max_iterations};
+    for (lq_precision p = LQ_DOUBLE; p <= lq_lowest_precision(backend); p++) {
+        lq_krylov *v = &cg.vectors[p];
+        for (size_t i = 0; i < TC_COUNT(v->r); i++)
+            v->r[i] = backend->ops->new_field(backend, source.parity, p);
+        v->p = backend->ops->new_field(backend, source.parity, p);
+        v->hopped = backend->ops->new_field(backend, !source.parity, p);
+    }
+    double sums[LQ_N_SUMS][LQ_COLUMNS];
+    backend->ops->combine(backend, cg.vectors[LQ_DOUBLE].r[0], lq_times(1, source), lq_nothing,
+                          LQ_FIRST_SUM);
+    lq_global_sums(backend, sums);
+    for (int c = 0; c < LQ_COLUMNS; c++)
+        cg.source_norm2[c] = sums[LQ_FIRST_SUM][c];
+    return cg;
+}
+
+void lq_cg_close(lq_cg *cg)
+{
+    lq_backend *backend = cg->backend;
+    for (lq_precision p = LQ_DOUBLE; p <= lq_lowest_precision(backend); p++) {
+        const lq_krylov *v = &cg->vectors[p];
+        for (size_t i = 0; i < TC_COUNT(v->r); i++)
+            backend->ops->free_field(backend, v->r[i]);
+        backend->ops->free_field(backend, v->p);
+        backend->ops->free_field(backend, v->hopped);
+    }
+}

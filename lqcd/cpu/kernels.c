@@ -1,0 +1,141 @@
+/* The CPU's memory, and its kernels that compute in double precision. */
+#define TC_REAL_BITS 64
+#include "common/memory.h"
+#include "lqcd/cpu/vectors.h"
+#include "lqcd/site_links.h"
+#include "lqcd/site_shifts.h"
+
+static lq_queue open_queue(size_t n_slots)
+{
+    (void)n_slots;
+    const size_t n_threads = (size_t)tc_pool_size();
+    return (lq_queue){.partial_sums = tc_allocate(n_threads, LQ_THREAD_SUMS * sizeof(double)),
+                      .n_partial_sums = n_threads};
+}
+
+static void close_queue(lq_queue *queue)
+{
+    free(queue->partial_sums);
+}
+
+static void *allocate(const lq_queue *queue, size_t bytes)
+{
+    (void)queue;
+    return tc_allocate(bytes, 1);
+}
+
+static void copy(const lq_queue *queue, void *to, const void *from, size_t bytes)
+{
+    (void)queue;
+    if (bytes > 0)
+        memcpy(to, from, bytes);
+}
+
+static void collect(const lq_queue *queue, double sums[LQ_N_SUMS][LQ_COLUMNS])
+{
+    for (int i = 0; i < LQ_N_SUMS * LQ_COLUMNS; i++) {
+        double total = 0;
+        for (size_t thread = 0; thread < queue->n_partial_sums; thread++) {
+            total += queue->partial_sums[thread * LQ_THREAD_SUMS + i];
+            queue->partial_sums[thread * LQ_THREAD_SUMS + i] = 0;
+        }
+        sums[i / LQ_COLUMNS][i % LQ_COLUMNS] = total;
+    }
+}
+
+/* Loop over the slots of each thread's tiles; a job is only read. */
+static void for_tiles(const lq_queue *queue, size_t n_slots, tc_pool_loop *loop, const void *job)
+{
+    (void)queue;
+    tc_pool_for(n_slots / LQ_TILE, loop, (void *)job);
+}
+
+static void narrow_tiles(void *context, tc_range tiles, int thread)
+{
+    (void)thread;
+    const lq_combination *job = context;
+    for (size_t tile = tiles.begin; tile < tiles.end; tile++)
+        narrow_site(job->out, &job->x, tile * LQ_TILE);
+}
+
+static void narrow(const lq_queue *queue, void *out, const lq_term *x, size_t n_slots)
+{
+    for_tiles(queue, n_slots, narrow_tiles, &(lq_combination){.out = out, .x = *x});
+}
+
+static void advance_tiles(void *context, tc_range tiles, int thread)
+{
+    (void)thread;
+    const lq_batch *batch = context;
+    for (size_t tile = tiles.begin; tile < tiles.end; tile++)
+        for (int i = 0; i < LQ_MATRIX_REALS; i++)
+            if (batch->precision == LQ_SINGLE)
+                advance_real(batch, true, tile * LQ_TILE, i);
+            else
+                advance_real(batch, false, tile * LQ_TILE, i);
+}
+
+static void advance(const lq_queue *queue, const lq_batch *batch, size_t n_slots)
+{
+    for_tiles(queue, n_slots, advance_tiles, batch);
+}
+
+static void transport_tiles(void *context, tc_range tiles, int thread)
+{
+    (void)thread;
+    const lq_transport_job job = *(const lq_transport_job *)context;
+    for (size_t tile = tiles.begin; tile < tiles.end; tile++) {
+        lane spare[LQ_MATRIX_REALS];
+        const real *middle = fetch_tile(&job.middle, job.middle.table[tile], spare);
+        if (job.backward)
+            transport_site(&job, true, tile * LQ_TILE, middle);
+        else
+            transport_site(&job, false, tile * LQ_TILE, middle);
+    }
+}
+
+static void transport(const lq_queue *queue, const lq_transport_job *job, size_t n_slots)
+{
+    for_tiles(queue, n_slots, transport_tiles, job);
+}
+
+static void project_tiles(void *field, tc_range tiles, int thread)
+{
+    (void)thread;
+    for (size_t tile = tiles.begin; tile < tiles.end; tile++)
+        project_site(field, tile * LQ_TILE);
+}
+
+static void project(const lq_queue *queue, void *field, size_t n_slots)
+{
+    for_tiles(queue, n_slots, project_tiles, field);
+}
+
+static void store_tiles(void *job, tc_range tiles, int thread)
+{
+    (void)thread;
+    for (size_t tile = tiles.begin; tile < tiles.end; tile++)
+        store_link_site(job, tile * LQ_TILE);
+}
+
+static void store(const lq_queue *queue, const lq_store_job *job, size_t n_slots)
+{
+    for_tiles(queue, n_slots, store_tiles, job);
+}
+
+const lq_kernels lq_cpu_kernels = {
+    .space = TC_HOST_MEMORY,
+    .real = {[LQ_DOUBLE] = &lq_cpu_real_f64, [LQ_SINGLE] = &lq_cpu_real_f32},
+    .open = open_queue,
+    .close = close_queue,
+    .allocate = allocate,
+    .release = free,
+    .upload = copy,
+    .download = copy,
+    .collect = collect,
+    .narrow = narrow,
+    .advance = advance,
+    .transport = transport,
+    .project = project,
+    .store = store,
+};

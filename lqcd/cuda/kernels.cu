@@ -1,0 +1,153 @@
+/* The device's memory and sums, and the CUDA kernels that compute in double precision. */
+#define TC_REAL_BITS 64
+#include "lqcd/cuda/threads.cuh"
+#include "lqcd/site_links.h"
+#include "lqcd/site_shifts.h"
+
+#include <string.h>
+
+enum { N_TOTALS = LQ_N_SUMS * LQ_COLUMNS };
+
+static_assert(sizeof(lq_batch) + sizeof(size_t) <= 4096, "a batch must fit a kernel's arguments");
+
+/* ---- Memory and sums */
+
+static void *allocate(const lq_queue *queue, size_t bytes)
+{
+    void *memory = tc_device_allocate(bytes, 1);
+    tc_device_zero(memory, bytes, queue->stream);
+    return memory;
+}
+
+static lq_queue open_queue(size_t n_slots)
+{
+    lq_queue queue = {};
+    queue.stream = tc_stream_create();
+    queue.n_partial_sums = tc_blocks_for(n_slots, LQ_BLOCK);
+    queue.partial_sums =
+        (double *)allocate(&queue, N_TOTALS * queue.n_partial_sums * sizeof(double));
+    queue.sums = TC_DEVICE_NEW(double, N_TOTALS);
+    queue.pinned_sums = (double *)tc_pinned_allocate(N_TOTALS, sizeof(double));
+    return queue;
+}
+
+static void close_queue(lq_queue *queue)
+{
+    tc_stream_wait(queue->stream);
+    tc_device_free(queue->partial_sums);
+    tc_device_free(queue->sums);
+    tc_pinned_free(queue->pinned_sums);
+    tc_stream_destroy(queue->stream);
+}
+
+static void upload(const lq_queue *queue, void *to, const void *host, size_t bytes)
+{
+    tc_device_upload(to, host, bytes, queue->stream);
+    tc_stream_wait(queue->stream);
+}
+
+static void download(const lq_queue *queue, void *host, const void *from, size_t bytes)
+{
+    tc_device_download(host, from, bytes, queue->stream);
+    tc_stream_wait(queue->stream);
+}
+
+/* Each block adds up and clears the partial sums of one total. */
+static __global__ void collect_kernel(double *totals, double *partial, size_t n_partial)
+{
+    double total = 0;
+    for (size_t i = threadIdx.x; i < n_partial; i += blockDim.x) {
+        total += partial[blockIdx.x * n_partial + i];
+        partial[blockIdx.x * n_partial + i] = 0;
+    }
+    total = tc_block_sum(total);
+    if (threadIdx.x == 0)
+        totals[blockIdx.x] = total;
+}
+
+static void collect(const lq_queue *queue, double sums[LQ_N_SUMS][LQ_COLUMNS])
+{
+    const size_t n_warps = TC_MIN(TC_CEIL_DIV(queue->n_partial_sums, TC_WARP), (size_t)TC_WARP);
+    TC_LAUNCH(collect_kernel, N_TOTALS, (unsigned)n_warps * TC_WARP, 0, queue->stream, queue->sums,
+              queue->partial_sums, queue->n_partial_sums);
+    download(queue, queue->pinned_sums, queue->sums, N_TOTALS * sizeof(double));
+    memcpy(sums, queue->pinned_sums, N_TOTALS * sizeof(double));
+}
+
+/* ---- The solver's kernels */
+
+static __global__ void __launch_bounds__(LQ_BLOCK)
+    narrow_kernel(void *out, lq_term x, size_t n_slots)
+{
+    if (tc_thread_index() < n_slots)
+        narrow_site(out, &x, tc_thread_index());
+}
+
+static void narrow(const lq_queue *queue, void *out, const lq_term *x, size_t n_slots)
+{
+    LQ_LAUNCH(narrow_kernel, queue, n_slots, out, *x, n_slots);
+}
+
+/* A thread for each real, in the order of memory. A warp shares its coefficients. */
+static __global__ void __launch_bounds__(LQ_BLOCK)
+    advance_kernel(const lq_batch batch, size_t n_slots)
+{
+    const size_t line = tc_thread_index() / LQ_TILE;
+    const size_t slot = line / LQ_MATRIX_REALS * LQ_TILE + threadIdx.x % LQ_TILE;
+    if (slot < n_slots)
+        advance_real(&batch, batch.precision == LQ_SINGLE, slot, (int)(line % LQ_MATRIX_REALS));
+}
+
+static void advance(const lq_queue *queue, const lq_batch *batch, size_t n_slots)
+{
+    LQ_LAUNCH(advance_kernel, queue, n_slots * LQ_MATRIX_REALS, *batch, n_slots);
+}
+
+/* ---- Link building */
+
+template <bool backward>
+static __global__ void __launch_bounds__(LQ_BLOCK)
+    transport_kernel(lq_transport_job job, size_t n_slots)
+{
+    const size_t slot = tc_thread_index();
+    if (slot < n_slots)
+        transport_site(&job, backward, slot, neighbour_of(&job.middle, slot, 1, 0));
+}
+
+static void transport(const lq_queue *queue, const lq_transport_job *job, size_t n_slots)
+{
+    if (job->backward)
+        LQ_LAUNCH(transport_kernel<true>, queue, n_slots, *job, n_slots);
+    else
+        LQ_LAUNCH(transport_kernel<false>, queue, n_slots, *job, n_slots);
+}
+
+static __global__ void __launch_bounds__(LQ_BLOCK) project_kernel(void *field, size_t n_slots)
+{
+    if (tc_thread_index() < n_slots)
+        project_site(field, tc_thread_index());
+}
+
+static void project(const lq_queue *queue, void *field, size_t n_slots)
+{
+    LQ_LAUNCH(project_kernel, queue, n_slots, field, n_slots);
+}
+
+static __global__ void __launch_bounds__(LQ_BLOCK) store_kernel(lq_store_job job, size_t n_slots)
+{
+    if (tc_thread_index() < n_slots)
+        store_link_site(&job, tc_thread_index());
+}
+
+static void store(const lq_queue *queue, const lq_store_job *job, size_t n_slots)
+{
+    LQ_LAUNCH(store_kernel, queue, n_slots, *job, n_slots);
+}
+
+const lq_kernels lq_cuda_kernels = {TC_DEVICE_MEMORY, {&lq_cuda_real_f64, &lq_cuda_real_f32},
+                                    open_queue,       close_queue,
+                                    allocate,         tc_device_free,
+                                    upload,           download,
+                                    collect,          narrow,
+                                    advance,          transport,
+                                    project,          store};

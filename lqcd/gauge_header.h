@@ -1,0 +1,52 @@
+/* gauge_header.h: recognise a gauge file and learn where and how its links are stored. */
+#ifndef LQ_GAUGE_HEADER_H
+#define LQ_GAUGE_HEADER_H
+
+#include "lqcd/lattice.h"
+
+enum { LQ_MILC_MAGIC = 20103 };
+
+/* The start of a MILC file, in the byte order of the machine that wrote it. */
+typedef struct {
+    uint32_t magic, extent[LQ_DIMS];
+    char time_stamp[64];
+    uint32_t order, checksum[2];
+} lq_milc_header;
+
+typedef enum {
+    LQ_NO_CHECKSUM,
+    LQ_MILC_CHECKSUM,
+    LQ_NERSC_CHECKSUM,
+    LQ_SCIDAC_CHECKSUM
+} lq_checksum;
+
+typedef struct {
+    const char *path, *format;
+    int descriptor;
+    int64_t file_bytes;
+
+    int extent[LQ_DIMS];
+    int64_t data_offset;
+    int real_bytes, rows; /* stored per link: 2 or 3 */
+    bool big_endian;
+    lq_checksum checksum_kind;
+    uint32_t checksum[2];
+    double plaquette, link_trace; /* NaN unless the header states them */
+} lq_gauge_file;
+
+/* Open a file for reading; the caller closes the descriptor. A file that is of no known format, or
+ * too short for its links, ends the job as bad input. Collective. */
+lq_gauge_file lq_gauge_file_open(const char *path);
+
+size_t lq_site_bytes(const lq_gauge_file *file);
+
+/* An unsigned number of up to 8 bytes. */
+static inline uint64_t lq_decode(const unsigned char bytes[], int n_bytes, bool big_endian)
+{
+    uint64_t value = 0;
+    for (int i = 0; i < n_bytes; i++)
+        value = value << 8 | bytes[big_endian ? i : n_bytes - 1 - i];
+    return value;
+}
+
+#endif

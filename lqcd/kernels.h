@@ -1,0 +1,119 @@
+/* kernels.h: what cpu/ and cuda/ each provide to the tuned back end: memory, and loops over slots.
+ * The arithmetic inside the loops is common to both, in site_*.h.
+ *
+ * A field has a matrix of 18 reals per slot. It is stored in tiles of consecutive slots: first the
+ * tile's first reals, then its second reals, and so on. */
+#ifndef LQ_KERNELS_H
+#define LQ_KERNELS_H
+
+#include "common/exchange.h"
+#include "common/split.h"
+#include "lqcd/terms.h"
+
+TC_BEGIN_DECLARATIONS
+
+enum { LQ_MATRIX_REALS = 18 };
+
+/* The hops of D: the long ones, then the fat ones; of each kind +x, -x, +y, ..., -t. */
+enum { LQ_KIND_HOPS = 8, LQ_DIRAC_HOPS = 2 * LQ_KIND_HOPS };
+
+/* Where the first of an index's `n_items` lies in a tiled array; the others follow `tile` apart. */
+TC_INLINE size_t lq_tiled(size_t index, size_t n_items, size_t tile)
+{
+    return index / tile * tile * n_items + index % tile;
+}
+
+/* The reals that the 16 links of a slot take. In single precision a long link has 16-bit numbers.
+ */
+TC_INLINE size_t lq_link_reals(lq_precision precision)
+{
+    return precision == LQ_SINGLE ? 12 * LQ_MATRIX_REALS : 16 * LQ_MATRIX_REALS;
+}
+
+/* A field as seen across hops. A slot number from n_slots on lies in the halo, which is tiled like
+ * a field. The table is tiled too, and has an entry per hop for each vector of lanes: entry >= 0
+ * lane l reads slot entry ^ l entry < 0     lane l reads slot scattered[~entry + l] */
+typedef struct {
+    const void *field, *halo;
+    size_t n_slots;
+    const int32_t *table, *scattered;
+} lq_view;
+
+/* out = x + y */
+typedef struct {
+    void *out;
+    lq_term x, y;
+    lq_sum sum;
+} lq_combination;
+
+/* result.out = weight D in + result.x + result.y */
+typedef struct {
+    lq_combination result;
+    lq_view in;
+    double weight[LQ_COLUMNS];
+    const void *links;
+    double naik;
+    tc_exchange *under_way; /* a halo exchange to keep moving, or NULL */
+} lq_dirac_job;
+
+/* out = keep base + weight left middle right^, or with left^ and right if `backward`.
+ * All are double, `middle` is seen across one hop, and base, left and right may be NULL. */
+typedef struct {
+    void *out;
+    const void *base, *left, *right;
+    lq_view middle;
+    double keep, weight;
+    bool backward;
+} lq_transport_job;
+
+/* Store a double field, or its adjoint, as the links of one hop. `signs` has a word per slot, whose
+ * bit `hop` asks for a factor -1; it is negative for an empty slot. */
+typedef struct {
+    void *links[LQ_N_PRECISIONS]; /* NULL where there are none */
+    const void *field;
+    const int32_t *signs;
+    int hop;
+    bool adjoint;
+} lq_store_job;
+
+typedef struct {
+    tc_stream *stream;     /* NULL on the CPU */
+    double *partial_sums;  /* per thread or block, so that they are added in a fixed order */
+    size_t n_partial_sums; /* of each sum and column */
+    double *sums, *pinned_sums;
+} lq_queue;
+
+/* The kernels that exist in both precisions. */
+typedef struct {
+    int lanes, tile; /* slots in a vector of lanes, and in a tile */
+    void (*pack)(const lq_queue *queue, void *out, const lq_view *one_hop, size_t n_slots);
+    void (*combine)(const lq_queue *queue, const lq_combination *job, size_t n_slots);
+    void (*dirac)(const lq_queue *queue, const lq_dirac_job *job, tc_range slots);
+} lq_real_kernels;
+
+typedef struct {
+    tc_memory_space space;
+    const lq_real_kernels *real[LQ_N_PRECISIONS];
+
+    lq_queue (*open)(size_t n_slots);
+    void (*close)(lq_queue *queue);
+    void *(*allocate)(const lq_queue *queue, size_t bytes); /* zeroed */
+    void (*release)(void *memory);
+    /* These three wait for all that is queued. */
+    void (*upload)(const lq_queue *queue, void *to, const void *host, size_t bytes);
+    void (*download)(const lq_queue *queue, void *host, const void *from, size_t bytes);
+    void (*collect)(const lq_queue *queue, double sums[LQ_N_SUMS][LQ_COLUMNS]);
+
+    void (*narrow)(const lq_queue *queue, void *out, const lq_term *x, size_t n_slots);
+    void (*advance)(const lq_queue *queue, const lq_batch *batch, size_t n_slots);
+    void (*transport)(const lq_queue *queue, const lq_transport_job *job, size_t n_slots);
+    void (*project)(const lq_queue *queue, void *field, size_t n_slots); /* onto U(3) */
+    void (*store)(const lq_queue *queue, const lq_store_job *job, size_t n_slots);
+} lq_kernels;
+
+extern const lq_kernels lq_cpu_kernels;
+extern const lq_kernels lq_cuda_kernels TC_CUDA_ONLY;
+
+TC_END_DECLARATIONS
+
+#endif

@@ -1,0 +1,116 @@
+#include "lqcd/layout.h"
+
+#include "common/memory.h"
+
+#include <math.h>
+
+/* A half-turn is a set of axes, one bit each: it moves a site by half the box along all of them. */
+enum { N_HALF_TURNS = 1 << LQ_DIMS };
+
+static lq_point turned(const lq_lattice *lattice, lq_point point, int turn)
+{
+    for (int mu = 0; mu < LQ_DIMS; mu++)
+        if (turn >> mu & 1)
+            point.x[mu] = lq_wrap(point.x[mu] + lattice->local[mu] / 2, lattice->local[mu]);
+    return point;
+}
+
+/* Short axes make many hops shuffle. An axis that is cut between ranks is worse: it mixes local
+ * and received sites in one vector. Ties go to the later axes. */
+static double turn_cost(const lq_lattice *lattice, int turn)
+{
+    double cost = 0;
+    for (int mu = 0; mu < LQ_DIMS; mu++)
+        if (turn >> mu & 1)
+            cost += (lattice->grid.shape[mu] > 1 ? 10 : 0) + 1.0 / lattice->local[mu] - 1e-9 * mu;
+    return cost;
+}
+
+/* Fill in the half-turn of each lane that holds a site, and return their number. */
+static int choose_turns(const lq_lattice *lattice, int group, int of_lane[N_HALF_TURNS])
+{
+    int n_lanes = 1;
+    unsigned taken = 1;
+    of_lane[0] = 0;
+    for (; n_lanes < group; n_lanes *= 2) {
+        int best = 0;
+        for (int turn = 1; turn < N_HALF_TURNS; turn++)
+            if (!(taken >> turn & 1) &&
+                lq_parity(turned(lattice, (lq_point){{0}}, turn)) == LQ_EVEN &&
+                (!best || turn_cost(lattice, turn) < turn_cost(lattice, best)))
+                best = turn;
+        if (!best)
+            break;
+        for (int l = 0; l < n_lanes; l++) {
+            of_lane[n_lanes + l] = of_lane[l] ^ best;
+            taken |= 1u << of_lane[n_lanes + l];
+        }
+    }
+    return n_lanes;
+}
+
+static bool is_interior(const lq_lattice *lattice, lq_point point)
+{
+    for (int mu = 0; mu < LQ_DIMS; mu++)
+        if (lattice->grid.shape[mu] > 1 &&
+            (point.x[mu] < LQ_REACH || point.x[mu] >= lattice->local[mu] - LQ_REACH))
+            return false;
+    return true;
+}
+
+/* Give slots from next[parity] on to the groups that have none yet: all, or the interior ones. */
+static void place_groups(lq_layout *layout, int group, const int turns[], int n_lanes,
+                         bool interior_only, size_t next[2])
+{
+    const lq_lattice *lattice = layout->lattice;
+    for (size_t first = 0; first < lattice->n_sites; first++) {
+        if (layout->slot[first] != LQ_NO_SITE)
+            continue;
+        const lq_point point = lq_point_of(lattice, first);
+        bool wanted = true;
+        for (int l = 0; l < n_lanes && interior_only; l++)
+            wanted = wanted && is_interior(lattice, turned(lattice, point, turns[l]));
+        if (!wanted)
+            continue;
+        const int parity = lq_parity(point);
+        for (int l = 0; l < n_lanes; l++) {
+            const size_t site = lq_site_at(lattice, turned(lattice, point, turns[l]));
+            layout->slot[site] = (int32_t)next[parity] + l;
+            layout->site[parity][layout->slot[site]] = (int32_t)site;
+        }
+        next[parity] += (size_t)group;
+    }
+}
+
+static int32_t *new_unset(size_t count)
+{
+    int32_t *array = TC_NEW(int32_t, count);
+    for (size_t i = 0; i < count; i++)
+        array[i] = LQ_NO_SITE;
+    return array;
+}
+
+lq_layout lq_layout_make(const lq_lattice *lattice, int group, int tile)
+{
+    int turns[N_HALF_TURNS] = {0};
+    const int n_lanes = lattice->n_sites ? choose_turns(lattice, group, turns) : 1;
+    const size_t n_groups = lattice->n_sites / 2 / (size_t)n_lanes;
+    lq_layout layout = {.lattice = lattice, .tile = (size_t)tile};
+    layout.n_slots = TC_CEIL_DIV(n_groups * (size_t)group, layout.tile) * layout.tile;
+    layout.slot = new_unset(lattice->n_sites);
+    for (int parity = 0; parity < 2; parity++)
+        layout.site[parity] = new_unset(layout.n_slots);
+
+    size_t next[2] = {0, 0};
+    place_groups(&layout, group, turns, n_lanes, true, next);
+    layout.n_interior = TC_MIN(next[0], next[1]) / layout.tile * layout.tile;
+    place_groups(&layout, group, turns, n_lanes, false, next);
+    return layout;
+}
+
+void lq_layout_free(lq_layout *layout)
+{
+    free(layout->site[0]);
+    free(layout->site[1]);
+    free(layout->slot);
+}

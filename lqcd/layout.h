@@ -1,0 +1,29 @@
+/* layout.h: the order in which the tuned back ends keep the sites of each parity.
+ *
+ * A site's place is its slot. Slots come in groups of a SIMD vector's length. The sites of a group
+ * differ by half-turns of the rank's box, and each bit of the lane number stands for one of those
+ * translations. They commute with hops, so the neighbour of slot s ^ l is the neighbour of s, xor
+ * l: a hop is a vector load and at most a shuffle. Even extents always allow three half-turns that
+ * keep the parity, and four if an extent is a multiple of 4; further lanes stay empty. On a GPU a
+ * group is one site. */
+#ifndef LQ_LAYOUT_H
+#define LQ_LAYOUT_H
+
+#include "lqcd/lattice.h"
+
+enum { LQ_REACH = 3 /* the longest hop */, LQ_NO_SITE = -1 };
+
+typedef struct {
+    const lq_lattice *lattice;
+    size_t n_slots;    /* per parity; a multiple of `tile` */
+    size_t n_interior; /* so many slots come first and need nothing from other ranks; likewise */
+    size_t tile;
+    int32_t *site[2]; /* by parity and slot, or LQ_NO_SITE */
+    int32_t *slot;    /* by site */
+} lq_layout;
+
+/* `group` and `tile` are powers of two, and group <= tile. */
+lq_layout lq_layout_make(const lq_lattice *lattice, int group, int tile);
+void lq_layout_free(lq_layout *layout);
+
+#endif

@@ -1,0 +1,149 @@
+/* Fat and long links as sums over paths. Every field here is padded, and its rim is up to date. */
+#include "lqcd/reference/reference.h"
+
+#include "common/fail.h"
+#include "common/memory.h"
+#include "common/progress.h"
+
+#include <lapacke.h>
+
+static lq_matrix *new_field(const lq_reference_links *on)
+{
+    return TC_NEW(lq_matrix, on->padding.n_cells);
+}
+
+static void add_field(const lq_reference_links *on, lq_matrix sum[], double weight,
+                      const lq_matrix field[])
+{
+    for (size_t cell = 0; cell < on->padding.n_cells; cell++)
+        lq_add(&sum[cell], weight, field[cell]);
+}
+
+typedef enum { UPPER = 1, LOWER = 2, BOTH = UPPER | LOWER } sides;
+
+/* Staples in direction nu around the field w, which lives on the links of direction mu:
+ *     upper:  U_nu(x) w(x+nu) U_nu(x+mu)^        lower:  U_nu(x-nu)^ w(x-nu) U_nu(x-nu+mu) */
+static void staple(const lq_reference_links *on, lq_matrix out[], lq_matrix *const u[], int mu,
+                   int nu, sides side, const lq_matrix w[])
+{
+    const ptrdiff_t along = on->padding.step[mu], across = on->padding.step[nu];
+    for (size_t site = 0; site < on->lattice->n_sites; site++) {
+        const ptrdiff_t x = (ptrdiff_t)on->padding.cell[site], below = x - across;
+        lq_matrix sum = {0};
+        if (side & UPPER)
+            lq_add(&sum, 1,
+                   lq_product(lq_product(u[nu][x], w[x + across]), lq_adjoint(u[nu][x + along])));
+        if (side & LOWER)
+            lq_add(
+                &sum, 1,
+                lq_product(lq_product(lq_adjoint(u[nu][below]), w[below]), u[nu][below + along]));
+        out[x] = sum;
+    }
+    lq_padding_fill(&on->padding, out);
+}
+
+/* A new field: the smeared links of direction mu. */
+static lq_matrix *smear(const lq_reference_links *on, lq_matrix *const u[], int mu,
+                        const lq_smearing *c)
+{
+    lq_matrix *sum = new_field(on);
+    lq_matrix *three = new_field(on), *five = new_field(on), *seven = new_field(on);
+    add_field(on, sum, c->c1, u[mu]);
+    for (int nu = 0; nu < LQ_DIMS; nu++) {
+        if (nu == mu)
+            continue;
+        staple(on, three, u, mu, nu, BOTH, u[mu]);
+        add_field(on, sum, c->c3, three);
+        for (int rho = 0; rho < LQ_DIMS; rho++) {
+            if (rho == mu || rho == nu)
+                continue;
+            const int sigma = 6 - mu - nu - rho; /* the one direction left */
+            staple(on, five, u, mu, rho, BOTH, three);
+            add_field(on, sum, c->c5, five);
+            staple(on, seven, u, mu, sigma, BOTH, five);
+            add_field(on, sum, c->c7, seven);
+        }
+        for (sides side = UPPER; side <= LOWER && c->lepage != 0; side++) {
+            staple(on, three, u, mu, nu, side, u[mu]);
+            staple(on, five, u, mu, nu, side, three);
+            add_field(on, sum, c->lepage, five);
+        }
+    }
+    free(three);
+    free(five);
+    free(seven);
+    return sum;
+}
+
+/* The unitary polar factor: A B, where V = A S B is the singular value decomposition. */
+static lq_matrix polar_factor(lq_matrix v)
+{
+    lq_matrix a, b;
+    double singular[LQ_COLOURS], unused[LQ_COLOURS];
+    if (LAPACKE_zgesvd(LAPACK_ROW_MAJOR, 'A', 'A', 3, 3, v.e[0], 3, singular, a.e[0], 3, b.e[0], 3,
+                       unused) != 0)
+        tc_fail(TC_EXIT_FAILED, "a smeared link has no singular value decomposition");
+    return lq_product(a, b);
+}
+
+static void smear_and_project(const lq_reference_links *on, lq_matrix *u[], const lq_smearing *c)
+{
+    lq_matrix *w[LQ_DIMS];
+    for (int mu = 0; mu < LQ_DIMS; mu++) {
+        tc_progress((double)mu / LQ_DIMS, "reference links: first level");
+        w[mu] = smear(on, u, mu, c);
+        for (size_t site = 0; site < on->lattice->n_sites; site++)
+            w[mu][on->padding.cell[site]] = polar_factor(w[mu][on->padding.cell[site]]);
+        lq_padding_fill(&on->padding, w[mu]);
+    }
+    for (int mu = 0; mu < LQ_DIMS; mu++) {
+        free(u[mu]);
+        u[mu] = w[mu];
+    }
+}
+
+/* A new field: weight U_mu(x) U_mu(x+mu) U_mu(x+2mu). */
+static lq_matrix *long_links(const lq_reference_links *on, const lq_matrix u[], int mu,
+                             double weight)
+{
+    lq_matrix *result = new_field(on);
+    const size_t step = (size_t)on->padding.step[mu];
+    for (size_t site = 0; site < on->lattice->n_sites; site++) {
+        const size_t x = on->padding.cell[site];
+        lq_add(&result[x], weight, lq_product(lq_product(u[x], u[x + step]), u[x + 2 * step]));
+    }
+    lq_padding_fill(&on->padding, result);
+    return result;
+}
+
+lq_reference_links lq_reference_links_build(const lq_gauge *gauge, const lq_action *action)
+{
+    lq_reference_links links = {.lattice = &gauge->lattice};
+    links.padding = lq_padding_make(&gauge->lattice, 3);
+    lq_matrix *u[LQ_DIMS];
+    for (int mu = 0; mu < LQ_DIMS; mu++) {
+        u[mu] = new_field(&links);
+        for (size_t site = 0; site < gauge->lattice.n_sites; site++)
+            u[mu][links.padding.cell[site]] = *lq_link(gauge, site, mu);
+        lq_padding_fill(&links.padding, u[mu]);
+    }
+    if (action->projected)
+        smear_and_project(&links, u, &action->first);
+    for (int mu = 0; mu < LQ_DIMS; mu++) {
+        tc_progress((double)mu / LQ_DIMS, "reference links: fat and long");
+        links.fat[mu] = smear(&links, u, mu, &action->fat);
+        links.naik[mu] = long_links(&links, u[mu], mu, action->naik);
+    }
+    for (int mu = 0; mu < LQ_DIMS; mu++)
+        free(u[mu]);
+    return links;
+}
+
+void lq_reference_links_free(lq_reference_links *links)
+{
+    for (int mu = 0; mu < LQ_DIMS; mu++) {
+        free(links->fat[mu]);
+        free(links->naik[mu]);
+    }
+    lq_padding_free(&links->padding);
+}

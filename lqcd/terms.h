@@ -1,0 +1,40 @@
+/* terms.h: the operands of the solver's operations, as back ends and their kernels see them.
+ * A quark field holds three columns, one per source colour. They are solved side by side, so that
+ * each link is read once for all of them, and every scalar comes in threes. */
+#ifndef LQ_TERMS_H
+#define LQ_TERMS_H
+
+#include "common/compiler.h"
+
+enum { LQ_COLUMNS = 3 };
+
+typedef enum { LQ_DOUBLE, LQ_SINGLE, LQ_N_PRECISIONS } lq_precision;
+
+/* An operation can add the squared norms of its result's columns to one of two running sums. */
+typedef enum { LQ_NO_SUM = -1, LQ_FIRST_SUM, LQ_SECOND_SUM, LQ_N_SUMS } lq_sum;
+
+/* A field's data times a weight for each column; zero if `data` is NULL. */
+typedef struct {
+    const void *data;
+    double weight[LQ_COLUMNS];
+} lq_term;
+
+enum { LQ_BATCH_STEPS = 8, LQ_BATCH_SHIFTS = 8 };
+
+/* Several steps of CG for one shift, at once. With v_0 = p and v_j the j-th residual of the batch:
+ *     x += sum_j to_x[j] v_j,    p = sum_j to_p[j] v_j.
+ * x and p are in double precision. */
+typedef struct {
+    void *x, *p;
+    double to_x[1 + LQ_BATCH_STEPS][LQ_COLUMNS], to_p[1 + LQ_BATCH_STEPS][LQ_COLUMNS];
+} lq_shift_update;
+
+/* It is small enough to be a kernel's argument. Every residual is a valid field. */
+typedef struct {
+    lq_precision precision; /* of the residuals */
+    const void *residual[LQ_BATCH_STEPS];
+    int n_shifts;
+    lq_shift_update shift[LQ_BATCH_SHIFTS];
+} lq_batch;
+
+#endif

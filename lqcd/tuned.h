@@ -1,0 +1,11 @@
+/* tuned.h: the cpu and cuda back ends, which differ only in their kernels. */
+#ifndef LQ_TUNED_H
+#define LQ_TUNED_H
+
+#include "lqcd/backend.h"
+#include "lqcd/kernels.h"
+
+lq_backend *lq_tuned_create(const lq_kernels *kernels, bool mixed, const lq_gauge *gauge,
+                            const lq_action *action);
+
+#endif

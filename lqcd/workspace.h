@@ -1,0 +1,35 @@
+/* workspace.h: a set of kernels with its queue and its order of sites. */
+#ifndef LQ_WORKSPACE_H
+#define LQ_WORKSPACE_H
+
+#include "lqcd/kernels.h"
+#include "lqcd/layout.h"
+#include "lqcd/matrix.h"
+
+typedef struct {
+    const lq_kernels *kernels;
+    lq_queue queue;
+    lq_layout layout;
+} lq_workspace;
+
+lq_workspace lq_workspace_open(const lq_kernels *kernels, const lq_lattice *lattice);
+void lq_workspace_close(lq_workspace *space);
+
+static inline size_t lq_real_bytes(lq_precision precision)
+{
+    return precision == LQ_SINGLE ? sizeof(float) : sizeof(double);
+}
+
+/* Zeroed memory of the kernels, with so many reals per slot. Free it with kernels->release(). */
+void *lq_workspace_allocate(const lq_workspace *space, size_t slot_reals, lq_precision precision);
+
+/* A copy of a host array in the kernels' memory. */
+void *lq_workspace_clone(const lq_workspace *space, const void *host, size_t bytes);
+
+/* Copy between a double field and the host's sites of its parity. Site s is sites[s], or
+ * sites[cell[s]] if `cell` is given. */
+void lq_workspace_put(const lq_workspace *space, void *field, int parity, const lq_matrix sites[],
+                      const size_t cell[]);
+void lq_workspace_get(const lq_workspace *space, const void *field, int parity, lq_matrix sites[]);
+
+#endif
