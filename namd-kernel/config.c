@@ -87,6 +87,22 @@ static bool set_option(const interpreter *in, const char *name, const char *valu
     return true;
 }
 
+/* "name value" or "name = value", with or without the blanks. */
+static void take_keyword(interpreter *in, char *statement)
+{
+    const char *name = statement;
+    char *name_end = statement + strcspn(statement, " =");
+    const char *value = name_end + strspn(name_end, " =");
+    *name_end = '\0';
+    const long line = calling_line(in);
+    if (!set_option(in, name, value, line)) {
+        char *origin = tc_format("%s:%ld", in->current.path, line);
+        md_keywords_set(in->keywords, name, value, origin);
+        free(origin);
+    }
+    in->has_run |= !strcasecmp(name, "run") || !strcasecmp(name, "minimize");
+}
+
 /* Tcl's `unknown`, which gets every command that is not Tcl's own. */
 static int keyword_command(void *context, Tcl_Interp *tcl, int count, Tcl_Obj *const words[])
 {
@@ -103,16 +119,12 @@ static int keyword_command(void *context, Tcl_Interp *tcl, int count, Tcl_Obj *c
             return TCL_ERROR;
         }
 
-    const int first = count > 2 && !strcmp(Tcl_GetString(words[2]), "=") ? 3 : TC_MIN(count, 2);
-    char *value = join_words(count - first, words + first);
-    const long line = calling_line(in);
-    if (!set_option(in, name, value, line)) {
-        char *origin = tc_format("%s:%ld", in->current.path, line);
-        md_keywords_set(in->keywords, name, value, origin);
-        free(origin);
-    }
-    in->has_run |= !strcasecmp(name, "run") || !strcasecmp(name, "minimize");
-    free(value);
+    int end = 2; /* NAMD takes a comment without the ';' that Tcl asks for */
+    while (end < count && Tcl_GetString(words[end])[0] != '#')
+        end++;
+    char *statement = join_words(TC_MIN(end, count) - 1, words + 1);
+    take_keyword(in, statement);
+    free(statement);
     return TCL_OK;
 }
 

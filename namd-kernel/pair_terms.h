@@ -137,7 +137,7 @@ TC_INLINE void md_add_force_switched(const md_pair_constants *k, md_distance d, 
 
     const lane_mask switched = d.r2 > k->s2;
     const lane of_a =
-        lane_select(switched, factor6 * left6 * k->over_c6, one - r6 * r6 * k->over_s6c6);
+        lane_select(switched, factor6 * left6 * k->over_c6, one - r6 * k->over_s6c6 * r6);
     const lane of_b = lane_select(switched, factor3 * left3 * k->over_c3, one - r6 * k->over_s3c3);
     terms->vdw = (lj.repulsion * of_a - lj.attraction * (of_b + of_b)) * (real)(1.0 / 12);
 }

@@ -150,11 +150,14 @@ void md_read_charmm_parameters(const char *path, md_parameters *parameters)
 {
     statement s = {.text = tc_text_open(path, "parameter file")};
     charmm_section section = PREAMBLE;
-    bool goes_on = true;
+    bool goes_on = true, is_stream = false;
     for (char *line; goes_on && (line = next_charmm_line(s.text)); free(line)) {
         s.count = tc_split_words(line, s.words, MOST_WORDS);
+        is_stream |= s.count > 1 && is_one_of(s.words[0], "READ");
         goes_on = s.count == 0 || read_charmm_statement(&s, &section, parameters);
     }
+    if (section != SCRIPT && is_stream)
+        tc_text_fail(s.text, "the stream file ends before the END of its last block");
     if (section != SCRIPT) /* NAMD takes such a file, and short ones are often written so */
         tc_warn("%s: the parameter file has no END; is it whole?", path);
     tc_text_close(s.text);

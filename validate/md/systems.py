@@ -59,7 +59,7 @@ class System:
 
 
 def mixture(cell_name: str) -> System:
-    """Chains with a six-ring and a four-ring, water-like molecules and ions: 389 atoms.
+    """Chains with a six-ring and a four-ring, water-like molecules and ions: 398 atoms.
 
     They lie on a jittered 6 x 6 x 6 lattice, and in a periodic cell up to two cells away from it.
     """

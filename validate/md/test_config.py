@@ -24,7 +24,7 @@ if {0} {
 source parts/physics.tcl
 keyword cutoff $limit
 switchdist = 6.
-oneFourScaling  0.4
+oneFourScaling=0.4  # a comment that Tcl would not see
 print "the cutoff is $limit"
 run 0
 output restart

@@ -116,6 +116,12 @@ def test_later_parameter_files_override_but_keep_nbfix(case):
     assert_same(evaluate(case, *flags), WANT)
 
 
+def test_parameters_without_end_are_taken_with_a_warning(tmp_path):
+    done = run("md", case_with(tmp_path, "charmm", CHARMM.removesuffix("END\n")))
+    assert "input.charmm: the parameter file has no END" in done.stderr
+    assert done.results["energies"]["vdw"] == pytest.approx(WANT.vdw, rel=1e-5)
+
+
 def test_more_than_99999_atoms(tmp_path):
     """Dimers on a lattice too wide for them to meet, so each has the energy of one."""
     sites = 9.5 * np.indices((37, 37, 37)).reshape(3, -1).T - 170
@@ -159,6 +165,7 @@ FAULTS = {
     "other coor": ("coor", coor_bytes(SYSTEM.positions[:5]), "the count in it is 5"),
     "nan in coor": ("coor", coor_bytes(SYSTEM.positions * math.nan), "x of atom 1 is nan"),
     "short entry": ("charmm", cut_before(CHARMM, " 1.7682"), "expected a NONBONDED entry"),
+    "short stream": ("charmm", cut_before(STREAM, "NBFIX"), "ends before the END"),
     "bad nbfix": ("charmm", CHARMM.replace("-0.11", "-0,11"), "decimal point"),
     "charmm as xplor": ("xplor", CHARMM, "needs paraTypeCharmm on"),
     "xplor as charmm": ("charmm", xplor_text(), "paraTypeCharmm is on"),
