@@ -1,0 +1,129 @@
+/* algebra.cu: dense matrices on a GPU. cuBLAS stores columns where we store rows, so it is asked
+ * for the transpose of each product: the same factors in the other order. */
+#include "scf/cuda/gpu.h"
+
+#include "common/device.cuh"
+
+#include <cublas_v2.h>
+#include <math.h>
+
+enum { THREADS = 256, MOST_BLOCKS = 1024 };
+
+static cublasHandle_t blas;
+static tc_stream *queue;
+static double *device_largest;
+
+static void check_blas(cublasStatus_t status, const char *what)
+{
+    if (status != CUBLAS_STATUS_SUCCESS)
+        tc_fail(TC_EXIT_FAILED, "cuBLAS: %s: %s", what, cublasGetStatusString(status));
+}
+
+void scf_gpu_algebra_start(tc_stream *stream)
+{
+    queue = stream;
+    check_blas(cublasCreate(&blas), "starting");
+    check_blas(cublasSetStream(blas, stream), "choosing the stream");
+    device_largest = TC_DEVICE_NEW(double, 1);
+}
+
+void scf_gpu_algebra_stop(void)
+{
+    tc_stream_wait(queue);
+    tc_device_free(device_largest);
+    check_blas(cublasDestroy(blas), "stopping");
+}
+
+static double *allocate(size_t count)
+{
+    const size_t room = TC_MAX(count, 1);
+    double *matrix = TC_DEVICE_NEW(double, room);
+    tc_device_zero(matrix, room * sizeof(double), queue);
+    return matrix;
+}
+
+static void release(double *matrix)
+{
+    tc_stream_wait(queue);
+    tc_device_free(matrix);
+}
+
+static void upload(double *matrix, const double *host, size_t count)
+{
+    tc_device_upload(matrix, host, count * sizeof(double), queue);
+    tc_stream_wait(queue);
+}
+
+static void download(double *host, const double *matrix, size_t count)
+{
+    tc_device_download(host, matrix, count * sizeof(double), queue);
+    tc_stream_wait(queue);
+}
+
+static void multiply(scf_product_form form, int rows, int columns, int inner, double factor,
+                     const double *a, const double *b, double *c)
+{
+    const bool at = form == SCF_AT_B, bt = form == SCF_A_BT;
+    const double zero = 0;
+    if (inner == 0)
+        tc_device_zero(c, (size_t)rows * columns * sizeof(double), queue);
+    else if (rows > 0)
+        check_blas(cublasDgemm(blas, bt ? CUBLAS_OP_T : CUBLAS_OP_N, at ? CUBLAS_OP_T : CUBLAS_OP_N,
+                               columns, rows, inner, &factor, b, bt ? inner : columns, a,
+                               at ? rows : inner, &zero, c, columns),
+                   "a matrix product");
+}
+
+static void combine(int n, double alpha, const double *x, double beta, const double *y, double *z)
+{
+    check_blas(cublasDgeam(blas, CUBLAS_OP_N, CUBLAS_OP_N, n, n, &alpha, x, n, &beta, y, n, z, n),
+               "a matrix sum");
+}
+
+static void add_transpose(int n, const double *x, double sign, double *z)
+{
+    const double one = 1;
+    check_blas(cublasDgeam(blas, CUBLAS_OP_N, CUBLAS_OP_T, n, n, &one, x, n, &sign, x, n, z, n),
+               "a sum with a transpose");
+}
+
+static double dot(int n, const double *x, const double *y)
+{
+    const size_t size = (size_t)n * n, most_at_once = (size_t)1 << 30;
+    double sum = 0;
+    for (size_t at = 0; at < size; at += most_at_once) {
+        double part;
+        check_blas(
+            cublasDdot(blas, (int)TC_MIN(size - at, most_at_once), x + at, 1, y + at, 1, &part),
+            "a dot product");
+        sum += part;
+    }
+    return sum;
+}
+
+/* Magnitudes are ordered as their bits are, with NaN above all. Bytes: 8 per element. */
+static __global__ void find_largest(size_t count, const double *x, unsigned long long *result)
+{
+    unsigned long long most = 0;
+    for (size_t i = tc_thread_index(); i < count; i += (size_t)gridDim.x * blockDim.x)
+        most = max(most, (unsigned long long)__double_as_longlong(x[i]) & ~0ull >> 1);
+    for (int distance = TC_WARP / 2; distance > 0; distance /= 2)
+        most = max(most, __shfl_xor_sync(TC_FULL_WARP, most, distance));
+    if (threadIdx.x % TC_WARP == 0)
+        atomicMax(result, most);
+}
+
+static double largest(int n, const double *x)
+{
+    const size_t count = (size_t)n * n;
+    const unsigned blocks = TC_MIN(tc_blocks_for(count, THREADS), (unsigned)MOST_BLOCKS);
+    tc_device_zero(device_largest, sizeof(double), queue);
+    TC_LAUNCH(find_largest, blocks, THREADS, 0, queue, count, x,
+              (unsigned long long *)device_largest);
+    double most;
+    download(&most, device_largest, 1);
+    return isnan(most) ? INFINITY : most;
+}
+
+const scf_algebra scf_gpu_algebra = {allocate, release,       upload, download, multiply,
+                                     combine,  add_transpose, dot,    largest};

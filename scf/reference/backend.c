@@ -1,0 +1,210 @@
+/* backend.c: the two-electron matrix as a loop over unique shell quartets:
+ *     G_ij = sum over k, l of D_kl ((ij|kl) - (ik|jl) / 2). */
+#include "scf/reference/reference.h"
+
+#include "common/memory.h"
+#include "common/pool.h"
+#include "common/ranks.h"
+
+#include <math.h>
+#include <string.h>
+
+typedef struct {
+    const scf_basis *basis;
+    double *schwarz; /* [a][b]: the root of the largest (ab|ab) */
+
+    /* Of the build under way. */
+    const double *density;
+    double neglect, *largest_density; /* [a][b] */
+    double *sums;                     /* a matrix or a block for each thread */
+    int a, b;                         /* the shells of that block */
+} engine;
+
+static int width(const engine *e, int shell)
+{
+    return SCF_OF_DEGREE(e->basis->shells[shell].l);
+}
+
+static size_t pair_index(const engine *e, int a, int b)
+{
+    return (size_t)a * e->basis->n_shells + b;
+}
+
+static void find_schwarz_bounds(void *context, tc_range rows, int thread)
+{
+    (void)thread;
+    engine *e = context;
+    const scf_shell *shells = e->basis->shells;
+    for (int a = (int)rows.begin; a < (int)rows.end; a++)
+        for (int b = 0; b <= a; b++) {
+            scf_quartet_block v;
+            scf_reference_repulsion(&shells[a], &shells[b], &shells[a], &shells[b], 1e-60, v);
+            double largest = 0;
+            for (int i = 0; i < width(e, a); i++)
+                for (int j = 0; j < width(e, b); j++)
+                    largest = fmax(largest, fabs(v[i][j][i][j]));
+            e->schwarz[pair_index(e, a, b)] = e->schwarz[pair_index(e, b, a)] = sqrt(largest);
+        }
+}
+
+static void *create(const scf_basis *basis, const tc_run *run, double screening)
+{
+    (void)run, (void)screening;
+    engine *e = TC_NEW(engine, 1);
+    e->basis = basis;
+    e->schwarz = TC_NEW(double, (size_t)basis->n_shells * basis->n_shells);
+    e->largest_density = TC_NEW(double, (size_t)basis->n_shells * basis->n_shells);
+    tc_pool_for_dynamic(basis->n_shells, 1, find_schwarz_bounds, e);
+    return e;
+}
+
+static void destroy(void *context)
+{
+    engine *e = context;
+    free(e->schwarz);
+    free(e->largest_density);
+    free(e);
+}
+
+static void take_density(engine *e, const double *density, double neglect)
+{
+    const scf_shell *shells = e->basis->shells;
+    const size_t n = e->basis->n_cartesian;
+    e->density = density;
+    e->neglect = neglect;
+    for (int a = 0; a < e->basis->n_shells; a++)
+        for (int b = 0; b < e->basis->n_shells; b++) {
+            double largest = 0;
+            for (int i = 0; i < width(e, a); i++)
+                for (int j = 0; j < width(e, b); j++)
+                    largest = fmax(largest,
+                                   fabs(density[(shells[a].first + i) * n + shells[b].first + j]));
+            e->largest_density[pair_index(e, a, b)] = largest;
+        }
+}
+
+/* Compute a quartet's integrals, unless they are negligible against a density of this size. */
+static bool compute(const engine *e, const int s[4], double density, scf_quartet_block v)
+{
+    const scf_shell *shells = e->basis->shells;
+    if (e->schwarz[pair_index(e, s[0], s[1])] * e->schwarz[pair_index(e, s[2], s[3])] * density <
+        e->neglect)
+        return false;
+    scf_reference_repulsion(&shells[s[0]], &shells[s[1]], &shells[s[2]], &shells[s[3]],
+                            e->neglect / density, v);
+    return true;
+}
+
+/* Add a quartet's share to a matrix whose sum with its transpose is G. */
+static void add_quartet(const engine *e, const int s[4], double *half_g)
+{
+    double density = 0;
+    for (int x = 0; x < 4; x++)
+        for (int y = 0; y < x; y++)
+            density = fmax(density, 2 * e->largest_density[pair_index(e, s[x], s[y])]);
+    scf_quartet_block v;
+    if (!compute(e, s, density, v))
+        return;
+
+    /* The quartet stands for its eight images, some of which may be itself. */
+    const double weight = (s[0] == s[1] ? 0.5 : 1) * (s[2] == s[3] ? 0.5 : 1) *
+                          (s[0] == s[2] && s[1] == s[3] ? 0.5 : 1);
+    const scf_shell *shells = e->basis->shells;
+    const size_t n = e->basis->n_cartesian;
+    const double *d = e->density;
+    for (int a = 0; a < width(e, s[0]); a++)
+        for (int b = 0; b < width(e, s[1]); b++)
+            for (int c = 0; c < width(e, s[2]); c++)
+                for (int f = 0; f < width(e, s[3]); f++) {
+                    const size_t i = shells[s[0]].first + a, j = shells[s[1]].first + b;
+                    const size_t k = shells[s[2]].first + c, l = shells[s[3]].first + f;
+                    const double integral = weight * v[a][b][c][f];
+                    half_g[i * n + j] += 2 * integral * d[k * n + l];
+                    half_g[k * n + l] += 2 * integral * d[i * n + j];
+                    half_g[i * n + k] -= integral * d[j * n + l] / 2;
+                    half_g[i * n + l] -= integral * d[j * n + k] / 2;
+                    half_g[j * n + k] -= integral * d[i * n + l] / 2;
+                    half_g[j * n + l] -= integral * d[i * n + k] / 2;
+                }
+}
+
+/* Pairs of shells are dealt to the ranks in turn. */
+static void add_bras(void *context, tc_range pairs, int thread)
+{
+    const engine *e = context;
+    const size_t n = e->basis->n_cartesian;
+    for (size_t pair = pairs.begin; pair < pairs.end; pair++) {
+        const int a = (int)(pair / e->basis->n_shells), b = (int)(pair % e->basis->n_shells);
+        if (b > a || (a + b) % tc_rank_count() != tc_rank())
+            continue;
+        for (int c = 0; c <= a; c++)
+            for (int d = 0; d <= (c == a ? b : c); d++)
+                add_quartet(e, (int[]){a, b, c, d}, e->sums + thread * n * n);
+    }
+}
+
+/* Run a loop over all pairs of shells; e->sums, a new array, then starts with the total. */
+static void sum_over_pairs(engine *e, tc_pool_loop *loop, size_t size)
+{
+    e->sums = TC_NEW(double, size *tc_pool_size());
+    tc_pool_for_dynamic((size_t)e->basis->n_shells * e->basis->n_shells, 8, loop, e);
+    for (size_t i = size; i < size * tc_pool_size(); i++)
+        e->sums[i % size] += e->sums[i];
+    tc_ranks_sum(e->sums, size);
+}
+
+static scf_work two_electron(void *context, const double *density, scf_accuracy accuracy, double *g)
+{
+    engine *e = context;
+    const int n = e->basis->n_cartesian;
+    take_density(e, density, accuracy.neglect);
+    sum_over_pairs(e, add_bras, (size_t)n * n);
+    scf_host_algebra.add_transpose(n, e->sums, 1, g);
+    free(e->sums);
+    return (scf_work){0, 0}; /* this path is not for timing */
+}
+
+/* g[a][b] += factor D_cd (ab|cd), or with (ac|bd) for exchange. */
+static void add_to_block(const engine *e, int c, int d, bool exchange, double *g)
+{
+    const int s[4] = {e->a, exchange ? c : e->b, exchange ? e->b : c, d};
+    scf_quartet_block v;
+    if (!compute(e, s, e->largest_density[pair_index(e, c, d)], v))
+        return;
+    const size_t n = e->basis->n_cartesian;
+    const double *density = e->density + e->basis->shells[c].first * n + e->basis->shells[d].first;
+    for (int i = 0; i < width(e, e->a); i++)
+        for (int j = 0; j < width(e, e->b); j++)
+            for (int k = 0; k < width(e, c); k++)
+                for (int l = 0; l < width(e, d); l++)
+                    g[i * SCF_MAX_WIDTH + j] +=
+                        density[k * n + l] * (exchange ? -v[i][k][j][l] / 2 : v[i][j][k][l]);
+}
+
+static void add_block_terms(void *context, tc_range pairs, int thread)
+{
+    const engine *e = context;
+    double *g = e->sums + thread * (sizeof(scf_block) / sizeof(double));
+    for (size_t pair = pairs.begin; pair < pairs.end; pair++) {
+        const int c = (int)(pair / e->basis->n_shells), d = (int)(pair % e->basis->n_shells);
+        if ((c + d) % tc_rank_count() != tc_rank())
+            continue;
+        add_to_block(e, c, d, false, g);
+        add_to_block(e, c, d, true, g);
+    }
+}
+
+void scf_reference_block(void *context, const double *density, double neglect, int a, int b,
+                         scf_block g)
+{
+    engine *e = context;
+    take_density(e, density, neglect);
+    e->a = a;
+    e->b = b;
+    sum_over_pairs(e, add_block_terms, sizeof(scf_block) / sizeof(double));
+    memcpy(g, e->sums, sizeof(scf_block));
+    free(e->sums);
+}
+
+const scf_backend scf_reference_backend = {&scf_host_algebra, scf_reference_one_electron, create,
+                                           destroy, two_electron};

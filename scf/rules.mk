@@ -1,0 +1,11 @@
+# The straight-line parts of the integral kernels are written at build time. The generator runs on
+# the building machine, so it is compiled without the SIMD target.
+SCF_GENERATOR := $(BUILD)/generated/scf/generate
+GENERATED_HEADERS_scf := $(BUILD)/generated/scf/pair_types.h $(BUILD)/generated/scf/pair_steps.h
+
+$(SCF_GENERATOR): scf/generate/generate.c scf/kinds.h scf/monomials.h
+	@mkdir -p $(@D)
+	$(call show,CC  ) $(CC) -std=c17 $(WARNINGS) -I. $< -o $@
+
+$(GENERATED_HEADERS_scf): $(BUILD)/generated/scf/pair_%.h: $(SCF_GENERATOR)
+	$(call show,GEN ) $< $* > $@
