@@ -248,6 +248,8 @@ static void fill_slot(const builder *build, size_t slot, double values[], thread
     for (int k = 0; k < count; k++)
         work->sorted[k] = &work->primitives[k];
     qsort(work->sorted, count, sizeof(primitive_pair *), by_falling_bound);
+    for (int k = count - 1; k > 0; k--)
+        work->sorted[k - 1]->field[SCF_FIELD_BOUND] += work->sorted[k]->field[SCF_FIELD_BOUND];
 
     const double *atom = leading_shell(&pairs->groups[pair->group[0]])->centre;
     for (int axis = 0; axis < 3; axis++) {

@@ -21,7 +21,8 @@ TC_BEGIN_DECLARATIONS
 
 /* The fields of a primitive pair; each holds one number per slot. Fields 0 to 2 are its centre,
  * from the pair's origin. The terms (kinds.h) include all constant factors, and 1/2 if the two
- * shells are the same. A slot's primitives come by falling bound; those that it lacks are zero. */
+ * shells are the same. A slot's primitives come by falling size, and those that it lacks are zero.
+ * The bound covers a primitive together with all later ones, since those are left out with it. */
 enum { SCF_FIELD_INVERSE_EXPONENT = 3, SCF_FIELD_BOUND, SCF_FIELD_TERMS };
 
 /* A shell of the kernels: one shell of the basis, or an s and a p shell together. */

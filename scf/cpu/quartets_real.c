@@ -261,9 +261,10 @@ void TC_REAL_NAME(scf_cpu_contract)(scf_cpu_engine *engine, scf_cpu_thread *thre
         double counts[2];
         kernels[bra_type][type](&task, kets->slots + begin, end - begin, counts);
         const scf_cost *cost = &engine->costs[bra_type][type];
-        thread->work.flops += TC_LANES * (cost->per_quartet * (double)(end - begin) +
-                                          cost->per_bra_primitive * counts[0] +
-                                          cost->per_primitive_quartet * counts[1]);
+        const int n_lanes = TC_LANES;
+        thread->work.flops += n_lanes * (cost->per_quartet * (double)(end - begin) +
+                                         cost->per_bra_primitive * counts[0] +
+                                         cost->per_primitive_quartet * counts[1]);
         thread->work.bytes +=
             sizeof(lane) * counts[1] * (SCF_FIELD_TERMS + scf_shape_of(type).n_terms);
     }

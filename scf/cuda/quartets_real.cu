@@ -250,7 +250,7 @@ static void launch(const scf_gpu_view *view, const scf_gpu_class *task, tc_strea
     constexpr bool one_row = n_ab * n_c * n_d > MOST_INTEGRALS;
     constexpr int n_cd = one_row ? n_d : n_c * n_d;
     TC_LAUNCH((quartets<bra_type, ket_type, n_ab, n_cd, bra_order, ket_order, one_row>),
-              grid_for(task, one_row ? n_c : 1), THREADS, 0, stream, *view, *task);
+              grid_for(task, n_c * n_d / n_cd), THREADS, 0, stream, *view, *task);
 }
 
 void TC_REAL_NAME(scf_gpu_contract)(const scf_gpu_view *view, const scf_gpu_class *task,

@@ -160,6 +160,7 @@ static void add_repulsion(const product *p, int l_p, const product *q, int l_q,
     }
     for (int e = 0; e < n_e; e++)
         for (int f = 0; f < n_f; f++)
+            // NOLINTNEXTLINE(*uninitialized*): the ladder's degrees ensure that each is set
             sum[e][f] += v[e][f][0];
 }
 
