@@ -12,7 +12,7 @@
 #include <math.h>
 
 /* The second system's residual over the tolerance at which single precision takes over. */
-#define SINGLE_RANGE 1e6
+#define SINGLE_RANGE 1e7
 /* The fall of the residual between two reliable updates. */
 #define UPDATE_FALL 1e-2
 /* A column of a system is frozen at this fraction of the tolerance. Going on that far is cheap, and

@@ -18,10 +18,24 @@ static void close_queue(lq_queue *queue)
     free(queue->partial_sums);
 }
 
+/* Large blocks all start on a huge page, so the same tile of different fields would compete for one
+ * set of each cache. Each block is therefore moved by another number of lines. */
 static void *allocate(const lq_queue *queue, size_t bytes)
 {
     (void)queue;
-    return tc_allocate(bytes, 1);
+    enum { N_OFFSETS = 64, OFFSET_BYTES = 19 * 64 };
+    static size_t n_blocks;
+    const size_t offset = (1 + n_blocks++ % N_OFFSETS) * OFFSET_BYTES;
+    char *block = tc_allocate(offset + bytes, 1);
+    void **memory = (void **)(block + offset);
+    memory[-1] = block;
+    return memory;
+}
+
+static void release(void *memory)
+{
+    if (memory)
+        free(((void **)memory)[-1]);
 }
 
 static void copy(const lq_queue *queue, void *to, const void *from, size_t bytes)
@@ -129,7 +143,7 @@ const lq_kernels lq_cpu_kernels = {
     .open = open_queue,
     .close = close_queue,
     .allocate = allocate,
-    .release = free,
+    .release = release,
     .upload = copy,
     .download = copy,
     .collect = collect,

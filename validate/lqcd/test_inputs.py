@@ -1,0 +1,196 @@
+"""Gauge files, written here from the formats' definitions, and input that must be refused."""
+
+import struct
+import zlib
+
+import numpy as np
+import pytest
+
+from harness import refused, run
+
+EXTENTS = (4, 2, 6, 4)
+
+
+def random_links():
+    """SU(3) matrices near the identity, indexed by t, z, y, x, direction, row, column."""
+    noise = np.random.default_rng(1).normal(size=(*EXTENTS[::-1], 4, 3, 3, 2)) @ [1, 1j]
+    left, _, right = np.linalg.svd(np.eye(3) + 0.3 * noise)
+    unitary = left @ right
+    return unitary / np.linalg.det(unitary)[..., None, None] ** (1 / 3)
+
+
+LINKS = random_links()
+
+
+def plaquette(u):
+    def path(mu, nu):
+        return u[..., mu, :, :] @ np.roll(u[..., nu, :, :], -1, axis=3 - mu)
+
+    traces = [np.vdot(path(mu, nu), path(nu, mu)).real for mu in range(4) for nu in range(mu)]
+    return sum(traces) / (18 * np.prod(EXTENTS))
+
+
+def fold(words):
+    sums = [0, 0]
+    for i, word in enumerate(map(int, words)):
+        for k, bits in enumerate((i % 29, i % 31)):
+            sums[k] ^= (word << bits | word >> 32 - bits) & 0xFFFFFFFF
+    return sums
+
+
+def milc(order="<", extents=EXTENTS, node_order=0, links=LINKS):
+    data = links.astype(order + "c8").tobytes()
+    sums = fold(np.frombuffer(data, order + "u4"))
+    return struct.pack(order + "5i64si2I", 20103, *extents, b"", node_order, *sums) + data
+
+
+def nersc(rows=2, number=">c8", newline="\n", **changes):
+    data = LINKS[..., :rows, :].astype(number).tobytes()
+    keys = {
+        "HDR_VERSION": "1.0",
+        "ENSEMBLE_LABEL": "",
+        "DATATYPE": "4D_SU3_GAUGE" + "_3x3" * (rows == 3),
+        **{f"DIMENSION_{mu + 1}": extent for mu, extent in enumerate(EXTENTS)},
+        "CHECKSUM": f"{int(np.frombuffer(data, number[0] + 'u4').sum()) % 2**32:x}",
+        "PLAQUETTE": f"{plaquette(LINKS):.7f}",
+        "FLOATING_POINT": {">c8": None, ">c16": "IEEE64BIG", "<c8": "IEEE32LITTLE"}[number],
+        **changes,
+    }
+    lines = [f"{key} = {value}" for key, value in keys.items() if value is not None]
+    return newline.join(["BEGIN_HEADER", *lines, "END_HEADER", ""]).encode() + data
+
+
+def record(kind, payload):
+    header = struct.pack(">IHHQ128s", 0x456789AB, 1, 0, len(payload), kind.encode())
+    return header + payload + bytes(-len(payload) % 8)
+
+
+def checksum_record(data):
+    sites = np.frombuffer(data, "u1").reshape(np.prod(EXTENTS), -1)
+    a, b = fold(zlib.crc32(site) for site in sites)
+    return record("scidac-checksum", f"<c><suma>{a:x}</suma><sumb>{b:x}</sumb></c>\0".encode())
+
+
+def ildg(bits=32, checksum=True, extents=EXTENTS):
+    data = LINKS.astype(f">c{bits // 4}").tobytes()
+    sizes = "".join(f"<l{axis}> {n} </l{axis}>" for axis, n in zip("xyzt", extents, strict=True))
+    return (
+        record("another-code's-notes", b"12345")
+        + record("ildg-format", f"<f><precision>{bits}</precision>{sizes}</f>".encode())
+        + record("ildg-binary-data", data)
+        + checksum_record(data) * checksum
+    )
+
+
+def scidac(letter="F", checksum=True):
+    data = LINKS.astype(">c8" if letter == "F" else ">c16").tobytes()
+    return (
+        record("scidac-private-file-xml", b"<f><dims>%d %d %d %d </dims></f>\0" % EXTENTS)
+        + record("scidac-private-record-xml", f"<r><precision>{letter}</precision></r>".encode())
+        + record("scidac-binary-data", data)
+        + checksum_record(data) * checksum
+    )
+
+
+def damaged(contents, offset=30001, mask=0x01):
+    return contents[:offset] + bytes([contents[offset] ^ mask]) + contents[offset + 1 :]
+
+
+GOOD = {
+    "MILC little-endian": (milc("<"), 1e-7),
+    "MILC big-endian": (milc(">"), 1e-7),
+    "NERSC two rows": (nersc(), 1e-7),
+    "NERSC three rows, 64 bits, CRLF": (nersc(3, ">c16", "\r\n"), 1e-13),
+    "NERSC little-endian": (nersc(2, "<c8"), 1e-7),
+    "ILDG 32 bits, no checksum": (ildg(checksum=False), 1e-7),
+    "ILDG 64 bits": (ildg(64), 1e-13),
+    "SciDAC single": (scidac("F"), 1e-7),
+    "SciDAC double": (scidac("D"), 1e-13),
+}
+
+
+@pytest.mark.parametrize("name", GOOD)
+def test_reads_each_format(name, tmp_path):
+    contents, tolerance = GOOD[name]
+    (tmp_path / "u").write_bytes(contents)
+    arguments = ["--gauge", tmp_path / "u", "--grid", "2,1,2,1", "--backend", "cpu"]
+    results = run("lqcd", *arguments, ranks=4, build="sanitized").results
+    assert results["gauge_format"] == name.split()[0]
+    assert (results["gauge_checksum"] == "none") == ("no checksum" in name)
+    assert results["lattice"] == list(EXTENTS)
+    assert results["plaquette"] == pytest.approx(plaquette(LINKS), rel=0, abs=tolerance)
+    link_trace = np.trace(LINKS, axis1=-2, axis2=-1).real.mean() / 3
+    assert results["link_trace"] == pytest.approx(link_trace, rel=0, abs=tolerance)
+
+
+def test_writes_milc_files(tmp_path):
+    (tmp_path / "u").write_bytes(ildg(64))
+    run("lqcd", "--gauge", tmp_path / "u", "--save-gauge", tmp_path / "v", ranks=3)
+    got, want = (tmp_path / "v").read_bytes(), milc("=")
+    assert (got[:20], got[84:]) == (want[:20], want[84:])  # all but the time stamp
+
+
+BAD = {
+    "empty": (b"", "truncated"),
+    "text": (b"lattice = 4,4,4,4\n", "not a MILC, NERSC, ILDG or SciDAC"),
+    "MILC cut in the header": (milc()[:50], "truncated"),
+    "MILC cut": (milc()[:-1], "truncated"),
+    "MILC damaged": (damaged(milc()), "checksum"),
+    "MILC odd extent": (milc(extents=(3, 2, 8, 4)), "x extent is 3"),
+    "MILC huge": (milc(extents=(4096,) * 4), "truncated"),
+    "MILC node order": (milc(node_order=1), "order of the nodes"),
+    "MILC not unitary": (milc(links=1.01 * LINKS), "link of site 0,0,0,0 is not in SU(3)"),
+    "NERSC cut in the header": (nersc()[:60], "END_HEADER"),
+    "NERSC cut": (nersc()[:-4], "truncated"),
+    "NERSC damaged": (damaged(nersc()), "checksum"),
+    "NERSC axes swapped": (nersc(DIMENSION_1=2, DIMENSION_2=4), "plaquette"),
+    "NERSC no extent": (nersc(DIMENSION_4=None), "DIMENSION_4"),
+    "NERSC bad extent": (nersc(DIMENSION_3="six"), 'DIMENSION_3 is "six"'),
+    "NERSC other group": (nersc(DATATYPE="4D_SU2_GAUGE"), "DATATYPE"),
+    "ILDG cut": (ildg()[:9000], "truncated"),
+    "ILDG damaged": (damaged(ildg()), "checksum"),
+    "ILDG damaged, no checksum": (damaged(ildg(checksum=False), 30000, 0x7F), "not in SU(3)"),
+    "ILDG damaged record": (damaged(ildg(), 152), "no LIME record starts"),
+    "ILDG wrong size": (ildg(extents=(4, 2, 6, 2)), "binary record"),
+    "LIME without links": (record("notes", b"none"), "holds the links"),
+    "SciDAC damaged": (damaged(scidac()), "checksum"),
+    "SciDAC cut after the links": (scidac(checksum=False), "truncated"),
+}
+
+
+@pytest.mark.parametrize("name", BAD)
+def test_refuses_a_bad_file(name, tmp_path):
+    contents, cause = BAD[name]
+    (tmp_path / "bad.lat").write_bytes(contents)
+    message = refused("lqcd", "--gauge", "bad.lat", build="sanitized", cwd=tmp_path)
+    assert "bad.lat" in message and cause in message
+
+
+FIELD = "--lattice 2,2,2,4 --beta 6 "
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("", "no gauge field"),
+        ("--gauge missing.lat", "No such file"),
+        ("--gauge .", "not a regular file"),
+        ("--gauge u " + FIELD, "--gauge reads one"),
+        ("--lattice 4,4,4,4", "--beta"),
+        ("--lattice 4,4,5,4 --beta 6", "z extent is 5"),
+        ("--lattice 4096,4096,4096,4096 --beta 6", "needs more ranks"),
+        (FIELD + "--grid 1,1,2,2", "needs 4 ranks"),
+        (FIELD + "--grid 2,1,1,1", "without --grid it would be 1,1,1,2"),
+        (FIELD + "--save-gauge no/folder", "no/folder"),
+        (FIELD + "--masses 0.1", "--action"),
+        (FIELD + "--action hisq", "--masses"),
+        (FIELD + "--action hisq --masses 0.1,-0.1", "masses"),
+        (FIELD + "--action hisq --masses 0.1 --u0 0.9", "no tadpole factor"),
+        (FIELD + "--action asqtad --masses 0.1 --naik-epsilon -0.1", "only HISQ"),
+        (FIELD + "--action hisq --masses 0.1 --propagators", "--output"),
+        (FIELD + "--action clover", "clover"),
+        (FIELD + "--u1 field", "no U(1) field"),
+    ],
+)
+def test_refuses_bad_options(arguments, cause):
+    assert cause in refused("lqcd", *arguments.split())
