@@ -123,15 +123,23 @@ static void rotate_rows(lane_matrix *m, int i, int j, const su2 *g)
     }
 }
 
-static void gather(lane_matrix *to, const lq_matrix *field, const size_t cell[TC_LANES])
+/* Also asks for the matrices that the lanes will want two vectors from now. */
+static void gather(lane_matrix *restrict to, const lq_matrix *field, const size_t cell[TC_LANES])
 {
+    const double *reals[TC_LANES];
+    TC_UNROLL
+    for (int l = 0; l < TC_LANES; l++) {
+        reals[l] = (const double *)field[cell[l]].e;
+        for (size_t i = 0; i < 18; i += 8)
+            __builtin_prefetch(reals[l] + 18 * 4 * TC_LANES + i);
+    }
+    TC_UNROLL
     for (int i = 0; i < 9; i++) {
         lane_complex z = {0};
         TC_UNROLL
         for (int l = 0; l < TC_LANES; l++) {
-            const double *reals = (const double *)field[cell[l]].e;
-            z.re[l] = reals[2 * i];
-            z.im[l] = reals[2 * i + 1];
+            z.re[l] = reals[l][2 * i];
+            z.im[l] = reals[l][2 * i + 1];
         }
         to->e[i] = z;
     }

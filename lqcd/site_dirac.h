@@ -113,14 +113,24 @@ TC_INLINE void prefetch_links(const real *links, int n_reals)
 #endif
 }
 
-/* Have x in a register at this point. Left to itself, the compiler loads each neighbour twice and
- * reorders the FMAs until the sums no longer fit the registers. */
-TC_INLINE lane pinned(lane x)
+/* sum + a b, or sum - a b. On x86 the instruction is spelled out: left to itself, the compiler
+ * loads each neighbour twice and moves the sums about until they no longer fit the registers. */
+TC_INLINE lane accumulate(lane sum, bool subtract, lane a, lane b)
 {
-#if !defined(__cplusplus) && TC_SIMD_X86
-    __asm__ volatile("" : "+v"(x));
+#if !defined(__cplusplus) && TC_SIMD_X86 && defined(__FMA__)
+#if TC_REAL_BITS == 32
+#define LQ_PACKED "231ps %2, %1, %0"
+#else
+#define LQ_PACKED "231pd %2, %1, %0"
 #endif
-    return x;
+    if (subtract)
+        __asm__ volatile("vfnmadd" LQ_PACKED : "+v"(sum) : "v"(a), "v"(b));
+    else
+        __asm__ volatile("vfmadd" LQ_PACKED : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+#else
+    return subtract ? sum - a * b : sum + a * b;
+#endif
 }
 
 typedef lane_complex row_sums[LQ_CHAINS][LQ_ROWS][LQ_COLUMNS];
@@ -128,19 +138,19 @@ typedef lane_complex row_sums[LQ_CHAINS][LQ_ROWS][LQ_COLUMNS];
 /* Add u times one element of a neighbour to a column of the sums. */
 TC_INLINE void add_column(row_sums sum, int column, const lane_complex u[LQ_ROWS], const real *v)
 {
-    const lane v_re = pinned(lane_load(v));
+    const lane v_re = lane_load(v);
     TC_UNROLL
     for (int row = 0; row < LQ_ROWS; row++) {
         lane_complex *by_re = &sum[0][row][column], *by_im = &sum[LQ_CHAINS - 1][row][column];
-        by_re->re = pinned(by_re->re + u[row].re * v_re);
-        by_im->im = pinned(by_im->im + u[row].im * v_re);
+        by_re->re = accumulate(by_re->re, false, u[row].re, v_re);
+        by_im->im = accumulate(by_im->im, false, u[row].im, v_re);
     }
-    const lane v_im = pinned(lane_load(v + LQ_TILE));
+    const lane v_im = lane_load(v + LQ_TILE);
     TC_UNROLL
     for (int row = 0; row < LQ_ROWS; row++) {
         lane_complex *by_re = &sum[0][row][column], *by_im = &sum[LQ_CHAINS - 1][row][column];
-        by_re->im = pinned(by_re->im + u[row].re * v_im);
-        by_im->re = pinned(by_im->re - u[row].im * v_im);
+        by_re->im = accumulate(by_re->im, false, u[row].re, v_im);
+        by_im->re = accumulate(by_im->re, true, u[row].im, v_im);
     }
 }
 
@@ -159,7 +169,6 @@ TC_INLINE void add_hops(row_sums sum, const real *links, bool fat, const real *c
             for (int row = 0; row < LQ_ROWS; row++) {
                 const int position = hop * hop_reals + (k * LQ_ROWS + row) * element_reals;
                 u[row] = load_link_element(links + position * LQ_TILE, fat);
-                u[row] = complex_of(pinned(u[row].re), pinned(u[row].im));
             }
             TC_UNROLL
             for (int column = 0; column < LQ_COLUMNS; column++)
