@@ -53,6 +53,7 @@ struct lq_backend {
     const lq_operations *ops;
     const lq_lattice *lattice;
     bool mixed;          /* it has single precision too */
+    bool compressing;    /* set by the solver: D in single precision may read 16-bit long links */
     double flops, bytes; /* counted so far on this rank */
 };
 

@@ -4,22 +4,26 @@
  * its residual with the true one. The others cannot, as their residuals must stay parallel to it,
  * and polishing them one by one from 1e-6 would cost more than single precision saves. So the first
  * steps are in double, until the later systems' residuals are so small that the drift still to come
- * hardly exceeds the tolerance. */
+ * hardly exceeds the tolerance. Compressed links add more drift, and come in later still. */
 #include "lqcd/cg.h"
 
 #include "common/progress.h"
 
 #include <math.h>
 
-/* The second system's residual over the tolerance at which single precision takes over. */
-#define SINGLE_RANGE 1e7
+/* The second system's residual over the tolerance at which single precision takes over, and at
+ * which the long links are compressed. A little polishing is cheaper than starting later. */
+#define SINGLE_RANGE 1e8
+#define COMPRESSED_RANGE 3e6
 /* The fall of the residual between two reliable updates. */
 #define UPDATE_FALL 1e-2
 /* A column of a system is frozen at this fraction of the tolerance. Going on that far is cheap, and
  * helps heavy masses, whose solutions are tiny far from the source. */
 #define FREEZE_MARGIN 1e-2
-/* The iterated residual aims at this fraction of the tolerance, to leave room for drift. */
+/* The iterated residual aims at this fraction of the tolerance, to leave room for drift, and lower
+ * after a stall; but never far below what double precision can resolve. */
 #define AIM 0.98
+#define SMALLEST_GOAL 1e-18
 
 /* Give up after so many true residuals in a row that are not below half the best one. */
 enum { MAX_STALLS = 3 };
@@ -174,20 +178,22 @@ static void switch_to_single(iteration *it)
     it->peak = worst_residual(it, &it->systems[0]);
 }
 
-static bool single_will_do(const iteration *it)
+static void lower_precision(iteration *it)
 {
-    return it->n_systems == 1 ||
-           worst_residual(it, &it->systems[1]) <= SINGLE_RANGE * it->cg->tolerance;
+    const double range =
+        it->n_systems > 1 ? worst_residual(it, &it->systems[1]) / it->cg->tolerance : 0;
+    if (it->precision == LQ_DOUBLE && range <= SINGLE_RANGE)
+        switch_to_single(it);
+    it->cg->backend->compressing |= range <= COMPRESSED_RANGE;
 }
 
-/* Step until it is time to look at the true residual. */
-static void iterate(iteration *it, bool mixed)
+/* Step until it is time to look at the true residual; the iterated one aims at `goal`. */
+static void iterate(iteration *it, bool mixed, double goal)
 {
     lq_cg *cg = it->cg;
-    const double goal = TC_MAX(AIM * cg->tolerance, 1e-18);
     while (cg->counts.iterations < cg->max_iterations) {
-        if (mixed && it->precision == LQ_DOUBLE && single_will_do(it))
-            switch_to_single(it);
+        if (mixed)
+            lower_precision(it);
         take_step(it);
         const double residual = worst_residual(it, &it->systems[0]);
         it->peak = lq_worse(it->peak, residual);
@@ -202,12 +208,13 @@ static void iterate(iteration *it, bool mixed)
 void lq_cg_run(lq_cg *cg, lq_system systems[], int n_systems, bool mixed)
 {
     iteration it = {.cg = cg, .systems = systems, .n_systems = n_systems};
+    cg->backend->compressing = false;
     lq_shifts_start(systems, n_systems);
     replace_residual(&it, true);
     double best = systems[0].residual;
     for (int stalls = 0; stalls < MAX_STALLS && systems[0].residual > cg->tolerance &&
                          cg->counts.iterations < cg->max_iterations;) {
-        iterate(&it, mixed);
+        iterate(&it, mixed, fmax(AIM * cg->tolerance / (1 << 2 * stalls), SMALLEST_GOAL));
         replace_residual(&it, false);
         cg->counts.reliable_updates++;
         stalls = systems[0].residual < best / 2 ? 0 : stalls + 1;

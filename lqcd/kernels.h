@@ -23,12 +23,14 @@ TC_INLINE size_t lq_tiled(size_t index, size_t n_items, size_t tile)
     return index / tile * tile * n_items + index % tile;
 }
 
-/* The reals that the 16 links of a slot take. In single precision a long link has 16-bit numbers.
+/* The links of one kind are a tiled array with 72 complex elements per slot. A compressed element
+ * is one 32-bit word: the imaginary part in its upper half and the real part below, in fixed point.
  */
-TC_INLINE size_t lq_link_reals(lq_precision precision)
-{
-    return precision == LQ_SINGLE ? 12 * LQ_MATRIX_REALS : 16 * LQ_MATRIX_REALS;
-}
+enum { LQ_KIND_ELEMENTS = LQ_KIND_HOPS * 9 };
+
+typedef struct {
+    void *of[LQ_N_PRECISIONS], *compressed; /* NULL where there are none */
+} lq_link_copies;
 
 /* A field as seen across hops. A slot number from n_slots on lies in the halo, which is tiled like
  * a field. The table is tiled too, and has an entry per hop for each vector of lanes: entry >= 0
@@ -51,8 +53,9 @@ typedef struct {
     lq_combination result;
     lq_view in;
     double weight[LQ_COLUMNS];
-    const void *links;
-    double naik;
+    const void *fat_links, *long_links;
+    bool compressed;        /* the long links; only in single precision */
+    double naik;            /* their weight */
     tc_exchange *under_way; /* a halo exchange to keep moving, or NULL */
 } lq_dirac_job;
 
@@ -69,7 +72,7 @@ typedef struct {
 /* Store a double field, or its adjoint, as the links of one hop. `signs` has a word per slot, whose
  * bit `hop` asks for a factor -1; it is negative for an empty slot. */
 typedef struct {
-    void *links[LQ_N_PRECISIONS]; /* NULL where there are none */
+    lq_link_copies links;
     const void *field;
     const int32_t *signs;
     int hop;

@@ -72,25 +72,13 @@ TC_INLINE const real *view_matrix(const lq_view *view, size_t slot)
                                 : (const real *)view->halo + matrix_offset(slot - view->n_slots);
 }
 
-/* ---- The links of a slot lie in the order in which D reads them. In single precision an element
- * of a long link is one word: the imaginary part in its upper 16 bits, the real part below. */
+/* The fixed-point number for 1 in a compressed link. */
+#define LQ_COMPRESSED_UNIT 32767.0
 
-#define LQ_LONG_LINK_UNIT 32767.0
-
-TC_INLINE int link_element_reals(lq_precision precision, bool fat)
+/* The place of an element among a slot's links of one kind: the order in which D reads them. */
+TC_INLINE int link_position(int hop, int row, int column)
 {
-    return fat || precision == LQ_DOUBLE ? 2 : 1;
-}
-
-/* The position of an element among the reals of a slot's links. */
-TC_INLINE int link_position(lq_precision precision, int hop, int row, int column)
-{
-    const bool fat = hop >= LQ_KIND_HOPS;
-    const int kind_elements = LQ_KIND_HOPS * 3 * LQ_ROWS;
-    const int long_reals = kind_elements * link_element_reals(precision, false);
-    const int element = (hop % LQ_KIND_HOPS * 3 + column) * LQ_ROWS + row % LQ_ROWS;
-    return row / LQ_ROWS * (long_reals + 2 * kind_elements) + fat * long_reals +
-           element * link_element_reals(precision, fat);
+    return ((row / LQ_ROWS * LQ_KIND_HOPS + hop) * 3 + column) * LQ_ROWS + row % LQ_ROWS;
 }
 
 #endif

@@ -4,8 +4,6 @@
 
 #include "lqcd/site.h"
 
-#define LQ_PRECISION (TC_REAL_BITS == 32 ? LQ_SINGLE : LQ_DOUBLE)
-
 /* A GPU thread needs its neighbours in registers, so it unrolls; a CPU is faster in a short loop.
  */
 #ifdef __cplusplus
@@ -27,7 +25,7 @@ typedef struct TC_REAL_NAME(combination) {
 
 typedef struct TC_REAL_NAME(dirac_terms) {
     combination result;
-    const real *links;
+    const real *fat_links, *long_links;
     real weight[LQ_COLUMNS], long_weight;
 } dirac_terms;
 
@@ -44,9 +42,10 @@ TC_INLINE combination combination_of(const lq_combination *job)
 
 TC_INLINE dirac_terms dirac_terms_of(const lq_dirac_job *job)
 {
-    const double unit = LQ_PRECISION == LQ_SINGLE ? LQ_LONG_LINK_UNIT * 65536 : 1;
+    const double unit = job->compressed ? LQ_COMPRESSED_UNIT * 65536 : 1;
     const dirac_terms terms = {combination_of(&job->result),
-                               (const real *)job->links,
+                               (const real *)job->fat_links,
+                               (const real *)job->long_links,
                                {(real)job->weight[0], (real)job->weight[1], (real)job->weight[2]},
                                (real)(job->naik / unit)};
     return terms;
@@ -90,20 +89,20 @@ TC_INLINE void combine_site(const combination *c, size_t slot, lane norm2[LQ_COL
     }
 }
 
-TC_INLINE lane_complex load_link_element(const real *element, bool fat)
+TC_INLINE lane_complex load_link_element(const real *element, bool compressed)
 {
-    if (link_element_reals(LQ_PRECISION, fat) == 2)
+    if (!compressed)
         return load_element(element, 0);
     const lane_word word = *(const lane_word *)element;
     return complex_of(lane_from_int((lane_int)(word << 16)),
                       lane_from_int((lane_int)(word & 0xffff0000u)));
 }
 
-/* The links are one stream, which a CPU must be told to fetch well ahead. */
+/* The links of a kind are one stream, which a CPU must be told to fetch well ahead. */
 TC_INLINE void prefetch_links(const real *links, int n_reals)
 {
 #ifndef __cplusplus
-    enum { AHEAD_BYTES = 4096, LINE_BYTES = 64 };
+    enum { AHEAD_BYTES = 3072, LINE_BYTES = 64 };
     TC_UNROLL
     for (int byte = 0; byte < n_reals * TC_SIMD_BYTES; byte += LINE_BYTES)
         __builtin_prefetch((const char *)links + AHEAD_BYTES + byte, 0, 3);
@@ -154,10 +153,13 @@ TC_INLINE void add_column(row_sums sum, int column, const lane_complex u[LQ_ROWS
     }
 }
 
-/* Add the eight hops of one kind to the sums; `links` is the first element that they need. */
-TC_INLINE void add_hops(row_sums sum, const real *links, bool fat, const real *const neighbour[])
+/* Add the eight hops of one kind to the sums of the rows from `first_row` on. */
+TC_INLINE void add_hops(row_sums sum, const real *all_links, bool compressed, size_t slot,
+                        int first_row, const real *const neighbour[])
 {
-    const int element_reals = link_element_reals(LQ_PRECISION, fat);
+    const int element_reals = compressed ? 1 : 2;
+    const real *links = all_links + lq_tiled(slot, element_reals * LQ_KIND_ELEMENTS, LQ_TILE) +
+                        link_position(0, first_row, 0) * element_reals * LQ_TILE;
     const int hop_reals = 3 * LQ_ROWS * element_reals;
     LQ_HOP_LOOP
     for (int hop = 0; hop < LQ_KIND_HOPS; hop++) {
@@ -168,7 +170,7 @@ TC_INLINE void add_hops(row_sums sum, const real *links, bool fat, const real *c
             TC_UNROLL
             for (int row = 0; row < LQ_ROWS; row++) {
                 const int position = hop * hop_reals + (k * LQ_ROWS + row) * element_reals;
-                u[row] = load_link_element(links + position * LQ_TILE, fat);
+                u[row] = load_link_element(links + position * LQ_TILE, compressed);
             }
             TC_UNROLL
             for (int column = 0; column < LQ_COLUMNS; column++)
@@ -178,12 +180,11 @@ TC_INLINE void add_hops(row_sums sum, const real *links, bool fat, const real *c
 }
 
 /* D for all three columns: the 3x48 matrix of a slot's links times the 48x3 one of its neighbours.
- * Flops: 3438. Bytes: 864 of links and 72 of the field in single precision, 2304 and 144 in double,
- * if the caches serve the other 15 reads of each neighbour. The combination comes on top. */
-TC_INLINE void dirac_site(const dirac_terms *terms, size_t slot,
+ * Flops: 3438. Reals moved: 288 of links, or 216 if the long ones are compressed, and 18 of the
+ * field if the caches serve its other 15 reads. The combination comes on top. */
+TC_INLINE void dirac_site(const dirac_terms *terms, bool compressed, size_t slot,
                           const real *const neighbour[LQ_DIRAC_HOPS], lane norm2[LQ_COLUMNS])
 {
-    const real *links = terms->links + lq_tiled(slot, lq_link_reals(LQ_PRECISION), LQ_TILE);
     LQ_HOP_LOOP
     for (int first_row = 0; first_row < 3; first_row += LQ_ROWS) {
         enum { N_SUMS = LQ_CHAINS * LQ_ROWS * LQ_COLUMNS };
@@ -191,15 +192,13 @@ TC_INLINE void dirac_site(const dirac_terms *terms, size_t slot,
         TC_UNROLL
         for (int i = 0; i < N_SUMS; i++)
             sum[i / (3 * LQ_ROWS)][i / 3 % LQ_ROWS][i % 3] = complex_of(lane_zero(), lane_zero());
-        add_hops(sum, links + link_position(LQ_PRECISION, 0, first_row, 0) * LQ_TILE, false,
-                 neighbour);
+        add_hops(sum, terms->long_links, compressed, slot, first_row, neighbour);
         TC_UNROLL
         for (int i = 0; i < N_SUMS; i++) {
             lane_complex *z = &sum[i / (3 * LQ_ROWS)][i / 3 % LQ_ROWS][i % 3];
             *z = complex_scaled(lane_broadcast(terms->long_weight), *z);
         }
-        add_hops(sum, links + link_position(LQ_PRECISION, LQ_KIND_HOPS, first_row, 0) * LQ_TILE,
-                 true, neighbour + LQ_KIND_HOPS);
+        add_hops(sum, terms->fat_links, false, slot, first_row, neighbour + LQ_KIND_HOPS);
 
         TC_UNROLL
         for (int row = 0; row < LQ_ROWS; row++) {

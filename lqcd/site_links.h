@@ -81,20 +81,29 @@ TC_INLINE void project_site(void *field, size_t slot)
     store_matrix(where, &x);
 }
 
-/* To the nearest multiple of 1 / LQ_LONG_LINK_UNIT, alike for x and -x, which keeps D
+/* To the nearest multiple of 1 / LQ_COMPRESSED_UNIT, alike for x and -x, which keeps D
  * anti-Hermitian. */
 TC_INLINE lane_word fixed_point(lane x)
 {
     const lane half = lane_select(x < 0, lane_broadcast(-0.5), lane_broadcast(0.5));
-    return (lane_word)lane_truncate(x * LQ_LONG_LINK_UNIT + half);
+    return (lane_word)lane_truncate(x * LQ_COMPRESSED_UNIT + half);
 }
 
-TC_INLINE void store_single_element(float *to, bool fat, lane_complex z)
+TC_INLINE void store_link_element(const lq_link_copies *links, size_t slot, int position,
+                                  lane_complex z)
 {
-    if (fat) {
+    store_element((real *)links->of[LQ_DOUBLE] + lq_tiled(slot, 2 * LQ_KIND_ELEMENTS, LQ_TILE),
+                  position, z);
+    if (links->of[LQ_SINGLE]) {
+        float *to = (float *)links->of[LQ_SINGLE] +
+                    lq_tiled(slot, 2 * LQ_KIND_ELEMENTS, LQ_SINGLE_TILE) +
+                    2 * position * LQ_SINGLE_TILE;
         *(lane_single *)to = LANE_CONVERT(z.re, lane_single);
         *(lane_single *)(to + LQ_SINGLE_TILE) = LANE_CONVERT(z.im, lane_single);
-    } else {
+    }
+    if (links->compressed) {
+        uint32_t *to = (uint32_t *)links->compressed +
+                       lq_tiled(slot, LQ_KIND_ELEMENTS, LQ_SINGLE_TILE) + position * LQ_SINGLE_TILE;
         *(lane_word *)to = fixed_point(z.im) << 16 | (fixed_point(z.re) & 0xffffu);
     }
 }
@@ -109,16 +118,8 @@ TC_INLINE void store_link_site(const lq_store_job *job, size_t slot)
         const int row = i / 3, column = i % 3;
         lane_complex z = load_element(from, job->adjoint ? 3 * column + row : i);
         z = complex_scaled(sign, job->adjoint ? complex_conjugate(z) : z);
-        store_element((real *)job->links[LQ_DOUBLE] +
-                          lq_tiled(slot, lq_link_reals(LQ_DOUBLE), LQ_TILE) +
-                          link_position(LQ_DOUBLE, job->hop, row, column) * LQ_TILE,
-                      0, z);
-        if (job->links[LQ_SINGLE])
-            store_single_element((float *)job->links[LQ_SINGLE] +
-                                     lq_tiled(slot, lq_link_reals(LQ_SINGLE), LQ_SINGLE_TILE) +
-                                     link_position(LQ_SINGLE, job->hop, row, column) *
-                                         LQ_SINGLE_TILE,
-                                 job->hop >= LQ_KIND_HOPS, z);
+        store_link_element(&job->links, slot, link_position(job->hop % LQ_KIND_HOPS, row, column),
+                           z);
     }
 }
 

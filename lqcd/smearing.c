@@ -196,10 +196,8 @@ static void store(const builder *b, const lq_dirac_links *links, int hop, field 
 {
     const lq_workspace *space = b->space;
     for (int parity = 0; parity < 2; parity++) {
-        const lq_store_job job = {{links->of[parity][LQ_DOUBLE], links->of[parity][LQ_SINGLE]},
-                                  f.of[parity],
-                                  b->signs[parity],
-                                  hop,
+        const lq_store_job job = {hop < LQ_KIND_HOPS ? links->naik[parity] : links->fat[parity],
+                                  f.of[parity], b->signs[parity], hop,
                                   lq_dirac_hop(hop).distance < 0};
         space->kernels->store(&space->queue, &job, space->layout.n_slots);
     }
@@ -273,6 +271,27 @@ static void close_builder(builder *b)
         b->space->kernels->release(b->signs[parity]);
 }
 
+static lq_link_copies new_copies(const lq_workspace *space, bool single, bool compressed)
+{
+    lq_link_copies copies = {0};
+    copies.of[LQ_DOUBLE] = lq_workspace_allocate(space, 2 * LQ_KIND_ELEMENTS, LQ_DOUBLE);
+    if (single)
+        copies.of[LQ_SINGLE] = lq_workspace_allocate(space, 2 * LQ_KIND_ELEMENTS, LQ_SINGLE);
+    if (compressed)
+        copies.compressed = lq_workspace_allocate(space, LQ_KIND_ELEMENTS, LQ_SINGLE);
+    return copies;
+}
+
+void lq_dirac_links_free(const lq_workspace *space, lq_dirac_links *links)
+{
+    for (int i = 0; i < 4; i++) {
+        const lq_link_copies *copies = i < 2 ? &links->fat[i] : &links->naik[i - 2];
+        space->kernels->release(copies->of[LQ_DOUBLE]);
+        space->kernels->release(copies->of[LQ_SINGLE]);
+        space->kernels->release(copies->compressed);
+    }
+}
+
 lq_dirac_links lq_smear_links(const lq_workspace *space, const lq_gauge *gauge,
                               const lq_action *action, lq_backend *backend)
 {
@@ -280,10 +299,11 @@ lq_dirac_links lq_smear_links(const lq_workspace *space, const lq_gauge *gauge,
     if (action->projected)
         smear_and_project(&b, &action->first);
 
-    lq_dirac_links links = {0};
-    for (int parity = 0; parity < 2; parity++)
-        for (lq_precision p = LQ_DOUBLE; p <= lq_lowest_precision(backend); p++)
-            links.of[parity][p] = lq_workspace_allocate(space, lq_link_reals(p), p);
+    lq_dirac_links links;
+    for (int parity = 0; parity < 2; parity++) {
+        links.fat[parity] = new_copies(space, backend->mixed, false);
+        links.naik[parity] = new_copies(space, backend->mixed, backend->mixed);
+    }
     shift_links(&b);
     for (int mu = 0; mu < LQ_DIMS; mu++) {
         tc_progress((double)mu / LQ_DIMS, "links: fat and long");

@@ -5,10 +5,10 @@
 #include "lqcd/backend.h"
 #include "lqcd/stencil.h"
 
-/* The 16 links that D needs at each slot, with all signs and adjoints applied, by parity and
- * precision. The long links lack their weight, so that they are unitary. */
+/* The 16 links that D needs at each slot, by parity, with all signs and adjoints applied. The long
+ * links lack their weight, so that no element exceeds 1. */
 typedef struct {
-    void *of[2][LQ_N_PRECISIONS];
+    lq_link_copies fat[2], naik[2];
 } lq_dirac_links;
 
 /* Hop number `hop` of D. */
@@ -17,9 +17,10 @@ static inline lq_hop lq_dirac_hop(int hop)
     return (lq_hop){hop % LQ_KIND_HOPS / 2, (hop < LQ_KIND_HOPS ? 3 : 1) * (hop % 2 ? -1 : 1)};
 }
 
-/* New links in double precision, and in single if backend->mixed; the work is counted there.
- * Collective. */
+/* New links in double precision, and if backend->mixed in single and compressed too; the work is
+ * counted there. Collective. */
 lq_dirac_links lq_smear_links(const lq_workspace *space, const lq_gauge *gauge,
                               const lq_action *action, lq_backend *backend);
+void lq_dirac_links_free(const lq_workspace *space, lq_dirac_links *links);
 
 #endif

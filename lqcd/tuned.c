@@ -39,12 +39,9 @@ static void count_combination(lq_backend *self, const lq_combination *job, lq_pr
 static void destroy(lq_backend *base)
 {
     tuned *self = (tuned *)base;
-    for (lq_precision p = LQ_DOUBLE; p < LQ_N_PRECISIONS; p++) {
-        for (int parity = 0; parity < 2; parity++)
-            self->space.kernels->release(self->links.of[parity][p]);
-        if (self->stencil[p])
-            lq_stencil_destroy(self->stencil[p]);
-    }
+    lq_dirac_links_free(&self->space, &self->links);
+    for (lq_precision p = LQ_DOUBLE; p <= lq_lowest_precision(base); p++)
+        lq_stencil_destroy(self->stencil[p]);
     lq_workspace_close(&self->space);
     free(self);
 }
@@ -85,10 +82,14 @@ static void dirac(lq_backend *base, lq_field out, lq_term in, lq_term x, lq_term
     const lq_workspace *space = &self->space;
     const lq_real_kernels *kernels = space->kernels->real[out.precision];
     lq_stencil *stencil = self->stencil[out.precision];
+    const lq_link_copies *naik = &self->links.naik[out.parity];
+    const bool compressed = base->compressing && out.precision == LQ_SINGLE;
     lq_dirac_job job = {.result = {out.data, x, y, sum},
                         .in = lq_stencil_begin(stencil, in.data, out.parity),
                         .weight = {in.weight[0], in.weight[1], in.weight[2]},
-                        .links = self->links.of[out.parity][out.precision],
+                        .fat_links = self->links.fat[out.parity].of[out.precision],
+                        .long_links = compressed ? naik->compressed : naik->of[out.precision],
+                        .compressed = compressed,
                         .naik = self->naik,
                         .under_way = lq_stencil_exchange(stencil)};
     const size_t n_slots = space->layout.n_slots;
@@ -101,7 +102,8 @@ static void dirac(lq_backend *base, lq_field out, lq_term in, lq_term x, lq_term
         kernels->dirac(&space->queue, &job, (tc_range){n_first, n_slots});
 
     count(base, LQ_COLUMNS * LQ_DIRAC_FLOPS,
-          (lq_link_reals(out.precision) + LQ_MATRIX_REALS) * lq_real_bytes(out.precision));
+          ((compressed ? 3 : 4) * LQ_KIND_ELEMENTS + LQ_MATRIX_REALS) *
+              lq_real_bytes(out.precision));
     count_combination(base, &job.result, out.precision);
 }
 

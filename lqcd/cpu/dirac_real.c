@@ -82,7 +82,10 @@ static void dirac_tiles(void *context, tc_range tiles, int thread)
         LQ_HOP_LOOP
         for (int hop = 0; hop < LQ_DIRAC_HOPS; hop++)
             neighbour[hop] = fetch_tile(&in, view_entry(&in, slot, LQ_DIRAC_HOPS, hop), spare[hop]);
-        dirac_site(&terms, slot, neighbour, norm2);
+        if (TC_REAL_BITS == 32 && job->compressed)
+            dirac_site(&terms, true, slot, neighbour, norm2);
+        else
+            dirac_site(&terms, false, slot, neighbour, norm2);
         add_lanes(total, norm2);
     }
     add_to_sum(t->queue, job->result.sum, thread, total);

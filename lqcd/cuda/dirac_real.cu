@@ -56,6 +56,7 @@ static __global__ void __launch_bounds__(LQ_BLOCK)
     add_block_sums(sums, norm2);
 }
 
+template <bool compressed>
 static __global__ void __launch_bounds__(LQ_BLOCK)
     dirac_kernel(dirac_terms terms, lq_view in, block_sums sums, tc_range slots)
 {
@@ -66,7 +67,7 @@ static __global__ void __launch_bounds__(LQ_BLOCK)
         TC_UNROLL
         for (int hop = 0; hop < LQ_DIRAC_HOPS; hop++)
             neighbour[hop] = neighbour_of(&in, slot, LQ_DIRAC_HOPS, hop);
-        dirac_site(&terms, slot, neighbour, norm2);
+        dirac_site(&terms, compressed, slot, neighbour, norm2);
     }
     add_block_sums(sums, norm2);
 }
@@ -84,7 +85,8 @@ static void combine(const lq_queue *queue, const lq_combination *job, size_t n_s
 
 static void dirac(const lq_queue *queue, const lq_dirac_job *job, tc_range slots)
 {
-    LQ_LAUNCH(dirac_kernel, queue, slots.end - slots.begin, dirac_terms_of(job), job->in,
+    const auto kernel = job->compressed ? dirac_kernel<TC_REAL_BITS == 32> : dirac_kernel<false>;
+    LQ_LAUNCH(kernel, queue, slots.end - slots.begin, dirac_terms_of(job), job->in,
               block_sums_of(queue, job->result.sum), slots);
 }
 

@@ -22,6 +22,14 @@ static lq_matrix *dirac_of_case(size_t i, const lq_gauge *gauge, const lq_matrix
     return out;
 }
 
+enum { DOUBLE, SINGLE, COMPRESSED, N_LEVELS };
+
+static lq_matrix *dirac_at_level(lq_backend *backend, const lq_matrix in[], int level)
+{
+    backend->compressing = level == COMPRESSED;
+    return apply_dirac(backend, in, level == DOUBLE ? LQ_DOUBLE : LQ_SINGLE);
+}
+
 TEST(is_anti_hermitian)
 {
     lq_gauge *gauge = random_gauge(small, 1);
@@ -29,12 +37,13 @@ TEST(is_anti_hermitian)
     lq_matrix *v = random_field(lattice, 1), *w = random_field(lattice, 2);
     for (size_t i = 0; i < 2 * TC_COUNT(backends); i++) {
         lq_backend *backend = create_case(i, gauge, 0.87, -0.2);
-        for (lq_precision p = LQ_DOUBLE; p <= lq_lowest_precision(backend); p++) {
-            lq_matrix *dv = apply_dirac(backend, v, p), *dw = apply_dirac(backend, w, p);
+        for (int level = 0; level < (backend->mixed ? N_LEVELS : 1); level++) {
+            lq_matrix *dv = dirac_at_level(backend, v, level),
+                      *dw = dirac_at_level(backend, w, level);
             const double complex forth = inner_product(lattice, w, dv);
             assert_true(cabs(forth) > 1);
             assert_close(cabs(forth + inner_product(lattice, dw, v)), 0,
-                         p == LQ_DOUBLE ? 1e-11 : 1e-4);
+                         level == DOUBLE ? 1e-11 : 1e-4);
             free(dv);
             free(dw);
         }
@@ -130,6 +139,7 @@ TEST(tuned_paths_match_the_reference)
 {
     static const int extents[][LQ_DIMS] = {
         {2, 2, 2, 2}, {6, 2, 6, 2}, {2, 4, 2, 24}, {10, 4, 2, 2}};
+    static const double tolerances[N_LEVELS] = {1e-13, 3e-7, 3e-6};
     const lq_action action = lq_hisq(-0.2);
     for (size_t e = 0; e < TC_COUNT(extents); e++) {
         lq_gauge *gauge = random_gauge(extents[e], 0.7);
@@ -137,10 +147,9 @@ TEST(tuned_paths_match_the_reference)
         for (size_t i = 1; i < TC_COUNT(backends); i++) {
             lq_backend *backend =
                 lq_backend_create(backends[i], TC_PRECISION_MIXED, gauge, &action);
-            for (lq_precision p = LQ_DOUBLE; p <= LQ_SINGLE; p++) {
-                lq_matrix *got = apply_dirac(backend, v, p);
-                assert_close(relative_distance(&gauge->lattice, got, want), 0,
-                             p == LQ_DOUBLE ? 1e-13 : 3e-6);
+            for (int level = 0; level < N_LEVELS; level++) {
+                lq_matrix *got = dirac_at_level(backend, v, level);
+                assert_close(relative_distance(&gauge->lattice, got, want), 0, tolerances[level]);
                 free(got);
             }
             backend->ops->destroy(backend);
