@@ -90,7 +90,11 @@ static void check_fock_and_energy(check *c)
                            host->dot(n, solution->density, c->fock)) /
                               2 +
                           scf_nuclear_repulsion(c->basis->molecule);
-    judge(c, "total_energy", fabs(solution->energy - energy), element_error + 1e-13 * fabs(energy));
+    /* Elements that were not recomputed bring their errors along, weighted by the density. */
+    const double weight =
+        in_full ? 1 : sqrt(1 + host->dot(n, solution->density, solution->density)) / 2;
+    judge(c, in_full ? "total_energy" : "energy_of_sampled_matrix", fabs(solution->energy - energy),
+          weight * element_error + 1e-13 * fabs(energy));
 }
 
 /* The largest difference between C matrix C^T and a diagonal matrix. */
