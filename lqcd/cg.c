@@ -17,10 +17,9 @@
 #define COMPRESSED_RANGE 3e6
 /* The fall of the residual between two reliable updates. */
 #define UPDATE_FALL 1e-2
-/* A column of a system is frozen at this fraction of the tolerance. Going on that far is cheap, and
- * helps heavy masses, whose solutions are tiny far from the source. */
+/* A column stops at this fraction of what it must reach; going on that far is cheap. */
 #define FREEZE_MARGIN 1e-2
-/* The iterated residual aims at this fraction of the tolerance, to leave room for drift, and lower
+/* The iterated residual aims at this fraction of the target, to leave room for drift, and lower
  * after a stall; but never far below what double precision can resolve. */
 #define AIM 0.98
 #define SMALLEST_GOAL 1e-18
@@ -32,6 +31,7 @@ typedef struct {
     lq_cg *cg;
     lq_system *systems;
     int n_systems;
+    double target; /* for the first system's true residual */
 
     lq_precision precision;
     int position; /* in the batch; the residual is r[position] */
@@ -94,8 +94,7 @@ static void take_step(iteration *it)
 
     for (int c = 0; c < LQ_COLUMNS; c++) {
         const double curvature = sigma * sums[LQ_FIRST_SUM][c] + sums[LQ_SECOND_SUM][c];
-        const bool moving =
-            curvature > 0 && iterated_residual(it, c) > FREEZE_MARGIN * it->cg->tolerance;
+        const bool moving = curvature > 0 && iterated_residual(it, c) > FREEZE_MARGIN * it->target;
         step->last_alpha[c] = step->alpha[c];
         step->alpha[c] = moving ? it->r2[c] / curvature : 0;
         shift_weight[c] = -step->alpha[c] * sigma;
@@ -197,7 +196,7 @@ static void iterate(iteration *it, bool mixed, double goal)
         take_step(it);
         const double residual = worst_residual(it, &it->systems[0]);
         it->peak = lq_worse(it->peak, residual);
-        tc_progress(fmin(fmax(log(residual) / log(cg->tolerance), 0), 1),
+        tc_progress(fmin(fmax(log(residual) / log(it->target), 0), 1),
                     "mass %g: iteration %ld, residual %.1e", sqrt(it->systems[0].sigma) / 2,
                     cg->counts.iterations, residual);
         if (!(residual > goal) || (it->precision == LQ_SINGLE && residual < UPDATE_FALL * it->peak))
@@ -205,16 +204,24 @@ static void iterate(iteration *it, bool mixed, double goal)
     }
 }
 
+/* A heavy mass's solution is tiny far from the source, where a residual at the tolerance would
+ * spoil it. It also gains a digit in a few steps, so masses above 0.1 go up to 50 times further. */
+static double heavy_mass_margin(double sigma)
+{
+    return fmin(fmax(0.04 / sigma, 2 * FREEZE_MARGIN), 1);
+}
+
 void lq_cg_run(lq_cg *cg, lq_system systems[], int n_systems, bool mixed)
 {
     iteration it = {.cg = cg, .systems = systems, .n_systems = n_systems};
+    it.target = cg->tolerance * heavy_mass_margin(systems[0].sigma);
     cg->backend->compressing = false;
     lq_shifts_start(systems, n_systems);
     replace_residual(&it, true);
     double best = systems[0].residual;
-    for (int stalls = 0; stalls < MAX_STALLS && systems[0].residual > cg->tolerance &&
+    for (int stalls = 0; stalls < MAX_STALLS && systems[0].residual > it.target &&
                          cg->counts.iterations < cg->max_iterations;) {
-        iterate(&it, mixed, fmax(AIM * cg->tolerance / (1 << 2 * stalls), SMALLEST_GOAL));
+        iterate(&it, mixed, fmax(AIM * it.target / (1 << 2 * stalls), SMALLEST_GOAL));
         replace_residual(&it, false);
         cg->counts.reliable_updates++;
         stalls = systems[0].residual < best / 2 ? 0 : stalls + 1;

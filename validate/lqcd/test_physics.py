@@ -130,6 +130,12 @@ def test_many_masses_unsorted_repeated_and_huge(backend):
     np.testing.assert_allclose(results["pion"][5], alone["pion"][0], rtol=1e-8)
 
 
+def test_heavy_masses_are_accurate_far_from_the_source():
+    case = ["--lattice", "4,4,4,16", *ROUGH_FIELD, "--action", "hisq", "--masses", "0.05,1"]
+    want = solve(*case, "--tolerance", 1e-14, "--precision", "double").results["pion"]
+    np.testing.assert_allclose(solve(*case, "--tolerance", 1e-12).results["pion"], want, rtol=1e-10)
+
+
 def test_masses_that_drift_in_single_precision_are_polished():
     case = ["--lattice", "8,8,8,8", "--beta", 5.7, "--sweeps", 3, "--action", "hisq", "--verify"]
     results = solve(*case, "--masses", "0.01,0.011,0.1").results
