@@ -15,8 +15,10 @@
  * which the long links are compressed. A little polishing is cheaper than starting later. */
 #define SINGLE_RANGE 1e8
 #define COMPRESSED_RANGE 3e6
+/* Below a mass of 0.002, compression costs more in steps than it saves in each. */
+#define LEAST_COMPRESSED_SIGMA 1.6e-5
 /* The fall of the residual between two reliable updates. */
-#define UPDATE_FALL 1e-2
+#define UPDATE_FALL 0.1
 /* A column stops at this fraction of what it must reach; going on that far is cheap. */
 #define FREEZE_MARGIN 1e-2
 /* The iterated residual aims at this fraction of the target, to leave room for drift, and lower
@@ -37,7 +39,7 @@ typedef struct {
     int position; /* in the batch; the residual is r[position] */
     lq_step step;
     double r2[LQ_COLUMNS], last_r2[LQ_COLUMNS]; /* of the stored residual; 0 restarts a column */
-    double peak;                                /* of the residual since it was last replaced */
+    double mark; /* the residual when it was last replaced or narrowed */
 } iteration;
 
 static lq_krylov *vectors(const iteration *it)
@@ -156,7 +158,7 @@ static void replace_residual(iteration *it, bool fresh)
         it->r2[c] = norm2 * weight[c] * weight[c];
     }
     store(it, vectors(it)->r[0], weight, exact->r[1]);
-    it->peak = first->residual = worst_residual(it, first);
+    it->mark = first->residual = worst_residual(it, first);
 }
 
 /* Go on in single precision, with the residual scaled to unit norm. */
@@ -174,7 +176,7 @@ static void switch_to_single(iteration *it)
     it->precision = LQ_SINGLE;
     store(it, vectors(it)->r[0], weight, from->r[0]);
     store(it, vectors(it)->p, weight, from->p);
-    it->peak = worst_residual(it, &it->systems[0]);
+    it->mark = worst_residual(it, &it->systems[0]);
 }
 
 static void lower_precision(iteration *it)
@@ -183,7 +185,8 @@ static void lower_precision(iteration *it)
         it->n_systems > 1 ? worst_residual(it, &it->systems[1]) / it->cg->tolerance : 0;
     if (it->precision == LQ_DOUBLE && range <= SINGLE_RANGE)
         switch_to_single(it);
-    it->cg->backend->compressing |= range <= COMPRESSED_RANGE;
+    it->cg->backend->compressing |=
+        range <= COMPRESSED_RANGE && it->systems[0].sigma >= LEAST_COMPRESSED_SIGMA;
 }
 
 /* Step until it is time to look at the true residual; the iterated one aims at `goal`. */
@@ -195,11 +198,10 @@ static void iterate(iteration *it, bool mixed, double goal)
             lower_precision(it);
         take_step(it);
         const double residual = worst_residual(it, &it->systems[0]);
-        it->peak = lq_worse(it->peak, residual);
         tc_progress(fmin(fmax(log(residual) / log(it->target), 0), 1),
                     "mass %g: iteration %ld, residual %.1e", sqrt(it->systems[0].sigma) / 2,
                     cg->counts.iterations, residual);
-        if (!(residual > goal) || (it->precision == LQ_SINGLE && residual < UPDATE_FALL * it->peak))
+        if (!(residual > goal) || (it->precision == LQ_SINGLE && residual < UPDATE_FALL * it->mark))
             return;
     }
 }

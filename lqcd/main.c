@@ -81,7 +81,7 @@ static lq_quarks solve(const tc_run *run, const lq_settings *settings, const lq_
     return quarks;
 }
 
-/* Go through the propagators one at a time. Each of the last three may be NULL. */
+/* Go through the propagators one at a time. Each of the last three arguments may be NULL. */
 static void measure(const lq_quarks *quarks, tc_store *store, tc_store *propagator_store,
                     lq_verifier *verifier)
 {
@@ -124,7 +124,7 @@ static outcome worst_mass(const lq_quarks *quarks)
 {
     outcome worst = {.out_of_iterations =
                          quarks->counts.iterations >= quarks->problem.max_iterations};
-    for (int i = 0; i < quarks->problem.n_masses; i++)
+    for (int i = 0; i < quarks->problem.n_masses && !isnan(worst.residual); i++)
         if (!(quarks->residuals[i] <= worst.residual)) {
             worst.mass = quarks->problem.masses[i];
             worst.residual = quarks->residuals[i];

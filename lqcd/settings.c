@@ -45,7 +45,7 @@ static const tc_option options[] = {
 };
 // clang-format on
 
-/* These belong to other lattice codes' physics; a hint at a similar name would mislead. */
+/* Options of physics that this program lacks; a hint at a similar name would mislead. */
 static bool refuse_other_physics(const char *name, const char *value)
 {
     (void)value;
