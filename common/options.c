@@ -182,8 +182,12 @@ static int take_ini_entry(void *context, const char *section, const char *name, 
 {
     (void)section;
     const ini_file *ini = context;
-    if (!tc_options_set(ini->options, name, value, ini->path, tc_text_line_number(ini->text)))
+    const int length = (int)strlen(value);
+    const bool quoted = length >= 2 && strchr("\"'", value[0]) && value[length - 1] == value[0];
+    char *bare = tc_format("%.*s", length - 2 * quoted, value + quoted);
+    if (!tc_options_set(ini->options, name, bare, ini->path, tc_text_line_number(ini->text)))
         tc_text_fail(ini->text, "unknown key '%s'; %s", name, advice(ini->options, name, ""));
+    free(bare);
     return true;
 }
 

@@ -64,7 +64,8 @@ typedef bool tc_other_flag(const char *name, const char *value);
 const char *tc_options_read_flags(tc_options *options, int argc, char **argv,
                                   tc_other_flag *other_flag);
 
-/* Read "name = value" lines; section headers only group them. A NULL path reads nothing. */
+/* Read "name = value" lines; a value may stand in quotes, and section headers only group them.
+ * A NULL path reads nothing. */
 void tc_options_read_ini(tc_options *options, const char *path);
 
 /* Set an option from line `line` of config `file`. Returns false if no table has the name. */

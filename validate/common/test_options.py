@@ -18,6 +18,7 @@ SAVED_AS = {
     "cr": lambda text: text.replace("\n", "\r").encode(),
     "bom": lambda text: text.encode("utf-8-sig"),
     "tabs": lambda text: text.replace(" ", "\t").encode(),
+    "quoted": lambda text: text.replace("a.txt", '"a.txt"').replace("= 7", "= '7'").encode(),
     "no final newline": lambda text: text.rstrip().encode(),
     "gzip": lambda text: gzip.compress(text.encode()),
 }
