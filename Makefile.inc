@@ -18,14 +18,16 @@ NVCC ?= $(shell command -v nvcc)
 CUDA_ARCH ?= 80 90
 CUDA_DIR ?= $(abspath $(dir $(realpath $(shell command -v $(NVCC))))..)
 NVCCFLAGS ?= -O3
-CUDA_LIBS ?= -L$(CUDA_DIR)/lib64 -Wl,-rpath,$(CUDA_DIR)/lib64 -lcublas -lcudart_static -lrt
+CUDA_LIBS ?= -L$(CUDA_DIR)/lib64 -Wl,-rpath,$(CUDA_DIR)/lib64 -lcusolver -lcublas -lcudart_static -lrt
 
 # Libraries, by their pkg-config names; or give LIBRARY_CFLAGS and LIBRARY_LIBS directly.
 PKG_CONFIG ?= pkg-config
 HDF5_PACKAGE ?= $(if $(shell $(PKG_CONFIG) --exists hdf5-mpich && echo yes),hdf5-mpich,hdf5)
 PACKAGES ?= $(HDF5_PACKAGE) openblas lapacke inih jansson tcl zlib
 LIBRARY_CFLAGS ?= $(shell $(PKG_CONFIG) --cflags $(PACKAGES))
-LIBRARY_LIBS ?= $(shell $(PKG_CONFIG) --libs $(PACKAGES))
+LIBRARY_LIBS ?= $(SCALAPACK_LIBS) $(shell $(PKG_CONFIG) --libs $(PACKAGES))
+# By name, since Debian's pkg-config file for it brings in the default MPI, which may be another.
+SCALAPACK_LIBS ?= $(if $(findstring mpicc.mpich,$(MPICC)),-lscalapack-mpich,-lscalapack)
 CMOCKA_LIBS ?= -lcmocka
 
 # For the tests: a Python that has pytest, NumPy and h5py. A distribution's packages go to its own.

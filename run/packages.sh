@@ -43,12 +43,19 @@ has_parallel_hdf5() {
     defines H5_HAVE_PARALLEL H5pubconf.h "${CC:-cc}" "${flags[@]}"
 }
 
+links_scalapack() {
+    local flags
+    read -ra flags <<<"$(setting LDFLAGS) $(setting SCALAPACK_LIBS)"
+    "$(setting MPICC)" -shared -x c /dev/null "${flags[@]}" -o /dev/null
+}
+
 need_to_build() {
     need "GNU make" make command -v make
     need "a C compiler" "gcc libc6-dev" defines EOF stdio.h "${CC:-cc}"
     need "a C++ compiler" g++ command -v "${CXX:-g++}"
     need "pkg-config" pkg-config command -v pkg-config
     need "MPICH" "mpich libmpich-dev libhdf5-mpich-dev" has_mpi
+    need "ScaLAPACK" libscalapack-mpich-dev links_scalapack
     need "Random123" librandom123-dev defines philox4x32 Random123/philox.h "${CC:-cc}"
     local library libraries="hdf5 openblas lapacke inih jansson tcl zlib"
     command -v make >/dev/null && libraries=$(setting PACKAGES)
