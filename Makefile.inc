@@ -18,12 +18,12 @@ NVCC ?= $(shell command -v nvcc)
 CUDA_ARCH ?= 80 90
 CUDA_DIR ?= $(abspath $(dir $(realpath $(shell command -v $(NVCC))))..)
 NVCCFLAGS ?= -O3
-CUDA_LIBS ?= -L$(CUDA_DIR)/lib64 -Wl,-rpath,$(CUDA_DIR)/lib64 -lcusolver -lcublas -lcudart_static -lrt
+CUDA_LIBS ?= -L$(CUDA_DIR)/lib64 -Wl,-rpath,$(CUDA_DIR)/lib64 -lcufft -lcusolver -lcublas -lcudart_static -lrt
 
 # Libraries, by their pkg-config names; or give LIBRARY_CFLAGS and LIBRARY_LIBS directly.
 PKG_CONFIG ?= pkg-config
 HDF5_PACKAGE ?= $(if $(shell $(PKG_CONFIG) --exists hdf5-mpich && echo yes),hdf5-mpich,hdf5)
-PACKAGES ?= $(HDF5_PACKAGE) openblas lapacke inih jansson tcl zlib
+PACKAGES ?= $(HDF5_PACKAGE) openblas lapacke fftw3 fftw3f inih jansson tcl zlib
 LIBRARY_CFLAGS ?= $(shell $(PKG_CONFIG) --cflags $(PACKAGES))
 LIBRARY_LIBS ?= $(SCALAPACK_LIBS) $(shell $(PKG_CONFIG) --libs $(PACKAGES))
 # By name, since Debian's pkg-config file for it brings in the default MPI, which may be another.

@@ -57,11 +57,12 @@ need_to_build() {
     need "MPICH" "mpich libmpich-dev libhdf5-mpich-dev" has_mpi
     need "ScaLAPACK" libscalapack-mpich-dev links_scalapack
     need "Random123" librandom123-dev defines philox4x32 Random123/philox.h "${CC:-cc}"
-    local library libraries="hdf5 openblas lapacke inih jansson tcl zlib"
+    local library libraries="hdf5 openblas lapacke fftw3 fftw3f inih jansson tcl zlib"
     command -v make >/dev/null && libraries=$(setting PACKAGES)
     for library in $libraries; do
         case $library in
         hdf5*) need "parallel HDF5" libhdf5-mpich-dev has_parallel_hdf5 "$library" ;;
+        fftw3*) need "FFTW ($library)" libfftw3-dev pkg-config --exists "$library" ;;
         tcl) need "Tcl" tcl-dev pkg-config --exists tcl ;;
         zlib) need "zlib" zlib1g-dev pkg-config --exists zlib ;;
         *) need "$library" "lib$library-dev" pkg-config --exists "$library" ;;
