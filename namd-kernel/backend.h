@@ -1,44 +1,67 @@
-/* backend.h: the operations that each back end provides. All are collective. */
+/* backend.h: the operations that each back end provides. All are collective, and each times its own
+ * phases. */
 #ifndef MD_BACKEND_H
 #define MD_BACKEND_H
 
 #include "namd-kernel/domain.h"
+#include "namd-kernel/move.h"
 #include "namd-kernel/sums.h"
 
 typedef struct {
     const md_system *system;
-    const md_domain *domain;
     bool all_double;
-    double list_radius;   /* of the halo and the outer pair list */
-    double pruned_radius; /* of the list that the kernel runs over */
+    double list_radius;   /* of the halo and the pair list */
+    double pruned_radius; /* of the list that a GPU's kernel runs over */
 } md_problem;
 
-/* This rank's share of one evaluation. */
-typedef struct {
-    double listed_pairs;      /* that the kernel computes, inside the cutoff or not */
-    double flops_per_pair[2]; /* without and with the sums */
-    double bytes;
-} md_work;
+/* Until an atom is this far from where it was listed, no pair can be missed. */
+static inline double md_free_path(const md_problem *problem)
+{
+    return (problem->list_radius - problem->system->model.cutoff) / 2;
+}
+
+/* Rounding could lose a pair that lies right at the radius of a list, so each is this much wider.
+ */
+#define MD_LIST_SLACK (1 + 1e-4)
 
 typedef struct {
-    /* Take the positions and build the pair lists. The system and domain must outlast the result.
-     */
-    void *(*create)(const md_problem *problem, md_work *work);
+    bool with_mesh, with_sums;
+    double travel; /* no atom of any rank has covered a longer path since load() */
+} md_request;
 
-    /* Compute the forces, halo exchange included, and keep them. If `sums` is not NULL, it gets
-     * this rank's share of the sums. Otherwise a GPU may still be at work on return. */
-    void (*evaluate)(void *state, double sums[MD_N_SUMS]);
+/* The pairs of home atoms hide the halo's messages: half run while positions travel, half while
+ * forces return. Without a halo all run in the early pass. */
+typedef enum { MD_PASS_EARLY, MD_PASS_IMPORTED, MD_PASS_LATE, MD_N_PASSES } md_pass;
 
-    /* Return when all evaluations are done; NULL if they always are. */
-    void (*wait)(void *state);
+typedef struct {
+    /* The system must outlast the result. */
+    void *(*create)(const md_problem *problem);
 
-    /* The last evaluation's forces on the domain's home atoms. */
-    void (*read_forces)(void *state, md_vector forces[]);
+    /* Take the domain's atoms in place of any others, and list their pairs and terms.
+     * The domain must stay as it is until
+     * the next load(), and its velocities may change. Returns this rank's work per step. */
+    double (*load)(void *state, const md_domain *domain);
+
+    /* Compute the forces, halo exchange included, and keep them. `sums` gets this rank's share if
+     * the request is for them. Returns the seconds that the pairs took. */
+    double (*evaluate)(void *state, const md_request *request, double sums[MD_N_SUMS]);
+
+    /* `tally` gets this rank's share of all moves since the last one that had it. If it is NULL, a
+     * GPU may still be at work on return. */
+    void (*move)(void *state, const md_move *move, double tally[MD_N_TALLIES]);
+
+    /* Copy out the home atoms' vectors, in the domain's order; any array may be NULL. */
+    void (*read)(void *state, md_vector position[], md_vector velocity[], md_vector force[]);
 
     void (*destroy)(void *state);
 } md_backend;
 
 extern const md_backend md_reference_backend, md_cpu_backend;
 extern const md_backend md_cuda_backend TC_CUDA_ONLY;
+
+static inline const char *md_pair_phase(const md_request *request)
+{
+    return request->with_sums ? "nonbonded_energies" : "nonbonded";
+}
 
 #endif

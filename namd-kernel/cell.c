@@ -3,12 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-static void cross(const double a[3], const double b[3], double product[3])
-{
-    for (int k = 0; k < 3; k++)
-        product[k] = a[(k + 1) % 3] * b[(k + 2) % 3] - a[(k + 2) % 3] * b[(k + 1) % 3];
-}
-
 static double length(const double vector[3])
 {
     return sqrt(md_dot(vector, vector));
@@ -20,7 +14,7 @@ static void complete_axis(double basis[3][3], int axis)
     const double *next = basis[(axis + 1) % 3], *last = basis[(axis + 2) % 3];
     double *normal = basis[axis];
     if (length(next) > 0 && length(last) > 0) {
-        cross(next, last, normal);
+        md_cross(next, last, normal);
     } else {
         const double *given = length(next) > 0 ? next : last;
         int weakest = axis;
@@ -44,25 +38,27 @@ bool md_cell_complete(md_cell *cell)
         if (!cell->periodic[axis])
             complete_axis(cell->basis, axis);
 
+    cell->nearest2 = INFINITY;
     for (int axis = 0; axis < 3; axis++) {
         double normal[3];
-        cross(cell->basis[(axis + 1) % 3], cell->basis[(axis + 2) % 3], normal);
+        md_cross(cell->basis[(axis + 1) % 3], cell->basis[(axis + 2) % 3], normal);
         const double volume = md_dot(normal, cell->basis[axis]);
         if (!(fabs(volume) > 1e-9 * length(normal) * length(cell->basis[axis])))
             return false;
         for (int k = 0; k < 3; k++)
             cell->reciprocal[axis][k] = normal[k] / volume;
         cell->width[axis] = fabs(volume) / length(normal);
+        if (cell->periodic[axis])
+            cell->nearest2 = fmin(cell->nearest2, cell->width[axis] * cell->width[axis] / 4);
     }
     return true;
 }
 
-double md_cell_fraction(const md_cell *cell, const double position[3], int axis)
+double md_cell_volume(const md_cell *cell)
 {
-    double offset[3];
-    for (int k = 0; k < 3; k++)
-        offset[k] = position[k] - cell->origin[k];
-    return md_dot(cell->reciprocal[axis], offset) + 0.5;
+    md_vector normal;
+    md_cross(cell->basis[0], cell->basis[1], normal);
+    return fabs(md_dot(normal, cell->basis[2]));
 }
 
 void md_cell_translation(const md_cell *cell, const int steps[3], double translation[3])
@@ -73,13 +69,8 @@ void md_cell_translation(const md_cell *cell, const int steps[3], double transla
             translation[k] += steps[axis] * cell->basis[axis][k];
 }
 
-void md_cell_wrap(const md_cell *cell, double position[3])
+void md_cell_image(const md_cell *cell, const double position[3], int steps[3])
 {
-    for (int axis = 0; axis < 3; axis++) {
-        if (!cell->periodic[axis])
-            continue;
-        const double cells = floor(md_cell_fraction(cell, position, axis));
-        for (int k = 0; k < 3; k++)
-            position[k] -= cells * cell->basis[axis][k];
-    }
+    for (int axis = 0; axis < 3; axis++)
+        steps[axis] = cell->periodic[axis] ? (int)floor(md_cell_fraction(cell, position, axis)) : 0;
 }

@@ -98,14 +98,14 @@ md_vector *md_read_binary_coordinates(const char *path, int n_atoms)
 {
     FILE *file = fopen(path, "rb");
     if (!file)
-        tc_fail(TC_EXIT_BAD_INPUT, "%s: cannot open the binary coordinates: %s", path,
-                strerror(errno));
+        tc_fail(TC_EXIT_BAD_INPUT, "%s: cannot open the binary file: %s", path, strerror(errno));
     uint32_t count = 0;
     const bool has_count = fread(&count, sizeof count, 1, file) == 1;
     const bool swapped = count != (uint32_t)n_atoms;
     if (!has_count || (swapped && bswap_32(count) != (uint32_t)n_atoms))
         tc_fail(TC_EXIT_BAD_INPUT,
-                "%s: not binary coordinates of the structure's %d atoms: the count in it is %u",
+                "%s: not a binary .coor or .vel file of the structure's %d atoms: the count in it "
+                "is %u",
                 path, n_atoms, TC_MIN(count, bswap_32(count)));
     md_vector *positions = TC_NEW(md_vector, n_atoms);
     if (fread(positions, sizeof(md_vector), n_atoms, file) != (size_t)n_atoms || getc(file) != EOF)

@@ -8,7 +8,7 @@
 /* PDB, or CHARMM's CRD, which begins with a '*' title or its count. */
 md_vector *md_read_text_coordinates(const char *path, int n_atoms);
 
-/* NAMD's .coor, in either byte order. */
+/* NAMD's .coor or .vel, in either byte order. */
 md_vector *md_read_binary_coordinates(const char *path, int n_atoms);
 
 /* Set the origin, and those basis vectors that NAMD's .xsc file has. */

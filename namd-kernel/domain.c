@@ -1,71 +1,213 @@
 #include "namd-kernel/domain.h"
 
+#include "common/exchange.h"
 #include "common/memory.h"
 #include "common/ranks.h"
+#include "common/split.h"
+#include "namd-kernel/balance.h"
+#include "namd-kernel/tree.h"
 
-#include <math.h>
 #include <string.h>
 
-/* The cell fractions that the domains cover: the cell, or along an open axis the atoms. */
-static void find_span(const md_system *system, const md_vector positions[], int axis, double *low,
-                      double *span)
+/* An atom on its way. A group's atoms follow one another, its parent first. */
+typedef struct {
+    md_vector position, velocity;
+    int id, image[3];
+} traveller;
+
+static bool is_parent(const md_system *system, const traveller *atom)
 {
-    *low = 0;
-    *span = 1;
-    if (system->cell.periodic[axis])
+    return system->groups.parent[atom->id] == atom->id;
+}
+
+static void move_back(const md_cell *cell, const int steps[3], traveller *atom)
+{
+    if (!(steps[0] | steps[1] | steps[2]))
         return;
-    double least = INFINITY, most = -INFINITY;
-    for (int atom = 0; atom < system->structure.n_atoms; atom++) {
-        const double fraction = md_cell_fraction(&system->cell, positions[atom], axis);
-        least = TC_MIN(least, fraction);
-        most = TC_MAX(most, fraction);
+    md_vector translation;
+    md_cell_translation(cell, steps, translation);
+    for (int k = 0; k < 3; k++) {
+        atom->position[k] -= translation[k];
+        atom->image[k] += steps[k];
     }
-    *span = most - least + 1; /* a flat molecule still needs domains of some width */
-    *low = least - 0.5;
 }
 
-static bool is_mine(const md_domain *domain, const md_cell *cell, const double position[3])
+static void wrap_groups(const md_system *system, traveller atoms[], size_t count)
 {
-    for (int axis = 0; axis < 3; axis++) {
-        const double place =
-            (md_cell_fraction(cell, position, axis) - domain->low[axis]) / domain->step[axis];
-        const int owner = TC_MIN(TC_MAX((int)place, 0), domain->grid.shape[axis] - 1);
-        if (owner != domain->grid.coordinates[axis])
-            return false;
+    int steps[3] = {0};
+    for (size_t i = 0; i < count; i++) {
+        if (is_parent(system, &atoms[i]))
+            md_cell_image(&system->cell, atoms[i].position, steps);
+        move_back(&system->cell, steps, &atoms[i]);
     }
-    return true;
 }
 
-static void keep_my_atoms(md_domain *domain, const md_system *system, const md_vector positions[])
+/* Frees `atoms`, and returns those that belong here. Each weighs `weight`. */
+static traveller *migrate(const md_system *system, const tc_grid *grid, traveller atoms[],
+                          size_t *count, double weight)
 {
+    md_vector *places = TC_NEW(md_vector, *count);
+    for (size_t i = 0; i < *count; i++)
+        for (int axis = 0; axis < 3; axis++)
+            places[i][axis] = is_parent(system, &atoms[i])
+                                  ? md_cell_fraction(&system->cell, atoms[i].position, axis)
+                                  : places[i - 1][axis];
+    int *owners = md_balance(grid, places, *count, weight);
+    traveller *arrived = tc_exchange_items(atoms, *count, sizeof *atoms, owners, count);
+    free(owners);
+    free(places);
+    free(atoms);
+    return arrived;
+}
+
+/* A new array with a bin for each atom: that of its parent, in a box cut `per_axis` times. */
+static int *find_bins(const md_system *system, const traveller atoms[], size_t count, int per_axis)
+{
+    md_box box = md_box_empty();
+    for (size_t i = 0; i < count; i++)
+        md_box_include(&box, atoms[i].position, atoms[i].position);
+    md_vector scale;
+    for (int k = 0; k < 3; k++)
+        scale[k] = per_axis / (box.high[k] - box.low[k] + 1);
+    int *bins = TC_NEW(int, count);
+    for (size_t i = 0; i < count; i++)
+        if (is_parent(system, &atoms[i]))
+            for (int k = 0; k < 3; k++)
+                bins[i] =
+                    bins[i] * per_axis + (int)((atoms[i].position[k] - box.low[k]) * scale[k]);
+        else
+            bins[i] = bins[i - 1];
+    return bins;
+}
+
+/* Neighbours in space become neighbours in memory, for the mesh and the bonded terms. */
+static void settle_in(md_domain *domain, const md_system *system, const traveller atoms[],
+                      size_t count)
+{
+    enum { ATOMS_PER_BIN = 24 };
+    const int per_axis = 1 + (int)cbrt((double)count / ATOMS_PER_BIN);
+    const int n_bins = per_axis * per_axis * per_axis;
+    int *bins = find_bins(system, atoms, count, per_axis), *next = TC_NEW(int, n_bins + 1);
+    for (size_t i = 0; i < count; i++)
+        next[bins[i] + 1]++;
+    for (int bin = 0; bin < n_bins; bin++)
+        next[bin + 1] += next[bin];
+
     md_atoms *home = &domain->home;
-    size_t id_capacity = 0, position_capacity = 0;
-    for (int atom = 0; atom < system->structure.n_atoms; atom++) {
-        const size_t needed = (size_t)home->count + 1;
-        home->id = tc_reserve(home->id, &id_capacity, needed, sizeof(int));
-        home->position = tc_reserve(home->position, &position_capacity, needed, sizeof(md_vector));
-        double *position = home->position[home->count];
-        memcpy(position, positions[atom], sizeof(md_vector));
-        md_cell_wrap(&system->cell, position);
-        if (is_mine(domain, &system->cell, position))
-            home->id[home->count++] = atom;
+    *home = (md_atoms){(int)count, TC_NEW(int, count), TC_NEW(md_vector, count)};
+    domain->velocity = TC_NEW(md_vector, count);
+    domain->image = tc_allocate(count, sizeof *domain->image);
+    for (size_t i = 0; i < count; i++) {
+        const int place = next[bins[i]]++;
+        home->id[place] = atoms[i].id;
+        memcpy(home->position[place], atoms[i].position, sizeof(md_vector));
+        memcpy(domain->velocity[place], atoms[i].velocity, sizeof(md_vector));
+        memcpy(domain->image[place], atoms[i].image, sizeof atoms[i].image);
     }
+    domain->group_first = TC_NEW(int, count + 1);
+    domain->n_groups = 0;
+    for (int i = 0; i < home->count; i++) {
+        domain->group_first[domain->n_groups] = i;
+        domain->n_groups += system->groups.parent[home->id[i]] == home->id[i];
+    }
+    domain->group_first[domain->n_groups] = home->count;
+    free(next);
+    free(bins);
 }
 
-md_domain md_decompose(const md_system *system, const md_vector positions[], const int shape[3])
+/* Frees `atoms`. */
+static void deal(md_domain *domain, const md_system *system, traveller atoms[], size_t count,
+                 double weight)
 {
-    md_domain domain = {0};
-    double span[3], extents[3];
+    wrap_groups(system, atoms, count);
+    if (tc_rank_count() > 1)
+        atoms = migrate(system, &domain->grid, atoms, &count, weight);
+    settle_in(domain, system, atoms, count);
+    free(atoms);
+}
+
+static tc_grid choose_grid(const md_system *system, md_vector positions[], const int shape[3])
+{
+    const md_cell *cell = &system->cell;
+    double extents[3];
     for (int axis = 0; axis < 3; axis++) {
-        find_span(system, positions, axis, &domain.low[axis], &span[axis]);
-        extents[axis] = span[axis] * system->cell.width[axis];
+        double least = INFINITY, most = -INFINITY;
+        for (int atom = 0; atom < system->structure.n_atoms && !cell->periodic[axis]; atom++) {
+            least = fmin(least, md_cell_fraction(cell, positions[atom], axis));
+            most = fmax(most, md_cell_fraction(cell, positions[atom], axis));
+        }
+        extents[axis] = cell->periodic[axis] ? cell->width[axis] : most - least + 1;
     }
     int best[3] = {1, 1, tc_rank_count()};
     if (!shape)
         tc_grid_best_shape(3, extents, 0, tc_rank_count(), best);
-    domain.grid = tc_grid_make(3, shape ? shape : best, tc_rank());
-    for (int axis = 0; axis < 3; axis++)
-        domain.step[axis] = span[axis] / domain.grid.shape[axis];
-    keep_my_atoms(&domain, system, positions);
+    return tc_grid_make(3, shape ? shape : best, tc_rank());
+}
+
+/* A file may have a hydrogen in another image than its parent. */
+static traveller beside_parent(const md_system *system, md_vector positions[],
+                               md_vector velocities[], int id)
+{
+    const md_cell *cell = &system->cell;
+    traveller atom = {.id = id};
+    md_vector from_centre;
+    for (int k = 0; k < 3; k++) {
+        atom.position[k] = positions[id][k];
+        atom.velocity[k] = velocities ? velocities[id][k] : 0;
+        from_centre[k] =
+            cell->origin[k] + positions[id][k] - positions[system->groups.parent[id]][k];
+    }
+    int steps[3];
+    md_cell_image(cell, from_centre, steps);
+    move_back(cell, steps, &atom);
+    return atom;
+}
+
+md_domain md_domain_make(const md_system *system, md_vector positions[], md_vector velocities[],
+                         const int shape[3])
+{
+    const int n_atoms = system->structure.n_atoms, *parent = system->groups.parent;
+    const tc_range parents = tc_split_evenly(n_atoms, tc_rank_count(), tc_rank());
+    int *next = TC_NEW(int, (size_t)n_atoms + 1); /* by parent: where its next atom goes */
+    for (int id = 0; id < n_atoms; id++)
+        next[parent[id] + 1] +=
+            (size_t)parent[id] >= parents.begin && (size_t)parent[id] < parents.end;
+    for (int id = 0; id < n_atoms; id++)
+        next[id + 1] += next[id];
+    const size_t count = next[n_atoms];
+    traveller *atoms = TC_NEW(traveller, count);
+    for (int children = 0; children < 2; children++)
+        for (int id = 0; id < n_atoms; id++)
+            if ((parent[id] != id) == children && (size_t)parent[id] >= parents.begin &&
+                (size_t)parent[id] < parents.end)
+                atoms[next[parent[id]]++] = beside_parent(system, positions, velocities, id);
+    free(next);
+
+    md_domain domain = {.grid = choose_grid(system, positions, shape)};
+    deal(&domain, system, atoms, count, 1);
     return domain;
+}
+
+/* Atoms that change hands change the work of both ranks by more than their share, so the root
+ * halves each correction. The boundaries still come to rest only where the work is equal. */
+void md_domain_redeal(md_domain *domain, const md_system *system, double work)
+{
+    const int count = domain->home.count;
+    traveller *atoms = TC_NEW(traveller, count);
+    for (int i = 0; i < count; i++) {
+        atoms[i].id = domain->home.id[i];
+        memcpy(atoms[i].position, domain->home.position[i], sizeof(md_vector));
+        memcpy(atoms[i].velocity, domain->velocity[i], sizeof(md_vector));
+        memcpy(atoms[i].image, domain->image[i], sizeof atoms[i].image);
+    }
+    md_domain_free(domain);
+    deal(domain, system, atoms, count, sqrt(work + 1) / TC_MAX(count, 1));
+}
+
+void md_domain_free(md_domain *domain)
+{
+    md_atoms_free(&domain->home);
+    free(domain->velocity);
+    free(domain->image);
+    free(domain->group_first);
 }

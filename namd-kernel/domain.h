@@ -1,18 +1,31 @@
-/* domain.h: cut space into one domain per rank, along the axes of the cell. */
+/* domain.h: the atoms that a rank owns, and their passage between ranks. */
 #ifndef MD_DOMAIN_H
 #define MD_DOMAIN_H
 
 #include "common/grid.h"
 #include "namd-kernel/system.h"
 
+/* Whole groups, in a spatial order. Each parent lay inside the cell when the atoms were last dealt,
+ * with its hydrogens beside it. */
 typedef struct {
     tc_grid grid;
-    double low[3], step[3]; /* domain k of an axis begins at the cell fraction low + k step */
-    md_atoms home;          /* this rank's atoms, wrapped into the cell, in ascending order */
+    md_atoms home;
+    md_vector *velocity;
+    int (*image)[3]; /* the basis vectors that lead back to where an atom would be if never wrapped
+                      */
+    int n_groups;
+    int *group_first; /* group g has the atoms from group_first[g] up to group_first[g + 1] */
 } md_domain;
 
-/* Pick this rank's atoms from the positions of all. `shape` is the number of ranks along each axis,
- * or NULL for the least surface. Release it with md_atoms_free(&domain.home). */
-md_domain md_decompose(const md_system *system, const md_vector positions[], const int shape[3]);
+/* Deal all atoms to the ranks in equal numbers. `velocities` may be NULL for zeros. `shape` is the
+ * number of ranks along each axis, or NULL for the least surface. Collective. */
+md_domain md_domain_make(const md_system *system, md_vector positions[], md_vector velocities[],
+                         const int shape[3]);
+
+/* Wrap the atoms, move the boundaries so that `work`, this rank's cost as it was, evens out, and
+ * pass on the atoms that now lie in other domains. Collective. */
+void md_domain_redeal(md_domain *domain, const md_system *system, double work);
+
+void md_domain_free(md_domain *domain);
 
 #endif

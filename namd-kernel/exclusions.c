@@ -8,17 +8,17 @@ typedef struct {
     int *joined;
 } graph;
 
-static graph make_graph(int n_atoms, const md_atom_pairs *edges)
+static graph make_graph(int n_atoms, const md_tuples *edges)
 {
     graph g = {TC_NEW(size_t, (size_t)n_atoms + 1), TC_NEW(int, 2 * edges->count)};
     for (size_t e = 0; e < edges->count; e++)
         for (int end = 0; end < 2; end++)
-            g.first[edges->pairs[e].atoms[end]]++;
+            g.first[md_tuple(edges, e)[end]]++;
     for (int atom = 0; atom < n_atoms; atom++)
         g.first[atom + 1] += g.first[atom];
     for (size_t e = 0; e < edges->count; e++)
         for (int end = 0; end < 2; end++)
-            g.joined[--g.first[edges->pairs[e].atoms[end]]] = edges->pairs[e].atoms[1 - end];
+            g.joined[--g.first[md_tuple(edges, e)[end]]] = md_tuple(edges, e)[1 - end];
     return g;
 }
 
@@ -65,7 +65,7 @@ static void collect_by_bonds(collector *found, const graph *bonds, md_exclude_ru
 md_exclusions md_find_exclusions(const md_structure *structure, md_exclude_rule rule)
 {
     const int n_atoms = structure->n_atoms;
-    const graph bonds = make_graph(n_atoms, &structure->bonds);
+    const graph bonds = make_graph(n_atoms, &structure->terms[MD_BOND]);
     const graph listed = make_graph(n_atoms, &structure->explicit_exclusions);
     size_t *first = TC_NEW(size_t, (size_t)n_atoms + 1);
     collector found = {.place = TC_NEW(int, n_atoms)};

@@ -2,50 +2,33 @@
 
 #include "common/memory.h"
 #include "common/ranks.h"
+#include "namd-kernel/route.h"
+#include "namd-kernel/tree.h"
 
-#include <math.h>
 #include <string.h>
 
-/* A domain that imports from this one. Its coordinates run on into the periodic images. */
+/* A copy of a home atom for another rank. */
 typedef struct {
-    int rank, coordinates[3];
-} importer;
+    int rank, atom, request;
+    md_vector shift;
+} loan;
 
-static int compare_importers(const void *a, const void *b)
-{
-    const importer *first = a, *second = b;
-    if (first->rank != second->rank)
-        return first->rank - second->rank;
-    return memcmp(first->coordinates, second->coordinates, sizeof first->coordinates);
-}
+typedef struct {
+    const md_cell *cell;
+    const md_domain *domain;
+    double radius;
+    bool is_rectangular;
+    md_vector *places; /* the home atoms' cell fractions */
+    md_box *boxes;     /* by rank: around its places */
+    loan *loans;
+    size_t n_loans, capacity;
+} planner;
 
-/* The domains within reach that come before this one in lexical order, sorted by rank. */
-static importer *find_importers(const md_cell *cell, const md_domain *domain, double radius,
-                                int *count)
+static void lend(planner *p, loan copy)
 {
-    const tc_grid *grid = &domain->grid;
-    int reach[3], n_offsets = 1;
-    for (int axis = 0; axis < 3; axis++) {
-        const double domains = ceil(radius / (domain->step[axis] * cell->width[axis]));
-        const bool wraps = cell->periodic[axis] && grid->shape[axis] > 1;
-        reach[axis] = (int)(wraps ? domains : fmin(domains, grid->shape[axis] - 1));
-        n_offsets *= 2 * reach[axis] + 1;
-    }
-    importer *importers = TC_NEW(importer, n_offsets);
-    *count = 0;
-    for (int offset = 0; offset < n_offsets / 2; offset++) {
-        importer *next = &importers[*count];
-        bool exists = true;
-        for (int axis = 0, rest = offset; axis < 3; rest /= 2 * reach[axis] + 1, axis++) {
-            const int at = grid->coordinates[axis] + rest % (2 * reach[axis] + 1) - reach[axis];
-            next->coordinates[axis] = at;
-            exists &= cell->periodic[axis] || (at >= 0 && at < grid->shape[axis]);
-        }
-        next->rank = tc_grid_rank_at(grid, next->coordinates);
-        *count += exists;
-    }
-    qsort(importers, *count, sizeof(importer), compare_importers);
-    return importers;
+    if (p->n_loans == p->capacity)
+        p->loans = tc_reserve(p->loans, &p->capacity, p->n_loans + 1, sizeof copy);
+    p->loans[p->n_loans++] = copy;
 }
 
 static bool is_rectangular(const md_cell *cell)
@@ -56,106 +39,197 @@ static bool is_rectangular(const md_cell *cell)
     return true;
 }
 
-/* A lower bound on the squared distance from a position to a domain. */
-static double distance2_to(const md_cell *cell, const md_domain *domain, const importer *to,
-                           bool rectangular, const double position[3])
+static void find_boxes(planner *p, int reach[3])
+{
+    const md_atoms *home = &p->domain->home;
+    md_box mine = md_box_empty(), all = md_box_empty();
+    p->places = TC_NEW(md_vector, home->count);
+    for (int atom = 0; atom < home->count; atom++) {
+        for (int axis = 0; axis < 3; axis++)
+            p->places[atom][axis] = md_cell_fraction(p->cell, home->position[atom], axis);
+        md_box_include(&mine, p->places[atom], p->places[atom]);
+    }
+    p->boxes = TC_NEW(md_box, tc_rank_count());
+    p->boxes[tc_rank()] = mine;
+    tc_ranks_sum((double *)p->boxes, 6 * (size_t)tc_rank_count());
+    for (int rank = 0; rank < tc_rank_count(); rank++)
+        md_box_include(&all, p->boxes[rank].low, p->boxes[rank].high);
+    for (int axis = 0; axis < 3; axis++)
+        reach[axis] = p->cell->periodic[axis]
+                          ? (int)(all.high[axis] - all.low[axis] + p->radius / p->cell->width[axis])
+                          : 0;
+}
+
+/* False only if no point from `low` to `high` can be within the radius of the box. */
+static bool may_reach(const planner *p, const md_box *box, const double low[3],
+                      const double high[3])
 {
     double bound = 0;
     for (int axis = 0; axis < 3; axis++) {
-        if (to->coordinates[axis] == domain->grid.coordinates[axis])
+        if (p->domain->grid.shape[axis] == 1)
             continue;
-        const double step = domain->step[axis];
-        const double middle = domain->low[axis] + (to->coordinates[axis] + 0.5) * step;
-        const double outside = fabs(md_cell_fraction(cell, position, axis) - middle) - step / 2;
-        const double gap = TC_MAX(outside, 0) * cell->width[axis];
-        bound = rectangular ? bound + gap * gap : TC_MAX(bound, gap * gap);
+        const double outside = TC_MAX(low[axis] - box->high[axis], box->low[axis] - high[axis]);
+        const double gap = TC_MAX(outside, 0) * p->cell->width[axis];
+        bound = p->is_rectangular ? bound + gap * gap : TC_MAX(bound, gap * gap);
     }
-    return bound;
+    return bound <= p->radius * p->radius;
 }
 
-/* The translation from the importer's periodic image back to the cell itself. */
-static void shift_towards(const md_cell *cell, const tc_grid *grid, const importer *to,
-                          double shift[3])
+/* Of two domains, the one that comes first in the endless grid of all images imports. */
+static bool comes_first(const tc_grid *mine, int rank, const int steps[3])
 {
-    int steps[3];
+    const tc_grid other = tc_grid_make(3, mine->shape, rank);
+    int offset = 0;
+    for (int axis = 0; axis < 3 && !offset; axis++)
+        offset =
+            other.coordinates[axis] + steps[axis] * mine->shape[axis] - mine->coordinates[axis];
+    return offset < 0;
+}
+
+/* Lend the atoms near the image of a rank's domain that lies `steps` cells away. */
+static void lend_to_image(planner *p, int rank, const int steps[3])
+{
+    md_box box = p->boxes[rank];
+    for (int axis = 0; axis < 3; axis++) {
+        box.low[axis] += steps[axis];
+        box.high[axis] += steps[axis];
+    }
+    const md_box *mine = &p->boxes[tc_rank()];
+    if (!comes_first(&p->domain->grid, rank, steps) || !may_reach(p, &box, mine->low, mine->high))
+        return;
+    loan copy = {.rank = rank, .request = -1};
+    md_cell_translation(p->cell, (int[]){-steps[0], -steps[1], -steps[2]}, copy.shift);
+    for (; copy.atom < p->domain->home.count; copy.atom++)
+        if (may_reach(p, &box, p->places[copy.atom], p->places[copy.atom]))
+            lend(p, copy);
+}
+
+static void lend_for_pairs(planner *p, const int reach[3])
+{
+    int most[3], at[3];
     for (int axis = 0; axis < 3; axis++)
-        steps[axis] = -(int)floor((double)to->coordinates[axis] / grid->shape[axis]);
-    md_cell_translation(cell, steps, shift);
+        most[axis] = p->domain->grid.shape[axis] > 1 ? reach[axis] : 0;
+    for (int rank = 0; rank < tc_rank_count(); rank++)
+        for (at[0] = -most[0]; at[0] <= most[0]; at[0]++)
+            for (at[1] = -most[1]; at[1] <= most[1]; at[1]++)
+                for (at[2] = -most[2]; at[2] <= most[2]; at[2]++)
+                    lend_to_image(p, rank, at);
+}
+
+/* An id that is held or wanted, and its place in that rank's list. */
+typedef struct {
+    int id, rank, place;
+} notice;
+
+/* Send each id to the rank that keeps its part of the directory; returns what came here. */
+static notice *notify_directory(const int ids[], size_t *count)
+{
+    notice *notices = TC_NEW(notice, *count);
+    int *keepers = TC_NEW(int, *count);
+    for (size_t i = 0; i < *count; i++) {
+        notices[i] = (notice){ids[i], tc_rank(), (int)i};
+        keepers[i] = ids[i] % tc_rank_count();
+    }
+    notice *received = tc_exchange_items(notices, *count, sizeof(notice), keepers, count);
+    free(keepers);
+    free(notices);
+    return received;
+}
+
+/* Nobody knows where all atoms are, so the requests go through a directory. */
+static void lend_on_request(planner *p, const int wanted[], size_t n_requests)
+{
+    size_t n_held = p->domain->home.count;
+    notice *held = notify_directory(p->domain->home.id, &n_held);
+    notice *requests = notify_directory(wanted, &n_requests), *by_id = TC_NEW(notice, n_held);
+    for (size_t i = 0; i < n_held; i++)
+        by_id[held[i].id / tc_rank_count()] = held[i];
+
+    loan *orders = TC_NEW(loan, n_requests);
+    int *holders = TC_NEW(int, n_requests);
+    for (size_t i = 0; i < n_requests; i++) {
+        const notice *holder = &by_id[requests[i].id / tc_rank_count()];
+        holders[i] = holder->rank;
+        orders[i] = (loan){requests[i].rank, holder->place, requests[i].place, {0}};
+    }
+    size_t n_mine;
+    loan *mine = tc_exchange_items(orders, n_requests, sizeof(loan), holders, &n_mine);
+    for (size_t i = 0; i < n_mine; i++)
+        lend(p, mine[i]);
+    void *arrays[] = {held, requests, by_id, orders, holders, mine};
+    for (size_t i = 0; i < TC_COUNT(arrays); i++)
+        free(arrays[i]);
+}
+
+/* Returns where each rank's part of the exports ends, in a new array. */
+static size_t *plan_channels(md_halo *halo, const planner *p)
+{
+    size_t *bytes = TC_NEW(size_t, tc_rank_count()), *ends = TC_NEW(size_t, tc_rank_count());
+    for (size_t e = 0; e < p->n_loans; e++)
+        bytes[p->loans[e].rank] += sizeof(md_vector);
+    halo->channels = TC_NEW(tc_channel, tc_rank_count());
+    tc_exchange_plan(bytes, halo->channels);
+    for (int rank = 0; rank < tc_rank_count(); rank++) {
+        ends[rank] = (rank ? ends[rank - 1] : 0) + bytes[rank] / sizeof(md_vector);
+        if (halo->channels[rank].send_bytes || halo->channels[rank].receive_bytes)
+            halo->channels[halo->n_channels++] = halo->channels[rank];
+    }
+    free(bytes);
+    return ends;
 }
 
 typedef struct {
     md_vector position;
-    int64_t id;
+    int id, request;
 } atom_copy;
 
-/* Fills the exports, and returns a new array of the rank that each goes to. */
-static int *find_exports(md_halo *halo, const md_cell *cell, const md_domain *domain, double radius)
+static void send_copies(md_halo *halo, const planner *p)
 {
-    int n_importers, *ranks = NULL;
-    importer *importers = find_importers(cell, domain, radius, &n_importers);
-    const bool rectangular = is_rectangular(cell);
-    size_t capacities[3] = {0};
-    for (const importer *to = importers; to < importers + n_importers; to++) {
-        md_vector shift;
-        shift_towards(cell, &domain->grid, to, shift);
-        for (int atom = 0; atom < domain->home.count; atom++) {
-            const double *position = domain->home.position[atom];
-            if (distance2_to(cell, domain, to, rectangular, position) > radius * radius)
-                continue;
-            const size_t e = (size_t)halo->n_exports++;
-            ranks = tc_reserve(ranks, &capacities[0], e + 1, sizeof(int));
-            halo->export_atom = tc_reserve(halo->export_atom, &capacities[1], e + 1, sizeof(int));
-            halo->export_shift =
-                tc_reserve(halo->export_shift, &capacities[2], e + 1, sizeof(md_vector));
-            ranks[e] = to->rank;
-            halo->export_atom[e] = atom;
-            memcpy(halo->export_shift[e], shift, sizeof shift);
+    const md_atoms *home = &p->domain->home;
+    size_t *ends = plan_channels(halo, p), count;
+    atom_copy *sent = TC_NEW(atom_copy, p->n_loans);
+    int *ranks = TC_NEW(int, p->n_loans);
+    halo->n_exports = (int)p->n_loans;
+    halo->export_atom = TC_NEW(int, p->n_loans);
+    halo->export_shift = TC_NEW(md_vector, p->n_loans);
+    for (size_t i = p->n_loans; i-- > 0;) {
+        const loan *copy = &p->loans[i];
+        const size_t e = --ends[copy->rank];
+        ranks[e] = copy->rank;
+        halo->export_atom[e] = copy->atom;
+        sent[e] = (atom_copy){.id = home->id[copy->atom], .request = copy->request};
+        for (int k = 0; k < 3; k++) {
+            halo->export_shift[e][k] = copy->shift[k];
+            sent[e].position[k] = home->position[copy->atom][k] + copy->shift[k];
         }
     }
-    free(importers);
-    return ranks;
-}
-
-static void receive_imports(md_halo *halo, const md_atoms *home, const int ranks[])
-{
-    atom_copy *sent = TC_NEW(atom_copy, halo->n_exports);
-    for (int e = 0; e < halo->n_exports; e++) {
-        sent[e].id = home->id[halo->export_atom[e]];
-        for (int k = 0; k < 3; k++)
-            sent[e].position[k] =
-                home->position[halo->export_atom[e]][k] + halo->export_shift[e][k];
-    }
-    size_t count;
-    atom_copy *received = tc_exchange_items(sent, halo->n_exports, sizeof *sent, ranks, &count);
+    atom_copy *received = tc_exchange_items(sent, p->n_loans, sizeof *sent, ranks, &count);
     halo->imports = (md_atoms){(int)count, TC_NEW(int, count), TC_NEW(md_vector, count)};
+    halo->request = TC_NEW(int, count);
     for (size_t i = 0; i < count; i++) {
-        halo->imports.id[i] = (int)received[i].id;
+        halo->imports.id[i] = received[i].id;
+        halo->request[i] = received[i].request;
         memcpy(halo->imports.position[i], received[i].position, sizeof(md_vector));
     }
     free(received);
+    free(ranks);
     free(sent);
+    free(ends);
 }
 
-static void plan_channels(md_halo *halo, const int ranks[])
-{
-    size_t *bytes = TC_NEW(size_t, tc_rank_count());
-    for (int e = 0; e < halo->n_exports; e++)
-        bytes[ranks[e]] += sizeof(md_vector);
-    halo->channels = TC_NEW(tc_channel, tc_rank_count());
-    tc_exchange_plan(bytes, halo->channels);
-    for (int rank = 0; rank < tc_rank_count(); rank++)
-        if (halo->channels[rank].send_bytes || halo->channels[rank].receive_bytes)
-            halo->channels[halo->n_channels++] = halo->channels[rank];
-    free(bytes);
-}
-
-md_halo md_halo_plan(const md_cell *cell, const md_domain *domain, double radius)
+md_halo md_halo_plan(const md_cell *cell, const md_domain *domain, double radius,
+                     const int wanted[], size_t n_wanted)
 {
     md_halo halo = {0};
-    int *ranks = find_exports(&halo, cell, domain, radius);
-    receive_imports(&halo, &domain->home, ranks);
-    plan_channels(&halo, ranks);
-    free(ranks);
+    planner p = {cell, domain, radius, .is_rectangular = is_rectangular(cell)};
+    find_boxes(&p, halo.reach);
+    lend_for_pairs(&p, halo.reach);
+    if (tc_ranks_first(n_wanted > 0) >= 0)
+        lend_on_request(&p, wanted, n_wanted);
+    send_copies(&halo, &p);
+    free(p.places);
+    free(p.boxes);
+    free(p.loans);
     return halo;
 }
 
@@ -163,6 +237,7 @@ void md_halo_free(md_halo *halo)
 {
     free(halo->export_atom);
     free(halo->export_shift);
+    free(halo->request);
     free(halo->channels);
     md_atoms_free(&halo->imports);
 }
@@ -174,16 +249,5 @@ tc_exchange *md_halo_position_exchange(const md_halo *halo, tc_memory_space spac
 
 tc_exchange *md_halo_force_exchange(const md_halo *halo, tc_memory_space space)
 {
-    tc_channel *back = TC_NEW(tc_channel, halo->n_channels);
-    for (int c = 0; c < halo->n_channels; c++) {
-        const tc_channel *out = &halo->channels[c];
-        back[c] = (tc_channel){.send_to = out->receive_from,
-                               .receive_from = out->send_to,
-                               .tag = out->tag + 1,
-                               .send_bytes = out->receive_bytes,
-                               .receive_bytes = out->send_bytes};
-    }
-    tc_exchange *exchange = tc_exchange_create(back, halo->n_channels, space);
-    free(back);
-    return exchange;
+    return md_return_exchange(halo->channels, halo->n_channels, space);
 }

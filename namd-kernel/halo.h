@@ -1,8 +1,9 @@
 /* halo.h: the atoms of other domains that a rank needs, and those that it lends.
  *
- * A rank imports from half of the domains around it, so each pair of atoms in two domains is
- * computed on one rank. Copies arrive already moved to the periodic image that is needed. Along an
- * axis that is not cut nothing is copied: there the pair list names the image. */
+ * For pairs, a rank imports from half of the domains around it, so each pair of atoms in two
+ * domains is computed on one rank. Copies arrive already moved to the periodic image that is
+ * needed. Along an axis that is not cut nothing is copied: there the pair list names the image. For
+ * its bonded terms, a rank also asks for atoms by name, wherever they are. */
 #ifndef MD_HALO_H
 #define MD_HALO_H
 
@@ -14,12 +15,15 @@ typedef struct {
     int *export_atom;        /* its place among the home atoms */
     md_vector *export_shift; /* added to its position on the way */
     md_atoms imports;        /* in the order of the messages */
+    int *request; /* by import: its place among the wanted atoms, or -1 if it is for pairs */
+    int reach[3]; /* how many cells apart two atoms within the radius can be stored */
     int n_channels;
     tc_channel *channels; /* for positions, as one md_vector per atom */
 } md_halo;
 
-/* Find the atoms within `radius` of each domain. Collective. */
-md_halo md_halo_plan(const md_cell *cell, const md_domain *domain, double radius);
+/* Find the atoms within `radius` of each domain, and those with the ids `wanted`. Collective. */
+md_halo md_halo_plan(const md_cell *cell, const md_domain *domain, double radius,
+                     const int wanted[], size_t n_wanted);
 void md_halo_free(md_halo *halo);
 
 /* Positions go from the exports to the imports; forces go back. */

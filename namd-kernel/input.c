@@ -3,7 +3,9 @@
 #include "common/fail.h"
 #include "common/memory.h"
 #include "namd-kernel/coordinates.h"
+#include "namd-kernel/ewald.h"
 #include "namd-kernel/psf.h"
+#include "namd-kernel/units.h"
 #include "namd-kernel/water.h"
 
 #include <string.h>
@@ -17,15 +19,13 @@ static bool water_edges(const md_settings *settings, double edges[3])
     return box->count > 0;
 }
 
-md_structure md_input_structure(const md_settings *settings)
+static bool keeps_no_term(const md_system *system, md_term_kind kind, const int atoms[])
 {
-    double edges[3];
-    return water_edges(settings, edges) ? md_water_structure(edges)
-                                        : md_read_psf(settings->structure);
+    (void)system, (void)kind, (void)atoms;
+    return false;
 }
 
-static md_lennard_jones read_lennard_jones(const md_settings *settings,
-                                           const md_structure *structure)
+static void apply_parameters(const md_settings *settings, md_system *system)
 {
     md_parameters parameters = {0};
     if (settings->water_box.count)
@@ -35,9 +35,14 @@ static md_lennard_jones read_lennard_jones(const md_settings *settings,
             md_read_charmm_parameters(settings->parameters.values[i], &parameters);
         else
             md_read_xplor_parameters(settings->parameters.values[i], &parameters);
-    const md_lennard_jones lj = md_parameters_tabulate(&parameters, structure);
+    system->lj = md_parameters_tabulate(&parameters, &system->structure);
+
+    const bool all_terms = settings->terms == MD_TERMS_ALL;
+    const int n_kinds = all_terms ? MD_N_TERM_KINDS : settings->rigid ? MD_ANGLE + 1 : 0;
+    system->bonded = md_bonded_assign(&parameters, &system->structure, n_kinds);
+    system->groups = md_find_groups(&system->structure, &system->bonded, settings->rigid);
+    md_bonded_index(system, all_terms ? md_term_is_flexible : keeps_no_term);
     md_parameters_free(&parameters);
-    return lj;
 }
 
 static void copy_if_given(const tc_reals *vector, double to[3])
@@ -82,12 +87,60 @@ static md_cell read_cell(const md_settings *settings)
     return cell;
 }
 
-md_system md_input_system(const md_settings *settings, md_structure structure)
+static md_pair_model pair_model(const md_settings *settings, bool all_double)
 {
-    md_system system = {.structure = structure, .model = md_settings_model(settings)};
+    const md_form switched = settings->force_switching ? MD_FORCE_SWITCHED : MD_SWITCHED;
+    md_pair_model model = {.form = settings->switching ? switched : MD_TRUNCATED,
+                           .cutoff = settings->cutoff,
+                           .switch_distance = settings->switch_distance,
+                           .coulomb = MD_COULOMB / settings->dielectric,
+                           .one_four_scale = settings->one_four_scale};
+    if (!settings->pme)
+        return model;
+    if (settings->pme_tolerance * model.cutoff > 0.5)
+        tc_fail(TC_EXIT_BAD_INPUT, "PMETolerance (%g) is too large for a cutoff of %g",
+                settings->pme_tolerance, model.cutoff);
+    model.beta = md_ewald_coefficient(model.cutoff, settings->pme_tolerance);
+    model.screen = md_ewald_screen(model.beta, model.cutoff, all_double);
+    return model;
+}
+
+static md_mesh choose_mesh(const md_settings *settings, const md_system *system)
+{
+    enum { MOST_POINTS = 4096 };
+    const md_cell *cell = &system->cell;
+    if (!md_cell_is_periodic(cell))
+        tc_fail(TC_EXIT_BAD_INPUT, "PME needs a cell of three vectors: give cellBasisVector1 to 3, "
+                                   "or extendedSystem");
+    md_mesh mesh = {.order = (int)settings->mesh_order,
+                    .self_energy = md_ewald_self_energy(&system->structure, &system->model)};
+    for (int axis = 0; axis < 3; axis++) {
+        const double least =
+            sqrt(md_dot(cell->basis[axis], cell->basis[axis])) / settings->mesh_spacing;
+        mesh.size[axis] = settings->mesh_size[axis]
+                              ? (int)settings->mesh_size[axis]
+                              : md_ewald_mesh_size(fmin(fmax(least, mesh.order), MOST_POINTS + 1));
+        if (mesh.size[axis] < mesh.order || mesh.size[axis] > MOST_POINTS)
+            tc_fail(TC_EXIT_BAD_INPUT,
+                    "PMEGridSize%c, given or from PMEGridSpacing, must lie between PMEInterpOrder "
+                    "(%d) and %d",
+                    'X' + axis, mesh.order, MOST_POINTS);
+    }
+    return mesh;
+}
+
+md_system md_input_system(const md_settings *settings, bool all_double)
+{
+    double edges[3];
+    md_system system = {.structure = water_edges(settings, edges)
+                                         ? md_water_structure(edges)
+                                         : md_read_psf(settings->structure),
+                        .model = pair_model(settings, all_double)};
     system.cell = read_cell(settings);
-    system.lj = read_lennard_jones(settings, &structure);
-    system.exclusions = md_find_exclusions(&structure, settings->exclude);
+    if (settings->pme)
+        system.mesh = choose_mesh(settings, &system);
+    apply_parameters(settings, &system);
+    system.exclusions = md_find_exclusions(&system.structure, settings->exclude);
     return system;
 }
 
@@ -105,14 +158,30 @@ static md_vector *read_positions(const md_settings *settings, int n_atoms)
     return md_read_binary_coordinates(settings->binary_coordinates, n_atoms);
 }
 
+/* NULL if no file has them. */
+static md_vector *read_velocities(const md_settings *settings, int n_atoms)
+{
+    if (settings->binary_velocities)
+        return md_read_binary_coordinates(settings->binary_velocities, n_atoms);
+    if (!settings->velocities)
+        return NULL;
+    md_vector *velocities = md_read_text_coordinates(settings->velocities, n_atoms);
+    for (int atom = 0; atom < n_atoms; atom++)
+        for (int k = 0; k < 3; k++)
+            velocities[atom][k] /= MD_VELOCITY_UNIT_PER_PS;
+    return velocities;
+}
+
 md_domain md_input_domain(const md_settings *settings, const md_system *system)
 {
     int shape[3];
     for (int axis = 0; axis < settings->grid.count; axis++)
         shape[axis] = (int)settings->grid.values[axis];
     md_vector *positions = read_positions(settings, system->structure.n_atoms);
+    md_vector *velocities = read_velocities(settings, system->structure.n_atoms);
     const md_domain domain =
-        md_decompose(system, (const md_vector *)positions, settings->grid.count ? shape : NULL);
+        md_domain_make(system, positions, velocities, settings->grid.count ? shape : NULL);
     free(positions);
+    free(velocities);
     return domain;
 }

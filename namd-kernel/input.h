@@ -5,12 +5,9 @@
 #include "namd-kernel/domain.h"
 #include "namd-kernel/settings.h"
 
-md_structure md_input_structure(const md_settings *settings);
+md_system md_input_system(const md_settings *settings, bool all_double);
 
-/* Takes over the structure. */
-md_system md_input_system(const md_settings *settings, md_structure structure);
-
-/* Read the positions and keep those of this rank's domain. */
+/* Read the positions and any velocities, and keep this rank's part. Collective. */
 md_domain md_input_domain(const md_settings *settings, const md_system *system);
 
 #endif

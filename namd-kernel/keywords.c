@@ -11,8 +11,7 @@ typedef enum {
     IGNORED,
     REFUSED,
     REFUSED_UNLESS_OFF,
-    REFUSED_UNLESS_NEUTRAL, /* the group names the one value that changes nothing */
-    REFUSED_IF_EVER_STEPS   /* a command that may come again: each must ask for 0 steps */
+    REFUSED_UNLESS_NEUTRAL /* the group names the one value that changes nothing */
 } treatment;
 
 typedef struct {
@@ -21,22 +20,21 @@ typedef struct {
 } keyword_group;
 
 static const keyword_group GROUPS[] = {
-    {REFUSED_IF_EVER_STEPS, "0", "run minimize"},
-    {REFUSED_UNLESS_NEUTRAL, "0", "numsteps limitdist"},
+    {REFUSED_UNLESS_NEUTRAL, "0", "limitdist rescaleFreq reassignFreq"},
     {REFUSED_UNLESS_NEUTRAL, "1", "nonbondedScaling"},
-    {REFUSED_UNLESS_NEUTRAL, "none", "rigidBonds"},
     {REFUSED_UNLESS_NEUTRAL, "tip3", "waterModel"},
     {REFUSED_UNLESS_OFF, NULL,
-     "PME LJPME MSM FMA FMM FullDirect GBIS SASA LJcorrection LJcorrectionAlt martiniSwitching "
-     "vdwGeometricSigma drude lonepairs amber gromacs gromacsPair GoForcesOn minimization "
-     "velocityQuenching fixedAtoms constraints extraBonds colvars tclForces tclBC SMD TMD "
-     "symmetryRestraints eFieldOn constantForce consForce consTorqueOn movDragOn rotDragOn "
+     "langevinPiston BerendsenPressure MonteCarloPressure multigrator tCouple stochRescale "
+     "loweAndersen zeroMomentum LJPME MSM FMA FMM FullDirect GBIS SASA LJcorrection "
+     "LJcorrectionAlt martiniSwitching vdwGeometricSigma drude lonepairs amber gromacs gromacsPair "
+     "GoForcesOn velocityQuenching fixedAtoms constraints extraBonds colvars tclForces tclBC SMD "
+     "TMD symmetryRestraints eFieldOn constantForce consForce consTorqueOn movDragOn rotDragOn "
      "gridforce mgridforce sphericalBC cylindricalBC alch les pairInteraction soluteScaling "
      "accelMD qmForces extForces tabulatedEnergies freeEnergy IMDon molly useCompressedPsf "
      "genCompressedPsf usePluginIO groupRestraints stirOn"},
     {REFUSED, NULL,
-     "parmfile ambercoor grotopfile grocoorfile cv tclForcesScript tclBCScript reinitatoms "
-     "reloadCharges coorfile moveallby move measure callback checkpoint revert"},
+     "langevinFile parmfile ambercoor grotopfile grocoorfile cv tclForcesScript tclBCScript "
+     "reinitatoms reloadCharges coorfile moveallby move measure callback checkpoint revert"},
     /* tuning */
     {IGNORED, NULL,
      "margin stepspercycle pairlistsPerCycle pairlistShrink pairlistGrow pairlistTrigger "
@@ -45,30 +43,19 @@ static const keyword_group GROUPS[] = {
      "ldbUnloadZero ldbUnloadPME CUDASOAintegrate GPUResident DeviceMigration GPUAtomMigration "
      "CUDAForceTable GPUForceTable useCUDA2 bondedCUDA bondedGPU usePMECUDA usePMEGPU PMEOffload "
      "PMEProcessors PMEPencils FFTWEstimate FFTWUseWisdom FFTWWisdomFile benchmarkTime startup "
-     "mergeCrossterms paraTypeXplor"},
-    /* output of a trajectory */
-    {IGNORED, NULL,
-     "outputName binaryoutput outputEnergies outputEnergiesPrecision computeEnergies outputTiming "
-     "outputPressure outputMomenta output restartname restartfreq restartsave binaryrestart "
-     "DCDfile DCDfreq DCDUnitCell velDCDfile velDCDfreq forceDCDfile forceDCDfreq XSTfile XSTfreq "
-     "wrapWater wrapAll wrapNearest"},
-    /* dynamics, of which no step is taken */
-    {IGNORED, NULL,
-     "timestep firsttimestep temperature velocities binVelocities seed COMmotion zeroMomentum "
-     "reinitvels rescalevels nonbondedFreq fullElectFrequency longSplitting MTSAlgorithm "
-     "rigidTolerance rigidIterations rigidDieOnError useSettle langevin langevinTemp "
-     "langevinDamping langevinHydrogen langevinFile langevinCol tCouple tCoupleTemp tCoupleFile "
-     "tCoupleCol stochRescale stochRescaleTemp stochRescalePeriod stochRescaleFreq rescaleFreq "
-     "rescaleTemp reassignFreq reassignTemp reassignIncr reassignHold loweAndersen "
-     "loweAndersenTemp loweAndersenRate loweAndersenCutoff useGroupPressure useFlexibleCell "
-     "useConstantRatio useConstantArea langevinPiston langevinPistonTarget langevinPistonPeriod "
-     "langevinPistonDecay langevinPistonTemp surfaceTensionTarget strainRate BerendsenPressure "
-     "BerendsenPressureTarget BerendsenPressureCompressibility BerendsenPressureRelaxationTime "
-     "BerendsenPressureFreq MonteCarloPressure MonteCarloPressureTarget MonteCarloTemp "
-     "MonteCarloPressureFreq minTinyStep minBabyStep minLineGoal maximumMove"},
+     "paraTypeXplor nonbondedFreq longSplitting MTSAlgorithm rigidDieOnError minTinyStep "
+     "minBabyStep minLineGoal maximumMove"},
+    /* output that we lack */
+    {IGNORED, NULL, "mergeCrossterms outputPressure outputMomenta forceDCDfile forceDCDfreq"},
     /* details of a feature that is refused where it is turned on */
     {IGNORED, NULL,
-     "PMEGridSizeX PMEGridSizeY PMEGridSizeZ PMEGridSpacing PMETolerance PMEInterpOrder "
+     "langevinCol tCoupleTemp tCoupleFile tCoupleCol stochRescaleTemp stochRescalePeriod "
+     "stochRescaleFreq rescaleTemp reassignTemp reassignIncr reassignHold loweAndersenTemp "
+     "loweAndersenRate loweAndersenCutoff useGroupPressure useFlexibleCell useConstantRatio "
+     "useConstantArea langevinPistonTarget langevinPistonPeriod langevinPistonDecay "
+     "langevinPistonTemp surfaceTensionTarget strainRate BerendsenPressureTarget "
+     "BerendsenPressureCompressibility BerendsenPressureRelaxationTime BerendsenPressureFreq "
+     "MonteCarloPressureTarget MonteCarloTemp MonteCarloPressureFreq "
      "MSMGridSpacing solventDielectric ionConcentration alphaCutoff surfaceTension drudeTemp "
      "drudeDamping drudeBondLen drudeBondConst drudeHardWall drudeNbtholeCut readexclusions scnb "
      "fixedAtomsFile fixedAtomsCol fixedAtomsForces consexp consref conskfile conskcol "
@@ -84,7 +71,7 @@ typedef struct {
     char *name;
     const keyword_group *group;
     char *refusal; /* the keyword, its value and its origin, if that value is refused */
-    bool given, by_flag;
+    bool given, by_flag, is_named;
 } keyword;
 
 struct md_keywords {
@@ -146,8 +133,7 @@ void md_keywords_set(md_keywords *keywords, const char *name, const char *value,
         word++;
     if (word == end)
         fail_unknown(keywords, name, origin);
-    if (origin &&
-        (word->by_flag || (word->refusal && word->group->treatment == REFUSED_IF_EVER_STEPS)))
+    if (origin && (word->by_flag || word->refusal)) /* a run may lie between two values */
         return;
     word->given = true;
     word->by_flag = !origin;
@@ -189,28 +175,30 @@ static void append(char **list, const char *item)
     *list = longer;
 }
 
-void md_keywords_settle(md_keywords *keywords, bool needs_bonded_terms)
+void md_keywords_settle(md_keywords *keywords)
 {
     char *refused = NULL, *ignored = NULL;
     for (keyword *word = keywords->all; word < keywords->all + keywords->count; word++) {
         if (word->refusal)
             append(&refused, word->refusal);
-        else if (word->given && word->group->treatment == IGNORED)
+        else if (word->given && word->group->treatment == IGNORED && !word->is_named)
             append(&ignored, word->name);
-        free(word->name);
-        free(word->refusal);
+        word->is_named = word->given;
     }
-    free(keywords->all);
-    free(keywords);
-
-    if (needs_bonded_terms)
-        append(&refused, "the system's bonded terms (--terms nonbonded leaves them out)");
     if (refused)
         tc_fail(TC_EXIT_BAD_INPUT,
-                "not supported: %s\n  tercet-md evaluates cut-off non-bonded terms at fixed "
-                "positions; a flag such as --PME off or --run 0 overrides the config",
+                "not supported: %s\n  to run without one, override the config with a flag such as "
+                "--langevinPiston off",
                 refused);
     if (ignored)
-        tc_warn("ignored, as they cannot change one evaluation: %s", ignored);
+        tc_warn("ignored, as they do not change the physics here: %s", ignored);
     free(ignored);
+}
+
+void md_keywords_destroy(md_keywords *keywords)
+{
+    for (size_t i = 0; i < keywords->count; i++)
+        free(keywords->all[i].name);
+    free(keywords->all);
+    free(keywords);
 }

@@ -1,5 +1,5 @@
 /* keywords.h: NAMD's keywords that are not options of ours. Each is either ignored, because it
- * cannot change one evaluation of the forces, or refused. Letter case never matters. */
+ * does not change the physics, or refused. Letter case never matters. */
 #ifndef MD_KEYWORDS_H
 #define MD_KEYWORDS_H
 
@@ -18,8 +18,9 @@ md_keywords *md_keywords_create(const tc_options *options);
 void md_keywords_set(md_keywords *keywords, const char *name, const char *value,
                      const char *origin);
 
-/* Refuse in one message all that we lack, with the bonded terms if they are needed; otherwise name
- * the ignored keywords once. Frees `keywords`. */
-void md_keywords_settle(md_keywords *keywords, bool needs_bonded_terms);
+/* Refuse in one message all that we lack; otherwise name the ignored keywords, each only once. */
+void md_keywords_settle(md_keywords *keywords);
+
+void md_keywords_destroy(md_keywords *keywords);
 
 #endif

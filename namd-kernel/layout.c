@@ -2,30 +2,92 @@
 
 #include "common/memory.h"
 
-/* Returns a new array of each atom's slot. */
-static int *place_atoms(md_layout *layout, const md_atoms *atoms, const md_tree *tree,
-                        int first_slot)
+#include <string.h>
+
+/* Copy the terms that begin with a home atom. An atom of another rank is numbered as if the wanted
+ * atoms, whose ids are returned in a new array, came right after the home atoms. */
+static int *select_terms(md_layout *layout, const md_system *system, const md_atoms *home,
+                         size_t *n_wanted)
 {
-    int *slots = TC_NEW(int, atoms->count);
-    for (int i = 0; i < tree->n_clusters * layout->cluster_size; i++) {
-        const int slot = first_slot + i, atom = i < atoms->count ? tree->order[i] : -1;
-        layout->id[slot] = atom < 0 ? -1 : atoms->id[atom];
-        for (int k = 0; k < 3; k++)
-            layout->position[md_slot_index(slot, k, layout->cluster_size)] =
-                atom < 0 ? MD_FAR_AWAY : atoms->position[atom][k];
-        if (atom >= 0)
-            slots[atom] = slot;
+    int *place = TC_NEW(int, system->structure.n_atoms), *wanted = NULL; /* places count from 1 */
+    size_t capacity = 0;
+    for (int atom = 0; atom < home->count; atom++)
+        place[home->id[atom]] = atom + 1;
+    for (int kind = 0; kind < MD_N_TERM_KINDS; kind++) {
+        const int *first = system->bonded.first[kind], arity = md_term_arity(kind);
+        layout->terms[kind].arity = arity;
+        for (const int *id = home->id; first && id < home->id + home->count; id++)
+            for (int t = first[*id]; t < first[*id + 1]; t++) {
+                const int *ids = md_tuple(&system->bonded.terms[kind], t);
+                int atoms[MD_MOST_TERM_ATOMS];
+                for (int i = 0; i < arity; i++) {
+                    if (!place[ids[i]]) {
+                        wanted = tc_reserve(wanted, &capacity, *n_wanted + 1, sizeof(int));
+                        wanted[(*n_wanted)++] = ids[i];
+                        place[ids[i]] = home->count + (int)*n_wanted;
+                    }
+                    atoms[i] = place[ids[i]] - 1;
+                }
+                md_tuples_add(&layout->terms[kind], atoms, ids[arity]);
+            }
     }
-    return slots;
+    free(place);
+    return wanted;
 }
 
-static void list_images(md_layout *layout, const md_cell *cell, const tc_grid *grid, double radius)
+static void point_terms_at_imports(md_layout *layout, int n_home, size_t n_wanted)
+{
+    int *local = TC_NEW(int, n_wanted);
+    for (int i = 0; i < layout->halo.imports.count; i++)
+        if (layout->halo.request[i] >= 0)
+            local[layout->halo.request[i]] = n_home + i;
+    for (const md_tuples *list = layout->terms; n_wanted && list < layout->terms + MD_N_TERM_KINDS;
+         list++)
+        for (size_t t = 0; t < list->count; t++)
+            for (int *atom = md_tuple(list, t); atom < md_tuple(list, t) + list->arity; atom++)
+                if (*atom >= n_home)
+                    *atom = local[*atom - n_home];
+    free(local);
+}
+
+/* The imports that are for pairs. Each `id` here is the atom's place among all imports. */
+static md_atoms paired_imports(const md_halo *halo)
+{
+    const int most = halo->imports.count;
+    md_atoms paired = {0, TC_NEW(int, most), TC_NEW(md_vector, most)};
+    for (int i = 0; i < most; i++)
+        if (halo->request[i] < 0) {
+            memcpy(paired.position[paired.count], halo->imports.position[i], sizeof(md_vector));
+            paired.id[paired.count++] = i;
+        }
+    return paired;
+}
+
+/* Fill a tree's slots from `atoms`, which are the local ones from `first_atom` on. `places` leads
+ * from the tree's atoms to those, unless it is NULL. */
+static void fill_slots(md_layout *layout, const md_tree *tree, int first_cluster,
+                       const md_atoms *atoms, int first_atom, const int places[])
+{
+    const int size = layout->cluster_size;
+    for (int cluster = 0; cluster < tree->n_clusters; cluster++)
+        for (int member = 0; member < size; member++) {
+            const int i = cluster * size + member, slot = first_cluster * size + i;
+            const bool exists = i < tree->n_atoms;
+            const int atom = !exists ? 0 : places ? places[tree->order[i]] : tree->order[i];
+            double *position = layout->position + 3 * (size_t)(slot - member) + member;
+            layout->atom[slot] = exists ? first_atom + atom : -1;
+            layout->id[slot] = exists ? atoms->id[atom] : -1;
+            for (int k = 0; k < 3; k++)
+                position[k * size] = exists ? atoms->position[atom][k] : MD_FAR_AWAY;
+        }
+}
+
+static void list_images(md_layout *layout, const md_cell *cell, const tc_grid *grid)
 {
     int reach[3];
     layout->n_images = 1;
     for (int axis = 0; axis < 3; axis++) {
-        const bool wraps = cell->periodic[axis] && grid->shape[axis] == 1;
-        reach[axis] = wraps ? (int)ceil(radius / cell->width[axis]) : 0;
+        reach[axis] = grid->shape[axis] == 1 ? layout->halo.reach[axis] : 0;
         layout->n_images *= 2 * reach[axis] + 1;
     }
     layout->image_shift = TC_NEW(md_vector, layout->n_images);
@@ -39,46 +101,52 @@ static void list_images(md_layout *layout, const md_cell *cell, const tc_grid *g
     }
 }
 
-md_layout md_layout_make(const md_cell *cell, const md_domain *domain, double radius,
+md_layout md_layout_make(const md_system *system, const md_domain *domain, double radius,
                          int cluster_size, int tile_size)
 {
+    const md_atoms *home = &domain->home;
     md_layout layout = {.cluster_size = cluster_size, .tile_size = tile_size};
-    const md_halo *halo = &layout.halo;
-    layout.halo = md_halo_plan(cell, domain, radius);
-    layout.home = md_tree_build(&domain->home, cluster_size, tile_size);
-    layout.imported = md_tree_build(&halo->imports, cluster_size, tile_size);
+    size_t n_wanted = 0;
+    int *wanted = select_terms(&layout, system, home, &n_wanted);
+    layout.halo = md_halo_plan(&system->cell, domain, radius, wanted, n_wanted);
+    layout.n_local = home->count + layout.halo.imports.count;
+    point_terms_at_imports(&layout, home->count, n_wanted);
+    free(wanted);
+
+    md_atoms paired = paired_imports(&layout.halo);
+    layout.home = md_tree_build(home, cluster_size, tile_size);
+    layout.imported = md_tree_build(&paired, cluster_size, tile_size);
     layout.n_clusters = layout.home.n_clusters + layout.imported.n_clusters;
     layout.n_slots = layout.n_clusters * cluster_size;
-
+    layout.atom = TC_NEW(int, layout.n_slots);
     layout.id = TC_NEW(int, layout.n_slots);
     layout.position = TC_NEW(double, 3 * (size_t)layout.n_slots);
-    layout.home_slot = place_atoms(&layout, &domain->home, &layout.home, 0);
-    layout.import_slot = place_atoms(&layout, &halo->imports, &layout.imported,
-                                     layout.home.n_clusters * cluster_size);
-    layout.export_slot = TC_NEW(int, halo->n_exports);
-    for (int e = 0; e < halo->n_exports; e++)
-        layout.export_slot[e] = layout.home_slot[halo->export_atom[e]];
-    list_images(&layout, cell, &domain->grid, radius);
+    fill_slots(&layout, &layout.home, 0, home, 0, NULL);
+    fill_slots(&layout, &layout.imported, layout.home.n_clusters, &layout.halo.imports, home->count,
+               paired.id);
+    md_atoms_free(&paired);
+    list_images(&layout, &system->cell, &domain->grid);
     return layout;
 }
 
 void md_layout_free(md_layout *layout)
 {
     md_halo_free(&layout->halo);
+    for (int kind = 0; kind < MD_N_TERM_KINDS; kind++)
+        free(layout->terms[kind].items);
     md_tree_free(&layout->home);
     md_tree_free(&layout->imported);
+    free(layout->atom);
     free(layout->id);
     free(layout->position);
-    free(layout->home_slot);
-    free(layout->import_slot);
-    free(layout->export_slot);
     free(layout->image_shift);
 }
 
-void md_layout_unsort(const md_layout *layout, const double by_slot[], md_vector by_atom[])
+double md_layout_work(const md_layout *layout)
 {
-    for (int atom = 0; atom < layout->home.n_atoms; atom++)
-        for (int k = 0; k < 3; k++)
-            by_atom[atom][k] =
-                by_slot[md_slot_index(layout->home_slot[atom], k, layout->cluster_size)];
+    enum { PER_ATOM = 100, PER_ATOM_OF_A_TERM = 10 };
+    double work = (double)PER_ATOM * layout->home.n_atoms;
+    for (int kind = 0; kind < MD_N_TERM_KINDS; kind++)
+        work += (double)layout->terms[kind].count * layout->terms[kind].arity * PER_ATOM_OF_A_TERM;
+    return work;
 }

@@ -1,5 +1,6 @@
-/* layout.h: a rank's atoms in slots: first its own, then from a new cluster on the imported ones.
- */
+/* layout.h: what a rank computes between two dealings of the atoms. Its local atoms are the home
+ * atoms followed by the halo's imports. For the pair kernels they also lie in slots: first the home
+ * atoms, then from a new cluster on the imported ones. */
 #ifndef MD_LAYOUT_H
 #define MD_LAYOUT_H
 
@@ -8,13 +9,15 @@
 #include "namd-kernel/tree.h"
 
 typedef struct {
-    int cluster_size, tile_size;
     md_halo halo;
+    int n_local;
+    md_tuples terms[MD_N_TERM_KINDS]; /* the bonded terms that begin with a home atom */
+
+    int cluster_size, tile_size;
     md_tree home, imported;
     int n_clusters, n_slots;
-    int *id;          /* of the atom in each slot, or -1 */
-    double *position; /* see md_slot_index() */
-    int *home_slot, *import_slot, *export_slot;
+    int *atom, *id;   /* the local atom in each slot and its id; both -1 for none */
+    double *position; /* when the layout was made; see md_slot_index() */
 
     /* The periodic images along the axes that are not cut. Image 0 is the cell itself; each odd one
      * is followed by its opposite. */
@@ -23,11 +26,11 @@ typedef struct {
 } md_layout;
 
 /* Import the atoms within `radius` of the domain and lay all out. Collective. */
-md_layout md_layout_make(const md_cell *cell, const md_domain *domain, double radius,
+md_layout md_layout_make(const md_system *system, const md_domain *domain, double radius,
                          int cluster_size, int tile_size);
 void md_layout_free(md_layout *layout);
 
-/* Copy the home atoms' vectors from their slots into the domain's order. */
-void md_layout_unsort(const md_layout *layout, const double by_slot[], md_vector by_atom[]);
+/* The cost of all but the pairs, in units of one computed pair. */
+double md_layout_work(const md_layout *layout);
 
 #endif

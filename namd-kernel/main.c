@@ -1,57 +1,50 @@
-/* tercet-md: NAMD's non-bonded energies, forces and virial. */
-#include "common/timers.h"
+/* tercet-md: molecular dynamics from NAMD's configs. */
 #include "namd-kernel/config.h"
-#include "namd-kernel/input.h"
+#include "namd-kernel/keywords.h"
 #include "namd-kernel/output.h"
 #include "namd-kernel/verify.h"
+
+#include <malloc.h>
 
 static const tc_program PROGRAM = {
     .name = "tercet-md",
     .usage = "[CASE.namd] [options]",
-    .summary = "Computes the non-bonded energies, forces and virial of a NAMD config, and times "
-               "them.\nAny other NAMD keyword can be given as --keyword VALUE too, such as --PME "
-               "off.",
+    .summary =
+        "Runs a NAMD config: dynamics, minimization, or one evaluation of the forces.\nAny "
+        "other NAMD keyword can be given as --keyword VALUE too, such as --langevinPiston off.",
     .options = md_options,
     .other_flag = md_keywords_keep_flag};
 
-static const md_backend *const BACKENDS[] = {[TC_BACKEND_CUDA] = &md_cuda_backend,
-                                             [TC_BACKEND_CPU] = &md_cpu_backend,
-                                             [TC_BACKEND_REFERENCE] = &md_reference_backend};
+/* The lists are freed and made again every few steps. Memory that went back to the system in
+ * between would cost a page fault per page each time. */
+static void keep_freed_memory(void)
+{
+    mallopt(M_MMAP_MAX, 0);
+    mallopt(M_TRIM_THRESHOLD, -1);
+}
 
 int main(int argc, char **argv)
 {
     md_settings settings = {0};
     tc_run *run = tc_run_open(&PROGRAM, &settings, argc, argv);
-    md_keywords *keywords = md_keywords_create(run->options);
-    md_config_run(run->config, settings.config_seconds, run->options, keywords);
-    md_settings_check(&settings, run->options);
-    tc_run_start(run);
+    keep_freed_memory();
 
-    tc_timer_start("read");
-    const md_structure structure = md_input_structure(&settings);
-    md_keywords_settle(keywords, settings.terms == MD_TERMS_ALL && structure.has_bonded_terms);
-    md_system system = md_input_system(&settings, structure);
-    md_domain domain = md_input_domain(&settings, &system);
-    tc_timer_stop("read");
+    md_log log;
+    md_script *script = md_script_create(run, &settings);
+    md_config_run(run->config, &settings, script);
+    md_simulation *simulation = md_script_finish(script, &log);
 
-    const md_problem problem = {.system = &system,
-                                .domain = &domain,
-                                .all_double = run->precision == TC_PRECISION_DOUBLE,
-                                .list_radius = md_settings_list_radius(&settings),
-                                .pruned_radius = md_settings_pruned_radius(&settings)};
-    md_report_problem(&problem);
-    md_evaluation evaluation = md_evaluate(BACKENDS[run->backend], &problem, settings.repeat);
-    md_report_evaluation(&evaluation, settings.terms);
-
+    md_evaluation evaluation = md_evaluate(simulation, settings.repeat);
+    md_log_close(&log);
+    md_report(simulation, &log, &evaluation);
     if (run->verify)
-        md_verify(&problem, &evaluation);
+        md_verify(simulation, &evaluation);
     if (settings.forces)
-        md_write_forces(settings.forces, &problem, &evaluation);
+        md_write_forces(settings.forces, simulation, &evaluation);
     if (run->output)
-        md_write_output(run, &problem, &evaluation);
+        md_write_output(run, simulation, &evaluation);
 
     md_evaluation_free(&evaluation);
-    md_atoms_free(&domain.home);
-    md_system_free(&system);
+    md_simulation_destroy(simulation);
     return tc_run_finish(run);
 }

@@ -7,10 +7,11 @@
 
 #include <string.h>
 
-void md_report_problem(const md_problem *problem)
+static void report_problem(const md_simulation *simulation)
 {
+    const md_problem *problem = &simulation->problem;
     const md_system *system = problem->system;
-    const int n_atoms = system->structure.n_atoms, *shape = problem->domain->grid.shape;
+    const int n_atoms = system->structure.n_atoms, *shape = simulation->domain.grid.shape;
     int64_t n_of_kind[MD_EXCLUDED + 1] = {0};
     for (size_t p = 0; p < system->exclusions.first[n_atoms]; p++)
         n_of_kind[system->exclusions.partners[p].kind]++;
@@ -21,46 +22,104 @@ void md_report_problem(const md_problem *problem)
     tc_report_vector("grid", (double[]){shape[0], shape[1], shape[2]}, 3, NULL);
     tc_report_real("list_radius", problem->list_radius, "angstrom");
     tc_report_real("pruned_radius", problem->pruned_radius, "angstrom");
+    tc_report_integer("constraints", system->groups.n_constraints);
+    tc_report_integer("degrees_of_freedom", md_degrees_of_freedom(simulation));
+    tc_report_integer("seed", (int64_t)simulation->seed);
+    if (system->mesh.order) {
+        const int *size = system->mesh.size;
+        tc_report_vector("mesh", (double[]){size[0], size[1], size[2]}, 3, NULL);
+        tc_report_real("ewald_coefficient", system->model.beta, "1/angstrom");
+    }
 }
 
-void md_report_evaluation(const md_evaluation *evaluation, md_terms terms)
+static int n_energies(const md_simulation *simulation)
 {
-    static const char *const BONDED[] = {"energies.bond",         "energies.angle",
-                                         "energies.urey_bradley", "energies.dihedral",
-                                         "energies.improper",     "energies.cmap"};
-    const double *sums = evaluation->sums, *seconds = evaluation->seconds;
-    tc_report_real("energies.vdw", sums[MD_SUM_VDW], "kcal/mol");
-    tc_report_real("energies.elec", sums[MD_SUM_ELEC], "kcal/mol");
-    for (size_t i = 0; i < TC_COUNT(BONDED) && terms == MD_TERMS_ALL; i++)
-        tc_report_real(BONDED[i], 0, "kcal/mol"); /* a system that has any was refused */
-    double virial[3][3];
-    md_virial_tensor(sums, virial);
-    tc_report_matrix("virial", (const double *)virial, 3, 3, "kcal/mol");
+    return simulation->settings->terms == MD_TERMS_ALL ? MD_N_ENERGIES : MD_SUM_BONDED;
+}
 
+static void find_virial(const md_simulation *simulation, double tensor[3][3])
+{
+    const double *next = &simulation->sums[MD_SUM_VIRIAL];
+    for (int k = 0; k < 3; k++)
+        for (int l = 0; l <= k; l++)
+            tensor[k][l] = tensor[l][k] = *next++;
+}
+
+static void report_state(const md_simulation *simulation)
+{
+    const double kinetic = simulation->tally[MD_TALLY_KINETIC];
+    tc_report_integer("step", simulation->step);
+    for (int s = 0; s < n_energies(simulation); s++) {
+        char *key = tc_format("energies.%s", MD_ENERGY_NAMES[s]);
+        tc_report_real(key, simulation->sums[s], "kcal/mol");
+        free(key);
+    }
+    tc_report_real("potential_energy", md_potential_energy(simulation->sums), "kcal/mol");
+    tc_report_real("kinetic_energy", kinetic, "kcal/mol");
+    tc_report_real("temperature", md_temperature(simulation, kinetic), "K");
+    double virial[3][3];
+    find_virial(simulation, virial);
+    tc_report_matrix("virial", (const double *)virial, 3, 3, "kcal/mol");
+    if (md_cell_is_periodic(&simulation->system.cell)) {
+        tc_report_real("pressure", md_pressure(simulation, false), "bar");
+        tc_report_real("group_pressure", md_pressure(simulation, true), "bar");
+    }
+}
+
+static void report_speed(const md_simulation *simulation, const md_log *log,
+                         const md_evaluation *evaluation)
+{
+    static const char *const RATES[] = {"useful_pairs_per_second",
+                                        "useful_pairs_per_second_with_energies"};
+    const double *sums = simulation->sums;
     tc_report_integer("pairs_within_cutoff", (int64_t)sums[MD_SUM_PAIRS]);
-    if (evaluation->listed_pairs > 0)
-        tc_report_integer("pairs_computed", (int64_t)evaluation->listed_pairs);
-    tc_report_real("ms_per_step", 1e3 * seconds[MD_FORCES_ONLY], "ms");
-    tc_report_real("ms_per_step_with_energies", 1e3 * seconds[MD_WITH_SUMS], "ms");
-    tc_report_real("useful_pairs_per_second", sums[MD_SUM_PAIRS] / seconds[MD_FORCES_ONLY], NULL);
-    tc_report_real("useful_pairs_per_second_with_energies",
-                   sums[MD_SUM_PAIRS] / seconds[MD_WITH_SUMS], NULL);
+    if (sums[MD_SUM_COMPUTED_PAIRS] > 0)
+        tc_report_integer("pairs_computed", (int64_t)sums[MD_SUM_COMPUTED_PAIRS]);
+    tc_report_integer("list_builds", simulation->n_loads);
+    double most_work = simulation->work, all_work = simulation->work;
+    tc_ranks_max(&most_work, 1);
+    tc_ranks_sum(&all_work, 1);
+    tc_report_real("load_imbalance", most_work * tc_rank_count() / all_work, NULL);
+
+    double seconds = log->timed.n_steps ? log->timed.seconds / (double)log->timed.n_steps
+                                        : evaluation->seconds[MD_FORCES_ONLY];
+    tc_ranks_max(&seconds, 1);
+    tc_report_real("ms_per_step", 1e3 * seconds, "ms");
+    if (log->timed.n_steps)
+        tc_report_real("ns_per_day", 86400 * 1e-6 * simulation->settings->timestep_fs / seconds,
+                       NULL);
+    else
+        tc_report_real("ms_per_step_with_energies", 1e3 * evaluation->seconds[MD_WITH_SUMS], "ms");
+    for (int kernel = 0; kernel < MD_N_KERNELS; kernel++) {
+        seconds = simulation->pair_seconds[kernel] / simulation->n_evaluations[kernel];
+        tc_ranks_max(&seconds, 1);
+        tc_report_real(RATES[kernel], sums[MD_SUM_PAIRS] / seconds, NULL);
+    }
+}
+
+void md_report(const md_simulation *simulation, const md_log *log, const md_evaluation *evaluation)
+{
+    report_problem(simulation);
+    report_state(simulation);
+    report_speed(simulation, log, evaluation);
 }
 
 /* The ranks pool one block of atoms at a time, so that none holds them all. */
-void md_write_forces(const char *path, const md_problem *problem, const md_evaluation *evaluation)
+void md_write_forces(const char *path, const md_simulation *simulation,
+                     const md_evaluation *evaluation)
 {
-    enum { BLOCK = 1 << 14 };
-    const md_atoms *home = &problem->domain->home;
-    const int n_atoms = problem->system->structure.n_atoms;
+    enum { BLOCK = 1 << 16 };
+    const md_atoms *home = &evaluation->home;
+    const int n_atoms = simulation->system.structure.n_atoms;
     md_vector *block = TC_NEW(md_vector, BLOCK);
     FILE *file = tc_output_open(path);
-    for (int first = 0, mine = 0; first < n_atoms; first += BLOCK) {
+    for (int first = 0; first < n_atoms; first += BLOCK) {
         const int count = TC_MIN(BLOCK, n_atoms - first);
         memset(block, 0, count * sizeof(md_vector));
-        for (; mine < home->count && home->id[mine] < first + count; mine++)
-            memcpy(block[home->id[mine] - first], evaluation->forces[MD_WITH_SUMS][mine],
-                   sizeof(md_vector));
+        for (int mine = 0; mine < home->count; mine++)
+            if (home->id[mine] >= first && home->id[mine] < first + count)
+                memcpy(block[home->id[mine] - first], evaluation->forces[MD_WITH_SUMS][mine],
+                       sizeof(md_vector));
         tc_ranks_sum((double *)block, 3 * (size_t)count);
         for (int i = 0; i < count && file; i++)
             fprintf(file, "%d %.17g %.17g %.17g\n", first + i + 1, block[i][0], block[i][1],
@@ -82,27 +141,38 @@ static void write_cell(tc_store *store, const md_cell *cell)
                          cell->origin);
 }
 
-void md_write_output(const tc_run *run, const md_problem *problem, const md_evaluation *evaluation)
+void md_write_output(const tc_run *run, const md_simulation *simulation,
+                     const md_evaluation *evaluation)
 {
-    const md_atoms *home = &problem->domain->home;
-    const size_t n_atoms = problem->system->structure.n_atoms, one[] = {1};
+    const md_atoms *home = &evaluation->home;
+    const md_cell *cell = &simulation->system.cell;
+    const size_t n_atoms = simulation->system.structure.n_atoms, one[] = {1};
     int64_t *rows = TC_NEW(int64_t, home->count);
-    for (int i = 0; i < home->count; i++)
+    md_vector *wrapped = TC_NEW(md_vector, home->count);
+    for (int i = 0; i < home->count; i++) {
+        int steps[3];
+        md_cell_image(cell, home->position[i], steps);
+        md_cell_translation(cell, steps, wrapped[i]);
+        for (int k = 0; k < 3; k++)
+            wrapped[i][k] = home->position[i][k] - wrapped[i][k];
         rows[i] = home->id[i];
+    }
     double virial[3][3];
-    md_virial_tensor(evaluation->sums, virial);
+    find_virial(simulation, virial);
 
     tc_store *store = tc_run_create_output(run);
     tc_store_write_rows(store, "positions", "angstrom", n_atoms, 3, home->count, rows,
-                        (const double *)home->position);
+                        (const double *)wrapped);
     tc_store_write_rows(store, "forces", "kcal/mol/angstrom", n_atoms, 3, home->count, rows,
                         (const double *)evaluation->forces[MD_WITH_SUMS]);
-    tc_store_write_whole(store, "energies/vdw", "kcal/mol", TC_FLOAT64, 1, one,
-                         &evaluation->sums[MD_SUM_VDW]);
-    tc_store_write_whole(store, "energies/elec", "kcal/mol", TC_FLOAT64, 1, one,
-                         &evaluation->sums[MD_SUM_ELEC]);
+    for (int s = 0; s < n_energies(simulation); s++) {
+        char *name = tc_format("energies/%s", MD_ENERGY_NAMES[s]);
+        tc_store_write_whole(store, name, "kcal/mol", TC_FLOAT64, 1, one, &simulation->sums[s]);
+        free(name);
+    }
     tc_store_write_whole(store, "virial", "kcal/mol", TC_FLOAT64, 2, (size_t[]){3, 3}, virial);
-    write_cell(store, &problem->system->cell);
+    write_cell(store, cell);
     tc_store_close(store);
+    free(wrapped);
     free(rows);
 }

@@ -1,18 +1,18 @@
-/* output.h: the report and the files of a run. All calls are collective. */
+/* output.h: the report, and the files with the last forces. All calls are collective. */
 #ifndef MD_OUTPUT_H
 #define MD_OUTPUT_H
 
-#include "common/run.h"
 #include "namd-kernel/evaluation.h"
-#include "namd-kernel/settings.h"
+#include "namd-kernel/log.h"
 
-void md_report_problem(const md_problem *problem);
-void md_report_evaluation(const md_evaluation *evaluation, md_terms terms);
+void md_report(const md_simulation *simulation, const md_log *log, const md_evaluation *evaluation);
 
 /* Lines of "atom fx fy fz", in the order of the atoms. */
-void md_write_forces(const char *path, const md_problem *problem, const md_evaluation *evaluation);
+void md_write_forces(const char *path, const md_simulation *simulation,
+                     const md_evaluation *evaluation);
 
 /* The HDF5 file of --output. */
-void md_write_output(const tc_run *run, const md_problem *problem, const md_evaluation *evaluation);
+void md_write_output(const tc_run *run, const md_simulation *simulation,
+                     const md_evaluation *evaluation);
 
 #endif

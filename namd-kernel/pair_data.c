@@ -9,7 +9,7 @@ static size_t n_table_pairs(const md_lennard_jones *lj)
 
 size_t md_lj_table_bytes(const md_lennard_jones *lj, bool all_double)
 {
-    return 2 * n_table_pairs(lj) * (all_double ? sizeof(double) : sizeof(float));
+    return 2 * n_table_pairs(lj) * md_real_bytes(all_double);
 }
 
 void *md_lj_table(const md_lennard_jones *lj, bool all_double)
@@ -24,13 +24,16 @@ void *md_lj_table(const md_lennard_jones *lj, bool all_double)
 
 /* Counted in pair_terms.h, with a division or a root as 1 and comparisons as 0.
  * Every pair: separation and r^2 8, the inverses 2, qq 1, both forces 12; and the two
- * Lennard-Jones parts 8 if mixed, 5 if looked up. Then by form, Coulomb + Lennard-Jones: */
-void md_count_pair_flops(md_form form, bool mixes, md_work *work)
+ * Lennard-Jones parts 8 if mixed, 5 if looked up. A screen of n terms takes 2 n + 1. */
+double md_pair_flops(const md_pair_model *model, bool mixes, bool with_sums)
 {
-    static const int force[] = {
-        [MD_TRUNCATED] = 2 + 3, [MD_SWITCHED] = 5 + 15, [MD_FORCE_SWITCHED] = 5 + 12};
-    static const int energy[] = {
-        [MD_TRUNCATED] = 1 + 3, [MD_SWITCHED] = 5 + 3, [MD_FORCE_SWITCHED] = 5 + 15};
-    work->flops_per_pair[0] = 23 + (mixes ? 8 : 5) + force[form];
-    work->flops_per_pair[1] = work->flops_per_pair[0] + energy[form];
+    static const int lj_force[] = {
+        [MD_TRUNCATED] = 3, [MD_SWITCHED] = 15, [MD_FORCE_SWITCHED] = 12};
+    static const int lj_energy[] = {
+        [MD_TRUNCATED] = 3, [MD_SWITCHED] = 3, [MD_FORCE_SWITCHED] = 15};
+    const int screen = 2 * model->screen.n_terms + 1,
+              unscreened = model->form == MD_TRUNCATED ? 2 : 5;
+    const int force = lj_force[model->form] + (model->beta > 0 ? screen + 3 : unscreened);
+    const int energy = lj_energy[model->form] + (model->beta > 0 ? screen : unscreened);
+    return 23 + (mixes ? 8 : 5) + force + with_sums * energy;
 }

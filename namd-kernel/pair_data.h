@@ -2,11 +2,16 @@
 #ifndef MD_PAIR_DATA_H
 #define MD_PAIR_DATA_H
 
-#include "namd-kernel/backend.h"
+#include "namd-kernel/system.h"
 
 /* A new array of md_lennard_jones.pairs as 12 A and 6 B, in float or double. */
 void *md_lj_table(const md_lennard_jones *lj, bool all_double);
 size_t md_lj_table_bytes(const md_lennard_jones *lj, bool all_double);
+
+static inline size_t md_real_bytes(bool all_double)
+{
+    return all_double ? sizeof(double) : sizeof(float);
+}
 
 /* Store element `index` of an array of floats or doubles. */
 static inline void md_store_real(void *array, size_t index, double value, bool all_double)
@@ -17,7 +22,7 @@ static inline void md_store_real(void *array, size_t index, double value, bool a
         ((float *)array)[index] = (float)value;
 }
 
-/* Fill in work->flops_per_pair, for Lennard-Jones parameters that are mixed or looked up. */
-void md_count_pair_flops(md_form form, bool mixes, md_work *work);
+/* For one computed pair, with Lennard-Jones parameters that are mixed or looked up. */
+double md_pair_flops(const md_pair_model *model, bool mixes, bool with_sums);
 
 #endif

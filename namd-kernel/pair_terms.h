@@ -5,14 +5,28 @@
  *   switched        (A/r^12 - B/r^6) u^2 (3 - 2u), u = min(1, (c^2 - r^2)/(c^2 - s^2))
  *   force switched  each power's force times min(1, (c^n - r^n)/(c^n - s^n)), n = 6 and 3
  *   in both         qq/r (1 - r^2/c^2)^2
+ *   with PME        qq (1/r - erf(beta r)/r) in all three, the second part being the screen
  *
  * Nothing here applies the cutoff: results may be anything beyond it, and the caller masks them. */
 #ifndef MD_PAIR_TERMS_H
 #define MD_PAIR_TERMS_H
 
 #include "common/lanes.h"
+#include "namd-kernel/ewald.h"
 #include "namd-kernel/sums.h"
-#include "namd-kernel/system.h"
+
+typedef enum { MD_BARE, MD_SHIFTED, MD_SCREENED } md_coulomb_form;
+
+/* The compile-time choices of a kernel. */
+typedef struct {
+    md_form form;
+    bool with_mesh, with_sums;
+} md_variant;
+
+TC_INLINE md_coulomb_form md_coulomb_form_of(md_variant v)
+{
+    return v.with_mesh ? MD_SCREENED : v.form == MD_TRUNCATED ? MD_BARE : MD_SHIFTED;
+}
 
 typedef struct {
     real c2, c3, c6, s2;
@@ -20,6 +34,8 @@ typedef struct {
     real over_span2, over_span3, over_span6; /* 1 / (c^n - s^n) */
     real over_c3, over_c6, over_s3c3, over_s6c6;
     real one_four_scale;
+    int n_screen_terms;
+    real screen_energy[MD_MOST_SCREEN_TERMS], screen_force[MD_MOST_SCREEN_TERMS];
 } md_pair_constants;
 
 static inline md_pair_constants md_pair_constants_of(const md_pair_model *model)
@@ -43,6 +59,11 @@ static inline md_pair_constants md_pair_constants_of(const md_pair_model *model)
     k.over_s3c3 = (real)(1 / (s3 * c3));
     k.over_s6c6 = (real)(1 / (s6 * c6));
     k.one_four_scale = (real)model->one_four_scale;
+    k.n_screen_terms = model->screen.n_terms;
+    for (int n = 0; n < MD_MOST_SCREEN_TERMS; n++) {
+        k.screen_energy[n] = (real)model->screen.energy[n];
+        k.screen_force[n] = (real)model->screen.force[n];
+    }
     return k;
 }
 
@@ -98,14 +119,48 @@ TC_INLINE md_lj_parts md_lj_tabulated(md_distance d, lane twelve_a, lane six_b)
     return lj;
 }
 
+/* Even and odd powers form two chains, each half as long. The usual tolerance needs no more than
+ * the unrolled terms. */
+TC_INLINE lane md_screen_at(const md_pair_constants *k, const real powers[], lane r2)
+{
+    enum { UNROLLED = MD_SCREEN_TERMS(TC_REAL_BITS == 64) };
+    const lane t = r2 * k->two_over_c2 - (real)1, t2 = t * t;
+    lane even = lane_broadcast(powers[k->n_screen_terms - 2]);
+    lane odd = lane_broadcast(powers[k->n_screen_terms - 1]);
+    for (int n = k->n_screen_terms - 4; n >= UNROLLED - 2; n -= 2) {
+        even = even * t2 + powers[n];
+        odd = odd * t2 + powers[n + 1];
+    }
+    TC_UNROLL
+    for (int n = UNROLLED - 4; n >= 0; n -= 2) {
+        even = even * t2 + powers[n];
+        odd = odd * t2 + powers[n + 1];
+    }
+    return odd * t + even;
+}
+
+/* The screen alone, which excluded and 1-4 pairs get in full. It is finite at r = 0. */
+TC_INLINE md_pair_terms md_screen_terms(const md_pair_constants *k, lane r2, lane qq)
+{
+    md_pair_terms terms;
+    terms.vdw = lane_zero();
+    terms.elec = -qq * md_screen_at(k, k->screen_energy, r2);
+    terms.force_over_r = -qq * md_screen_at(k, k->screen_force, r2);
+    return terms;
+}
+
 /* `qq` includes Coulomb's constant. */
-TC_INLINE md_pair_terms md_coulomb(md_form form, const md_pair_constants *k, md_distance d, lane qq)
+TC_INLINE md_pair_terms md_coulomb(md_coulomb_form form, const md_pair_constants *k, md_distance d,
+                                   lane qq)
 {
     md_pair_terms terms;
     terms.vdw = lane_zero();
     terms.elec = qq * d.over_r;
-    if (form == MD_TRUNCATED) {
+    if (form == MD_BARE) {
         terms.force_over_r = terms.elec * d.over_r2;
+    } else if (form == MD_SCREENED) {
+        terms.force_over_r = qq * (d.over_r * d.over_r2 - md_screen_at(k, k->screen_force, d.r2));
+        terms.elec = qq * (d.over_r - md_screen_at(k, k->screen_energy, d.r2));
     } else {
         const lane shift = (real)1 - d.r2 * k->over_c2;
         terms.force_over_r = terms.elec * (d.over_r2 + (k->two_over_c2 - d.r2 * k->three_over_c4));
@@ -142,10 +197,10 @@ TC_INLINE void md_add_force_switched(const md_pair_constants *k, md_distance d, 
     terms->vdw = (lj.repulsion * of_a - lj.attraction * (of_b + of_b)) * (real)(1.0 / 12);
 }
 
-TC_INLINE md_pair_terms md_pair(md_form form, const md_pair_constants *k, md_distance d, lane qq,
-                                md_lj_parts lj)
+TC_INLINE md_pair_terms md_pair(md_form form, md_coulomb_form coulomb, const md_pair_constants *k,
+                                md_distance d, lane qq, md_lj_parts lj)
 {
-    md_pair_terms terms = md_coulomb(form, k, d, qq);
+    md_pair_terms terms = md_coulomb(coulomb, k, d, qq);
     if (form == MD_SWITCHED) {
         md_add_switched(k, d, lj, &terms);
     } else if (form == MD_FORCE_SWITCHED) {

@@ -26,8 +26,18 @@ md_mass_entry *md_parameters_add_mass(md_parameters *p)
     return &p->masses[p->n_masses++];
 }
 
+md_bonded_entry *md_parameters_add_bonded(md_parameters *p, md_term_kind kind)
+{
+    p->bonded = tc_reserve(p->bonded, &p->bonded_capacity, p->n_bonded + 1, sizeof *p->bonded);
+    p->bonded[p->n_bonded].kind = kind;
+    return &p->bonded[p->n_bonded++];
+}
+
 void md_parameters_free(md_parameters *parameters)
 {
+    for (size_t i = 0; i < parameters->n_bonded; i++)
+        free(parameters->bonded[i].grid);
+    free(parameters->bonded);
     free(parameters->nonbonded);
     free(parameters->nbfixes);
     free(parameters->masses);
@@ -57,6 +67,12 @@ static const md_nonbonded_entry *find_entry(const md_parameters *p, const char *
         if (p->masses[i].number == number)
             return find_by_name(p, p->masses[i].name);
     return NULL;
+}
+
+const char *md_parameters_type_name(const md_parameters *parameters, const char *type)
+{
+    const md_nonbonded_entry *entry = find_entry(parameters, type);
+    return entry ? entry->name : type;
 }
 
 static void refuse_missing_types(const md_structure *structure,

@@ -5,6 +5,7 @@
 #include <ctype.h>
 #include <limits.h>
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 enum { MOST_ATOMS = INT_MAX / 8, MOST_TYPES = 4096, LARGEST_CHARGE = 1000 };
@@ -78,10 +79,20 @@ static int type_column(char *words[], int count)
     return count % 2 == 0 && tc_parse_integer(words[7], &whole) && strchr(words[5], '.') ? 4 : 5;
 }
 
+static md_label label_of(char *words[], int type_column)
+{
+    md_label label;
+    snprintf(label.segment, sizeof label.segment, "%s", type_column == 5 ? words[1] : "");
+    snprintf(label.residue_id, sizeof label.residue_id, "%s", words[type_column - 3]);
+    snprintf(label.residue, sizeof label.residue, "%s", words[type_column - 2]);
+    snprintf(label.name, sizeof label.name, "%s", words[type_column - 1]);
+    return label;
+}
+
 static void read_atoms(reader *r, long count)
 {
     md_structure *s = &r->structure;
-    size_t capacities[3] = {0};
+    size_t capacities[5] = {0};
     r->section = "NATOM";
     if (count < 1 || count > MOST_ATOMS)
         tc_text_fail(r->text, "the number of atoms must be from 1 to %d", MOST_ATOMS);
@@ -98,9 +109,12 @@ static void read_atoms(reader *r, long count)
         const int column = type_column(words, n_words);
         s->type = tc_reserve(s->type, &capacities[0], (size_t)atom + 1, sizeof(int));
         s->charge = tc_reserve(s->charge, &capacities[1], (size_t)atom + 1, sizeof(double));
+        s->mass = tc_reserve(s->mass, &capacities[3], (size_t)atom + 1, sizeof(double));
+        s->labels = tc_reserve(s->labels, &capacities[4], (size_t)atom + 1, sizeof(md_label));
+        s->labels[atom] = label_of(words, column);
         s->type[atom] = find_type(r, words[column], &capacities[2]);
         s->charge[atom] = tc_text_real(r->text, words[column + 1], "charge");
-        tc_text_real(r->text, words[column + 2], "mass");
+        s->mass[atom] = tc_text_real(r->text, words[column + 2], "mass");
         if (fabs(s->charge[atom]) > LARGEST_CHARGE)
             tc_text_fail(r->text, "a charge of %g is not credible", s->charge[atom]);
     }
@@ -128,26 +142,37 @@ static int next_atom(reader *r)
     return (int)next_number(r, 1, r->structure.n_atoms) - 1;
 }
 
-static void read_bonds(reader *r, long count)
+/* X-PLOR lists a dihedral once for each of its terms; those repeats are one dihedral. */
+static void read_terms(reader *r, md_term_kind kind, long count)
 {
-    for (long bond = 0; bond < count; bond++) {
-        const int first = next_atom(r), second = next_atom(r);
-        if (first == second)
-            tc_text_fail(r->text, "atom %d is bonded to itself", first + 1);
-        md_atom_pairs_add(&r->structure.bonds, first, second);
+    md_tuples *list = &r->structure.terms[kind];
+    for (long term = 0; term < count; term++) {
+        int atoms[MD_MOST_TERM_ATOMS];
+        for (int i = 0; i < list->arity; i++) {
+            atoms[i] = next_atom(r);
+            for (int earlier = i / 4 * 4; earlier < i; earlier++)
+                if (atoms[earlier] == atoms[i])
+                    tc_text_fail(r->text, "%s: atom %d is bonded to itself", r->section,
+                                 atoms[i] + 1);
+        }
+        int *last = list->count ? md_tuple(list, list->count - 1) : NULL;
+        if (list->arity == 4 && last && !memcmp(last, atoms, 4 * sizeof(int)))
+            last[4]++;
+        else
+            md_tuples_add(list, atoms, 1);
     }
 }
 
 /* The partners, then for each atom where its part of them ends. */
 static void read_explicit_exclusions(reader *r, long count)
 {
-    md_atom_pairs *list = &r->structure.explicit_exclusions;
+    md_tuples *list = &r->structure.explicit_exclusions;
     for (long i = 0; i < count; i++)
-        md_atom_pairs_add(list, 0, next_atom(r));
+        md_tuples_add(list, (int[]){0, next_atom(r)}, 0);
     long done = 0;
     for (int atom = 0; atom < r->structure.n_atoms && count > 0; atom++)
         for (const long end = next_number(r, done, count); done < end; done++)
-            list->pairs[done].atoms[0] = atom;
+            md_tuple(list, done)[0] = atom;
     if (done < count)
         tc_text_fail(r->text, "NNB: only %ld of %ld exclusions belong to an atom", done, count);
 }
@@ -163,15 +188,7 @@ static long open_section(reader *r, const char *name)
         tc_text_fail(r->text, "expected the count of the !%s section", name);
     r->section = name;
     r->rest = NULL;
-    r->structure.has_bonded_terms |= count > 0;
     return count;
-}
-
-static void check_terms(reader *r, long count, int atoms_each)
-{
-    for (long term = 0; term < count; term++)
-        for (int i = 0; i < atoms_each; i++)
-            next_atom(r);
 }
 
 /* Writers differ in which of the sections after the impropers they give. */
@@ -185,8 +202,7 @@ static void read_optional_sections(reader *r)
             read_explicit_exclusions(r, count);
         } else if (is_section(heading, "NCRTERM")) {
             r->section = "NCRTERM";
-            r->structure.has_bonded_terms |= count > 0;
-            check_terms(r, count, 8);
+            read_terms(r, MD_CMAP, count);
         } else if (is_section(heading, "NUMLP") && count > 0) {
             tc_text_fail(r->text, "not supported: lone pairs (NUMLP)");
         }
@@ -195,7 +211,9 @@ static void read_optional_sections(reader *r)
 
 md_structure md_read_psf(const char *path)
 {
-    reader r = {.text = tc_text_open(path, "PSF file"), .section = "first"};
+    reader r = {.text = tc_text_open(path, "PSF file"),
+                .structure = md_structure_empty(),
+                .section = "first"};
     const char *flags = next_filled_line(&r);
     if (strncasecmp(flags + strspn(flags, " \t"), "PSF", 3) != 0)
         tc_text_fail(r.text, "not a PSF file: it does not begin with 'PSF'");
@@ -209,10 +227,10 @@ md_structure md_read_psf(const char *path)
     if (!heading)
         tc_text_fail(r.text, "the file ends before its !NATOM section");
     read_atoms(&r, count);
-    read_bonds(&r, open_section(&r, "NBOND"));
-    check_terms(&r, open_section(&r, "NTHETA"), 3);
-    check_terms(&r, open_section(&r, "NPHI"), 4);
-    check_terms(&r, open_section(&r, "NIMPHI"), 4);
+    read_terms(&r, MD_BOND, open_section(&r, "NBOND"));
+    read_terms(&r, MD_ANGLE, open_section(&r, "NTHETA"));
+    read_terms(&r, MD_DIHEDRAL, open_section(&r, "NPHI"));
+    read_terms(&r, MD_IMPROPER, open_section(&r, "NIMPHI"));
     read_optional_sections(&r);
     tc_text_close(r.text);
     return r.structure;

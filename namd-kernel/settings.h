@@ -4,11 +4,24 @@
 
 #include "common/options.h"
 #include "namd-kernel/exclusions.h"
+#include "namd-kernel/groups.h"
 
 typedef enum { MD_TERMS_ALL, MD_TERMS_NONBONDED } md_terms;
 
+/* A file that gets a frame every `interval` steps, if that is not 0. */
+typedef struct {
+    char *path;
+    long interval;
+} md_series;
+
+static inline bool md_is_due(long step, long interval)
+{
+    return interval > 0 && step % interval == 0;
+}
+
 typedef struct {
     char *structure, *coordinates, *binary_coordinates, *extended_system;
+    char *velocities, *binary_velocities;
     tc_paths parameters;
     bool charmm_parameters;
     tc_reals water_box, cell_vectors[3], cell_origin;
@@ -18,10 +31,28 @@ typedef struct {
     bool switching, force_switching;
     double cutoff, switch_distance, one_four_scale, dielectric;
 
+    bool pme;
+    long mesh_size[3], mesh_order, mesh_interval;
+    double mesh_spacing, pme_tolerance;
+
+    double timestep_fs, temperature, rigid_tolerance;
+    long first_step, last_step, run_steps, minimize_steps, seed, rigid_iterations;
+    md_rigid_rule rigid;
+    bool minimization, com_motion, use_settle;
+    bool langevin, langevin_hydrogen;
+    double langevin_temperature, langevin_damping_per_ps;
+
+    char *output_name;
+    bool binary_output, binary_restart, keeps_restarts, dcd_cell;
+    bool wrap_water, wrap_all, wrap_nearest;
+    long energy_interval, energy_digits, sample_interval, timing_interval;
+    md_series restart, dcd, velocity_dcd, xst, h5md;
+
     double pairlist_distance, prune_buffer;
     tc_integers grid;
     long repeat;
     double config_seconds;
+    bool trusts_config;
     char *forces;
 } md_settings;
 
@@ -30,7 +61,9 @@ extern const tc_option md_options[];
 /* Refuse settings that are incomplete or contradict one another. */
 void md_settings_check(const md_settings *settings, const tc_options *options);
 
-md_pair_model md_settings_model(const md_settings *settings);
+/* The same for those that matter only if steps are taken. */
+void md_settings_check_dynamics(const md_settings *settings, const tc_options *options);
+
 double md_settings_list_radius(const md_settings *settings);
 double md_settings_pruned_radius(const md_settings *settings);
 

@@ -2,10 +2,23 @@
 
 #include "common/memory.h"
 
-void md_atom_pairs_add(md_atom_pairs *list, int first, int second)
+md_structure md_structure_empty(void)
 {
-    list->pairs = tc_reserve(list->pairs, &list->capacity, list->count + 1, sizeof(md_atom_pair));
-    list->pairs[list->count++] = (md_atom_pair){{first, second}};
+    md_structure structure = {.explicit_exclusions.arity = 2};
+    for (int kind = 0; kind < MD_N_TERM_KINDS; kind++)
+        structure.terms[kind].arity = md_term_arity(kind);
+    return structure;
+}
+
+void md_tuples_add(md_tuples *list, const int atoms[], int tag)
+{
+    if (list->count == list->capacity)
+        list->items = tc_reserve(list->items, &list->capacity, list->count + 1,
+                                 (list->arity + 1) * sizeof(int));
+    int *tuple = md_tuple(list, list->count++);
+    for (int i = 0; i < list->arity; i++)
+        tuple[i] = atoms[i];
+    tuple[list->arity] = tag;
 }
 
 void md_atoms_free(md_atoms *atoms)
@@ -19,8 +32,19 @@ void md_system_free(md_system *system)
     free(system->structure.charge);
     free(system->structure.type);
     free(system->structure.type_names);
-    free(system->structure.bonds.pairs);
-    free(system->structure.explicit_exclusions.pairs);
+    free(system->structure.mass);
+    free(system->structure.labels);
+    free(system->structure.explicit_exclusions.items);
+    for (int kind = 0; kind < MD_N_TERM_KINDS; kind++) {
+        free(system->structure.terms[kind].items);
+        free(system->bonded.terms[kind].items);
+        free(system->bonded.first[kind]);
+    }
+    free(system->bonded.tables.springs);
+    free(system->bonded.tables.torsions);
+    free(system->bonded.tables.cmaps);
+    free(system->groups.parent);
+    free(system->groups.length);
     free(system->exclusions.first);
     free(system->exclusions.partners);
     free(system->lj.types);

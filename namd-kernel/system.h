@@ -1,5 +1,5 @@
 /* system.h: what is simulated: atoms, their interactions and the cell. Every rank holds all of it
- * except the positions. Units are angstrom, kcal/mol and elementary charges; atoms count from 0. */
+ * except the positions and velocities. Units are those of units.h; atoms count from 0. */
 #ifndef MD_SYSTEM_H
 #define MD_SYSTEM_H
 
@@ -8,23 +8,51 @@
 /* No coordinate of an input may be larger than this. */
 #define MD_LARGEST_COORDINATE 1e6
 
-// clang-format off
-typedef double md_vector[3];
-typedef struct { int atoms[2]; } md_atom_pair;
-typedef struct { size_t count, capacity; md_atom_pair *pairs; } md_atom_pairs;
-// clang-format on
+typedef enum {
+    MD_BOND,
+    MD_ANGLE,
+    MD_UREY_BRADLEY,
+    MD_DIHEDRAL,
+    MD_IMPROPER,
+    MD_CMAP,
+    MD_N_TERM_KINDS
+} md_term_kind;
+
+enum { MD_MOST_TERM_ATOMS = 8 };
+
+TC_INLINE int md_term_arity(md_term_kind kind)
+{
+    return kind == MD_CMAP ? 8 : kind >= MD_DIHEDRAL ? 4 : kind == MD_ANGLE ? 3 : 2;
+}
+
+/* Each tuple is `arity` atoms followed by one number, its tag. */
+typedef struct {
+    int arity;
+    size_t count, capacity;
+    int *items;
+} md_tuples;
+
+TC_INLINE int *md_tuple(const md_tuples *list, size_t index)
+{
+    return list->items + index * (list->arity + 1);
+}
 
 enum { MD_TYPE_NAME_BYTES = 16 };
 typedef char md_type_name[MD_TYPE_NAME_BYTES]; /* in upper case */
 
-/* What a PSF file says. */
+/* What a PDB file calls an atom; each is cut to its columns there. */
+typedef struct {
+    char segment[5], residue_id[6], residue[5], name[5];
+} md_label;
+
+/* What a PSF file says. A term's tag is how often it stands there in a row. */
 typedef struct {
     int n_atoms, n_types;
-    double *charge;
+    double *charge, *mass;
     int *type;
+    md_label *labels;
     md_type_name *type_names;
-    md_atom_pairs bonds, explicit_exclusions;
-    bool has_bonded_terms;
+    md_tuples terms[MD_N_TERM_KINDS], explicit_exclusions;
 } md_structure;
 
 typedef enum { MD_ORDINARY, MD_ONE_FOUR, MD_EXCLUDED } md_pair_kind;
@@ -53,21 +81,89 @@ typedef struct {
     bool *overridden;  /* [type][type]: an NBFIX replaces what mixing `types` would give */
 } md_lennard_jones;
 
-/* How the terms end at the cutoff. Both switched forms go with shifted electrostatics. */
+/* How the Lennard-Jones term ends at the cutoff. Without PME, both switched forms go with shifted
+ * electrostatics. */
 typedef enum { MD_TRUNCATED, MD_SWITCHED, MD_FORCE_SWITCHED } md_form;
+
+enum { MD_MOST_SCREEN_TERMS = 36 };
+
+/* The part of 1/r that the mesh carries, erf(beta r)/r, and its force over r, as polynomials in
+ * 2 r^2/cutoff^2 - 1. The number of terms is even. */
+typedef struct {
+    int n_terms;
+    double energy[MD_MOST_SCREEN_TERMS], force[MD_MOST_SCREEN_TERMS];
+} md_screen;
 
 typedef struct {
     md_form form;
     double cutoff, switch_distance;
     double coulomb; /* Coulomb's constant over the dielectric */
     double one_four_scale;
+    double beta; /* the Ewald coefficient; 0 without PME */
+    md_screen screen;
 } md_pair_model;
+
+enum { MD_HIGHEST_ORDER = 8 };
+
+typedef struct {
+    int size[3], order;
+    double self_energy;
+} md_mesh;
+
+/* k (x - rest)^2, for a distance or an angle in radians. */
+typedef struct {
+    double k, rest;
+} md_spring;
+
+/* k (1 + cos(n phi - phase)), or k (phi - phase)^2 if n is 0. A dihedral is a run of these. */
+typedef struct {
+    double k, phase, cos_phase, sin_phase;
+    int n;
+    bool is_last;
+} md_torsion;
+
+enum { MD_CMAP_SIZE = 24 };
+
+/* By phi and psi from -180 degrees: the value, and its derivatives by psi, phi and both, with
+ * angles in steps of the grid. */
+typedef struct {
+    double node[MD_CMAP_SIZE][MD_CMAP_SIZE][2][2];
+} md_cmap;
+
+typedef struct {
+    md_spring *springs;
+    md_torsion *torsions;
+    md_cmap *cmaps;
+    size_t n_springs, n_torsions, n_cmaps;
+} md_bonded_tables;
+
+/* The terms that add energy. A tag is a place in the table of its kind. The terms that begin with
+ * atom i are those from first[kind][i] up to first[kind][i + 1]; `first` is NULL without any. */
+typedef struct {
+    md_tuples terms[MD_N_TERM_KINDS];
+    int *first[MD_N_TERM_KINDS];
+    md_bonded_tables tables;
+} md_bonded;
+
+enum { MD_LARGEST_GROUP = 5 };
+#define MD_HEAVIEST_HYDROGEN 3.5
+
+/* A group is an atom with the hydrogens on it. It always lies on one rank, its parent first. */
+typedef struct {
+    int *parent;    /* by atom; a parent is its own */
+    double *length; /* by atom: a hydrogen's fixed distance from its parent, or for the parent of a
+                       rigid water that between its hydrogens; else 0 */
+    long n_constraints;
+} md_groups;
 
 typedef struct {
     md_structure structure;
     md_exclusions exclusions;
     md_lennard_jones lj;
     md_pair_model model;
+    md_mesh mesh;
+    md_bonded bonded;
+    md_groups groups;
     md_cell cell;
 } md_system;
 
@@ -78,7 +174,10 @@ typedef struct {
     md_vector *position;
 } md_atoms;
 
-void md_atom_pairs_add(md_atom_pairs *list, int first, int second);
+/* Give the lists of a new structure their arities. */
+md_structure md_structure_empty(void);
+
+void md_tuples_add(md_tuples *list, const int atoms[], int tag);
 void md_atoms_free(md_atoms *atoms);
 void md_system_free(md_system *system);
 

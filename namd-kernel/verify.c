@@ -27,10 +27,10 @@ static double distance2(const double a[3], const double b[3])
 
 /* The rms error could hide one wrong atom among many, so the worst atom is checked too, against its
  * own force plus the rms force. */
-static void check_forces(const md_problem *problem, md_vector got[], md_vector want[],
+static void check_forces(const md_simulation *simulation, md_vector got[], md_vector want[],
                          const tolerances *limit, const char *const names[2])
 {
-    const int count = problem->domain->home.count, n_atoms = problem->system->structure.n_atoms;
+    const int count = simulation->domain.home.count, n_atoms = simulation->system.structure.n_atoms;
     double squares[2] = {0}, worst = 0;
     for (int i = 0; i < count; i++) {
         squares[0] += distance2(got[i], want[i]);
@@ -50,39 +50,51 @@ static void check_sums(const double got[], const double want[], int n_atoms,
                        const tolerances *limit)
 {
     const double floor = SMALL * n_atoms;
-    const double vdw = fabs(want[MD_SUM_VDW]), elec = fabs(want[MD_SUM_ELEC]);
-    tc_report_check("vdw", fabs(got[MD_SUM_VDW] - want[MD_SUM_VDW]) / (vdw + floor), limit->sum);
-    tc_report_check("elec", fabs(got[MD_SUM_ELEC] - want[MD_SUM_ELEC]) / (elec + floor),
-                    limit->sum);
+    double all_energies = 0;
+    for (int s = 0; s < MD_N_ENERGIES; s++) {
+        tc_report_check(MD_ENERGY_NAMES[s], fabs(got[s] - want[s]) / (fabs(want[s]) + floor),
+                        limit->sum);
+        all_energies += fabs(want[s]);
+    }
 
-    /* The virial's two parts are of the size of the energies, and cancel in a liquid. */
+    /* The virial's parts are of the size of the energies, and cancel in a liquid. */
     const double largest =
         tc_largest_error(want + MD_SUM_VIRIAL, (double[MD_N_VIRIAL]){0}, MD_N_VIRIAL, false);
     tc_report_check(
         "virial",
         tc_largest_error(got + MD_SUM_VIRIAL, want + MD_SUM_VIRIAL, MD_N_VIRIAL, false) /
-            (largest + vdw + elec + floor),
+            (largest + all_energies + floor),
         limit->sum);
     tc_report_check("pairs", fabs(got[MD_SUM_PAIRS] - want[MD_SUM_PAIRS]),
                     want[MD_REFERENCE_EDGE_PAIRS]);
 }
 
-void md_verify(const md_problem *problem, const md_evaluation *evaluation)
+void md_verify(const md_simulation *simulation, const md_evaluation *evaluation)
 {
     static const char *const NAMES[MD_N_KERNELS][2] = {
         [MD_FORCES_ONLY] = {"forces_rms", "forces_worst_atom"},
         [MD_WITH_SUMS] = {"forces_with_energies_rms", "forces_with_energies_worst_atom"}};
-    const tolerances *limit = problem->all_double ? &DOUBLE : &MIXED;
-    const md_atoms *home = &problem->domain->home;
-    md_vector *forces = TC_NEW(md_vector, home->count);
-    double sums[MD_REFERENCE_N_SUMS];
+    const md_system *system = &simulation->system;
+    const tolerances *limit = simulation->problem.all_double ? &DOUBLE : &MIXED;
+    const md_atoms *home = &evaluation->home;
+    md_vector *forces = TC_NEW(md_vector, home->count),
+              *mesh_forces = TC_NEW(md_vector, home->count);
+    double sums[MD_REFERENCE_N_SUMS] = {0};
     tc_timer_start("verify");
-    md_reference_evaluate(problem->system, home, limit->distance, forces, sums);
+    md_reference_pairs(system, home, limit->distance, forces, sums);
+    md_reference_add_bonded(system, home, forces, sums);
+    if (system->mesh.order)
+        md_reference_mesh(system, home, mesh_forces, sums);
+    for (int i = 0; i < home->count; i++)
+        for (int k = 0; k < 3; k++)
+            forces[i][k] += mesh_forces[i][k];
     tc_ranks_sum(sums, MD_REFERENCE_N_SUMS);
+    sums[MD_SUM_ELEC] += system->mesh.self_energy;
     tc_timer_stop("verify");
 
-    check_sums(evaluation->sums, sums, problem->system->structure.n_atoms, limit);
+    check_sums(simulation->sums, sums, system->structure.n_atoms, limit);
     for (int kernel = 0; kernel < MD_N_KERNELS; kernel++)
-        check_forces(problem, evaluation->forces[kernel], forces, limit, NAMES[kernel]);
+        check_forces(simulation, evaluation->forces[kernel], forces, limit, NAMES[kernel]);
+    free(mesh_forces);
     free(forces);
 }

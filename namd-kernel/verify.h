@@ -5,6 +5,6 @@
 #include "namd-kernel/evaluation.h"
 
 /* Adds its checks to the report. Collective. */
-void md_verify(const md_problem *problem, const md_evaluation *evaluation);
+void md_verify(const md_simulation *simulation, const md_evaluation *evaluation);
 
 #endif

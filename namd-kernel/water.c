@@ -4,6 +4,7 @@
 #include "common/random.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 enum { OXYGEN, HYDROGEN, N_TYPES };
@@ -11,9 +12,11 @@ enum { SEED = 1983 };
 
 /* Jorgensen et al., J. Chem. Phys. 79, 926 (1983), with CHARMM's Lennard-Jones on hydrogen. */
 static const md_type_name NAMES[N_TYPES] = {"OT", "HT"};
-static const double CHARGES[N_TYPES] = {-0.834, 0.417};
+static const double CHARGES[N_TYPES] = {-0.834, 0.417}, MASSES[N_TYPES] = {15.9994, 1.008};
 static const md_lj_type LENNARD_JONES[N_TYPES] = {{0.1521, 1.7682}, {0.046, 0.2245}};
-static const double BOND = 0.9572, ANGLE = 104.52 * M_PI / 180;
+static const double BOND = 0.9572, ANGLE = 104.52 * M_PI / 180, BOND_K = 450, ANGLE_K = 55;
+static const md_label LABELS[3] = {
+    {"W", "", "TIP3", "OH2"}, {"W", "", "TIP3", "H1"}, {"W", "", "TIP3", "H2"}};
 
 static const double SPACING = 3.104, JITTER = 0.2;
 
@@ -28,18 +31,26 @@ static int count_along(const double edges[3], int counts[3])
 md_structure md_water_structure(const double edges[3])
 {
     const int n_atoms = 3 * count_along(edges, (int[3]){0});
-    md_structure water = {.n_atoms = n_atoms,
-                          .n_types = N_TYPES,
-                          .charge = TC_NEW(double, n_atoms),
-                          .type = TC_NEW(int, n_atoms),
-                          .type_names = TC_NEW(md_type_name, N_TYPES),
-                          .has_bonded_terms = true};
+    md_structure water = md_structure_empty();
+    water.n_atoms = n_atoms;
+    water.n_types = N_TYPES;
+    water.charge = TC_NEW(double, n_atoms);
+    water.mass = TC_NEW(double, n_atoms);
+    water.type = TC_NEW(int, n_atoms);
+    water.labels = TC_NEW(md_label, n_atoms);
+    water.type_names = TC_NEW(md_type_name, N_TYPES);
     memcpy(water.type_names, NAMES, sizeof NAMES);
     for (int atom = 0; atom < n_atoms; atom++) {
         water.type[atom] = atom % 3 ? HYDROGEN : OXYGEN;
         water.charge[atom] = CHARGES[water.type[atom]];
+        water.mass[atom] = MASSES[water.type[atom]];
+        water.labels[atom] = LABELS[atom % 3];
+        snprintf(water.labels[atom].residue_id, sizeof LABELS->residue_id, "%u",
+                 (unsigned)atom / 3 % 9999 + 1);
         if (water.type[atom] == HYDROGEN)
-            md_atom_pairs_add(&water.bonds, atom - atom % 3, atom);
+            md_tuples_add(&water.terms[MD_BOND], (int[]){atom - atom % 3, atom}, 1);
+        else
+            md_tuples_add(&water.terms[MD_ANGLE], (int[]){atom + 1, atom, atom + 2}, 1);
     }
     return water;
 }
@@ -50,6 +61,12 @@ void md_water_parameters(md_parameters *parameters)
         md_nonbonded_entry *entry = md_parameters_add_nonbonded(parameters);
         memcpy(entry->name, NAMES[type], sizeof entry->name);
         entry->values[MD_ORDINARY] = entry->values[MD_ONE_FOUR] = LENNARD_JONES[type];
+    }
+    for (md_term_kind kind = MD_BOND; kind <= MD_ANGLE; kind++) {
+        md_bonded_entry *entry = md_parameters_add_bonded(parameters, kind);
+        for (int i = 0; i < md_term_arity(kind); i++)
+            memcpy(entry->names[i], NAMES[i == 1 ? OXYGEN : HYDROGEN], sizeof(md_type_name));
+        entry->spring = kind == MD_BOND ? (md_spring){BOND_K, BOND} : (md_spring){ANGLE_K, ANGLE};
     }
 }
 

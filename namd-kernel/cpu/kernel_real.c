@@ -1,7 +1,7 @@
 /* The CPU's pair kernel, one tile at a time: stage the neighbours, run each atom over its entries,
  * and add the staged forces to the thread's buffer in double.
  *
- * Flops: see md_count_pair_flops(); 51 per listed pair with switching, 59 with the sums.
+ * Flops: see md_pair_flops(); per computed pair with switching 51, or 74 with PME in single.
  * Bytes: 2 per entry, and per staged atom 24 of position, 48 of force and 3 reals. All else stays
  * in the first-level cache, so the multiply-add units are the limit. */
 #include "namd-kernel/cpu/staging.h"
@@ -15,17 +15,12 @@ typedef struct {
 } staged;
 _Static_assert(MD_PARTS * sizeof(staged) == MD_CPU_STAGED_REALS * sizeof(real), "see lists.h");
 
-/* The compile-time choices of a kernel. */
-typedef struct {
-    md_form form;
-    bool with_sums;
-} variant;
-
 typedef struct {
     const md_cpu_atoms *atoms;
     const md_cpu_tile *tile;
     staged *stage;
     md_pair_constants constants;
+    float others_moved; /* the farthest that a staged atom has */
 } tile_work;
 
 /* The atom whose entries are being run, in every lane, and what it has gathered. */
@@ -36,7 +31,7 @@ typedef struct {
     lane_mask minus_pairs; /* a set mask is -1 */
 } central_atom;
 
-static void stage_neighbours(const tile_work *work)
+static void stage_neighbours(tile_work *work)
 {
     const md_cpu_tile *tile = work->tile;
     staged *to = work->stage;
@@ -44,9 +39,11 @@ static void stage_neighbours(const tile_work *work)
         const md_cpu_neighbour *neighbour = &tile->neighbours[n];
         const lane *properties = (const lane *)work->atoms->properties +
                                  (size_t)neighbour->cluster * MD_CPU_N_PROPERTIES * MD_PARTS;
+        work->others_moved =
+            TC_MAX(work->others_moved, work->atoms->cluster_moved[neighbour->cluster]);
         for (int part = 0; part < MD_PARTS; part++, to++) {
-            md_stage_position(&work->atoms->layout, tile->outer, neighbour->cluster,
-                              neighbour->image, part, to->position);
+            md_stage_position(work->atoms->position, &work->atoms->layout, tile->outer,
+                              neighbour->cluster, neighbour->image, part, to->position);
             for (int p = 0; p < MD_CPU_N_PROPERTIES; p++)
                 to->properties[p] = properties[p * MD_PARTS + part];
             for (int k = 0; k < 3; k++)
@@ -84,13 +81,13 @@ __attribute__((cold, noinline)) static lane_mask inside_exactly(const tile_work 
     const double cutoff = work->atoms->system->model.cutoff;
     lane_mask inside = (lane_mask)lane_zero();
     for (int member = 0; member < TC_LANES; member++)
-        inside[member] = -md_slots_within(layout->position, MD_CPU_CLUSTER, slot,
+        inside[member] = -md_slots_within(work->atoms->position, MD_CPU_CLUSTER, slot,
                                           neighbour->cluster * MD_CPU_CLUSTER + member,
                                           layout->image_shift[neighbour->image], cutoff);
     return inside;
 }
 
-TC_INLINE lane_mask inside_cutoff(variant v, const tile_work *work, const md_pair_constants *k,
+TC_INLINE lane_mask inside_cutoff(md_variant v, const tile_work *work, const md_pair_constants *k,
                                   const central_atom *atom, const staged *other, lane r2)
 {
     if (TC_REAL_BITS == 32 && v.form == MD_TRUNCATED && lane_any(md_too_close_to_call(k, r2)))
@@ -116,7 +113,8 @@ TC_INLINE void apply_force(central_atom *atom, staged *other, lane force_over_r)
     }
 }
 
-TC_INLINE lane keep_terms(variant v, central_atom *atom, lane_mask interacts, md_pair_terms terms)
+TC_INLINE lane keep_terms(md_variant v, central_atom *atom, lane_mask interacts,
+                          md_pair_terms terms)
 {
     if (v.with_sums) {
         atom->vdw += lane_keep(interacts, terms.vdw);
@@ -125,38 +123,44 @@ TC_INLINE lane keep_terms(variant v, central_atom *atom, lane_mask interacts, md
     return lane_keep(interacts, terms.force_over_r);
 }
 
-TC_INLINE lane plain_force(variant v, bool with_lj, const tile_work *work,
+TC_INLINE md_lj_parts mix(const central_atom *atom, const staged *other, md_distance d)
+{
+    const lane *mine = atom->properties, *its = other->properties;
+    return md_lj_mixed(d, mine[MD_CPU_HALF_RMIN] + its[MD_CPU_HALF_RMIN],
+                       mine[MD_CPU_DEPTH] * its[MD_CPU_DEPTH]);
+}
+
+TC_INLINE lane plain_force(md_variant v, bool with_lj, const tile_work *work,
                            const md_pair_constants *k, central_atom *atom, const staged *other,
                            md_distance d)
 {
-    const lane *mine = atom->properties, *its = other->properties;
-    const lane qq = mine[MD_CPU_CHARGE] * its[MD_CPU_CHARGE];
-    const md_lj_parts lj = md_lj_mixed(d, mine[MD_CPU_HALF_RMIN] + its[MD_CPU_HALF_RMIN],
-                                       mine[MD_CPU_DEPTH] * its[MD_CPU_DEPTH]);
+    const lane qq = atom->properties[MD_CPU_CHARGE] * other->properties[MD_CPU_CHARGE];
+    const md_lj_parts lj = mix(atom, other, d);
     const lane_mask inside = inside_cutoff(v, work, k, atom, other, d.r2);
     if (v.with_sums)
         atom->minus_pairs += inside;
     return keep_terms(v, atom, inside,
-                      with_lj ? md_pair(v.form, k, d, qq, lj) : md_coulomb(v.form, k, d, qq));
+                      with_lj ? md_pair(v.form, md_coulomb_form_of(v), k, d, qq, lj)
+                              : md_coulomb(md_coulomb_form_of(v), k, d, qq));
 }
 
 /* One entry's chain of dependent operations is longer than a processor looks ahead, so the loop is
  * pipelined by hand: each round takes four entries through one stage each. */
-TC_INLINE void run_plain(variant v, bool with_lj, const tile_work *work, central_atom *atom,
+TC_INLINE void run_plain(md_variant v, bool with_lj, const tile_work *work, central_atom *atom,
                          const uint16_t entries[], int count)
 {
-    const md_pair_constants k = work->constants;
+    const md_pair_constants *k = &work->constants;
     for (int part = 0; part < MD_PARTS && count > 0; part++) {
         staged *const stage = work->stage + part;
         staged *to_apply = &stage[entries[0] * MD_PARTS];
-        lane force_over_r = plain_force(v, with_lj, work, &k, atom, to_apply,
+        lane force_over_r = plain_force(v, with_lj, work, k, atom, to_apply,
                                         md_distance_of(distance2(atom, to_apply)));
         md_distance d = md_distance_of(distance2(atom, &stage[entries[1] * MD_PARTS]));
         lane r2 = distance2(atom, &stage[entries[2] * MD_PARTS]);
         for (int e = 1; e < count; e++) {
             apply_force(atom, to_apply, force_over_r);
             to_apply = &stage[entries[e] * MD_PARTS];
-            force_over_r = plain_force(v, with_lj, work, &k, atom, to_apply, d);
+            force_over_r = plain_force(v, with_lj, work, k, atom, to_apply, d);
             d = md_distance_of(r2);
             r2 = distance2(atom, &stage[entries[e + 2] * MD_PARTS]);
         }
@@ -173,41 +177,60 @@ TC_INLINE lane_mask mask_from_bits(unsigned bits, int part)
     return (bit_of_lane & (int)(bits >> part * TC_LANES)) == bit_of_lane;
 }
 
-TC_INLINE void run_special(variant v, const tile_work *work, central_atom *atom,
-                           const md_cpu_special *entry, int part)
+TC_INLINE md_lj_parts look_up(const tile_work *work, const central_atom *atom,
+                              const md_cpu_special *entry, int part, md_distance d)
 {
-    const md_pair_constants *k = &work->constants;
     const md_cpu_atoms *atoms = work->atoms;
     const int n_types = atoms->system->lj.n_types;
-    staged *other = &work->stage[entry->neighbour * MD_PARTS + part];
     const int first = work->tile->neighbours[entry->neighbour].cluster * MD_CPU_CLUSTER;
-
     const lane_mask one_four = mask_from_bits(entry->one_four, part);
     const lane_int column = *(const lane_int *)(atoms->type + first + part * TC_LANES) +
                             (__builtin_convertvector(one_four, lane_int) & n_types * n_types);
     const real *row = (const real *)atoms->lj_table + 2 * (size_t)n_types * atoms->type[atom->slot];
+    return md_lj_tabulated(d, lane_gather(row, 2 * column), lane_gather(row + 1, 2 * column));
+}
+
+TC_INLINE void run_special(md_variant v, const tile_work *work, central_atom *atom,
+                           const md_cpu_special *entry, int part)
+{
+    const md_pair_constants *k = &work->constants;
+    staged *other = &work->stage[entry->neighbour * MD_PARTS + part];
     const md_distance d = md_distance_of(distance2(atom, other));
     const md_lj_parts lj =
-        md_lj_tabulated(d, lane_gather(row, 2 * column), lane_gather(row + 1, 2 * column));
+        entry->needs_table ? look_up(work, atom, entry, part, d) : mix(atom, other, d);
     const lane qq = atom->properties[MD_CPU_CHARGE] * other->properties[MD_CPU_CHARGE];
+    const lane scaled_qq =
+        lane_select(mask_from_bits(entry->one_four, part), qq * k->one_four_scale, qq);
     const md_pair_terms terms =
-        md_pair(v.form, k, d, lane_select(one_four, qq * k->one_four_scale, qq), lj);
+        md_pair(v.form, v.with_mesh ? MD_BARE : md_coulomb_form_of(v), k, d, scaled_qq, lj);
 
     const lane_mask inside =
         inside_cutoff(v, work, k, atom, other, d.r2) & ~mask_from_bits(entry->absent, part);
     if (v.with_sums)
         atom->minus_pairs += inside;
-    const lane_mask interacts = inside & ~mask_from_bits(entry->excluded, part);
-    apply_force(atom, other, keep_terms(v, atom, interacts, terms));
+    lane force_over_r = keep_terms(v, atom, inside & ~mask_from_bits(entry->excluded, part), terms);
+    if (v.with_mesh)
+        force_over_r += keep_terms(v, atom, inside, md_screen_terms(k, d.r2, qq));
+    apply_force(atom, other, force_over_r);
 }
 
-TC_INLINE void run_atoms(variant v, const tile_work *work, double sums[MD_N_SUMS])
+/* The outermost shell from which a neighbour can have come within the cutoff. */
+TC_INLINE int last_shell(const tile_work *work, int slot)
 {
+    const md_cpu_shells *shells = &work->atoms->shells;
+    const float closer = work->atoms->moved[slot] + work->others_moved;
+    const float shell = ceilf(closer * (2 * shells->cutoff + closer) * shells->per_area);
+    return (int)TC_MIN(shell, MD_CPU_SHELLS - 1.0f);
+}
+
+TC_INLINE size_t run_atoms(md_variant v, const tile_work *work, double sums[MD_N_SUMS])
+{
+    size_t n_entries = work->tile->total_special;
     const md_cpu_tile *tile = work->tile;
     const uint16_t *plain = tile->plain;
     const md_cpu_special *special = tile->special;
     for (int a = tile->outer->begin; a < tile->outer->end; a++) {
-        if (tile->n_plain[a] + tile->n_special[a] == 0)
+        if (tile->n_plain[a][MD_CPU_SHELLS - 1] + tile->n_special[a] == 0)
             continue;
         staged *own = &work->stage[a / TC_LANES];
         central_atom atom = {.slot = tile->outer->first_slot + a};
@@ -219,11 +242,13 @@ TC_INLINE void run_atoms(variant v, const tile_work *work, double sums[MD_N_SUMS
         for (int e = 0; e < tile->n_special[a]; e++, special++)
             for (int part = 0; part < MD_PARTS; part++)
                 run_special(v, work, &atom, special, part);
+        const int n_plain = tile->n_plain[a][last_shell(work, atom.slot)];
         if (own->properties[MD_CPU_DEPTH][a % TC_LANES] > 0)
-            run_plain(v, true, work, &atom, plain, tile->n_plain[a]);
+            run_plain(v, true, work, &atom, plain, n_plain);
         else
-            run_plain(v, false, work, &atom, plain, tile->n_plain[a]);
-        plain += tile->n_plain[a];
+            run_plain(v, false, work, &atom, plain, n_plain);
+        plain += tile->n_plain[a][MD_CPU_SHELLS - 1];
+        n_entries += n_plain;
 
         const lane_mask own_lane = mask_from_bits(1u << a % TC_LANES, 0);
         for (int k = 0; k < 3; k++)
@@ -234,29 +259,30 @@ TC_INLINE void run_atoms(variant v, const tile_work *work, double sums[MD_N_SUMS
             sums[MD_SUM_PAIRS] -= lane_sum(__builtin_convertvector(atom.minus_pairs, lane));
         }
     }
+    return n_entries;
 }
 
-TC_INLINE void run_form(md_form form, const tile_work *work, double sums[MD_N_SUMS])
+TC_INLINE size_t run_form(md_form form, const tile_work *work, double sums[MD_N_SUMS])
 {
-    if (sums)
-        run_atoms((variant){form, true}, work, sums);
-    else
-        run_atoms((variant){form, false}, work, NULL);
+    if (work->constants.n_screen_terms)
+        return sums ? run_atoms((md_variant){form, true, true}, work, sums)
+                    : run_atoms((md_variant){form, true, false}, work, NULL);
+    return sums ? run_atoms((md_variant){form, false, true}, work, sums)
+                : run_atoms((md_variant){form, false, false}, work, NULL);
 }
 
-void TC_REAL_NAME(md_cpu_tile_forces)(const md_cpu_atoms *atoms, const md_cpu_tile *tile,
-                                      void *stage, double buffer[], double sums[MD_N_SUMS])
+size_t TC_REAL_NAME(md_cpu_tile_forces)(const md_cpu_atoms *atoms, const md_cpu_tile *tile,
+                                        void *stage, double buffer[], double sums[MD_N_SUMS])
 {
     const md_pair_model *model = &atoms->system->model;
-    const tile_work work = {atoms, tile, stage, md_pair_constants_of(model)};
+    tile_work work = {atoms, tile, stage, md_pair_constants_of(model), 0};
     stage_neighbours(&work);
-    if (model->form == MD_SWITCHED)
-        run_form(MD_SWITCHED, &work, sums);
-    else if (model->form == MD_FORCE_SWITCHED)
-        run_form(MD_FORCE_SWITCHED, &work, sums);
-    else
-        run_form(MD_TRUNCATED, &work, sums);
+    const size_t n_entries = model->form == MD_SWITCHED ? run_form(MD_SWITCHED, &work, sums)
+                             : model->form == MD_FORCE_SWITCHED
+                                 ? run_form(MD_FORCE_SWITCHED, &work, sums)
+                                 : run_form(MD_TRUNCATED, &work, sums);
     if (sums)
         add_virial(&work, sums);
     unstage_forces(&work, buffer);
+    return n_entries;
 }

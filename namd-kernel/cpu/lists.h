@@ -1,7 +1,9 @@
 /* lists.h: the CPU's pruned pair list, and the data that its kernel works on.
  *
  * One atom meets one cluster per SIMD operation, and lists only the clusters that hold an atom
- * within the pruned radius of it. That wastes far fewer lanes than a list of cluster pairs does.
+ * within the list radius of it. That wastes far fewer lanes than a list of cluster pairs does.
+ * An atom's entries are sorted into shells by that distance, and the kernel runs only the shells
+ * that the atoms can have crossed since, so the list is never pruned again.
  * The atoms of a tile share one copy of their neighbours, which the kernel stages in the cache. */
 #ifndef MD_CPU_LISTS_H
 #define MD_CPU_LISTS_H
@@ -16,6 +18,12 @@ enum { MD_CPU_CLUSTER = TC_SIMD_BYTES / 4, MD_CPU_LARGEST_TILE = 128 };
 /* The kernel looks this many entries ahead, so a tile's entries are followed by as many zeros. */
 enum { MD_CPU_LOOKAHEAD = 2 };
 
+/* Shell 0 lies within the cutoff; the others divide the rest evenly by squared distance. */
+enum { MD_CPU_SHELLS = 12 };
+typedef struct {
+    float cutoff, per_area;
+} md_cpu_shells;
+
 typedef struct {
     int cluster, image;
     int buffer; /* its place in the force buffer of the thread that has the tile */
@@ -25,15 +33,16 @@ typedef struct {
  * member of the cluster; absent pairs belong to another entry. */
 typedef struct {
     uint16_t neighbour, absent, excluded, one_four;
+    bool needs_table;
 } md_cpu_special;
 
 typedef struct {
     const md_tile_list *outer;
     int n_neighbours;
     md_cpu_neighbour *neighbours; /* those in use, the tile's own clusters first */
-    uint16_t n_plain[MD_CPU_LARGEST_TILE],
-        n_special[MD_CPU_LARGEST_TILE]; /* entries of each atom */
-    uint16_t *plain;                    /* neighbours, atom after atom */
+    uint16_t n_plain[MD_CPU_LARGEST_TILE][MD_CPU_SHELLS]; /* each atom's entries up to each shell */
+    uint16_t n_special[MD_CPU_LARGEST_TILE];
+    uint16_t *plain; /* neighbours, atom after atom */
     md_cpu_special *special;
     size_t total_plain, total_special;
 } md_cpu_tile;
@@ -49,21 +58,26 @@ enum {
 typedef struct {
     const md_system *system;
     md_layout layout;
-    void *properties; /* [cluster][property][member] */
-    int *type;        /* by slot */
+    md_cpu_shells shells;
+    double *position;     /* where the atoms are now, laid out as the layout's */
+    float *moved;         /* by slot: the distance between the two */
+    float *cluster_moved; /* the largest of a cluster's */
+    void *properties;     /* [cluster][property][member] */
+    int *type;            /* by slot */
     void *lj_table;
 } md_cpu_atoms;
 
-/* A new array with a tile for each list. */
-md_cpu_tile *md_cpu_prune(const md_cpu_atoms *atoms, const md_pairlist *pairlist, double radius);
+/* A new array with a tile for each list. Sets the shells. */
+md_cpu_tile *md_cpu_prune(md_cpu_atoms *atoms, const md_pairlist *pairlist, double radius);
 void md_cpu_tiles_free(md_cpu_tile tiles[], int n_tiles);
 
 /* The room that the kernel needs to stage one neighbour, in reals. */
 enum { MD_CPU_STAGED_REALS = (6 + MD_CPU_N_PROPERTIES) * MD_CPU_CLUSTER };
 
-/* Add a tile's forces to `buffer`, which holds clusters, and if `sums` is not NULL to those too. */
-typedef void md_cpu_kernel(const md_cpu_atoms *atoms, const md_cpu_tile *tile, void *stage,
-                           double buffer[], double sums[MD_N_SUMS]);
+/* Add a tile's forces to `buffer`, which holds clusters, and if `sums` is not NULL to those too.
+ * Returns the number of entries that it ran. */
+typedef size_t md_cpu_kernel(const md_cpu_atoms *atoms, const md_cpu_tile *tile, void *stage,
+                             double buffer[], double sums[MD_N_SUMS]);
 md_cpu_kernel md_cpu_tile_forces_f32, md_cpu_tile_forces_f64;
 
 #endif

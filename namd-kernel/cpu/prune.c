@@ -10,7 +10,7 @@
 
 /* A neighbour of the outer list. */
 typedef struct {
-    lane position[3];
+    lane position[3], norm2;
 } candidate;
 
 /* The bounding boxes of TC_LANES candidates. */
@@ -21,13 +21,19 @@ typedef struct {
 /* A set of types, folded into 64 bits: it may seem to hold more types than it does. */
 typedef uint64_t type_set;
 
+/* Each atom of a cluster has a bucket per shell, and one for what is not a plain entry. */
+enum { BUCKETS = MD_CPU_SHELLS + 1, DISCARDED = MD_CPU_SHELLS };
+
 /* What a thread reuses from tile to tile. The first arrays have an item per candidate. */
 typedef struct {
     _Alignas(64) candidate *candidates;
     box_lanes *boxes;
-    md_cpu_special *masks; /* for the current atom */
-    uint16_t *near_cluster, *near_atom, *new_place;
-    bool *used;
+    md_cpu_special (*masks)[TC_LANES]; /* for the atoms of the current cluster */
+    uint16_t *marked;                  /* a bit for each of those that has masks */
+    uint16_t *near, *place;            /* a place among the tile's neighbours counts from 1 */
+    md_cpu_neighbour *neighbours;
+    uint16_t *buckets;
+    md_cpu_special *special_buckets;
     uint16_t *plain;
     md_cpu_special *special;
     size_t plain_capacity, special_capacity;
@@ -37,12 +43,22 @@ typedef struct {
     const md_cpu_atoms *atoms;
     const md_pairlist *pairlist;
     float radius2;
-    int most_candidates;
+    size_t bucket_size;
     type_set *overridden_with; /* by type */
     type_set *types_in;        /* by cluster */
     md_cpu_tile *tiles;
     workspace *workspaces;
 } pruner;
+
+/* The atoms of one of a tile's own clusters, a lane each. */
+typedef struct {
+    int own;
+    unsigned listed; /* a bit for each that the list is for */
+    lane minus_twice[3], norm2;
+    type_set overridden[TC_LANES], any_overridden;
+    uint16_t *end[TC_LANES * BUCKETS];
+    int n_special[TC_LANES];
+} cluster_work;
 
 static void stage_candidates(const md_layout *layout, const md_tile_list *list, workspace *w)
 {
@@ -51,14 +67,15 @@ static void stage_candidates(const md_layout *layout, const md_tile_list *list, 
         const int imported = neighbour->cluster - layout->home.n_clusters;
         const md_box *box = imported < 0 ? &layout->home.cluster_boxes[neighbour->cluster]
                                          : &layout->imported.cluster_boxes[imported];
-        md_stage_position(layout, list, neighbour->cluster, neighbour->image, 0,
+        md_stage_position(layout->position, layout, list, neighbour->cluster, neighbour->image, 0,
                           w->candidates[n].position);
+        w->candidates[n].norm2 = md_norm2(w->candidates[n].position);
         for (int k = 0; k < 3; k++) {
             const double offset = layout->image_shift[neighbour->image][k] - list->centre[k];
             w->boxes[n / TC_LANES].low[k][n % TC_LANES] = (float)(box->low[k] + offset);
             w->boxes[n / TC_LANES].high[k][n % TC_LANES] = (float)(box->high[k] + offset);
         }
-        w->used[n] = n < list->n_own;
+        w->place[n] = 0;
     }
 }
 
@@ -77,119 +94,190 @@ static int find_near_cluster(const pruner *p, const md_tile_list *list, int own,
         const unsigned near = lane_mask_bits(md_norm2(gap) < p->radius2);
         const int end = TC_MIN((group + 1) * TC_LANES, list->n_neighbours);
         for (int n = TC_MAX(group * TC_LANES, first); n < end; n++) {
-            w->near_cluster[count] = (uint16_t)n;
+            w->near[count] = (uint16_t)n;
             count += (int)(near >> n % TC_LANES & 1);
         }
     }
     return count;
 }
 
-/* Of those, list the ones with a member near this atom; returns the count.
- * Flops: 8 per pair. No branch depends on a distance. */
-static int find_near_atom(const pruner *p, int atom, int n_near_cluster, const workspace *w)
+static void begin_cluster(const pruner *p, const md_tile_list *list, int own, const workspace *w,
+                          cluster_work *c)
 {
-    const candidate *candidates = w->candidates;
-    const uint16_t *from = w->near_cluster;
-    uint16_t *to = w->near_atom;
-    const lane radius2 = lane_broadcast(p->radius2);
-    lane at[3];
+    c->own = own;
+    c->listed = 0;
+    c->any_overridden = 0;
+    c->norm2 = w->candidates[own].norm2;
     for (int k = 0; k < 3; k++)
-        at[k] = lane_broadcast(candidates[atom / TC_LANES].position[k][atom % TC_LANES]);
-    for (int i = 0; i < n_near_cluster; i++) {
-        const lane *other = candidates[from[i]].position;
-        const lane apart[3] = {at[0] - other[0], at[1] - other[1], at[2] - other[2]};
-        *to = from[i];
-        to += lane_any(md_norm2(apart) < radius2);
+        c->minus_twice[k] = -2 * w->candidates[own].position[k];
+    for (int i = 0; i < TC_LANES; i++) {
+        const int atom = own * TC_LANES + i;
+        c->listed |= (unsigned)(atom >= list->begin && atom < list->end) << i;
+        c->overridden[i] = p->overridden_with[p->atoms->type[list->first_slot + atom]];
+        c->any_overridden |= c->overridden[i];
+        c->n_special[i] = 0;
     }
-    return (int)(to - w->near_atom);
+    for (int bucket = 0; bucket < TC_LANES * BUCKETS; bucket++)
+        c->end[bucket] = w->buckets + bucket * p->bucket_size;
 }
 
-/* Deal an atom's near candidates to its two lists. */
-static void add_entries(const pruner *p, md_cpu_tile *tile, int atom, int n_near, workspace *w)
+/* Takes the cluster's marks from `marks` and returns the next cluster's. */
+static const md_mark *set_masks(const md_tile_list *list, int own, const md_mark *marks,
+                                workspace *w)
+{
+    for (; marks < list->marks + list->n_marks && marks->atom / TC_LANES == own; marks++) {
+        md_cpu_special *masks = &w->masks[marks->neighbour][marks->atom % TC_LANES];
+        *(marks->kind == MD_EXCLUDED ? &masks->excluded : &masks->one_four) |= 1u << marks->member;
+        w->marked[marks->neighbour] |= 1u << marks->atom % TC_LANES;
+    }
+    for (int i = 0; i < TC_LANES; i++)
+        w->masks[own][i].absent = (uint16_t)((2u << i) - 1);
+    w->marked[own] = (1u << TC_LANES) - 1;
+    return marks;
+}
+
+static void clear_masks(int neighbour, workspace *w)
+{
+    if (w->marked[neighbour])
+        memset(w->masks[neighbour], 0, sizeof w->masks[neighbour]);
+    w->marked[neighbour] = 0;
+}
+
+/* Each atom's squared distance from the nearest member. Flops: 6 per pair. */
+TC_INLINE lane nearest_member(const cluster_work *c, const candidate *other)
+{
+    lane least[2];
+    TC_UNROLL
+    for (int member = 0; member < TC_LANES; member++) {
+        lane r2 = lane_broadcast(other->norm2[member]);
+        for (int k = 0; k < 3; k++)
+            r2 += c->minus_twice[k] * other->position[k][member];
+        least[member % 2] = member < 2 ? r2 : lane_min(least[member % 2], r2);
+    }
+    return lane_min(least[0], least[1]) + c->norm2;
+}
+
+static int place_of(const md_tile_list *list, int n, md_cpu_tile *tile, workspace *w)
+{
+    if (!w->place[n]) {
+        w->neighbours[tile->n_neighbours] =
+            (md_cpu_neighbour){list->neighbours[n].cluster, list->neighbours[n].image, 0};
+        w->place[n] = (uint16_t)++tile->n_neighbours;
+    }
+    return w->place[n] - 1;
+}
+
+/* Give a special entry to those of the `near` atoms that need one, and return them. */
+static unsigned add_specials(const pruner *p, const md_tile_list *list, int n, unsigned near,
+                             cluster_work *c, workspace *w)
+{
+    const type_set types = p->types_in[list->neighbours[n].cluster];
+    unsigned special = 0;
+    for (; near; near &= near - 1) {
+        const int i = __builtin_ctz(near);
+        const bool is_overridden = c->overridden[i] & types;
+        if (!is_overridden && !(w->marked[n] >> i & 1))
+            continue;
+        md_cpu_special *entry = &w->special_buckets[i * p->bucket_size + c->n_special[i]++];
+        *entry = w->masks[n][i];
+        entry->neighbour = w->place[n] - 1;
+        entry->needs_table = is_overridden || entry->one_four;
+        special |= 1u << i;
+    }
+    return special;
+}
+
+static void fill_buckets(const pruner *p, md_cpu_tile *tile, cluster_work *c, workspace *w)
 {
     const md_tile_list *list = tile->outer;
-    const type_set overridden = p->overridden_with[p->atoms->type[list->first_slot + atom]];
-    w->plain =
-        tc_reserve(w->plain, &w->plain_capacity, tile->total_plain + n_near, sizeof(uint16_t));
-    w->special = tc_reserve(w->special, &w->special_capacity, tile->total_special + n_near,
-                            sizeof(md_cpu_special));
-    uint16_t *plain = w->plain + tile->total_plain;
-    md_cpu_special *special = w->special + tile->total_special;
-    const md_cpu_special *masks = w->masks;
-    const uint16_t *near = w->near_atom;
-    bool *used = w->used;
-    int n_plain = 0, n_special = 0;
-    for (int i = 0; i < n_near; i++) {
-        const uint16_t n = near[i];
-        used[n] = true;
-        if (masks[n].absent | masks[n].excluded | masks[n].one_four ||
-            (overridden && overridden & p->types_in[list->neighbours[n].cluster])) {
-            special[n_special] = masks[n];
-            special[n_special++].neighbour = n;
-        } else {
-            plain[n_plain++] = n;
+    const md_cpu_shells shells = p->atoms->shells;
+    const float radius2 = p->radius2;
+    lane_int bit, first_bucket;
+    for (int i = 0; i < TC_LANES; i++) {
+        bit[i] = 1 << i;
+        first_bucket[i] = i * BUCKETS;
+    }
+    const int n_near = find_near_cluster(p, list, c->own, w);
+    for (const uint16_t *n = w->near; n < w->near + n_near; n++) {
+        const lane r2 = nearest_member(c, &w->candidates[*n]);
+        unsigned plain = lane_mask_bits(r2 < radius2) & c->listed;
+        if (!plain)
+            continue;
+        const uint16_t place = (uint16_t)place_of(list, *n, tile, w);
+        if (w->marked[*n] || c->any_overridden)
+            plain &= ~add_specials(p, list, *n, plain, c, w);
+        const lane beyond = (r2 - shells.cutoff * shells.cutoff) * shells.per_area + 1;
+        const lane shell =
+            lane_min(lane_max(beyond, lane_zero()), lane_broadcast(MD_CPU_SHELLS - 1));
+        const lane_int bucket =
+            first_bucket +
+            lane_truncate(lane_select((bit & (int)plain) == bit, shell, lane_broadcast(DISCARDED)));
+        TC_UNROLL
+        for (int i = 0; i < TC_LANES; i++)
+            *c->end[bucket[i]]++ = place;
+    }
+}
+
+/* Most buckets are short, so they are copied in whole blocks, which may overshoot. */
+enum { BLOCK = 16 };
+
+static void empty_buckets(const pruner *p, md_cpu_tile *tile, const cluster_work *c, workspace *w)
+{
+    w->plain = tc_reserve(w->plain, &w->plain_capacity,
+                          tile->total_plain + TC_LANES * p->bucket_size, sizeof(uint16_t));
+    for (int i = 0; i < TC_LANES; i++) {
+        const int atom = c->own * TC_LANES + i;
+        uint16_t *to = w->plain + tile->total_plain;
+        int count = 0;
+        for (int shell = 0; shell < MD_CPU_SHELLS; shell++) {
+            const uint16_t *from = w->buckets + (i * BUCKETS + shell) * p->bucket_size;
+            const int length = (int)(c->end[i * BUCKETS + shell] - from);
+            int done = 0;
+            do
+                memcpy(to + count + done, from + done, BLOCK * sizeof *to);
+            while ((done += BLOCK) < length);
+            tile->n_plain[atom][shell] = (uint16_t)(count += length);
         }
+        tile->total_plain += count;
+
+        w->special = tc_reserve(w->special, &w->special_capacity,
+                                tile->total_special + c->n_special[i], sizeof(md_cpu_special));
+        for (int e = 0; e < c->n_special[i]; e++)
+            w->special[tile->total_special++] = w->special_buckets[i * p->bucket_size + e];
+        tile->n_special[atom] = (uint16_t)c->n_special[i];
     }
-    tile->total_plain += tile->n_plain[atom] = (uint16_t)n_plain;
-    tile->total_special += tile->n_special[atom] = (uint16_t)n_special;
 }
 
-/* Takes the atom's marks from `marks` and returns the next atom's. */
-static const md_mark *prune_atom(const pruner *p, md_cpu_tile *tile, int atom, int n_near_cluster,
-                                 const md_mark *marks, workspace *w)
-{
-    const md_mark *mark = marks, *end = tile->outer->marks + tile->outer->n_marks;
-    for (; mark < end && mark->atom == atom; mark++) {
-        md_cpu_special *masks = &w->masks[mark->neighbour];
-        *(mark->kind == MD_EXCLUDED ? &masks->excluded : &masks->one_four) |= 1u << mark->member;
-    }
-    w->masks[atom / TC_LANES].absent = (uint16_t)((2u << atom % TC_LANES) - 1);
-
-    add_entries(p, tile, atom, find_near_atom(p, atom, n_near_cluster, w), w);
-
-    w->masks[atom / TC_LANES].absent = 0;
-    for (; marks < mark; marks++)
-        w->masks[marks->neighbour] = (md_cpu_special){0};
-    return mark;
-}
-
-/* Keep only the neighbours that some atom uses, and number the entries to match. */
-static void keep_tile(md_cpu_tile *tile, workspace *w)
+static void prune_tile(const pruner *p, md_cpu_tile *tile, workspace *w)
 {
     const md_tile_list *list = tile->outer;
-    for (int n = 0; n < list->n_neighbours; n++) {
-        w->new_place[n] = (uint16_t)tile->n_neighbours;
-        tile->n_neighbours += w->used[n];
+    const md_mark *marks = list->marks;
+    stage_candidates(&p->atoms->layout, list, w);
+    for (int n = 0; n < list->n_own; n++)
+        place_of(list, n, tile, w);
+    for (int own = list->begin / TC_LANES; own * TC_LANES < list->end; own++) {
+        cluster_work c;
+        begin_cluster(p, list, own, w, &c);
+        const md_mark *next = set_masks(list, own, marks, w);
+        fill_buckets(p, tile, &c, w);
+        empty_buckets(p, tile, &c, w);
+        for (clear_masks(own, w); marks < next; marks++)
+            clear_masks(marks->neighbour, w);
     }
-    tile->neighbours = TC_NEW(md_cpu_neighbour, tile->n_neighbours);
-    for (int n = 0; n < list->n_neighbours; n++)
-        if (w->used[n])
-            tile->neighbours[w->new_place[n]] =
-                (md_cpu_neighbour){list->neighbours[n].cluster, list->neighbours[n].image, 0};
-    tile->plain = TC_NEW(uint16_t, tile->total_plain + MD_CPU_LOOKAHEAD);
-    for (size_t e = 0; e < tile->total_plain; e++)
-        tile->plain[e] = w->new_place[w->plain[e]];
+    w->plain = tc_reserve(w->plain, &w->plain_capacity, tile->total_plain + MD_CPU_LOOKAHEAD,
+                          sizeof(uint16_t));
+    memset(w->plain + tile->total_plain, 0, MD_CPU_LOOKAHEAD * sizeof(uint16_t));
+    tile->plain = md_copy_of(w->plain, tile->total_plain + MD_CPU_LOOKAHEAD, sizeof(uint16_t));
     tile->special = md_copy_of(w->special, tile->total_special, sizeof(md_cpu_special));
-    for (size_t e = 0; e < tile->total_special; e++)
-        tile->special[e].neighbour = w->new_place[tile->special[e].neighbour];
+    tile->neighbours = md_copy_of(w->neighbours, tile->n_neighbours, sizeof(md_cpu_neighbour));
 }
 
 static void prune_tiles(void *context, tc_range items, int thread)
 {
     const pruner *p = context;
-    workspace *w = &p->workspaces[thread];
     for (size_t t = items.begin; t < items.end; t++) {
-        md_cpu_tile *tile = &p->tiles[t];
-        const md_tile_list *list = tile->outer = &p->pairlist->lists[t];
-        const md_mark *marks = list->marks;
-        int n_near_cluster = 0;
-        stage_candidates(&p->atoms->layout, list, w);
-        for (int atom = list->begin; atom < list->end; atom++) {
-            if (atom == list->begin || atom % TC_LANES == 0)
-                n_near_cluster = find_near_cluster(p, list, atom / TC_LANES, w);
-            marks = prune_atom(p, tile, atom, n_near_cluster, marks, w);
-        }
-        keep_tile(tile, w);
+        p->tiles[t].outer = &p->pairlist->lists[t];
+        prune_tile(p, &p->tiles[t], &p->workspaces[thread]);
     }
 }
 
@@ -206,40 +294,50 @@ static void find_type_sets(pruner *p)
         p->types_in[slot / MD_CPU_CLUSTER] |= (type_set)1 << p->atoms->type[slot] % 64;
 }
 
-static workspace make_workspace(int n_candidates)
+static workspace make_workspace(size_t size)
 {
-    return (workspace){.candidates = TC_NEW(candidate, n_candidates),
-                       .boxes = TC_NEW(box_lanes, TC_CEIL_DIV(n_candidates, TC_LANES)),
-                       .masks = TC_NEW(md_cpu_special, n_candidates),
-                       .near_cluster = TC_NEW(uint16_t, n_candidates),
-                       .near_atom = TC_NEW(uint16_t, n_candidates),
-                       .new_place = TC_NEW(uint16_t, n_candidates),
-                       .used = TC_NEW(bool, n_candidates)};
+    return (workspace){.candidates = TC_NEW(candidate, size),
+                       .boxes = TC_NEW(box_lanes, TC_CEIL_DIV(size, TC_LANES)),
+                       .masks = tc_allocate(size, sizeof(md_cpu_special[TC_LANES])),
+                       .marked = TC_NEW(uint16_t, size),
+                       .near = TC_NEW(uint16_t, size),
+                       .place = TC_NEW(uint16_t, size),
+                       .neighbours = TC_NEW(md_cpu_neighbour, size),
+                       .buckets = TC_NEW(uint16_t, size * TC_LANES * BUCKETS),
+                       .special_buckets = TC_NEW(md_cpu_special, size * TC_LANES)};
 }
 
 static void free_workspace(workspace *w)
 {
-    void *arrays[] = {w->candidates, w->boxes, w->masks, w->near_cluster, w->near_atom,
-                      w->new_place,  w->used,  w->plain, w->special};
+    void *arrays[] = {w->candidates, w->boxes,   w->masks,           w->marked, w->near,   w->place,
+                      w->neighbours, w->buckets, w->special_buckets, w->plain,  w->special};
     for (size_t i = 0; i < TC_COUNT(arrays); i++)
         free(arrays[i]);
 }
 
-md_cpu_tile *md_cpu_prune(const md_cpu_atoms *atoms, const md_pairlist *pairlist, double radius)
+md_cpu_tile *md_cpu_prune(md_cpu_atoms *atoms, const md_pairlist *pairlist, double radius)
 {
-    pruner p = {.atoms = atoms, .pairlist = pairlist, .radius2 = (float)(radius * radius)};
+    const double cutoff = atoms->system->model.cutoff * MD_LIST_SLACK;
+    const double area = fmax(radius * radius - cutoff * cutoff, 1e-6);
+    atoms->shells = (md_cpu_shells){(float)cutoff, (float)((MD_CPU_SHELLS - 1) / area)};
+    int most_candidates = 0;
     for (int t = 0; t < pairlist->n_lists; t++)
-        p.most_candidates = TC_MAX(p.most_candidates, pairlist->lists[t].n_neighbours);
-    tc_fail_if_any(p.most_candidates > UINT16_MAX, TC_EXIT_BAD_INPUT,
+        most_candidates = TC_MAX(most_candidates, pairlist->lists[t].n_neighbours);
+    tc_fail_if_any(most_candidates > UINT16_MAX, TC_EXIT_BAD_INPUT,
                    "the cutoff is too long for the cpu back end: an atom has over %d neighbours",
                    UINT16_MAX * MD_CPU_CLUSTER);
 
+    /* An odd number of cache lines keeps the buckets' ends in different sets of the cache. */
+    pruner p = {.atoms = atoms,
+                .pairlist = pairlist,
+                .radius2 = (float)(radius * radius),
+                .bucket_size = (size_t)32 * (TC_CEIL_DIV(most_candidates + BLOCK, 32) | 1)};
     find_type_sets(&p);
     p.tiles = TC_NEW(md_cpu_tile, pairlist->n_lists);
     p.workspaces = TC_NEW(workspace, tc_pool_size());
     for (int thread = 0; thread < tc_pool_size(); thread++)
-        p.workspaces[thread] = make_workspace(p.most_candidates);
-    tc_pool_for_dynamic(pairlist->n_lists, 4, prune_tiles, &p);
+        p.workspaces[thread] = make_workspace(p.bucket_size);
+    tc_pool_for_dynamic(pairlist->n_lists, 2, prune_tiles, &p);
 
     for (int thread = 0; thread < tc_pool_size(); thread++)
         free_workspace(&p.workspaces[thread]);

@@ -10,13 +10,16 @@ enum { CLUSTER_DOUBLES = 3 * MD_CPU_CLUSTER };
 /* In units of one plain entry. */
 static double tile_cost(const md_cpu_tile *tile)
 {
-    return (double)tile->total_plain + 2.5 * (double)tile->total_special + tile->n_neighbours +
+    double n_plain = 0; /* on average, about half of the shells run */
+    for (int atom = tile->outer->begin; atom < tile->outer->end; atom++)
+        n_plain += tile->n_plain[atom][MD_CPU_SHELLS / 2];
+    return n_plain + 2.5 * (double)tile->total_special + tile->n_neighbours +
            3.0 * (tile->outer->end - tile->outer->begin);
 }
 
 /* Give each thread `n_passes` consecutive ranges of the tiles, one for each of `passes`. */
 static void deal_passes(md_cpu_share shares[], const md_cpu_tile tiles[], tc_range range,
-                        const md_cpu_pass passes[], int n_passes)
+                        const md_pass passes[], int n_passes)
 {
     const int n_parts = tc_pool_size() * n_passes;
     double *costs = TC_NEW(double, range.end - range.begin);
@@ -72,9 +75,9 @@ md_cpu_share *md_cpu_deal(md_cpu_tile tiles[], const md_pairlist *pairlist, cons
 {
     md_cpu_share *shares = TC_NEW(md_cpu_share, tc_pool_size());
     deal_passes(shares, tiles, (tc_range){0, pairlist->n_home_lists},
-                (md_cpu_pass[]){MD_PASS_EARLY, MD_PASS_LATE}, layout->halo.n_channels ? 2 : 1);
+                (md_pass[]){MD_PASS_EARLY, MD_PASS_LATE}, layout->halo.n_channels ? 2 : 1);
     deal_passes(shares, tiles, (tc_range){pairlist->n_home_lists, pairlist->n_lists},
-                (md_cpu_pass[]){MD_PASS_IMPORTED}, 1);
+                (md_pass[]){MD_PASS_IMPORTED}, 1);
     tc_pool_run(prepare_share, &(dealer){shares, tiles, layout->n_clusters});
     return shares;
 }
@@ -103,19 +106,18 @@ static int place_from(const md_cpu_share *share, size_t cluster)
     return low;
 }
 
-void md_cpu_collect(const md_cpu_share shares[], tc_range clusters, double force[])
+void md_cpu_collect(const md_cpu_share shares[], const md_layout *layout, tc_range clusters,
+                    md_vector force[])
 {
-    memset(force + clusters.begin * CLUSTER_DOUBLES, 0,
-           (clusters.end - clusters.begin) * CLUSTER_DOUBLES * sizeof(double));
     for (const md_cpu_share *share = shares; share < shares + tc_pool_size(); share++) {
         const int end = place_from(share, clusters.end);
         for (int place = place_from(share, clusters.begin); place < end; place++) {
-            double *restrict from = share->buffer + (size_t)place * CLUSTER_DOUBLES;
-            double *restrict to = force + (size_t)share->clusters[place] * CLUSTER_DOUBLES;
-            for (int i = 0; i < CLUSTER_DOUBLES; i++) {
-                to[i] += from[i];
-                from[i] = 0;
-            }
+            double *from = share->buffer + (size_t)place * CLUSTER_DOUBLES;
+            const int *atoms = layout->atom + (size_t)share->clusters[place] * MD_CPU_CLUSTER;
+            for (int member = 0; member < MD_CPU_CLUSTER && atoms[member] >= 0; member++)
+                for (int k = 0; k < 3; k++)
+                    force[atoms[member]][k] += from[k * MD_CPU_CLUSTER + member];
+            memset(from, 0, CLUSTER_DOUBLES * sizeof(double));
         }
     }
 }

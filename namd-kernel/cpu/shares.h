@@ -6,12 +6,9 @@
 #include "common/split.h"
 #include "namd-kernel/cpu/lists.h"
 
-/* The pairs of home atoms hide both messages: half run while positions travel, half while forces
- * return. */
-typedef enum { MD_PASS_EARLY, MD_PASS_IMPORTED, MD_PASS_LATE, MD_N_PASSES } md_cpu_pass;
-
 typedef struct {
     _Alignas(64) double sums[MD_N_SUMS];
+    size_t n_entries; /* that the kernel has run */
     tc_range tiles[MD_N_PASSES];
     int n_clusters;
     int *clusters;  /* those in the buffer, ascending */
@@ -19,13 +16,13 @@ typedef struct {
     void *stage;
 } md_cpu_share;
 
-/* A new array with a share per thread. Sets the `buffer` of each tile's neighbours. Without a halo
- * all tiles run in the early pass. */
+/* A new array with a share per thread. Sets the `buffer` of each tile's neighbours. */
 md_cpu_share *md_cpu_deal(md_cpu_tile tiles[], const md_pairlist *pairlist,
                           const md_layout *layout);
 void md_cpu_shares_free(md_cpu_share shares[]);
 
-/* Set a range of clusters of `force` to the sum of the buffers, and clear them there. */
-void md_cpu_collect(const md_cpu_share shares[], tc_range clusters, double force[]);
+/* Add a range of clusters of the buffers to the forces of their atoms, and clear them there. */
+void md_cpu_collect(const md_cpu_share shares[], const md_layout *layout, tc_range clusters,
+                    md_vector force[]);
 
 #endif

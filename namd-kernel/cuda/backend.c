@@ -1,222 +1,256 @@
-/* The cuda back end. The host sorts the atoms and searches the outer list; from then on positions,
- * forces and lists stay on the device, and the host waits only for messages and for the sums. */
-#include "namd-kernel/backend.h"
+/* The cuda back end. Between two loads the atoms stay on the device: the host sees only the halo's
+ * and the mesh's messages, the tally and the sums. */
 #include "common/memory.h"
 #include "common/timers.h"
-#include "namd-kernel/cuda/jobs.h"
+#include "namd-kernel/bodies.h"
+#include "namd-kernel/bonded_terms.h"
+#include "namd-kernel/cuda/pairs.h"
+#include "namd-kernel/mesh_solver.h"
 #include "namd-kernel/pair_data.h"
 
 #include <string.h>
 
-/* A multiprocessor runs some 20 of these warps at once, and needs a few rounds to even out. */
-enum { JOBS_PER_MULTIPROCESSOR = 64 };
-
 typedef struct {
-    const md_system *system;
-    md_layout layout;
+    md_problem problem;
     tc_stream *stream;
-    md_gpu_data data;
-    md_gpu_kernel *kernel;
-    int n_home_jobs, n_jobs;
-    double *sums, *pinned_sums;
+    const md_mesh_solver *solver;
+    void *mesh;           /* NULL without PME */
+    double *sums, *tally; /* on the device */
+    double *pinned;
+    double computed_pairs;
 
+    md_bodies bodies;
+    md_gpu_pairs pairs;
+    md_gpu_terms terms;
     tc_exchange *positions_out, *forces_back; /* NULL without a halo */
-    int *export_slot, *import_slot;           /* these three are on the device */
+    int *export_atom;                         /* these two are on the device */
     md_vector *export_shift;
 } cuda_state;
 
-static size_t vector_bytes(const cuda_state *state)
+#define CLONE(state, array, count)                                                                 \
+    tc_device_clone(array, (count) * sizeof *(array), (state)->stream)
+
+static void *create(const md_problem *problem)
 {
-    return state->layout.n_slots * sizeof(md_vector);
-}
-
-static void upload_atoms(cuda_state *state, bool all_double)
-{
-    const md_system *system = state->system;
-    const md_layout *layout = &state->layout;
-    const size_t real_bytes = all_double ? sizeof(double) : sizeof(float);
-    const double root_coulomb = sqrt(system->model.coulomb);
-    void *charge = tc_allocate(layout->n_slots, real_bytes);
-    void *table = md_lj_table(&system->lj, all_double);
-    int *type = TC_NEW(int, layout->n_slots);
-    for (int slot = 0; slot < layout->n_slots; slot++) {
-        const int id = layout->id[slot];
-        if (id < 0)
-            continue;
-        md_store_real(charge, slot, root_coulomb * system->structure.charge[id], all_double);
-        type[slot] = system->structure.type[id];
-    }
-
-    md_gpu_data *data = &state->data;
-    tc_stream *stream = state->stream;
-    data->position = tc_device_clone(layout->position, vector_bytes(state), stream);
-    data->force = tc_device_allocate(vector_bytes(state), 1);
-    data->charge = tc_device_clone(charge, layout->n_slots * real_bytes, stream);
-    data->type = tc_device_clone(type, layout->n_slots * sizeof(int), stream);
-    data->lj_table = tc_device_clone(table, md_lj_table_bytes(&system->lj, all_double), stream);
-    data->n_types = system->lj.n_types;
-    data->image_shift =
-        tc_device_clone(layout->image_shift, layout->n_images * sizeof(md_vector), stream);
-    free(type);
-    free(table);
-    free(charge);
-}
-
-/* Returns the number of entries. */
-static size_t upload_lists(cuda_state *state, double radius)
-{
-    md_pairlist pairlist = md_pairlist_build(state->system, &state->layout, radius);
-    md_gpu_jobs jobs =
-        md_gpu_jobs_make(&pairlist, JOBS_PER_MULTIPROCESSOR * tc_device_multiprocessors());
-    md_pairlist_free(&pairlist);
-
-    md_gpu_data *data = &state->data;
-    tc_stream *stream = state->stream;
-    state->n_home_jobs = jobs.n_home_jobs;
-    state->n_jobs = jobs.n_jobs;
-    data->jobs = tc_device_clone(jobs.jobs, jobs.n_jobs * sizeof(md_gpu_job), stream);
-    data->outer = tc_device_clone(jobs.entries, jobs.n_entries * sizeof(md_gpu_entry), stream);
-    data->pruned = TC_DEVICE_NEW(md_gpu_entry, jobs.n_entries);
-    data->kinds = tc_device_clone(jobs.kinds, jobs.n_kinds * sizeof(md_gpu_kinds), stream);
-    md_gpu_jobs_free(&jobs);
-    return jobs.n_entries;
-}
-
-static void prepare_halo(cuda_state *state)
-{
-    const md_layout *layout = &state->layout;
-    const md_halo *halo = &layout->halo;
-    tc_stream *stream = state->stream;
-    state->positions_out = md_halo_position_exchange(halo, TC_DEVICE_MEMORY);
-    state->forces_back = md_halo_force_exchange(halo, TC_DEVICE_MEMORY);
-    state->export_slot =
-        tc_device_clone(layout->export_slot, halo->n_exports * sizeof(int), stream);
-    state->import_slot =
-        tc_device_clone(layout->import_slot, halo->imports.count * sizeof(int), stream);
-    state->export_shift =
-        tc_device_clone(halo->export_shift, halo->n_exports * sizeof(md_vector), stream);
-}
-
-static void download_sums(cuda_state *state, double sums[], int count)
-{
-    tc_device_download(state->pinned_sums, state->sums, count * sizeof(double), state->stream);
-    tc_stream_wait(state->stream);
-    memcpy(sums, state->pinned_sums, count * sizeof(double));
-}
-
-static void *create(const md_problem *problem, md_work *work)
-{
+    const md_system *system = problem->system;
+    const md_bonded_tables *tables = &system->bonded.tables;
     cuda_state *state = TC_NEW(cuda_state, 1);
-    state->system = problem->system;
-    state->kernel = problem->all_double ? md_gpu_forces_f64 : md_gpu_forces_f32;
+    state->problem = *problem;
     state->stream = tc_stream_create();
     state->sums = TC_DEVICE_NEW(double, MD_N_SUMS);
-    state->pinned_sums = tc_pinned_allocate(MD_N_SUMS, sizeof(double));
-    state->layout = md_layout_make(&problem->system->cell, problem->domain, problem->list_radius,
-                                   MD_GPU_CLUSTER, MD_GPU_TILE);
-    upload_atoms(state, problem->all_double);
-    const size_t n_entries = upload_lists(state, problem->list_radius);
-    if (state->layout.halo.n_channels)
-        prepare_halo(state);
-
-    tc_timer_start("prune");
-    tc_device_zero(state->sums, sizeof(double), state->stream);
-    md_gpu_prune(&state->data, state->n_jobs, problem->pruned_radius, state->sums, state->stream);
-    download_sums(state, &work->listed_pairs, 1);
-    tc_timer_stop("prune");
-
-    /* An upper bound: it counts the entries that pruning has dropped. */
-    const size_t atom_bytes = 9 * sizeof(double) + sizeof(int) + (problem->all_double ? 8 : 4);
-    work->bytes = (double)(n_entries * (sizeof(md_gpu_entry) + MD_GPU_CLUSTER * atom_bytes));
-    md_count_pair_flops(problem->system->model.form, false, work);
+    state->tally = TC_DEVICE_NEW(double, MD_N_TALLIES);
+    state->pinned = tc_pinned_allocate(MD_N_SUMS + MD_N_TALLIES, sizeof(double));
+    tc_device_zero(state->tally, MD_N_TALLIES * sizeof(double), state->stream);
+    state->terms.cell = system->cell;
+    state->terms.tables.springs = CLONE(state, tables->springs, tables->n_springs);
+    state->terms.tables.torsions = CLONE(state, tables->torsions, tables->n_torsions);
+    state->terms.tables.cmaps = CLONE(state, tables->cmaps, tables->n_cmaps);
+    state->solver = problem->all_double ? &md_gpu_mesh_f64 : &md_gpu_mesh_f32;
+    if (system->mesh.order)
+        state->mesh = state->solver->create(system, state->stream);
     return state;
 }
 
-static void run_jobs(const cuda_state *state, int begin, int end, double *sums)
+static void unload(cuda_state *state)
 {
-    state->kernel(&state->data, &state->system->model, begin, end - begin, sums, state->stream);
+    const md_bodies *b = &state->bodies;
+    tc_stream_wait(state->stream);
+    tc_exchange_destroy(state->positions_out);
+    tc_exchange_destroy(state->forces_back);
+    state->positions_out = state->forces_back = NULL;
+    void *arrays[] = {b->group_first,
+                      b->id,
+                      b->mass,
+                      b->length,
+                      b->charge,
+                      b->velocity,
+                      b->listed_at,
+                      b->mesh_force,
+                      b->position,
+                      b->force,
+                      state->export_atom,
+                      state->export_shift};
+    for (size_t i = 0; i < TC_COUNT(arrays); i++)
+        tc_device_free(arrays[i]);
+    for (int kind = 0; kind < MD_N_TERM_KINDS; kind++)
+        tc_device_free(state->terms.terms[kind].items);
+    md_gpu_pairs_free(&state->pairs);
 }
 
-/* The pairs of home atoms hide both messages: half run while positions travel, half while forces
- * return. */
-static void evaluate_with_halo(const cuda_state *state, double *sums)
+static void upload_bodies(cuda_state *state, const md_domain *domain, int n_local)
 {
-    const md_gpu_data *data = &state->data;
-    const int n_exports = state->layout.halo.n_exports,
-              n_imports = state->layout.halo.imports.count;
-    tc_stream *stream = state->stream;
-
-    md_gpu_pack(tc_exchange_send_buffer(state->positions_out, 0), data->position,
-                state->export_slot, state->export_shift, n_exports, stream);
-    tc_exchange_begin(state->positions_out, stream);
-    run_jobs(state, 0, state->n_home_jobs / 2, sums);
-    tc_exchange_end(state->positions_out, stream);
-    md_gpu_unpack(data->position, tc_exchange_receive_buffer(state->positions_out, 0),
-                  state->import_slot, false, n_imports, stream);
-
-    run_jobs(state, state->n_home_jobs, state->n_jobs, sums);
-
-    md_gpu_pack(tc_exchange_send_buffer(state->forces_back, 0), data->force, state->import_slot,
-                NULL, n_imports, stream);
-    tc_exchange_begin(state->forces_back, stream);
-    run_jobs(state, state->n_home_jobs / 2, state->n_home_jobs, sums);
-    tc_exchange_end(state->forces_back, stream);
-    md_gpu_unpack(data->force, tc_exchange_receive_buffer(state->forces_back, 0),
-                  state->export_slot, true, n_exports, stream);
+    md_bodies host = md_bodies_make(state->problem.system, domain, n_local);
+    const int count = host.n_atoms;
+    state->bodies = (md_bodies){.n_atoms = count,
+                                .n_groups = host.n_groups,
+                                .group_first = CLONE(state, host.group_first, host.n_groups + 1),
+                                .id = CLONE(state, host.id, count),
+                                .mass = CLONE(state, host.mass, count),
+                                .length = CLONE(state, host.length, count),
+                                .charge = CLONE(state, host.charge, count),
+                                .velocity = CLONE(state, host.velocity, count),
+                                .listed_at = CLONE(state, host.listed_at, count),
+                                .mesh_force = CLONE(state, host.mesh_force, count),
+                                .position = CLONE(state, host.position, n_local),
+                                .force = TC_DEVICE_NEW(md_vector, n_local)};
+    md_bodies_free(&host);
 }
 
-static void evaluate(void *context, double sums[MD_N_SUMS])
+static double load(void *context, const md_domain *domain)
 {
     cuda_state *state = context;
-    double *device_sums = sums ? state->sums : NULL;
-    tc_device_zero(state->data.force, vector_bytes(state), state->stream);
-    if (sums)
+    unload(state);
+    state->pairs = md_gpu_pairs_make(&state->problem, domain, state->stream);
+    const md_layout *layout = &state->pairs.layout;
+    const md_halo *halo = &layout->halo;
+    upload_bodies(state, domain, layout->n_local);
+    for (int kind = 0; kind < MD_N_TERM_KINDS; kind++) {
+        md_tuples *terms = &state->terms.terms[kind];
+        *terms = layout->terms[kind];
+        terms->items = CLONE(state, terms->items, terms->count * (terms->arity + 1));
+    }
+    state->export_atom = CLONE(state, halo->export_atom, halo->n_exports);
+    state->export_shift = CLONE(state, halo->export_shift, halo->n_exports);
+    if (halo->n_channels) {
+        state->positions_out = md_halo_position_exchange(halo, TC_DEVICE_MEMORY);
+        state->forces_back = md_halo_force_exchange(halo, TC_DEVICE_MEMORY);
+    }
+    if (state->mesh)
+        state->solver->load(state->mesh, &domain->home, md_free_path(&state->problem));
+    return state->pairs.listed_pairs + md_layout_work(layout);
+}
+
+static void download(const cuda_state *state, double to[], const double *from, int count)
+{
+    tc_device_download(state->pinned, from, count * sizeof(double), state->stream);
+    tc_stream_wait(state->stream);
+    memcpy(to, state->pinned, count * sizeof(double));
+}
+
+static double stop_phase(const cuda_state *state, const char *phase)
+{
+    tc_stream_wait(state->stream);
+    return tc_timer_stop(phase);
+}
+
+static void run_pairs_until_imports(cuda_state *state, const md_request *request, double *sums)
+{
+    const md_bodies *bodies = &state->bodies;
+    const md_halo *halo = &state->pairs.layout.halo;
+    md_gpu_pack(tc_exchange_send_buffer(state->positions_out, 0), bodies->position,
+                state->export_atom, state->export_shift, halo->n_exports, state->stream);
+    tc_exchange_begin(state->positions_out, state->stream);
+    md_gpu_pairs_run(&state->pairs, MD_PASS_EARLY, request, bodies, sums);
+    tc_exchange_end(state->positions_out, state->stream);
+    tc_device_copy(bodies->position + bodies->n_atoms,
+                   tc_exchange_receive_buffer(state->positions_out, 0),
+                   halo->imports.count * sizeof(md_vector), state->stream);
+    md_gpu_pairs_run(&state->pairs, MD_PASS_IMPORTED, request, bodies, sums);
+}
+
+static void run_pairs_while_forces_return(cuda_state *state, const md_request *request,
+                                          double *sums)
+{
+    const md_bodies *bodies = &state->bodies;
+    const md_halo *halo = &state->pairs.layout.halo;
+    tc_device_copy(tc_exchange_send_buffer(state->forces_back, 0), bodies->force + bodies->n_atoms,
+                   halo->imports.count * sizeof(md_vector), state->stream);
+    tc_exchange_begin(state->forces_back, state->stream);
+    md_gpu_pairs_run(&state->pairs, MD_PASS_LATE, request, bodies, sums);
+    tc_exchange_end(state->forces_back, state->stream);
+    md_gpu_add_returned(bodies->force, tc_exchange_receive_buffer(state->forces_back, 0),
+                        state->export_atom, halo->n_exports, state->stream);
+}
+
+static void run_bonded(const cuda_state *state, double *sums)
+{
+    tc_timer_start("bonded");
+    md_gpu_bonded(&state->terms, &state->bodies, sums, state->stream);
+    stop_phase(state, "bonded");
+    for (int kind = 0; kind < MD_N_TERM_KINDS; kind++)
+        tc_timer_count("bonded", (double)state->terms.terms[kind].count * md_term_flops(kind), 0);
+}
+
+static double evaluate(void *context, const md_request *request, double sums[MD_N_SUMS])
+{
+    cuda_state *state = context;
+    const char *phase = md_pair_phase(request);
+    double *device_sums = request->with_sums ? state->sums : NULL;
+    tc_timer_start(phase);
+    tc_device_zero(state->bodies.force, state->pairs.layout.n_local * sizeof(md_vector),
+                   state->stream);
+    if (device_sums)
         tc_device_zero(device_sums, MD_N_SUMS * sizeof(double), state->stream);
     if (state->positions_out)
-        evaluate_with_halo(state, device_sums);
+        run_pairs_until_imports(state, request, device_sums);
     else
-        run_jobs(state, 0, state->n_jobs, device_sums);
-    if (sums)
-        download_sums(state, sums, MD_N_SUMS);
+        md_gpu_pairs_run(&state->pairs, MD_PASS_EARLY, request, &state->bodies, device_sums);
+    double seconds = stop_phase(state, phase);
+
+    run_bonded(state, device_sums);
+    if (state->forces_back) {
+        tc_timer_start(phase);
+        run_pairs_while_forces_return(state, request, device_sums);
+        seconds += stop_phase(state, phase);
+    }
+
+    tc_timer_start("pme");
+    if (request->with_mesh)
+        state->solver->evaluate(state->mesh, &state->bodies, device_sums);
+    stop_phase(state, "pme");
+
+    if (state->pairs.prunes)
+        download(state, &state->computed_pairs, state->pairs.n_pruned_pairs, 1);
+    if (device_sums)
+        download(state, sums, device_sums, MD_N_SUMS);
+    sums[MD_SUM_COMPUTED_PAIRS] = state->computed_pairs;
+    tc_timer_count(phase,
+                   state->computed_pairs *
+                       md_pair_flops(&state->problem.system->model, false, request->with_sums),
+                   state->pairs.bytes);
+    return seconds;
 }
 
-static void wait_for_device(void *context)
+static void move_atoms(void *context, const md_move *move, double tally[MD_N_TALLIES])
 {
     const cuda_state *state = context;
-    tc_stream_wait(state->stream);
+    md_gpu_move(&state->bodies, move, state->tally, state->stream);
+    if (tally) {
+        download(state, tally, state->tally, MD_N_TALLIES);
+        tc_device_zero(state->tally, MD_N_TALLIES * sizeof(double), state->stream);
+    }
 }
 
-static void read_forces(void *context, md_vector forces[])
+static void read_atoms(void *context, md_vector position[], md_vector velocity[], md_vector force[])
 {
     const cuda_state *state = context;
-    double *by_slot = tc_allocate(vector_bytes(state), 1);
-    tc_device_download(by_slot, state->data.force, vector_bytes(state), state->stream);
+    const md_bodies *bodies = &state->bodies;
+    md_vector *mesh_force = force ? TC_NEW(md_vector, bodies->n_atoms) : NULL;
+    md_vector *to[] = {position, velocity, force, mesh_force};
+    md_vector *from[] = {bodies->position, bodies->velocity, bodies->force, bodies->mesh_force};
+    for (size_t i = 0; i < TC_COUNT(to); i++)
+        if (to[i])
+            tc_device_download(to[i], from[i], bodies->n_atoms * sizeof(md_vector), state->stream);
     tc_stream_wait(state->stream);
-    md_layout_unsort(&state->layout, by_slot, forces);
-    free(by_slot);
+    for (int atom = 0; force && atom < bodies->n_atoms; atom++)
+        for (int k = 0; k < 3; k++)
+            force[atom][k] += mesh_force[atom][k];
+    free(mesh_force);
 }
 
 static void destroy(void *context)
 {
     cuda_state *state = context;
-    const md_gpu_data *data = &state->data;
-    tc_stream_wait(state->stream);
-    tc_exchange_destroy(state->positions_out);
-    tc_exchange_destroy(state->forces_back);
-    void *arrays[] = {data->position,     data->force,        data->charge, data->type,
-                      data->lj_table,     data->image_shift,  data->jobs,   data->outer,
-                      data->pruned,       data->kinds,        state->sums,  state->export_slot,
-                      state->import_slot, state->export_shift};
+    const md_bonded_tables *tables = &state->terms.tables;
+    unload(state);
+    if (state->mesh)
+        state->solver->destroy(state->mesh);
+    void *arrays[] = {state->sums, state->tally, tables->springs, tables->torsions, tables->cmaps};
     for (size_t i = 0; i < TC_COUNT(arrays); i++)
         tc_device_free(arrays[i]);
-    tc_pinned_free(state->pinned_sums);
+    tc_pinned_free(state->pinned);
     tc_stream_destroy(state->stream);
-    md_layout_free(&state->layout);
     free(state);
 }
 
-const md_backend md_cuda_backend = {.create = create,
-                                    .evaluate = evaluate,
-                                    .wait = wait_for_device,
-                                    .read_forces = read_forces,
-                                    .destroy = destroy};
+const md_backend md_cuda_backend = {create, load, evaluate, move_atoms, read_atoms, destroy};

@@ -1,10 +1,11 @@
 /* The GPU's pair kernel. A thread keeps the forces on one atom of each group in registers for the
  * whole job; a cluster's forces are summed over the warp before one atomic add each, in double.
  *
- * Flops: see md_count_pair_flops(); 48 per listed pair with switching, 56 with the sums.
+ * Flops: see md_pair_flops(); per computed pair with switching 48, or 71 with PME in single.
  * Bytes: per entry of up to 256 pairs, 12, and for each of its 4 atoms 24 of position, 48 of force,
  * a real and the type. The Lennard-Jones table stays in the cache, so arithmetic is the limit. */
 #include "namd-kernel/cuda/staging.cuh"
+#include "namd-kernel/cuda/totals.cuh"
 #include "namd-kernel/pair_terms.h"
 
 namespace
@@ -94,7 +95,26 @@ template <int stride> __device__ __forceinline__ real sum_by_component(const rea
     return (upper ? z : xy) + __shfl_xor_sync(TC_FULL_WARP, upper ? xy : z, 2 * stride);
 }
 
-template <md_form form, bool with_sums>
+/* An excluded pair gets here only for its screen; a distance of 1 keeps the rest finite, and 0. */
+template <md_form form, bool with_mesh>
+__device__ __forceinline__ md_pair_terms pair_terms(const md_pair_constants *k, int kind, real r2,
+                                                    real qq, lj_coefficients lj)
+{
+    const bool is_excluded = with_mesh && kind == MD_EXCLUDED;
+    const md_distance d = md_distance_of(is_excluded ? 1 : r2);
+    const real weight = is_excluded ? 0 : 1;
+    md_pair_terms terms = md_pair(form, with_mesh || form == MD_TRUNCATED ? MD_BARE : MD_SHIFTED, k,
+                                  d, qq * (kind == MD_ONE_FOUR ? k->one_four_scale : weight),
+                                  md_lj_tabulated(d, weight * lj.twelve_a, weight * lj.six_b));
+    if (with_mesh) {
+        const md_pair_terms screen = md_screen_terms(k, r2, qq);
+        terms.force_over_r += screen.force_over_r;
+        terms.elec += screen.elec;
+    }
+    return terms;
+}
+
+template <md_form form, bool with_mesh, bool with_sums>
 __device__ __forceinline__ void run_entry(const kernel_input &in, const md_gpu_job &job,
                                           const shared_stage &stage, int e, thread_sums &sums)
 {
@@ -125,15 +145,12 @@ __device__ __forceinline__ void run_entry(const kernel_input &in, const md_gpu_j
                                      other_slot, data.image_shift[entry.image], in.cutoff);
         if (with_sums)
             sums.pairs += inside && kind != MD_GPU_ABSENT;
-        if (!inside || kind >= MD_EXCLUDED)
+        if (!inside || kind >= (with_mesh ? (int)MD_GPU_ABSENT : (int)MD_EXCLUDED))
             continue;
 
-        const lj_coefficients lj =
-            column[stage.tile_row[atom] + kind * data.n_types * data.n_types];
-        const real qq = mine.charge * other.charge;
-        const md_distance d = md_distance_of(r2);
-        const md_pair_terms terms = md_pair(form, k, d, kind ? qq * k->one_four_scale : qq,
-                                            md_lj_tabulated(d, lj.twelve_a, lj.six_b));
+        const md_pair_terms terms = pair_terms<form, with_mesh>(
+            k, kind, r2, mine.charge * other.charge,
+            column[stage.tile_row[atom] + (kind & MD_ONE_FOUR) * data.n_types * data.n_types]);
         TC_UNROLL
         for (int axis = 0; axis < 3; axis++) {
             sums.force[group][axis] += terms.force_over_r * apart[axis];
@@ -171,16 +188,9 @@ __device__ __forceinline__ void add_tile_forces(const md_gpu_data &data, const m
     }
 }
 
-__device__ __forceinline__ void add_over_warp(double *total, double part)
-{
-    part = tc_warp_sum(part);
-    if (threadIdx.x == 0)
-        atomicAdd(total, part);
-}
-
-template <md_form form, bool with_sums>
+template <md_form form, bool with_mesh, bool with_sums>
 __global__ void __launch_bounds__(MD_GPU_THREADS, RESIDENT_WARPS)
-    run_jobs(const kernel_input in, double *totals)
+    run_jobs(const __grid_constant__ kernel_input in, double *totals)
 {
     __shared__ shared_stage stage;
     const md_gpu_job job = in.data.jobs[in.first_job + blockIdx.x];
@@ -193,28 +203,29 @@ __global__ void __launch_bounds__(MD_GPU_THREADS, RESIDENT_WARPS)
         stage_batch(in.data, job, first, stage);
         __syncwarp();
         for (int e = 0; e < TC_MIN((int)BATCH, job.n_pruned - first); e++)
-            run_entry<form, with_sums>(in, job, stage, e, sums);
+            run_entry<form, with_mesh, with_sums>(in, job, stage, e, sums);
         __syncwarp();
     }
 
     add_tile_forces<with_sums>(in.data, job, stage, sums);
     if (with_sums) {
-        add_over_warp(&totals[MD_SUM_VDW], sums.vdw);
-        add_over_warp(&totals[MD_SUM_ELEC], sums.elec);
-        add_over_warp(&totals[MD_SUM_PAIRS], sums.pairs);
+        md_add_over_warp(&totals[MD_SUM_VDW], sums.vdw);
+        md_add_over_warp(&totals[MD_SUM_ELEC], sums.elec);
+        md_add_over_warp(&totals[MD_SUM_PAIRS], sums.pairs);
         TC_UNROLL
         for (int c = 0; c < MD_N_VIRIAL; c++)
-            add_over_warp(&totals[MD_SUM_VIRIAL + c], sums.virial[c]);
+            md_add_over_warp(&totals[MD_SUM_VIRIAL + c], sums.virial[c]);
     }
 }
 
 template <md_form form>
 void launch(const kernel_input &in, int n_jobs, double *sums, tc_stream *stream)
 {
-    if (sums)
-        TC_LAUNCH((run_jobs<form, true>), n_jobs, MD_GPU_THREADS, 0, stream, in, sums);
-    else
-        TC_LAUNCH((run_jobs<form, false>), n_jobs, MD_GPU_THREADS, 0, stream, in, sums);
+    const auto kernel = in.constants.n_screen_terms
+                            ? sums ? run_jobs<form, true, true> : run_jobs<form, true, false>
+                        : sums ? run_jobs<form, false, true>
+                               : run_jobs<form, false, false>;
+    TC_LAUNCH(kernel, n_jobs, MD_GPU_THREADS, 0, stream, in, sums);
 }
 
 } // namespace

@@ -6,9 +6,9 @@
 #define MD_CUDA_KERNELS_H
 
 #include "common/device.h"
+#include "namd-kernel/move.h"
 #include "namd-kernel/slots.h"
 #include "namd-kernel/sums.h"
-#include "namd-kernel/system.h"
 
 TC_BEGIN_DECLARATIONS
 
@@ -44,6 +44,7 @@ typedef struct {
 /* All pointers are to device memory. `charge` and `lj_table` hold the kernel's reals. */
 typedef struct {
     double *position, *force; /* see md_slot_index() */
+    int *atom;                /* by slot: the local atom in it, or -1 */
     void *charge;             /* by slot, times the root of Coulomb's constant */
     int *type;
     void *lj_table;
@@ -54,22 +55,40 @@ typedef struct {
     md_gpu_kinds *kinds;
 } md_gpu_data;
 
-/* Fill the pruned entries from the outer ones, and add the pairs that they hold to *n_pairs. */
-void md_gpu_prune(const md_gpu_data *data, int n_jobs, double radius, double *n_pairs,
-                  tc_stream *stream);
+/* Fill the pruned entries of some jobs from the outer ones, and add the pairs that they hold to
+ * *n_pairs. */
+void md_gpu_prune(const md_gpu_data *data, int first_job, int n_jobs, double radius,
+                  double *n_pairs, tc_stream *stream);
 
 /* Add the forces of some jobs to data->force, and if `sums` is not NULL to those too. */
 typedef void md_gpu_kernel(const md_gpu_data *data, const md_pair_model *model, int first_job,
                            int n_jobs, double *sums, tc_stream *stream);
 md_gpu_kernel md_gpu_forces_f32, md_gpu_forces_f64;
 
-/* message[i] = by_slot[slots[i]] + shifts[i]; `shifts` may be NULL. */
-void md_gpu_pack(md_vector *message, const double *by_slot, const int *slots, md_vector *shifts,
-                 int count, tc_stream *stream);
+/* Give a range of slots their atoms' positions and no force; add their forces to their atoms'. */
+void md_gpu_fill_slots(const md_gpu_data *data, int begin, int end, const md_bodies *bodies,
+                       tc_stream *stream);
+void md_gpu_empty_slots(const md_gpu_data *data, int begin, int end, const md_bodies *bodies,
+                        tc_stream *stream);
 
-/* by_slot[slots[i]] = message[i], or += if `adds`, in which case slots may repeat. */
-void md_gpu_unpack(double *by_slot, md_vector *message, const int *slots, bool adds, int count,
+/* message[i] = position[atoms[i]] + shifts[i], and force[atoms[i]] += message[i]. */
+void md_gpu_pack(md_vector *message, md_vector *position, const int *atoms, md_vector *shifts,
+                 int count, tc_stream *stream);
+void md_gpu_add_returned(md_vector *force, md_vector *message, const int *atoms, int count,
+                         tc_stream *stream);
+
+typedef struct {
+    md_tuples terms[MD_N_TERM_KINDS];
+    md_bonded_tables tables;
+    md_cell cell;
+} md_gpu_terms;
+
+/* Add to the forces of all local atoms, and if `sums` is not NULL to those too. */
+void md_gpu_bonded(const md_gpu_terms *terms, const md_bodies *bodies, double *sums,
                    tc_stream *stream);
+
+/* Make a move, and add to the tally. */
+void md_gpu_move(const md_bodies *bodies, const md_move *move, double *tally, tc_stream *stream);
 
 TC_END_DECLARATIONS
 

@@ -31,10 +31,10 @@ static __device__ unsigned near_groups(const md_gpu_data &data, const md_gpu_job
 /* A warp per job and a thread per entry; those that remain are moved together.
  * Flops: 8 for each of an entry's 256 pairs.  Bytes: 120 per entry. */
 static __global__ void __launch_bounds__(MD_GPU_THREADS)
-    prune_jobs(const md_gpu_data data, real radius2, double *n_pairs)
+    prune_jobs(const md_gpu_data data, int first_job, real radius2, double *n_pairs)
 {
     __shared__ real tile[MD_GPU_TILE][3];
-    const md_gpu_job job = data.jobs[blockIdx.x];
+    const md_gpu_job job = data.jobs[first_job + blockIdx.x];
     const int thread = (int)threadIdx.x;
     for (int atom = thread; atom < MD_GPU_TILE; atom += MD_GPU_THREADS)
         md_stage_tile_atom(data, job, atom, tile[atom]);
@@ -55,15 +55,15 @@ static __global__ void __launch_bounds__(MD_GPU_THREADS)
     }
     n_groups = tc_warp_sum(n_groups);
     if (thread == 0) {
-        data.jobs[blockIdx.x].n_pruned = n_kept;
+        data.jobs[first_job + blockIdx.x].n_pruned = n_kept;
         atomicAdd(n_pairs, (double)n_groups * MD_GPU_THREADS);
     }
 }
 
-void md_gpu_prune(const md_gpu_data *data, int n_jobs, double radius, double *n_pairs,
-                  tc_stream *stream)
+void md_gpu_prune(const md_gpu_data *data, int first_job, int n_jobs, double radius,
+                  double *n_pairs, tc_stream *stream)
 {
     if (n_jobs > 0)
-        TC_LAUNCH(prune_jobs, n_jobs, MD_GPU_THREADS, 0, stream, *data, (real)(radius * radius),
-                  n_pairs);
+        TC_LAUNCH(prune_jobs, n_jobs, MD_GPU_THREADS, 0, stream, *data, first_job,
+                  (real)(radius * radius), n_pairs);
 }

@@ -57,5 +57,14 @@ md_potential md_reference_coulomb(const md_pair_model *model, double charges, do
     const md_potential plain = {energy, -energy / r};
     const double left = 1 - r * r / c2;
     const md_potential shift = {square(left), -4 * r / c2 * left};
-    return model->form == MD_TRUNCATED ? plain : product(plain, shift);
+    return model->form == MD_TRUNCATED || model->beta > 0 ? plain : product(plain, shift);
+}
+
+md_potential md_reference_screen(const md_pair_model *model, double charges, double r)
+{
+    const double x = model->beta * r, scale = -model->coulomb * charges * model->beta;
+    if (x < 1e-3) /* where the slope's two parts would cancel */
+        return (md_potential){scale * M_2_SQRTPI * (1 - x * x / 3 + square(x * x) / 10),
+                              scale * M_2_SQRTPI * model->beta * (0.4 * cube(x) - 2 * x / 3)};
+    return (md_potential){scale * erf(x) / x, scale * (M_2_SQRTPI * exp(-x * x) - erf(x) / x) / r};
 }

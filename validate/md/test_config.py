@@ -68,25 +68,21 @@ def test_flags_override_the_config(case):
 
 
 def test_ignored_keywords_are_named_once(case):
-    add_lines(case, "margin 1\nMARGIN 2\nlangevin on\nPME off")
-    warning = run("md", case, "--timestep", "2", ranks=2).stderr
-    assert [warning.count(word) for word in ("margin", "langevin", "timestep", "PME")] == [
-        1,
-        1,
-        1,
-        0,
-    ]
+    add_lines(case, "margin 1\nMARGIN 2\nlangevinPistonTarget 1\nlangevinPiston off")
+    warning = run("md", case, "--stepspercycle", "10", ranks=2).stderr
+    words = ("margin", "langevinPistonTarget", "stepspercycle", "langevinPiston")
+    assert [warning.replace(",", " ").split().count(word) for word in words] == [1, 1, 1, 0]
 
 
 def test_all_that_is_lacking_is_refused_in_one_message(case):
-    case.write_text(
-        f"PME on\nif {{1}} {{\n\n  rigidBonds all\n}}\n{case.read_text()}run 50\nrun 0\n"
-    )
-    message = refused("md", case, "--terms", "all", "--fixedAtoms", "on")
-    for part in ("PME on (", "case.namd:1)", "rigidBonds all (", "case.namd:4)", "run 50"):
+    """Even what follows a run is refused before the first step."""
+    head = "langevinPiston on\nif {1} {\n\n  colvars on\n}\ntemperature 0\noutputName out\n"
+    case.write_text(f"{head}{case.read_text()}run 5\ndrude yes\nrun 0\n")
+    message = refused("md", case, "--fixedAtoms", "on")
+    for part in ("langevinPiston on (", "case.namd:1)", "colvars on (", "case.namd:4)", "drude"):
         assert part in message
     assert "fixedAtoms on (command line)" in message
-    assert "bonded terms" in message
+    assert not list(case.parent.glob("out*"))
 
 
 @pytest.mark.parametrize(

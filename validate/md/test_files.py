@@ -192,4 +192,4 @@ def test_overlapping_atoms_are_named(tmp_path, backend):
     system = mixture("vacuum")
     system.positions[300] = system.positions[17]
     message = refused("md", write_case(tmp_path, system), "--backend", backend, build="emulated")
-    assert "atoms 18 and 301" in message
+    assert "atoms 18, 301 are" in message

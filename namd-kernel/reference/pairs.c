@@ -79,9 +79,8 @@ static binned_atoms bin_atoms(const md_system *system, md_atoms atoms)
     return bins;
 }
 
-/* Rounding the cell fractions finds any image that is nearer than half the cell's least width. */
-static void nearest_image(const md_cell *cell, const double a[3], const double b[3],
-                          double apart[3])
+void md_reference_separation(const md_cell *cell, const double a[3], const double b[3],
+                             double apart[3])
 {
     const md_vector direct = {a[0] - b[0], a[1] - b[1], a[2] - b[2]};
     memcpy(apart, direct, sizeof direct);
@@ -114,21 +113,25 @@ static void add_pair(const visit *v, int i, int j, const double apart[3], double
         return;
     sums[MD_SUM_PAIRS] += 0.5;
     const md_pair_kind kind = kind_of_pair(&system->exclusions, i, j);
-    if (kind == MD_EXCLUDED)
-        return;
-
     const size_t n_types = system->lj.n_types;
     const int *type = system->structure.type;
-    const double *charge = system->structure.charge;
-    const md_potential vdw = md_reference_lennard_jones(
-        model, system->lj.pairs[(kind * n_types + type[i]) * n_types + type[j]], r);
-    const md_potential elec = md_reference_coulomb(
-        model, charge[i] * charge[j] * (kind == MD_ONE_FOUR ? model->one_four_scale : 1), r);
+    const double charges = system->structure.charge[i] * system->structure.charge[j];
+    md_potential vdw = {0}, elec = {0};
+    if (kind != MD_EXCLUDED) {
+        vdw = md_reference_lennard_jones(
+            model, system->lj.pairs[(kind * n_types + type[i]) * n_types + type[j]], r);
+        elec = md_reference_coulomb(model,
+                                    charges * (kind == MD_ONE_FOUR ? model->one_four_scale : 1), r);
+    }
+    if (model->beta > 0) {
+        const md_potential screen = md_reference_screen(model, charges, r);
+        elec = (md_potential){elec.energy + screen.energy, elec.slope + screen.slope};
+    }
 
     sums[MD_SUM_VDW] += vdw.energy / 2;
     sums[MD_SUM_ELEC] += elec.energy / 2;
     double *virial = &sums[MD_SUM_VIRIAL];
-    for (int k = 0; k < 3; k++) {
+    for (int k = 0; k < 3 && (r > 0 || kind != MD_EXCLUDED); k++) {
         const double component = -(vdw.slope + elec.slope) * apart[k] / r;
         force[k] += component;
         for (int l = 0; l <= k; l++)
@@ -150,7 +153,7 @@ static void visit_atom(const visit *v, size_t atom, double sums[MD_REFERENCE_N_S
         int other = repeats ? -1 : bins->first[bin_of(bins, &v->system->cell, position, steps)];
         for (; other >= 0; other = bins->next[other]) {
             md_vector apart;
-            nearest_image(&v->system->cell, position, bins->atoms.position[other], apart);
+            md_reference_separation(&v->system->cell, position, bins->atoms.position[other], apart);
             if (bins->atoms.id[other] != v->home->id[atom])
                 add_pair(v, v->home->id[atom], bins->atoms.id[other], apart, v->forces[atom], sums);
         }
@@ -168,8 +171,8 @@ static void visit_atoms(void *context, tc_range atoms, int thread)
     }
 }
 
-void md_reference_evaluate(const md_system *system, const md_atoms *home, double edge,
-                           md_vector forces[], double sums[MD_REFERENCE_N_SUMS])
+void md_reference_pairs(const md_system *system, const md_atoms *home, double edge,
+                        md_vector forces[], double sums[MD_REFERENCE_N_SUMS])
 {
     enum { BATCH = 4096 };
     visit v = {.system = system, .home = home, .edge = edge, .forces = forces};
@@ -178,15 +181,15 @@ void md_reference_evaluate(const md_system *system, const md_atoms *home, double
     for (int rank = 0; rank < tc_rank_count(); rank++) {
         v.visitors = bin_atoms(system, broadcast_atoms(home, rank));
         for (v.first_atom = 0; v.first_atom < (size_t)home->count; v.first_atom += BATCH) {
-            tc_progress((rank + (double)v.first_atom / home->count) / tc_rank_count(),
-                        "reference forces");
+            if (home->count > BATCH)
+                tc_progress((rank + (double)v.first_atom / home->count) / tc_rank_count(),
+                            "reference forces");
             tc_pool_for(TC_MIN(BATCH, home->count - v.first_atom), visit_atoms, &v);
         }
         md_atoms_free(&v.visitors.atoms);
         free(v.visitors.first);
         free(v.visitors.next);
     }
-    memset(sums, 0, MD_REFERENCE_N_SUMS * sizeof(double));
     for (int thread = 0; thread < tc_pool_size(); thread++)
         for (int s = 0; s < MD_REFERENCE_N_SUMS; s++)
             sums[s] += v.sums[thread][s];

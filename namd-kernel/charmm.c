@@ -1,0 +1,185 @@
+/* The reader of CHARMM's parameter, stream and topology files. */
+#include "common/fail.h"
+#include "common/memory.h"
+#include "namd-kernel/psf.h"
+#include "namd-kernel/statement.h"
+
+#include <string.h>
+
+/* The sections of bonded terms are the values of md_term_kind. */
+enum { PREAMBLE = MD_N_TERM_KINDS, TOPOLOGY, SKIPPED, NONBONDED, NBFIX, SCRIPT };
+typedef int charmm_section;
+
+static void read_charmm_nonbonded(const md_statement *s, md_parameters *parameters)
+{
+    if (s->count != 4 && s->count != 7)
+        tc_text_fail(s->text, "expected a NONBONDED entry: type, 0, -epsilon, Rmin/2, and perhaps "
+                              "the same three for 1-4 pairs");
+    md_nonbonded_entry *entry = md_parameters_add_nonbonded(parameters);
+    md_read_type_name(s->text, s->words[0], entry->name);
+    for (int kind = MD_ORDINARY; kind <= MD_ONE_FOUR; kind++) {
+        const int first = kind == MD_ONE_FOUR && s->count == 7 ? 5 : 2;
+        entry->values[kind] =
+            (md_lj_type){md_magnitude(s, first, "epsilon"), md_magnitude(s, first + 1, "Rmin/2")};
+    }
+}
+
+static void read_charmm_nbfix(const md_statement *s, md_parameters *parameters)
+{
+    if (s->count != 4 && s->count != 6)
+        tc_text_fail(s->text, "expected an NBFIX entry: two types, -epsilon, Rmin, and perhaps the "
+                              "same two for 1-4 pairs");
+    md_nbfix_entry *entry = md_read_nbfix_names(s, 0, parameters);
+    for (int kind = MD_ORDINARY; kind <= MD_ONE_FOUR; kind++) {
+        const int first = kind == MD_ONE_FOUR ? s->count - 2 : 2;
+        entry->values[kind] =
+            md_lj_pair_of(md_magnitude(s, first, "epsilon"), md_magnitude(s, first + 1, "Rmin"));
+    }
+}
+
+static void read_mass(const md_statement *s, md_parameters *parameters)
+{
+    if (s->count < 4)
+        tc_text_fail(s->text, "expected MASS, number, type and mass");
+    md_mass_entry *entry = md_parameters_add_mass(parameters);
+    entry->number = tc_text_integer(s->text, s->words[1], "number of the type");
+    md_read_type_name(s->text, s->words[2], entry->name);
+}
+
+/* Move *section on if the statement is a heading, and say whether it is. */
+static bool follow_heading(const md_statement *s, charmm_section *section)
+{
+    const char *word = s->words[0];
+    if (md_is_one_of(word, "READ") && s->count > 1)
+        *section = md_is_one_of(s->words[1], "PARA")  ? SKIPPED
+                   : md_is_one_of(s->words[1], "RTF") ? TOPOLOGY
+                                                      : SCRIPT;
+    else if (md_is_one_of(word, "END"))
+        *section = SCRIPT;
+    else if (*section == PREAMBLE && md_is_one_of(word, "RESI PRES"))
+        *section = TOPOLOGY;
+    else if (*section == TOPOLOGY)
+        return false;
+    else if (md_is_one_of(word, "NONB NBON"))
+        *section = NONBONDED;
+    else if (md_is_one_of(word, "NBFI"))
+        *section = NBFIX;
+    else if (md_is_one_of(word, "BOND"))
+        *section = MD_BOND;
+    else if (md_is_one_of(word, "ANGL THET"))
+        *section = MD_ANGLE;
+    else if (md_is_one_of(word, "DIHE PHI"))
+        *section = MD_DIHEDRAL;
+    else if (md_is_one_of(word, "IMPR IMPH"))
+        *section = MD_IMPROPER;
+    else if (md_is_one_of(word, "CMAP"))
+        *section = MD_CMAP;
+    else if (md_is_one_of(word, "ATOM HBON NBTH THOL"))
+        *section = SKIPPED;
+    else
+        return md_is_one_of(word, "CUTN"); /* the options of NONBONDED, on a line of their own */
+    return true;
+}
+
+/* Join the lines that end in '-'. Returns a new string, or NULL at the end of the file. */
+static char *next_charmm_line(tc_text *text)
+{
+    char *joined = NULL;
+    for (const char *line; (line = tc_text_next(text));) {
+        int length = line[strspn(line, " \t")] == '*' ? 0 : (int)strcspn(line, "!");
+        while (length > 0 && strchr(" \t", line[length - 1]))
+            length--;
+        const bool continues = length > 0 && line[length - 1] == '-';
+        char *longer = tc_format("%s %.*s", joined ? joined : "", length - continues, line);
+        free(joined);
+        joined = longer;
+        if (!continues)
+            break;
+    }
+    return joined;
+}
+
+/* The values follow the types, on as many lines as they need. */
+static void read_cmap(const md_statement *s, md_parameters *parameters)
+{
+    enum { N_VALUES = MD_CMAP_SIZE * MD_CMAP_SIZE };
+    if (s->count != 9)
+        tc_text_fail(s->text, "expected a CMAP entry: eight types and the size of its grid");
+    if (tc_text_integer(s->text, s->words[8], "size of the CMAP") != MD_CMAP_SIZE)
+        tc_text_fail(s->text, "not supported: a CMAP whose size is not %d", MD_CMAP_SIZE);
+    double *grid = md_read_bonded_names(s, 0, MD_CMAP, parameters)->grid = TC_NEW(double, N_VALUES);
+    for (int filled = 0; filled < N_VALUES;) {
+        char *line = next_charmm_line(s->text), *words[N_VALUES];
+        if (!line)
+            tc_text_fail(s->text, "the file ends inside a CMAP");
+        const int count = tc_split_words(line, words, N_VALUES);
+        if (filled + count > N_VALUES)
+            tc_text_fail(s->text, "the CMAP has more than %d values", N_VALUES);
+        for (int i = 0; i < count; i++)
+            grid[filled++] = tc_text_real(s->text, words[i], "value of the CMAP");
+        free(line);
+    }
+}
+
+static void read_charmm_bonded(const md_statement *s, md_term_kind kind, md_parameters *parameters)
+{
+    if (kind == MD_BOND && s->count != 4)
+        tc_text_fail(s->text, "expected a bond: two types, K and the length");
+    if (kind == MD_ANGLE && s->count != 5 && s->count != 7)
+        tc_text_fail(s->text, "expected an angle: three types, K, the angle, and perhaps K and the "
+                              "length of a Urey-Bradley term");
+    if (kind >= MD_DIHEDRAL && s->count != 7)
+        tc_text_fail(s->text, "expected a dihedral or improper: four types, K, n and the phase");
+    md_bonded_entry *entry = md_read_bonded_names(s, 0, kind, parameters);
+    if (kind >= MD_DIHEDRAL)
+        md_read_torsion(s, 4, entry);
+    else
+        entry->spring = md_read_spring(s, md_term_arity(kind), kind);
+    if (kind == MD_ANGLE && s->count == 7)
+        entry->urey_bradley = md_read_spring(s, 5, MD_UREY_BRADLEY);
+}
+
+/* Take one statement; returns whether the file goes on. */
+static bool read_charmm_statement(const md_statement *s, charmm_section *section,
+                                  md_parameters *parameters)
+{
+    if (md_is_one_of(s->words[0], "RETU")) {
+        *section = SCRIPT;
+        return false;
+    }
+    if (md_is_one_of(s->words[0], "BOND ANGL DIHE IMPR NONB") && *section != TOPOLOGY &&
+        s->count >= 5 && s->count <= MD_MOST_WORDS &&
+        tc_parse_real(s->words[s->count - 2], &(double){0}) &&
+        tc_parse_real(s->words[s->count - 1], &(double){0}))
+        tc_text_fail(s->text, "this is X-PLOR's format, but paraTypeCharmm is on");
+    if (md_is_one_of(s->words[0], "MASS"))
+        read_mass(s, parameters);
+    else if (follow_heading(s, section))
+        return true;
+    else if (*section == NONBONDED)
+        read_charmm_nonbonded(s, parameters);
+    else if (*section == NBFIX)
+        read_charmm_nbfix(s, parameters);
+    else if (*section == MD_CMAP)
+        read_cmap(s, parameters);
+    else if (*section < MD_N_TERM_KINDS)
+        read_charmm_bonded(s, *section, parameters);
+    return true;
+}
+
+void md_read_charmm_parameters(const char *path, md_parameters *parameters)
+{
+    md_statement s = {.text = tc_text_open(path, "parameter file")};
+    charmm_section section = PREAMBLE;
+    bool goes_on = true, is_stream = false;
+    for (char *line; goes_on && (line = next_charmm_line(s.text)); free(line)) {
+        s.count = tc_split_words(line, s.words, MD_MOST_WORDS);
+        is_stream |= s.count > 1 && md_is_one_of(s.words[0], "READ");
+        goes_on = s.count == 0 || read_charmm_statement(&s, &section, parameters);
+    }
+    if (section != SCRIPT && is_stream)
+        tc_text_fail(s.text, "the stream file ends before the END of its last block");
+    if (section != SCRIPT) /* NAMD takes such a file, and short ones are often written so */
+        tc_warn("%s: the parameter file has no END; is it whole?", path);
+    tc_text_close(s.text);
+}

@@ -1,0 +1,18 @@
+/* bonded.h: the cpu back end's bonded forces. Each thread owns a range of the local atoms and runs
+ * every term that touches one, so no two write the same force and the sums are reproducible. */
+#ifndef MD_CPU_BONDED_H
+#define MD_CPU_BONDED_H
+
+#include "namd-kernel/layout.h"
+#include "namd-kernel/move.h"
+#include "namd-kernel/sums.h"
+
+typedef struct md_cpu_bonded md_cpu_bonded;
+
+md_cpu_bonded *md_cpu_bonded_make(const md_system *system, const md_layout *layout);
+void md_cpu_bonded_free(md_cpu_bonded *bonded);
+
+/* Add to the forces of all local atoms, and to `sums` unless that is NULL. */
+void md_cpu_bonded_run(md_cpu_bonded *bonded, const md_bodies *bodies, double sums[MD_N_SUMS]);
+
+#endif

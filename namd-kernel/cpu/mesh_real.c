@@ -1,0 +1,366 @@
+/* PME on the CPU. A thread takes whole planes through every stage, so they stay in its cache, and
+ * no two threads write the same point. The work is counted in md_mesh_count_work(). */
+#include "common/memory.h"
+#include "common/pool.h"
+#include "common/real.h"
+#include "namd-kernel/mesh_solver.h"
+
+#include <fftw3.h>
+#include <string.h>
+
+#if TC_REAL_BITS == 32
+#define FFTW(name) fftwf_##name
+#else
+#define FFTW(name) fftw_##name
+#endif
+typedef FFTW(complex) wave;
+
+/* Four points of a stencil along z. */
+typedef real quad __attribute__((vector_size(4 * sizeof(real)), aligned(sizeof(real)), may_alias));
+enum { MOST_QUADS = MD_HIGHEST_ORDER / 4 };
+
+typedef struct {
+    real t[3], charge;
+    int start[3];
+} stencil;
+
+typedef struct {
+    _Alignas(64) real *plane;
+    wave *rows;
+    double energy, virial[MD_N_VIRIAL];
+} workspace;
+
+typedef struct {
+    const md_system *system;
+    md_slabs slabs;
+    md_bricks bricks;
+    quad spline[MD_HIGHEST_ORDER][MOST_QUADS];
+    FFTW(plan) plane_forward, plane_backward, rows_forward, rows_backward;
+    workspace *workspaces;
+    stencil *stencils;
+    size_t *bounds; /* of the planes of the brick that each thread spreads on */
+    const md_bodies *bodies;
+    bool with_sums;
+} solver;
+
+static void *create(const md_system *system, tc_stream *stream)
+{
+    (void)stream;
+    solver *s = TC_NEW(solver, 1);
+    s->system = system;
+    s->slabs = md_slabs_make(system, TC_REAL_BITS == 64, TC_HOST_MEMORY);
+    s->bounds = TC_NEW(size_t, tc_pool_size() + 1);
+    s->workspaces = TC_NEW(workspace, tc_pool_size());
+    const int *size = s->slabs.size, length = s->slabs.row_length;
+    for (workspace *w = s->workspaces; w < s->workspaces + tc_pool_size(); w++) {
+        w->plane = TC_NEW(real, (size_t)size[1] * size[2]);
+        w->rows = TC_NEW(wave, (size_t)TC_MAX(size[0], size[1]) * length);
+    }
+    /* Plans that are timed would differ from run to run, and with them the last digits. */
+    real *plane = s->workspaces->plane;
+    wave *rows = s->workspaces->rows;
+    s->plane_forward = FFTW(plan_dft_r2c_2d)(size[1], size[2], plane, rows, FFTW_ESTIMATE);
+    s->plane_backward = FFTW(plan_dft_c2r_2d)(size[1], size[2], rows, plane, FFTW_ESTIMATE);
+    s->rows_forward = FFTW(plan_many_dft)(1, size, length, rows, NULL, length, 1, rows, NULL,
+                                          length, 1, FFTW_FORWARD, FFTW_ESTIMATE);
+    s->rows_backward = FFTW(plan_many_dft)(1, size, length, rows, NULL, length, 1, rows, NULL,
+                                           length, 1, FFTW_BACKWARD, FFTW_ESTIMATE);
+    return s;
+}
+
+static void load(void *context, const md_atoms *home, double margin)
+{
+    solver *s = context;
+    md_bricks_free(&s->bricks);
+    free(s->stencils);
+    s->bricks = md_bricks_make(s->system, home, margin, TC_REAL_BITS == 64, TC_HOST_MEMORY);
+    s->stencils = TC_NEW(stencil, home->count);
+    const md_brick *brick = &s->bricks.brick;
+    for (int p = 0; p < MD_HIGHEST_ORDER; p++)
+        for (int j = 0; j < MD_HIGHEST_ORDER; j++)
+            s->spline[p][j / 4][j % 4] = (real)brick->spline[p][j];
+
+    double *costs = TC_NEW(double, brick->extent[0]), t;
+    for (int atom = 0; atom < home->count; atom++)
+        costs[md_stencil_start(brick, home->position[atom], 0, &t) + brick->order / 2]++;
+    tc_split_in_order(costs, brick->extent[0], tc_pool_size(), s->bounds);
+    free(costs);
+}
+
+static void destroy(void *context)
+{
+    solver *s = context;
+    FFTW(plan) plans[] = {s->plane_forward, s->plane_backward, s->rows_forward, s->rows_backward};
+    for (size_t i = 0; i < TC_COUNT(plans); i++)
+        FFTW(destroy_plan)(plans[i]);
+    for (workspace *w = s->workspaces; w < s->workspaces + tc_pool_size(); w++) {
+        free(w->plane);
+        free(w->rows);
+    }
+    md_bricks_free(&s->bricks);
+    md_slabs_free(&s->slabs);
+    free(s->workspaces);
+    free(s->stencils);
+    free(s->bounds);
+    free(s);
+}
+
+/* ---- Between the atoms and the brick */
+
+static void find_stencils(void *context, tc_range atoms, int thread)
+{
+    (void)thread;
+    const solver *s = context;
+    const md_brick brick = s->bricks.brick;
+    for (size_t atom = atoms.begin; atom < atoms.end; atom++) {
+        stencil *found = &s->stencils[atom];
+        found->charge = (real)s->bodies->charge[atom];
+        for (int axis = 0; axis < 3; axis++) {
+            double t;
+            found->start[axis] = md_stencil_start(&brick, s->bodies->position[atom], axis, &t);
+            found->t[axis] = (real)t;
+        }
+    }
+}
+
+/* The weights along one axis, and their slopes by u. */
+typedef struct {
+    quad weight[MOST_QUADS], slope[MOST_QUADS];
+} weights;
+
+TC_INLINE weights weights_at(int order, const solver *s, real t)
+{
+    weights w;
+    for (int q = 0; q < md_stencil_width(order) / 4; q++) {
+        w.weight[q] = s->spline[order - 1][q];
+        w.slope[q] = (quad){0};
+        for (int p = order - 2; p >= 0; p--) {
+            w.slope[q] = w.slope[q] * t + w.weight[q];
+            w.weight[q] = w.weight[q] * t + s->spline[p][q];
+        }
+    }
+    return w;
+}
+
+TC_INLINE size_t first_point(const md_brick *brick, const stencil *atom)
+{
+    return ((size_t)atom->start[0] * brick->extent[1] + atom->start[1]) * brick->extent[2] +
+           atom->start[2];
+}
+
+TC_INLINE void spread_planes(int order, const solver *s, int begin, int end)
+{
+    const md_brick *brick = &s->bricks.brick;
+    const size_t row = brick->extent[2], area = brick->extent[1] * row;
+    real *points = s->bricks.route.sent;
+    memset(points + begin * area, 0, (end - begin) * area * sizeof(real));
+    for (const stencil *atom = s->stencils, *last = atom + s->bodies->n_atoms; atom < last;
+         atom++) {
+        const int first_i = begin - atom->start[0], end_i = end - atom->start[0];
+        if (first_i >= order || end_i <= 0)
+            continue;
+        const weights x = weights_at(order, s, atom->t[0]), y = weights_at(order, s, atom->t[1]);
+        const weights z = weights_at(order, s, atom->t[2]);
+        real *corner = points + first_point(brick, atom);
+        for (int i = 0; i < order; i++) {
+            if (i < first_i || i >= end_i)
+                continue;
+            for (int q = 0; q < md_stencil_width(order) / 4; q++) {
+                const quad charges = atom->charge * x.weight[i / 4][i % 4] * z.weight[q];
+                for (int j = 0; j < order; j++)
+                    *(quad *)(corner + i * area + j * row + 4 * q) +=
+                        y.weight[j / 4][j % 4] * charges;
+            }
+        }
+    }
+}
+
+static void spread(void *context, int thread)
+{
+    const solver *s = context;
+    const int order = s->bricks.brick.order;
+    const int begin = (int)s->bounds[thread], end = (int)s->bounds[thread + 1];
+    if (order == 4)
+        spread_planes(4, s, begin, end);
+    else if (order == 6)
+        spread_planes(6, s, begin, end);
+    else
+        spread_planes(order, s, begin, end);
+}
+
+TC_INLINE void gather_atom(int order, const solver *s, const stencil *atom, double force[3])
+{
+    const md_brick *brick = &s->bricks.brick;
+    const size_t row = brick->extent[2], area = brick->extent[1] * row;
+    const real *corner = (const real *)s->bricks.route.returned + first_point(brick, atom);
+    const weights x = weights_at(order, s, atom->t[0]), y = weights_at(order, s, atom->t[1]);
+    const weights z = weights_at(order, s, atom->t[2]);
+    quad by_u[3] = {{0}};
+    for (int q = 0; q < md_stencil_width(order) / 4; q++) {
+        quad value = {0}, by_x = {0}, by_y = {0};
+        for (int i = 0; i < order; i++) {
+            quad line = {0}, line_by_y = {0};
+            for (int j = 0; j < order; j++) {
+                const quad potential = *(const quad *)(corner + i * area + j * row + 4 * q);
+                line += y.weight[j / 4][j % 4] * potential;
+                line_by_y += y.slope[j / 4][j % 4] * potential;
+            }
+            value += x.weight[i / 4][i % 4] * line;
+            by_x += x.slope[i / 4][i % 4] * line;
+            by_y += x.weight[i / 4][i % 4] * line_by_y;
+        }
+        by_u[0] += by_x * z.weight[q];
+        by_u[1] += by_y * z.weight[q];
+        by_u[2] += value * z.slope[q];
+    }
+    md_vector push;
+    for (int axis = 0; axis < 3; axis++)
+        push[axis] =
+            -atom->charge * ((by_u[axis][0] + by_u[axis][2]) + (by_u[axis][1] + by_u[axis][3]));
+    for (int k = 0; k < 3; k++)
+        force[k] = push[0] * brick->to_mesh[0][k] + push[1] * brick->to_mesh[1][k] +
+                   push[2] * brick->to_mesh[2][k];
+}
+
+static void gather(void *context, tc_range atoms, int thread)
+{
+    (void)thread;
+    const solver *s = context;
+    const int order = s->bricks.brick.order;
+    for (size_t atom = atoms.begin; atom < atoms.end; atom++)
+        if (order == 4)
+            gather_atom(4, s, &s->stencils[atom], s->bodies->mesh_force[atom]);
+        else if (order == 6)
+            gather_atom(6, s, &s->stencils[atom], s->bodies->mesh_force[atom]);
+        else
+            gather_atom(order, s, &s->stencils[atom], s->bodies->mesh_force[atom]);
+}
+
+/* ---- The transforms */
+
+/* Add a plane's sheets to it, or fill them from it. */
+TC_INLINE void visit_sheets(bool adds, const solver *s, size_t plane, real *points)
+{
+    const md_bricks *bricks = &s->bricks;
+    const int *size = s->slabs.size;
+    for (int n = bricks->plane_first[plane]; n < bricks->plane_first[plane + 1]; n++) {
+        const md_sheet *sheet = &bricks->sheets[n];
+        real *restrict next =
+            (real *)(adds ? bricks->route.arrived : bricks->route.sent_back) + sheet->first;
+        for (int j = 0, y = sheet->corner[0]; j < sheet->extent[0];
+             j++, y = y + 1 < size[1] ? y + 1 : 0)
+            for (int left = sheet->extent[1], z = sheet->corner[1]; left > 0; z = 0) {
+                real *restrict run = points + (size_t)y * size[2] + z;
+                const int count = TC_MIN(left, size[2] - z);
+                for (int i = 0; i < count; i++)
+                    if (adds)
+                        run[i] += next[i];
+                    else
+                        next[i] = run[i];
+                next += count;
+                left -= count;
+            }
+    }
+}
+
+static wave *row_in(const md_slabs *slabs, void *rows, size_t plane, int y)
+{
+    const md_row_place place = slabs->row_places[y];
+    return (wave *)rows + (place.first + plane * place.stride) * slabs->row_length;
+}
+
+static void transform_planes(void *context, tc_range planes, int thread)
+{
+    const solver *s = context;
+    const md_slabs *slabs = &s->slabs;
+    const workspace *w = &s->workspaces[thread];
+    for (size_t plane = planes.begin; plane < planes.end; plane++) {
+        memset(w->plane, 0, (size_t)slabs->size[1] * slabs->size[2] * sizeof(real));
+        visit_sheets(true, s, plane, w->plane);
+        FFTW(execute_dft_r2c)(s->plane_forward, w->plane, w->rows);
+        for (int y = 0; y < slabs->size[1]; y++)
+            memcpy(row_in(slabs, slabs->route.sent, plane, y), w->rows + y * slabs->row_length,
+                   slabs->row_length * sizeof(wave));
+    }
+}
+
+static void restore_planes(void *context, tc_range planes, int thread)
+{
+    const solver *s = context;
+    const md_slabs *slabs = &s->slabs;
+    const workspace *w = &s->workspaces[thread];
+    for (size_t plane = planes.begin; plane < planes.end; plane++) {
+        for (int y = 0; y < slabs->size[1]; y++)
+            memcpy(w->rows + y * slabs->row_length, row_in(slabs, slabs->route.returned, plane, y),
+                   slabs->row_length * sizeof(wave));
+        FFTW(execute_dft_c2r)(s->plane_backward, w->rows, w->plane);
+        visit_sheets(false, s, plane, w->plane);
+    }
+}
+
+static void add_sums(const md_slabs *slabs, int y, const real *influence, workspace *w)
+{
+    double energy = 0, virial[MD_N_VIRIAL] = {0};
+    for (int x = 0, i = 0; x < slabs->size[0]; x++)
+        for (int z = 0; z < slabs->row_length; z++, i++)
+            md_add_wave(slabs, (int[]){x, y, z},
+                        influence[i] *
+                            (w->rows[i][0] * w->rows[i][0] + w->rows[i][1] * w->rows[i][1]),
+                        &energy, virial);
+    w->energy += energy;
+    for (int c = 0; c < MD_N_VIRIAL; c++)
+        w->virial[c] += virial[c];
+}
+
+static void convolve(void *context, tc_range ys, int thread)
+{
+    const solver *s = context;
+    const md_slabs *slabs = &s->slabs;
+    const size_t length = slabs->row_length, count = slabs->size[0] * length;
+    workspace *w = &s->workspaces[thread];
+    w->energy = 0;
+    memset(w->virial, 0, sizeof w->virial);
+    for (size_t y = ys.begin; y < ys.end; y++) {
+        const real *restrict influence = (const real *)slabs->influence + y * count;
+        for (size_t x = 0; x < (size_t)slabs->size[0]; x++)
+            memcpy(w->rows + x * length,
+                   (wave *)slabs->route.arrived + (x * slabs->n_y + y) * length,
+                   length * sizeof(wave));
+        FFTW(execute_dft)(s->rows_forward, w->rows, w->rows);
+        if (s->with_sums)
+            add_sums(slabs, slabs->first_y + (int)y, influence, w);
+        for (size_t i = 0; i < count; i++)
+            for (int part = 0; part < 2; part++)
+                w->rows[i][part] *= influence[i];
+        FFTW(execute_dft)(s->rows_backward, w->rows, w->rows);
+        for (size_t x = 0; x < (size_t)slabs->size[0]; x++)
+            memcpy((wave *)slabs->route.sent_back + (x * slabs->n_y + y) * length,
+                   w->rows + x * length, length * sizeof(wave));
+    }
+}
+
+static void evaluate(void *context, const md_bodies *bodies, double sums[MD_N_SUMS])
+{
+    solver *s = context;
+    s->bodies = bodies;
+    s->with_sums = sums;
+    tc_pool_for(bodies->n_atoms, find_stencils, s);
+    tc_pool_run(spread, s);
+    md_route_go(&s->bricks.route, NULL);
+    tc_pool_for(s->slabs.n_x, transform_planes, s);
+    md_route_go(&s->slabs.route, NULL);
+    tc_pool_for(s->slabs.n_y, convolve, s);
+    md_route_return(&s->slabs.route, NULL);
+    tc_pool_for(s->slabs.n_x, restore_planes, s);
+    md_route_return(&s->bricks.route, NULL);
+    tc_pool_for(bodies->n_atoms, gather, s);
+
+    for (const workspace *w = s->workspaces; sums && w < s->workspaces + tc_pool_size(); w++) {
+        sums[MD_SUM_ELEC] += w->energy;
+        for (int c = 0; c < MD_N_VIRIAL; c++)
+            sums[MD_SUM_VIRIAL + c] += w->virial[c];
+    }
+    md_mesh_count_work(&s->slabs, &s->bricks.brick, bodies->n_atoms, TC_REAL_BITS == 64);
+}
+
+const md_mesh_solver TC_REAL_NAME(md_cpu_mesh) = {create, load, evaluate, destroy};

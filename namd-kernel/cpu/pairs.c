@@ -1,0 +1,192 @@
+#include "namd-kernel/cpu/pairs.h"
+
+#include "common/memory.h"
+#include "common/pool.h"
+#include "common/timers.h"
+#include "namd-kernel/pair_data.h"
+
+#include <string.h>
+
+static void describe_clusters(void *context, tc_range clusters, int thread)
+{
+    (void)thread;
+    const md_cpu_pairs *pairs = context;
+    const md_cpu_atoms *atoms = &pairs->atoms;
+    const md_system *system = atoms->system;
+    const double root_coulomb = sqrt(system->model.coulomb);
+    for (size_t slot = clusters.begin * MD_CPU_CLUSTER; slot < clusters.end * MD_CPU_CLUSTER;
+         slot++) {
+        const int id = atoms->layout.id[slot];
+        if (id < 0)
+            continue;
+        const md_lj_type *lj = &system->lj.types[atoms->type[slot] = system->structure.type[id]];
+        const double values[] = {[MD_CPU_CHARGE] = root_coulomb * system->structure.charge[id],
+                                 [MD_CPU_HALF_RMIN] = lj->half_rmin,
+                                 [MD_CPU_DEPTH] = sqrt(12 * lj->epsilon)};
+        const size_t first = slot / MD_CPU_CLUSTER * MD_CPU_N_PROPERTIES;
+        for (int p = 0; p < MD_CPU_N_PROPERTIES; p++)
+            md_store_real(atoms->properties, (first + p) * MD_CPU_CLUSTER + slot % MD_CPU_CLUSTER,
+                          values[p], pairs->all_double);
+    }
+}
+
+static void describe_atoms(md_cpu_pairs *pairs)
+{
+    md_cpu_atoms *atoms = &pairs->atoms;
+    const size_t n_slots = atoms->layout.n_slots;
+    atoms->position = md_copy_of(atoms->layout.position, n_slots, sizeof(md_vector));
+    atoms->moved = TC_NEW(float, n_slots);
+    atoms->cluster_moved = TC_NEW(float, atoms->layout.n_clusters);
+    atoms->type = TC_NEW(int, n_slots);
+    atoms->properties =
+        tc_allocate(n_slots * MD_CPU_N_PROPERTIES, md_real_bytes(pairs->all_double));
+    atoms->lj_table = md_lj_table(&atoms->system->lj, pairs->all_double);
+    tc_pool_for(atoms->layout.n_clusters, describe_clusters, pairs);
+}
+
+static void count_work(md_cpu_pairs *pairs)
+{
+    const size_t staged_bytes =
+        MD_CPU_CLUSTER * (9 * sizeof(double) + 3 * md_real_bytes(pairs->all_double));
+    for (const md_cpu_tile *tile = pairs->tiles; tile < pairs->tiles + pairs->pairlist.n_lists;
+         tile++) {
+        pairs->listed_pairs += (double)(MD_CPU_CLUSTER * (tile->total_plain + tile->total_special));
+        pairs->bytes += (double)(tile->total_plain * sizeof(uint16_t) +
+                                 tile->total_special * sizeof(md_cpu_special) +
+                                 tile->n_neighbours * (sizeof(md_cpu_neighbour) + staged_bytes));
+    }
+}
+
+/* Large tiles stage fewer neighbours per atom; small ones share out more evenly. */
+static int choose_tile_size(int n_atoms)
+{
+    enum { SMALLEST_TILE = 32, TILES_PER_THREAD = 32 };
+    int size = MD_CPU_LARGEST_TILE;
+    while (size > SMALLEST_TILE && n_atoms / tc_pool_size() < size * TILES_PER_THREAD)
+        size /= 2;
+    return size;
+}
+
+md_cpu_pairs *md_cpu_pairs_make(const md_problem *problem, const md_domain *domain)
+{
+    const double radius = problem->list_radius * MD_LIST_SLACK;
+    md_cpu_pairs *pairs = TC_NEW(md_cpu_pairs, 1);
+    md_cpu_atoms *atoms = &pairs->atoms;
+    pairs->all_double = problem->all_double;
+    atoms->system = problem->system;
+    atoms->layout = md_layout_make(problem->system, domain, radius, MD_CPU_CLUSTER,
+                                   choose_tile_size(domain->home.count));
+    describe_atoms(pairs);
+    pairs->pairlist = md_pairlist_build(problem->system, &atoms->layout, radius);
+
+    tc_timer_start("prune");
+    pairs->tiles = md_cpu_prune(atoms, &pairs->pairlist, radius);
+    pairs->shares = md_cpu_deal(pairs->tiles, &pairs->pairlist, &atoms->layout);
+    tc_timer_stop("prune");
+    count_work(pairs);
+    return pairs;
+}
+
+void md_cpu_pairs_free(md_cpu_pairs *pairs)
+{
+    md_cpu_atoms *atoms = &pairs->atoms;
+    md_cpu_shares_free(pairs->shares);
+    md_cpu_tiles_free(pairs->tiles, pairs->pairlist.n_lists);
+    md_pairlist_free(&pairs->pairlist);
+    md_layout_free(&atoms->layout);
+    void *arrays[] = {
+        atoms->position, atoms->moved, atoms->cluster_moved, atoms->properties, atoms->type,
+        atoms->lj_table, pairs};
+    for (size_t i = 0; i < TC_COUNT(arrays); i++)
+        free(arrays[i]);
+}
+
+static void take_positions(const md_cpu_atoms *atoms, size_t cluster, md_vector position[])
+{
+    const size_t first = cluster * MD_CPU_CLUSTER;
+    const int *local = atoms->layout.atom + first;
+    const double *listed = atoms->layout.position + 3 * first;
+    double *now = atoms->position + 3 * first;
+    float farthest = 0;
+    for (int member = 0; member < MD_CPU_CLUSTER && local[member] >= 0; member++) {
+        md_vector away;
+        for (int k = 0; k < 3; k++) {
+            now[k * MD_CPU_CLUSTER + member] = position[local[member]][k];
+            away[k] = position[local[member]][k] - listed[k * MD_CPU_CLUSTER + member];
+        }
+        const float moved = atoms->moved[first + member] = sqrtf((float)md_dot(away, away));
+        farthest = TC_MAX(farthest, moved);
+    }
+    atoms->cluster_moved[cluster] = farthest;
+}
+
+typedef struct {
+    md_cpu_pairs *pairs;
+    md_pass pass;
+    const md_bodies *bodies;
+    bool with_sums;
+    tc_exchange *under_way;
+} pass_job;
+
+static tc_range share_of(size_t first, size_t count, int thread)
+{
+    const tc_range part = tc_split_evenly(count, tc_pool_size(), thread);
+    return (tc_range){first + part.begin, first + part.end};
+}
+
+static void run_pass(void *context, int thread)
+{
+    const pass_job *job = context;
+    const md_cpu_pairs *pairs = job->pairs;
+    const md_layout *layout = &pairs->atoms.layout;
+    const bool imported = job->pass == MD_PASS_IMPORTED;
+    const tc_range clusters =
+        imported ? share_of(layout->home.n_clusters, layout->imported.n_clusters, thread)
+                 : share_of(0, layout->home.n_clusters, thread);
+    if (job->pass != MD_PASS_LATE) {
+        const tc_range atoms =
+            imported ? share_of(layout->home.n_atoms, layout->halo.imports.count, thread)
+                     : share_of(0, layout->home.n_atoms, thread);
+        memset(job->bodies->force + atoms.begin, 0, (atoms.end - atoms.begin) * sizeof(md_vector));
+        for (size_t cluster = clusters.begin; cluster < clusters.end; cluster++)
+            take_positions(&pairs->atoms, cluster, job->bodies->position);
+        tc_pool_barrier();
+    }
+
+    md_cpu_kernel *kernel = pairs->all_double ? md_cpu_tile_forces_f64 : md_cpu_tile_forces_f32;
+    md_cpu_share *share = &pairs->shares[thread];
+    for (size_t t = share->tiles[job->pass].begin; t < share->tiles[job->pass].end; t++) {
+        share->n_entries += kernel(&pairs->atoms, &pairs->tiles[t], share->stage, share->buffer,
+                                   job->with_sums ? share->sums : NULL);
+        if (thread == 0 && job->under_way)
+            tc_exchange_progress(job->under_way);
+    }
+
+    if (job->pass != MD_PASS_EARLY || !layout->halo.n_channels) {
+        tc_pool_barrier();
+        md_cpu_collect(pairs->shares, layout, clusters, job->bodies->force);
+    }
+}
+
+void md_cpu_pairs_run(md_cpu_pairs *pairs, md_pass pass, const md_bodies *bodies, bool with_sums,
+                      tc_exchange *under_way)
+{
+    tc_pool_run(run_pass, &(pass_job){pairs, pass, bodies, with_sums, under_way});
+}
+
+void md_cpu_pairs_finish(md_cpu_pairs *pairs, const md_request *request, double sums[MD_N_SUMS])
+{
+    double computed = 0;
+    for (md_cpu_share *share = pairs->shares; share < pairs->shares + tc_pool_size(); share++) {
+        computed += (double)(share->n_entries * MD_CPU_CLUSTER);
+        share->n_entries = 0;
+        for (int s = 0; s < MD_N_SUMS; s++) {
+            sums[s] += share->sums[s];
+            share->sums[s] = 0;
+        }
+    }
+    sums[MD_SUM_COMPUTED_PAIRS] = computed;
+    tc_timer_count(md_pair_phase(request),
+                   computed * md_pair_flops(&pairs->atoms.system->model, true, request->with_sums),
+                   pairs->bytes);
+}

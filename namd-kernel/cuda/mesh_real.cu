@@ -1,0 +1,356 @@
+/* PME on the GPU, with cuFFT. The work is counted in md_mesh_count_work(). */
+#include "common/memory.h"
+#include "common/ranks.h"
+#include "common/real.h"
+#include "namd-kernel/cuda/totals.cuh"
+#include "namd-kernel/mesh_solver.h"
+
+#include <cufft.h>
+
+namespace
+{
+
+#if TC_REAL_BITS == 32
+typedef cufftComplex wave;
+constexpr cufftType TO_WAVES = CUFFT_R2C, TO_REALS = CUFFT_C2R, AMONG_WAVES = CUFFT_C2C;
+constexpr auto to_waves = cufftExecR2C;
+constexpr auto to_reals = cufftExecC2R;
+constexpr auto among_waves = cufftExecC2C;
+#else
+typedef cufftDoubleComplex wave;
+constexpr cufftType TO_WAVES = CUFFT_D2Z, TO_REALS = CUFFT_Z2D, AMONG_WAVES = CUFFT_Z2Z;
+constexpr auto to_waves = cufftExecD2Z;
+constexpr auto to_reals = cufftExecZ2D;
+constexpr auto among_waves = cufftExecZ2Z;
+#endif
+
+enum { THREADS = 128 };
+
+struct stencil_input {
+    md_brick brick;
+    real spline[MD_HIGHEST_ORDER][MD_HIGHEST_ORDER];
+};
+
+struct solver {
+    const md_system *system;
+    tc_stream *stream;
+    md_slabs slabs, device_slabs; /* the second points to copies on the device */
+    md_bricks bricks;
+    stencil_input stencils;
+    md_sheet *sheets;
+    real *planes;
+    wave *rows; /* the transformed slab; on one rank it is the route's memory */
+    cufftHandle planes_forward, planes_backward, along_x;
+};
+
+void check(cufftResult result)
+{
+    if (result != CUFFT_SUCCESS)
+        tc_fail(TC_EXIT_FAILED, "cuFFT failed with status %d", (int)result);
+}
+
+/* ---- Between the atoms and the brick: `width` adjacent threads per atom, one per point along z */
+
+struct spline_point {
+    real weight, slope;
+};
+
+template <int width>
+__device__ __forceinline__ spline_point spline_at(const stencil_input &in, int j, real t)
+{
+    spline_point point = {in.spline[width - 1][j], 0};
+    TC_UNROLL
+    for (int p = width - 2; p >= 0; p--)
+        point = {point.weight * t + in.spline[p][j], point.slope * t + point.weight};
+    return point;
+}
+
+template <int width> struct stencil {
+    size_t first; /* this thread's first point */
+    spline_point x[width], y[width], z;
+};
+
+template <int width>
+__device__ __forceinline__ stencil<width> stencil_of(const stencil_input &in, const double at[3])
+{
+    stencil<width> s;
+    double t[3];
+    s.first = 0;
+    TC_UNROLL
+    for (int axis = 0; axis < 3; axis++)
+        s.first = s.first * in.brick.extent[axis] + md_stencil_start(&in.brick, at, axis, &t[axis]);
+    s.first += threadIdx.x % width;
+    TC_UNROLL
+    for (int j = 0; j < width; j++) {
+        s.x[j] = spline_at<width>(in, j, (real)t[0]);
+        s.y[j] = spline_at<width>(in, j, (real)t[1]);
+    }
+    s.z = spline_at<width>(in, (int)threadIdx.x % width, (real)t[2]);
+    return s;
+}
+
+__device__ __forceinline__ size_t row_offset(const md_brick &brick, int i, int j)
+{
+    return ((size_t)i * brick.extent[1] + j) * brick.extent[2];
+}
+
+template <int width>
+__global__ void __launch_bounds__(THREADS)
+    spread(const __grid_constant__ stencil_input in, const md_bodies bodies, real *points)
+{
+    const size_t atom = tc_thread_index() / width;
+    if (atom >= (size_t)bodies.n_atoms || (int)threadIdx.x % width >= in.brick.order)
+        return;
+    const stencil<width> s = stencil_of<width>(in, bodies.position[atom]);
+    const real charge = (real)bodies.charge[atom] * s.z.weight;
+    TC_UNROLL
+    for (int i = 0; i < width; i++) {
+        TC_UNROLL
+        for (int j = 0; j < width; j++)
+            if (i < in.brick.order && j < in.brick.order)
+                atomicAdd(&points[s.first + row_offset(in.brick, i, j)],
+                          charge * s.x[i].weight * s.y[j].weight);
+    }
+}
+
+template <int width>
+__global__ void __launch_bounds__(THREADS)
+    gather(const __grid_constant__ stencil_input in, const md_bodies bodies, const real *points)
+{
+    const size_t atom = tc_thread_index() / width;
+    const bool exists = atom < (size_t)bodies.n_atoms;
+    real by_u[3] = {0, 0, 0};
+    if (exists) {
+        const stencil<width> s = stencil_of<width>(in, bodies.position[atom]);
+        TC_UNROLL
+        for (int i = 0; i < width; i++) {
+            TC_UNROLL
+            for (int j = 0; j < width; j++)
+                if (i < in.brick.order && j < in.brick.order) {
+                    const real potential = points[s.first + row_offset(in.brick, i, j)];
+                    by_u[0] += potential * s.x[i].slope * s.y[j].weight;
+                    by_u[1] += potential * s.x[i].weight * s.y[j].slope;
+                    by_u[2] += potential * s.x[i].weight * s.y[j].weight;
+                }
+        }
+        by_u[0] *= s.z.weight;
+        by_u[1] *= s.z.weight;
+        by_u[2] *= s.z.slope;
+    }
+    const int k = TC_MIN((int)threadIdx.x % width, 2);
+    double push = 0;
+    TC_UNROLL
+    for (int axis = 0; axis < 3; axis++) {
+        for (int distance = 1; distance < width; distance *= 2)
+            by_u[axis] += __shfl_xor_sync(TC_FULL_WARP, by_u[axis], distance);
+        push -= by_u[axis] * in.brick.to_mesh[axis][k];
+    }
+    if (exists && threadIdx.x % width < 3)
+        bodies.mesh_force[atom][k] = push * bodies.charge[atom];
+}
+
+/* ---- The transforms */
+
+/* Add the sheets to their planes, or fill them from those. blockIdx.y shares out a sheet. */
+__global__ void visit_sheets(bool adds, const md_slabs slabs, const md_sheet *sheets, real *values,
+                             real *planes)
+{
+    const md_sheet sheet = sheets[blockIdx.x];
+    for (unsigned i = blockIdx.y * THREADS + threadIdx.x;
+         i < (unsigned)(sheet.extent[0] * sheet.extent[1]); i += gridDim.y * THREADS) {
+        const unsigned y = (sheet.corner[0] + i / sheet.extent[1]) % slabs.size[1];
+        const unsigned z = (sheet.corner[1] + i % sheet.extent[1]) % slabs.size[2];
+        real *point = &planes[((size_t)sheet.plane * slabs.size[1] + y) * slabs.size[2] + z];
+        if (adds)
+            atomicAdd(point, values[sheet.first + i]);
+        else
+            values[sheet.first + i] = *point;
+    }
+}
+
+/* Copy the slab's rows to their places in the messages, or back. */
+__global__ void visit_rows(bool packs, const md_slabs slabs, wave *rows, wave *messages)
+{
+    const size_t i = tc_thread_index(), row = i / slabs.row_length, plane = row / slabs.size[1];
+    if (plane >= (size_t)slabs.n_x)
+        return;
+    const md_row_place place = slabs.row_places[row % slabs.size[1]];
+    wave *sent =
+        &messages[(place.first + plane * place.stride) * slabs.row_length + i % slabs.row_length];
+    *(packs ? sent : &rows[i]) = packs ? rows[i] : *sent;
+}
+
+__global__ void __launch_bounds__(THREADS)
+    convolve(const __grid_constant__ md_slabs slabs, wave *waves, double *sums)
+{
+    const size_t i = tc_thread_index(), row = i / slabs.row_length;
+    const int x = (int)(row / slabs.n_y), y = (int)(row % slabs.n_y),
+              z = (int)(i % slabs.row_length);
+    double energy = 0, virial[MD_N_VIRIAL] = {};
+    if (x < slabs.size[0]) {
+        const real influence =
+            ((const real *)slabs.influence)[((size_t)y * slabs.size[0] + x) * slabs.row_length + z];
+        const wave value = waves[i];
+        const int point[3] = {x, slabs.first_y + y, z};
+        if (sums)
+            md_add_wave(&slabs, point, influence * (value.x * value.x + value.y * value.y), &energy,
+                        virial);
+        waves[i] = {influence * value.x, influence * value.y};
+    }
+    if (sums) {
+        md_add_over_warp(&sums[MD_SUM_ELEC], energy);
+        md_add_virial_over_warp(sums, virial);
+    }
+}
+
+/* ---- The host's part */
+
+size_t n_points(const md_slabs &slabs)
+{
+    return (size_t)slabs.n_x * slabs.size[1] * slabs.size[2];
+}
+
+size_t n_waves_by_x(const md_slabs &slabs)
+{
+    return (size_t)slabs.n_x * slabs.size[1] * slabs.row_length;
+}
+
+size_t n_waves_by_y(const md_slabs &slabs)
+{
+    return (size_t)slabs.n_y * slabs.size[0] * slabs.row_length;
+}
+
+cufftHandle make_plan(int n_axes, int sizes[], int stride, cufftType type, int batch,
+                      tc_stream *stream)
+{
+    cufftHandle plan;
+    int *embedding = n_axes == 1 ? sizes : nullptr;
+    check(cufftPlanMany(&plan, n_axes, sizes, embedding, stride, 1, embedding, stride, 1, type,
+                        batch));
+    check(cufftSetStream(plan, stream));
+    return plan;
+}
+
+void *create(const md_system *system, tc_stream *stream)
+{
+    solver *s = TC_NEW(solver, 1);
+    s->system = system;
+    s->stream = stream;
+    md_slabs &slabs = s->slabs = md_slabs_make(system, TC_REAL_BITS == 64, TC_DEVICE_MEMORY);
+    s->device_slabs = slabs;
+    s->device_slabs.influence =
+        tc_device_clone(slabs.influence, n_waves_by_y(slabs) * sizeof(real), stream);
+    s->device_slabs.row_places = (md_row_place *)tc_device_clone(
+        slabs.row_places, slabs.size[1] * sizeof(md_row_place), stream);
+    s->planes = TC_DEVICE_NEW(real, n_points(slabs));
+    s->rows =
+        tc_rank_count() > 1 ? TC_DEVICE_NEW(wave, n_waves_by_x(slabs)) : (wave *)slabs.route.sent;
+    if (slabs.n_x) {
+        s->planes_forward = make_plan(2, slabs.size + 1, 1, TO_WAVES, slabs.n_x, stream);
+        s->planes_backward = make_plan(2, slabs.size + 1, 1, TO_REALS, slabs.n_x, stream);
+    }
+    const int n_columns = slabs.n_y * slabs.row_length;
+    if (n_columns)
+        s->along_x = make_plan(1, slabs.size, n_columns, AMONG_WAVES, n_columns, stream);
+    return s;
+}
+
+void load(void *context, const md_atoms *home, double margin)
+{
+    solver *s = (solver *)context;
+    md_bricks_free(&s->bricks);
+    tc_device_free(s->sheets);
+    s->bricks = md_bricks_make(s->system, home, margin, TC_REAL_BITS == 64, TC_DEVICE_MEMORY);
+    s->sheets = (md_sheet *)tc_device_clone(s->bricks.sheets, s->bricks.n_sheets * sizeof(md_sheet),
+                                            s->stream);
+    s->stencils.brick = s->bricks.brick;
+    for (int p = 0; p < MD_HIGHEST_ORDER; p++)
+        for (int j = 0; j < MD_HIGHEST_ORDER; j++)
+            s->stencils.spline[p][j] = (real)s->bricks.brick.spline[p][j];
+}
+
+void destroy(void *context)
+{
+    solver *s = (solver *)context;
+    if (s->slabs.n_x) {
+        check(cufftDestroy(s->planes_forward));
+        check(cufftDestroy(s->planes_backward));
+    }
+    if (s->slabs.n_y)
+        check(cufftDestroy(s->along_x));
+    if (tc_rank_count() > 1)
+        tc_device_free(s->rows);
+    tc_device_free(s->planes);
+    tc_device_free(s->sheets);
+    tc_device_free(s->device_slabs.influence);
+    tc_device_free(s->device_slabs.row_places);
+    md_bricks_free(&s->bricks);
+    md_slabs_free(&s->slabs);
+    free(s);
+}
+
+void move_sheets(bool adds, const solver *s, void *values)
+{
+    enum { BLOCKS_PER_SHEET = 8 };
+    if (s->bricks.n_sheets)
+        TC_LAUNCH(visit_sheets, dim3(s->bricks.n_sheets, BLOCKS_PER_SHEET), THREADS, 0, s->stream,
+                  adds, s->device_slabs, s->sheets, (real *)values, s->planes);
+}
+
+void move_rows(bool packs, const solver *s, void *messages)
+{
+    if (messages != s->rows)
+        TC_LAUNCH(visit_rows, tc_blocks_for(n_waves_by_x(s->slabs), THREADS), THREADS, 0, s->stream,
+                  packs, s->device_slabs, s->rows, (wave *)messages);
+}
+
+/* From the charges in the sheets that have arrived to the potential in those that go back. */
+void solve(const solver *s, double *sums)
+{
+    const md_slabs &slabs = s->slabs;
+    if (slabs.n_x) {
+        tc_device_zero(s->planes, n_points(slabs) * sizeof(real), s->stream);
+        move_sheets(true, s, s->bricks.route.arrived);
+        check(to_waves(s->planes_forward, s->planes, s->rows));
+        move_rows(true, s, slabs.route.sent);
+    }
+    md_route_go(&slabs.route, s->stream);
+    if (slabs.n_y) {
+        wave *waves = (wave *)slabs.route.sent_back;
+        check(among_waves(s->along_x, (wave *)slabs.route.arrived, waves, CUFFT_FORWARD));
+        TC_LAUNCH(convolve, tc_blocks_for(n_waves_by_y(slabs), THREADS), THREADS, 0, s->stream,
+                  s->device_slabs, waves, sums);
+        check(among_waves(s->along_x, waves, waves, CUFFT_INVERSE));
+    }
+    md_route_return(&slabs.route, s->stream);
+    if (slabs.n_x) {
+        move_rows(false, s, slabs.route.returned);
+        check(to_reals(s->planes_backward, s->rows, s->planes));
+        move_sheets(false, s, s->bricks.route.sent_back);
+    }
+}
+
+void evaluate(void *context, const md_bodies *bodies, double sums[MD_N_SUMS])
+{
+    const solver *s = (const solver *)context;
+    const md_brick &brick = s->bricks.brick;
+    const md_route &route = s->bricks.route;
+    const int width = md_stencil_width(brick.order);
+    const unsigned blocks = tc_blocks_for((size_t)bodies->n_atoms * width, THREADS);
+    const auto spreader = width == 4 ? spread<4> : spread<MD_HIGHEST_ORDER>;
+    const auto gatherer = width == 4 ? gather<4> : gather<MD_HIGHEST_ORDER>;
+
+    tc_device_zero(route.sent, sizeof(real) * brick.extent[0] * brick.extent[1] * brick.extent[2],
+                   s->stream);
+    TC_LAUNCH(spreader, blocks, THREADS, 0, s->stream, s->stencils, *bodies, (real *)route.sent);
+    md_route_go(&route, s->stream);
+    solve(s, sums);
+    md_route_return(&route, s->stream);
+    TC_LAUNCH(gatherer, blocks, THREADS, 0, s->stream, s->stencils, *bodies,
+              (const real *)route.returned);
+    md_mesh_count_work(&s->slabs, &brick, bodies->n_atoms, TC_REAL_BITS == 64);
+}
+
+} // namespace
+
+const md_mesh_solver TC_REAL_NAME(md_gpu_mesh) = {create, load, evaluate, destroy};

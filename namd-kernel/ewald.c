@@ -1,0 +1,94 @@
+#include "namd-kernel/ewald.h"
+
+double md_ewald_coefficient(double cutoff, double tolerance)
+{
+    double low = 0, high = 30 / cutoff;
+    for (int halving = 0; halving < 100; halving++) {
+        const double middle = (low + high) / 2;
+        *(erfc(middle * cutoff) / cutoff > tolerance ? &low : &high) = middle;
+    }
+    return low;
+}
+
+/* With z = (beta r)^2, erf(beta r)/r is 2 beta/sqrt(pi) times the integral of exp(-z t^2) from 0
+ * to 1. This is that integral with a factor t^(2 order), by a series without cancellation. */
+static long double gaussian_moment(int order, long double z)
+{
+    long double term = 1.0L / (2 * order + 1), sum = 0;
+    for (int n = 1; sum + term > sum; n++) {
+        sum += term;
+        term *= 2 * z / (2 * (order + n) + 1);
+    }
+    return expl(-z) * sum;
+}
+
+enum { NODES = 64 };
+
+/* The moment's Chebyshev series for z from 0 to `largest_z`. */
+static void expand(int order, double largest_z, long double series[MD_MOST_SCREEN_TERMS + 1])
+{
+    for (int node = 0; node < NODES; node++) {
+        const long double angle = M_PIl * (node + 0.5L) / NODES;
+        const long double value = gaussian_moment(order, largest_z * (cosl(angle) + 1) / 2);
+        for (int n = 0; n <= MD_MOST_SCREEN_TERMS; n++)
+            series[n] += (n ? 2 : 1) * value * cosl(n * angle) / NODES;
+    }
+}
+
+static void to_powers(const long double series[], int n_terms, double factor, double powers[])
+{
+    long double chebyshev[MD_MOST_SCREEN_TERMS][MD_MOST_SCREEN_TERMS] = {{1}, {0, 1}};
+    for (int n = 2; n < n_terms; n++)
+        for (int p = 0; p <= n; p++)
+            chebyshev[n][p] = (p ? 2 * chebyshev[n - 1][p - 1] : 0) - chebyshev[n - 2][p];
+    for (int p = 0; p < n_terms; p++) {
+        long double sum = 0;
+        for (int n = p; n < n_terms; n++)
+            sum += series[n] * chebyshev[n][p];
+        powers[p] = (double)(factor * sum);
+    }
+}
+
+md_screen md_ewald_screen(double beta, double cutoff, bool all_double)
+{
+    long double energy[MD_MOST_SCREEN_TERMS + 1] = {0}, force[MD_MOST_SCREEN_TERMS + 1] = {0};
+    expand(0, beta * beta * cutoff * cutoff, energy);
+    expand(1, beta * beta * cutoff * cutoff, force);
+    const double negligible = all_double ? 1e-13 : 3e-7;
+    md_screen screen = {.n_terms = MD_SCREEN_TERMS(all_double)};
+    while (screen.n_terms < MD_MOST_SCREEN_TERMS && fabsl(energy[screen.n_terms]) > negligible)
+        screen.n_terms += 2;
+    to_powers(energy, screen.n_terms, M_2_SQRTPI * beta, screen.energy);
+    to_powers(force, screen.n_terms, 2 * M_2_SQRTPI * beta * beta * beta, screen.force);
+    return screen;
+}
+
+static int take_factors(int *number, int prime)
+{
+    int count = 0;
+    for (; *number % prime == 0; *number /= prime)
+        count++;
+    return count;
+}
+
+/* Sizes are made of 2, 3, at most two 5s, a 7 and an 11, with more 2s than factors above 3. */
+int md_ewald_mesh_size(double least)
+{
+    for (int size = (int)fmax(ceil(least), 2);; size++) {
+        int rest = size;
+        take_factors(&rest, 3);
+        const int twos = take_factors(&rest, 2), fives = take_factors(&rest, 5);
+        const int sevens = take_factors(&rest, 7), elevens = take_factors(&rest, 11);
+        if (rest == 1 && fives <= 2 && sevens <= 1 && elevens <= 1 &&
+            twos > fives + sevens + elevens)
+            return size;
+    }
+}
+
+double md_ewald_self_energy(const md_structure *structure, const md_pair_model *model)
+{
+    long double squares = 0;
+    for (int atom = 0; atom < structure->n_atoms; atom++)
+        squares += structure->charge[atom] * structure->charge[atom];
+    return -model->coulomb * model->beta / sqrt(M_PI) * (double)squares;
+}

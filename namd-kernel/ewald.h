@@ -1,0 +1,21 @@
+/* ewald.h: the numbers that follow from PME's settings. */
+#ifndef MD_EWALD_H
+#define MD_EWALD_H
+
+#include "namd-kernel/system.h"
+
+/* The fewest terms that a screen has; the kernels unroll so many. */
+#define MD_SCREEN_TERMS(all_double) ((all_double) ? 20 : 12)
+
+/* NAMD's: it solves erfc(beta cutoff) / cutoff = tolerance. */
+double md_ewald_coefficient(double cutoff, double tolerance);
+
+/* Polynomials that are exact to about the rounding of the kernel's precision. */
+md_screen md_ewald_screen(double beta, double cutoff, bool all_double);
+
+/* The size that NAMD picks for a mesh of at least `least` points. */
+int md_ewald_mesh_size(double least);
+
+double md_ewald_self_energy(const md_structure *structure, const md_pair_model *model);
+
+#endif

@@ -1,0 +1,19 @@
+/* h5md.h: a trajectory in H5MD 1.1, flushed after each frame. Rank 0 writes it. */
+#ifndef MD_H5MD_H
+#define MD_H5MD_H
+
+#include "namd-kernel/frame.h"
+
+/* Fill in the path, and zero the rest. */
+typedef struct {
+    const char *path;
+    int64_t file;
+    long n_frames, last_step;
+    double time_ps;
+} md_h5md;
+
+/* The first frame sets an older file aside as .BAK. Collective. */
+void md_h5md_append(md_h5md *h5md, const md_frame *frame);
+void md_h5md_close(const md_h5md *h5md);
+
+#endif

@@ -1,0 +1,194 @@
+#include "namd-kernel/log.h"
+
+#include "common/pool.h"
+#include "common/ranks.h"
+#include "common/report.h"
+#include "common/timers.h"
+#include "namd-kernel/units.h"
+
+#include <stdio.h>
+#include <sys/resource.h>
+#include <time.h>
+
+enum { LINES_PER_TITLE = 10, LONGEST_WARM_UP = 100, N_BENCHMARKS = 3 };
+
+static const char *const COLUMNS[] = {"BOND",      "ANGLE",     "DIHED",    "IMPRP",    "ELECT",
+                                      "VDW",       "BOUNDARY",  "MISC",     "KINETIC",  "TOTAL",
+                                      "TEMP",      "POTENTIAL", "TOTAL3",   "TEMPAVG",  "PRESSURE",
+                                      "GPRESSURE", "VOLUME",    "PRESSAVG", "GPRESSAVG"};
+enum { N_COLUMNS = TC_COUNT(COLUMNS), N_CELL_COLUMNS = 5 };
+
+static double cpu_seconds(void)
+{
+    return (double)clock() / CLOCKS_PER_SEC;
+}
+
+static double megabytes(void)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    return (double)usage.ru_maxrss / 1024;
+}
+
+md_log md_log_open(const md_simulation *s, double started)
+{
+    const md_mesh *mesh = &s->system.mesh;
+    tc_say("Info: %d ATOMS", s->system.structure.n_atoms);
+    tc_say("Info: %ld DEGREES OF FREEDOM", md_degrees_of_freedom(s));
+    tc_say("Info: TIMESTEP               %g", s->settings->timestep_fs);
+    tc_say("Info: FIRST TIMESTEP         %ld", s->step);
+    tc_say("Info: ENERGY OUTPUT STEPS    %ld", s->settings->energy_interval);
+    tc_say("Info: RANDOM NUMBER SEED     %lu", (unsigned long)s->seed);
+    if (mesh->order) {
+        tc_say("Info: PME EWALD COEFFICIENT       %g", s->system.model.beta);
+        tc_say("Info: PME GRID DIMENSIONS         %d %d %d", mesh->size[0], mesh->size[1],
+               mesh->size[2]);
+    }
+    return (md_log){.started = started, .n_warm_up_steps = -1};
+}
+
+/* `values` is NULL for the titles. A number that is too wide still has a blank before it. */
+static void print_row(const md_simulation *s, const double values[])
+{
+    char line[N_COLUMNS * 64];
+    const int n_columns = N_COLUMNS - (md_cell_is_periodic(&s->system.cell) ? 0 : N_CELL_COLUMNS);
+    int length = values ? sprintf(line, "ENERGY: %7ld", s->step) : sprintf(line, "ETITLE:      TS");
+    for (int c = 0; c < n_columns; c++) {
+        const int width = c % 5 == 4 ? 19 : 14, digits = (int)s->settings->energy_digits;
+        length += !values ? sprintf(line + length, " %*s", width, COLUMNS[c])
+                  : fabs(values[c]) < 1e15
+                      ? sprintf(line + length, " %*.*f", width, digits, values[c])
+                      : sprintf(line + length, " %*.*e", width, digits, values[c]);
+    }
+    tc_say("%s\n", line);
+}
+
+/* By how much the mean kinetic energy half a step before and after exceeds that at the step. */
+static double half_step_excess(const md_simulation *s)
+{
+    const double half_step = s->settings->timestep_fs / MD_TIME_UNIT_FS / 2;
+    return half_step * half_step * s->tally[MD_TALLY_FORCE2] / 2;
+}
+
+static void add_sample(md_log *log, const md_simulation *s)
+{
+    log->mean_excess += (half_step_excess(s) - log->mean_excess) / 16;
+    for (int of_groups = 0; of_groups < 2; of_groups++)
+        log->pressures[of_groups] += md_pressure(s, of_groups);
+    log->n_samples++;
+}
+
+/* TOTAL3 is NAMD's total with the fast swings of the integrator's error taken out. */
+static void print_energies(md_log *log, md_simulation *s)
+{
+    const double *bonded = &s->sums[MD_SUM_BONDED], moving = log->is_minimizing ? 0 : 1;
+    const double kinetic = moving * s->tally[MD_TALLY_KINETIC],
+                 potential = md_potential_energy(s->sums);
+    const double smoothing = moving * (4 * log->mean_excess / 3 - half_step_excess(s));
+    tc_ranks_sum(&s->kinetic_so_far, 1);
+    const double mean_kinetic = log->n_steps_averaged
+                                    ? moving * s->kinetic_so_far / (double)log->n_steps_averaged
+                                    : kinetic;
+    const double values[N_COLUMNS] = {bonded[MD_BOND],
+                                      bonded[MD_ANGLE] + bonded[MD_UREY_BRADLEY],
+                                      bonded[MD_DIHEDRAL] + bonded[MD_CMAP],
+                                      bonded[MD_IMPROPER],
+                                      s->sums[MD_SUM_ELEC],
+                                      s->sums[MD_SUM_VDW],
+                                      0,
+                                      0,
+                                      kinetic,
+                                      potential + kinetic,
+                                      md_temperature(s, kinetic),
+                                      potential,
+                                      potential + kinetic + smoothing,
+                                      md_temperature(s, mean_kinetic),
+                                      md_pressure(s, false),
+                                      md_pressure(s, true),
+                                      md_cell_volume(&s->system.cell),
+                                      log->pressures[0] / (double)log->n_samples,
+                                      log->pressures[1] / (double)log->n_samples};
+    if (log->n_lines++ % LINES_PER_TITLE == 0)
+        print_row(s, NULL);
+    print_row(s, values);
+    log->n_steps_averaged = log->n_samples = 0;
+    s->kinetic_so_far = log->pressures[0] = log->pressures[1] = 0;
+}
+
+void md_log_begin(md_log *log, md_simulation *s, long n_steps, bool is_minimizing)
+{
+    tc_say(is_minimizing ? "TCL: Minimizing for %ld steps" : "TCL: Running for %ld steps", n_steps);
+    log->is_minimizing = is_minimizing;
+    log->last_step = s->step + n_steps;
+    log->mean_excess = half_step_excess(s);
+    log->n_lines = log->n_steps_averaged = log->n_samples = 0;
+    log->pressures[0] = log->pressures[1] = 0;
+    add_sample(log, s);
+    print_energies(log, s);
+
+    if (log->n_warm_up_steps < 0 && n_steps > 0 && !is_minimizing)
+        log->n_warm_up_steps = TC_MIN(n_steps / 5, LONGEST_WARM_UP);
+    log->timing = (md_lap){0};
+    log->last_cpu_seconds = cpu_seconds();
+    log->last_now = tc_now();
+}
+
+static void add_step(md_lap *lap, double seconds)
+{
+    lap->seconds += seconds;
+    lap->n_steps++;
+}
+
+static void print_timing(md_log *log, const md_simulation *s)
+{
+    const double cpu = cpu_seconds(), n_steps = (double)log->timing.n_steps;
+    const double per_step = log->timing.seconds / n_steps;
+    tc_say("TIMING: %ld  CPU: %g, %g/step  Wall: %g, %g/step, %g hours remaining, %f MB of memory "
+           "in use.",
+           s->step, cpu, (cpu - log->last_cpu_seconds) / n_steps, log->last_now - log->started,
+           per_step, per_step * (double)(log->last_step - s->step) / 3600, megabytes());
+    log->last_cpu_seconds = cpu;
+    log->timing = (md_lap){0};
+}
+
+static void print_benchmark(md_log *log, const md_simulation *s)
+{
+    const double per_step = log->benchmark.seconds / (double)log->benchmark.n_steps;
+    tc_say("Info: Benchmark time: %d CPUs %g s/step %g days/ns %g MB memory",
+           tc_rank_count() * tc_pool_size(), per_step,
+           per_step * 1e6 / s->settings->timestep_fs / 86400, megabytes());
+    log->benchmark = (md_lap){0};
+    log->n_benchmarks++;
+}
+
+void md_log_step(md_log *log, md_simulation *s, bool has_sample)
+{
+    log->n_steps_averaged++;
+    if (has_sample)
+        add_sample(log, s);
+    if (md_is_due(s->step, s->settings->energy_interval))
+        print_energies(log, s);
+
+    const double now = tc_now(), seconds = now - log->last_now;
+    log->last_now = now;
+    add_step(&log->timing, seconds);
+    if (md_is_due(s->step, s->settings->timing_interval))
+        print_timing(log, s);
+    if (log->is_minimizing)
+        return;
+    if (log->n_warm_up_steps > 0) {
+        log->n_warm_up_steps--;
+        return;
+    }
+    add_step(&log->timed, seconds);
+    add_step(&log->benchmark, seconds);
+    if (log->n_benchmarks < N_BENCHMARKS &&
+        (log->benchmark.n_steps == LONGEST_WARM_UP || s->step == log->last_step))
+        print_benchmark(log, s);
+}
+
+void md_log_close(const md_log *log)
+{
+    tc_say("WallClock: %f  CPUTime: %f  Memory: %f MB", tc_now() - log->started, cpu_seconds(),
+           megabytes());
+}

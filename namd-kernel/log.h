@@ -1,0 +1,37 @@
+/* log.h: the lines of NAMD's log that scripts read, and the timing of the steps. All calls are
+ * collective. */
+#ifndef MD_LOG_H
+#define MD_LOG_H
+
+#include "namd-kernel/simulation.h"
+
+/* Seconds, and the steps that took them. */
+typedef struct {
+    double seconds;
+    long n_steps;
+} md_lap;
+
+typedef struct {
+    double started; /* the whole job */
+    bool is_minimizing;
+    long last_step, n_lines;
+    double mean_excess; /* of the kinetic energy at half steps, for TOTAL3 */
+
+    long n_steps_averaged, n_samples; /* since the last ENERGY line */
+    double pressures[2];
+
+    double last_now, last_cpu_seconds;
+    long n_warm_up_steps; /* still to come */
+    int n_benchmarks;
+    md_lap timed, benchmark, timing;
+} md_log;
+
+md_log md_log_open(const md_simulation *simulation, double started);
+
+/* Before a run, and after each of its steps. */
+void md_log_begin(md_log *log, md_simulation *simulation, long n_steps, bool is_minimizing);
+void md_log_step(md_log *log, md_simulation *simulation, bool has_sample);
+
+void md_log_close(const md_log *log);
+
+#endif

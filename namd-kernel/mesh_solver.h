@@ -1,0 +1,27 @@
+/* mesh_solver.h: PME's reciprocal part, as the cpu and cuda back ends have it in each precision. */
+#ifndef MD_MESH_SOLVER_H
+#define MD_MESH_SOLVER_H
+
+#include "namd-kernel/mesh.h"
+#include "namd-kernel/move.h"
+
+TC_BEGIN_DECLARATIONS
+
+/* All calls are collective. On a CPU `stream` is NULL; on a GPU the bodies and sums lie there. */
+typedef struct {
+    void *(*create)(const md_system *system, tc_stream *stream);
+
+    /* Take other home atoms, which will move by at most `margin`. */
+    void (*load)(void *solver, const md_atoms *home, double margin);
+
+    /* Set the bodies' mesh forces, and add to `sums` unless that is NULL. */
+    void (*evaluate)(void *solver, const md_bodies *bodies, double sums[MD_N_SUMS]);
+
+    void (*destroy)(void *solver);
+} md_mesh_solver;
+
+extern const md_mesh_solver md_cpu_mesh_f32, md_cpu_mesh_f64, md_gpu_mesh_f32, md_gpu_mesh_f64;
+
+TC_END_DECLARATIONS
+
+#endif

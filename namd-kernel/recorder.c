@@ -1,0 +1,150 @@
+#include "namd-kernel/recorder.h"
+
+#include "common/fail.h"
+#include "common/memory.h"
+#include "common/paths.h"
+#include "common/ranks.h"
+#include "common/report.h"
+#include "common/timers.h"
+#include "namd-kernel/dcd.h"
+#include "namd-kernel/h5md.h"
+#include "namd-kernel/restart.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { RESTART, DCD, VELOCITY_DCD, XST, H5MD, N_SERIES };
+
+struct md_recorder {
+    const md_settings *settings;
+    bool writes_final_state;
+    md_series series[N_SERIES];
+    md_dcd dcd[2]; /* by md_quantity */
+    md_h5md h5md;
+    FILE *xst;
+};
+
+static void check_stem(const char *stem)
+{
+    char *path = tc_format("%s.coor", stem);
+    tc_output_check(path);
+    free(path);
+}
+
+static bool folder_is_writable(const char *path)
+{
+    char *folder = tc_path_beside(path, ".");
+    const bool is_writable = tc_ranks_first(tc_rank() == 0 && access(folder, W_OK) != 0) < 0;
+    free(folder);
+    return is_writable;
+}
+
+md_recorder *md_recorder_create(const md_settings *settings, bool takes_steps)
+{
+    static const char *const ENDINGS[] = {"restart", "dcd", "veldcd", "xst", "h5md"};
+    const md_series given[] = {settings->restart, settings->dcd, settings->velocity_dcd,
+                               settings->xst, settings->h5md};
+    const char *stem = settings->output_name;
+    md_recorder *r = TC_NEW(md_recorder, 1);
+    r->settings = settings;
+    r->writes_final_state = stem && (takes_steps || folder_is_writable(stem));
+    if (r->writes_final_state)
+        check_stem(stem);
+    else if (stem)
+        tc_warn("%s: cannot write there, so the final state is left out; --outputName moves it",
+                stem);
+
+    for (int f = 0; f < N_SERIES; f++) {
+        md_series *series = &r->series[f];
+        if (!given[f].interval || (!given[f].path && !stem))
+            continue;
+        series->interval = given[f].interval;
+        series->path =
+            given[f].path ? tc_format("%s", given[f].path) : tc_format("%s.%s", stem, ENDINGS[f]);
+        if (takes_steps)
+            (f == RESTART ? check_stem : tc_output_check)(series->path);
+    }
+    for (int q = MD_POSITIONS; q <= MD_VELOCITIES; q++)
+        r->dcd[q] = (md_dcd){.path = r->series[DCD + q].path,
+                             .quantity = q,
+                             .interval = r->series[DCD + q].interval};
+    r->h5md.path = r->series[H5MD].path;
+    return r;
+}
+
+bool md_recorder_is_due(const md_recorder *r, long step)
+{
+    bool is_due = false;
+    for (int f = 0; f < N_SERIES; f++)
+        is_due |= md_is_due(step, r->series[f].interval);
+    return is_due;
+}
+
+/* As in NAMD, the file begins with the first step. */
+static void append_cell(md_recorder *r, const md_frame *frame)
+{
+    const char *path = r->series[XST].path;
+    if (tc_rank() == 0 && !r->xst && md_set_aside(path, ".BAK") && (r->xst = fopen(path, "we"))) {
+        md_print_cell_heading(r->xst, &frame->system->cell);
+        md_print_cell(r->xst, &frame->system->cell, r->settings->first_step);
+    }
+    if (r->xst)
+        md_print_cell(r->xst, &frame->system->cell, frame->step);
+    const bool failed = tc_rank() == 0 && (!r->xst || fflush(r->xst) != 0);
+    tc_fail_if_any(failed, TC_EXIT_FAILED, "%s: cannot write it: %s", path, strerror(errno));
+}
+
+static void write_restart(const md_recorder *r, const md_frame *frame)
+{
+    const char *path = r->series[RESTART].path;
+    char *stem = r->settings->keeps_restarts ? tc_format("%s.%ld", path, frame->step)
+                                             : tc_format("%s", path);
+    tc_say("WRITING COORDINATES TO RESTART FILE AT STEP %ld", frame->step);
+    md_write_restart(frame, stem, r->settings->binary_restart, ".old");
+    free(stem);
+}
+
+void md_recorder_step(md_recorder *r, const md_simulation *s, bool has_velocities)
+{
+    if (!md_recorder_is_due(r, s->step))
+        return;
+    tc_timer_start("write");
+    md_frame frame = md_frame_take(s, has_velocities);
+    r->dcd[MD_POSITIONS].has_cell = r->settings->dcd_cell && md_cell_is_periodic(&s->system.cell);
+    for (int q = MD_POSITIONS; q <= MD_VELOCITIES; q++)
+        if (md_is_due(s->step, r->dcd[q].interval))
+            md_dcd_append(&r->dcd[q], &frame);
+    if (md_is_due(s->step, r->series[H5MD].interval))
+        md_h5md_append(&r->h5md, &frame);
+    if (md_is_due(s->step, r->series[XST].interval))
+        append_cell(r, &frame);
+    if (md_is_due(s->step, r->series[RESTART].interval))
+        write_restart(r, &frame);
+    md_frame_free(&frame);
+    tc_timer_stop("write");
+}
+
+void md_record_state(const md_simulation *s, const char *stem)
+{
+    tc_timer_start("write");
+    tc_say("WRITING COORDINATES TO OUTPUT FILE AT STEP %ld", s->step);
+    md_frame frame = md_frame_take(s, true);
+    md_write_restart(&frame, stem, s->settings->binary_output, ".BAK");
+    md_frame_free(&frame);
+    tc_timer_stop("write");
+}
+
+void md_recorder_close(md_recorder *r, const md_simulation *s)
+{
+    if (r->writes_final_state)
+        md_record_state(s, r->settings->output_name);
+    for (int q = MD_POSITIONS; q <= MD_VELOCITIES; q++)
+        md_dcd_close(&r->dcd[q]);
+    md_h5md_close(&r->h5md);
+    if (r->xst)
+        fclose(r->xst);
+    for (int f = 0; f < N_SERIES; f++)
+        free(r->series[f].path);
+    free(r);
+}

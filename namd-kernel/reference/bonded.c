@@ -1,0 +1,158 @@
+/* The bonded terms. Only their energies are written out: each force is the imaginary part of the
+ * energy after a tiny imaginary step, which is exact to rounding. */
+#include "namd-kernel/reference/reference.h"
+
+#include "common/memory.h"
+#include "common/ranks.h"
+
+#include <complex.h>
+#include <string.h>
+
+typedef double complex number;
+typedef struct {
+    number x, y, z;
+} vector;
+
+static const double STEP = 1e-100;
+
+static vector minus(vector a, vector b)
+{
+    return (vector){a.x - b.x, a.y - b.y, a.z - b.z};
+}
+
+static number dot(vector a, vector b)
+{
+    return a.x * b.x + a.y * b.y + a.z * b.z;
+}
+
+static vector cross(vector a, vector b)
+{
+    return (vector){a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x};
+}
+
+/* The root and atan2, to first order in the step. Where they have no slope, it is taken as 0. */
+static number length(vector a)
+{
+    const double root = sqrt(creal(dot(a, a)));
+    return root > 0 ? root + I * cimag(dot(a, a)) / (2 * root) : 0;
+}
+
+static number angle_of(number y, number x)
+{
+    const double norm2 = creal(x) * creal(x) + creal(y) * creal(y);
+    if (norm2 < STEP)
+        return 0;
+    return atan2(creal(y), creal(x)) + I * (creal(x) * cimag(y) - creal(y) * cimag(x)) / norm2;
+}
+
+static number dihedral(const vector at[4])
+{
+    const vector a = minus(at[1], at[0]), b = minus(at[2], at[1]), c = minus(at[3], at[2]);
+    return angle_of(length(b) * dot(a, cross(b, c)), dot(cross(a, b), cross(b, c)));
+}
+
+static number harmonic(double k, number away)
+{
+    return k * away * away;
+}
+
+static number torsion_energy(const md_torsion *torsion, number phi)
+{
+    const number away = phi - torsion->phase;
+    const number energy =
+        torsion->n ? torsion->k * (1 + ccos(torsion->n * phi - torsion->phase))
+                   : harmonic(torsion->k, away - 2 * M_PI * rint(creal(away) / (2 * M_PI)));
+    return torsion->is_last ? energy : energy + torsion_energy(torsion + 1, phi);
+}
+
+/* The cubic with these values and slopes at 0 and 1. */
+static number cubic(const number start[2], const number end[2], number t)
+{
+    const number rise = end[0] - start[0];
+    return start[0] + t * (start[1] + t * (3 * rise - 2 * start[1] - end[1] +
+                                           t * (start[1] + end[1] - 2 * rise)));
+}
+
+static number cmap_energy(const md_cmap *map, number phi, number psi)
+{
+    const number u = (phi + M_PI) * MD_CMAP_SIZE / (2 * M_PI);
+    const number v = (psi + M_PI) * MD_CMAP_SIZE / (2 * M_PI);
+    const int row = (int)fmax(creal(u), 0), column = (int)fmax(creal(v), 0);
+    number along_psi[2][2]; /* on the two rows: the value and its slope by phi */
+    for (int i = 0; i < 2; i++)
+        for (int slope = 0; slope < 2; slope++) {
+            const double *start = map->node[(row + i) % MD_CMAP_SIZE][column % MD_CMAP_SIZE][slope];
+            const double *end =
+                map->node[(row + i) % MD_CMAP_SIZE][(column + 1) % MD_CMAP_SIZE][slope];
+            along_psi[i][slope] =
+                cubic((number[]){start[0], start[1]}, (number[]){end[0], end[1]}, v - column);
+        }
+    return cubic(along_psi[0], along_psi[1], u - row);
+}
+
+static number energy_of(const md_bonded_tables *tables, md_term_kind kind, int tag,
+                        const vector at[])
+{
+    if (kind == MD_CMAP)
+        return cmap_energy(&tables->cmaps[tag], dihedral(at), dihedral(at + 4));
+    if (kind == MD_DIHEDRAL || kind == MD_IMPROPER)
+        return torsion_energy(&tables->torsions[tag], dihedral(at));
+    const md_spring spring = tables->springs[tag];
+    if (kind != MD_ANGLE)
+        return harmonic(spring.k, length(minus(at[1], at[0])) - spring.rest);
+    const vector a = minus(at[0], at[1]), b = minus(at[2], at[1]);
+    return harmonic(spring.k, angle_of(length(cross(a, b)), dot(a, b)) - spring.rest);
+}
+
+typedef struct {
+    const md_system *system;
+    md_vector *position; /* of all atoms */
+    md_vector **force;   /* by id: where a home atom's goes, else NULL */
+    double *sums;
+} bonded_sum;
+
+/* A rank takes the forces on its own atoms, and the energy of the terms that begin with one. */
+static void add_term(const bonded_sum *s, md_term_kind kind, const int ids[])
+{
+    const md_bonded_tables *tables = &s->system->bonded.tables;
+    const int arity = md_term_arity(kind);
+    vector at[MD_MOST_TERM_ATOMS] = {0};
+    for (int i = 1; i < arity; i++) {
+        md_vector back;
+        md_reference_separation(&s->system->cell, s->position[ids[i - 1]], s->position[ids[i]],
+                                back);
+        at[i] = minus(at[i - 1], (vector){back[0], back[1], back[2]});
+    }
+    if (s->force[ids[0]])
+        s->sums[MD_SUM_BONDED + kind] += creal(energy_of(tables, kind, ids[arity], at));
+    for (int i = 0; i < arity; i++) {
+        number *coordinates[3] = {&at[i].x, &at[i].y, &at[i].z};
+        double *virial = &s->sums[MD_SUM_VIRIAL];
+        for (int k = 0; k < 3 && s->force[ids[i]]; k++) {
+            *coordinates[k] += I * STEP;
+            const double force = -cimag(energy_of(tables, kind, ids[arity], at)) / STEP;
+            *coordinates[k] = creal(*coordinates[k]);
+            (*s->force[ids[i]])[k] += force;
+            for (int l = 0; l <= k; l++)
+                *virial++ += creal(*coordinates[l]) * force;
+        }
+    }
+}
+
+void md_reference_add_bonded(const md_system *system, const md_atoms *home, md_vector forces[],
+                             double sums[MD_N_SUMS])
+{
+    const size_t n_atoms = system->structure.n_atoms;
+    const bonded_sum s = {system, TC_NEW(md_vector, n_atoms), tc_allocate(n_atoms, sizeof(void *)),
+                          sums};
+    for (int atom = 0; atom < home->count; atom++) {
+        memcpy(s.position[home->id[atom]], home->position[atom], sizeof(md_vector));
+        s.force[home->id[atom]] = &forces[atom];
+    }
+    tc_ranks_sum((double *)s.position, 3 * n_atoms);
+    for (int kind = 0; kind < MD_N_TERM_KINDS; kind++)
+        for (size_t t = 0; t < system->bonded.terms[kind].count; t++)
+            add_term(&s, kind, md_tuple(&system->bonded.terms[kind], t));
+    free(s.position);
+    free(s.force);
+}

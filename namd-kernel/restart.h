@@ -1,0 +1,17 @@
+/* restart.h: NAMD's .coor, .vel and .xsc files. */
+#ifndef MD_RESTART_H
+#define MD_RESTART_H
+
+#include "namd-kernel/frame.h"
+
+#include <stdio.h>
+
+/* Write all three in full, then set older ones aside with `suffix` and give the new ones their
+ * names. The first two are binary or PDB files. Collective. */
+void md_write_restart(const md_frame *frame, const char *stem, bool is_binary, const char *suffix);
+
+/* The comment lines of an .xsc or .xst file, and the line of one step. */
+void md_print_cell_heading(FILE *file, const md_cell *cell);
+void md_print_cell(FILE *file, const md_cell *cell, long step);
+
+#endif

@@ -1,0 +1,259 @@
+#include "namd-kernel/simulation.h"
+
+#include "common/fail.h"
+#include "common/memory.h"
+#include "common/ranks.h"
+#include "common/timers.h"
+#include "namd-kernel/input.h"
+#include "namd-kernel/noise.h"
+#include "namd-kernel/units.h"
+
+#include <float.h>
+#include <string.h>
+#include <time.h>
+
+/* A hydrogen this fast has 1,200 kcal/mol. */
+static const double SPEED_LIMIT_PER_PS = 1000;
+
+static const md_backend *const BACKENDS[] = {[TC_BACKEND_CUDA] = &md_cuda_backend,
+                                             [TC_BACKEND_CPU] = &md_cpu_backend,
+                                             [TC_BACKEND_REFERENCE] = &md_reference_backend};
+
+static void load(md_simulation *s)
+{
+    s->work = s->backend->load(s->state, &s->domain);
+    s->travel = 0;
+    s->n_loads++;
+}
+
+/* `edit`, unless NULL, may change the domain's velocities on the way. */
+static void renew_lists(md_simulation *s, void (*edit)(md_simulation *, double), double argument)
+{
+    tc_timer_start("pairlist");
+    s->backend->read(s->state, s->domain.home.position, s->domain.velocity, NULL);
+    if (edit)
+        edit(s, argument);
+    md_domain_redeal(&s->domain, &s->system, s->work);
+    load(s);
+    tc_timer_stop("pairlist");
+}
+
+/* A new string with the first few atoms whose vectors are not shorter than `limit`; or NULL. */
+static char *name_atoms(const md_atoms *home, md_vector vectors[], double limit)
+{
+    enum { MOST_NAMED = 6 };
+    char *names = NULL;
+    for (int n_named = 0, last = -1; n_named <= MOST_NAMED; n_named++) {
+        double lowest = -INFINITY; /* negated, for the sake of the maximum */
+        for (int i = 0; i < home->count; i++)
+            if (home->id[i] > last && !(sqrt(md_dot(vectors[i], vectors[i])) < limit))
+                lowest = fmax(lowest, -home->id[i]);
+        tc_ranks_max(&lowest, 1);
+        if (!isfinite(lowest))
+            break;
+        last = (int)-lowest;
+        char *longer = !names                 ? tc_format("%d", last + 1)
+                       : n_named < MOST_NAMED ? tc_format("%s, %d", names, last + 1)
+                                              : tc_format("%s and more", names);
+        free(names);
+        names = longer;
+    }
+    return names;
+}
+
+static TC_NORETURN void fail_blown_up(md_simulation *s, double speed_limit)
+{
+    s->backend->read(s->state, NULL, s->domain.velocity, NULL);
+    const char *names = name_atoms(&s->domain.home, s->domain.velocity, speed_limit);
+    if (!s->n_evaluations[MD_WITH_SUMS])
+        tc_fail(TC_EXIT_BAD_INPUT,
+                "rigidBonds cannot give atoms %s their lengths; check the coordinates", names);
+    tc_fail(TC_EXIT_FAILED,
+            "the system blew up at step %ld: atoms %s are faster than %g angstrom/ps, or their "
+            "rigid bonds cannot be held\n  no file was written from this state; minimize first, or "
+            "take a shorter timestep",
+            s->step, names, SPEED_LIMIT_PER_PS);
+}
+
+md_move md_idle_move(const md_simulation *s)
+{
+    return (md_move){.seed = s->seed,
+                     .step = (uint64_t)s->step,
+                     .keep = 1,
+                     .speed_limit = SPEED_LIMIT_PER_PS / MD_VELOCITY_UNIT_PER_PS,
+                     .has_mesh = s->system.mesh.order > 0,
+                     .rigid_tolerance = s->settings->rigid_tolerance,
+                     .rigid_iterations = (int)s->settings->rigid_iterations,
+                     .uses_settle = s->settings->use_settle};
+}
+
+void md_simulation_move(md_simulation *s, const md_move *move)
+{
+    const bool is_tallied = move->moves_positions || move->measures;
+    double tally[MD_N_TALLIES];
+    tc_timer_start("integrate");
+    s->backend->move(s->state, move, is_tallied ? tally : NULL);
+    if (is_tallied)
+        tc_ranks_max(&tally[MD_TALLY_FARTHEST2], MD_N_TALLIES - MD_TALLY_FARTHEST2);
+    tc_timer_stop("integrate");
+    if (!is_tallied)
+        return;
+
+    if (tally[MD_TALLY_FAULT] >= 1)
+        fail_blown_up(s, move->speed_limit);
+    s->kinetic_so_far += tally[MD_TALLY_KINETIC];
+    s->travel += sqrt(tally[MD_TALLY_STEP2]);
+    if (move->measures) {
+        tc_ranks_sum(tally, MD_TALLY_FARTHEST2);
+        memcpy(s->tally, tally, sizeof tally);
+    }
+    if (sqrt(tally[MD_TALLY_FARTHEST2]) > md_free_path(&s->problem))
+        renew_lists(s, NULL, 0);
+}
+
+void md_simulation_evaluate(md_simulation *s, bool mesh_is_due, bool samples)
+{
+    const md_request request = {s->system.mesh.order && (mesh_is_due || samples), samples,
+                                s->travel};
+    double sums[MD_N_SUMS];
+    s->pair_seconds[samples] += s->backend->evaluate(s->state, &request, sums);
+    s->n_evaluations[samples]++;
+    if (samples) {
+        tc_ranks_sum(sums, MD_N_SUMS);
+        sums[MD_SUM_ELEC] += s->system.mesh.self_energy;
+        memcpy(s->sums, sums, sizeof sums);
+    }
+}
+
+static void measure(md_simulation *s)
+{
+    md_move move = md_idle_move(s);
+    move.measures = true;
+    md_simulation_move(s, &move);
+}
+
+void md_simulation_sample(md_simulation *s)
+{
+    md_simulation_evaluate(s, true, true);
+    measure(s);
+}
+
+static void draw_velocities(md_simulation *s, double temperature)
+{
+    const md_atoms *home = &s->domain.home;
+    md_vector *velocity = s->domain.velocity;
+    double totals[4] = {0}; /* the momentum and the mass */
+    s->n_draws++;
+    for (int i = 0; i < home->count; i++) {
+        const double mass = s->system.structure.mass[home->id[i]];
+        md_noise(s->seed, home->id[i], (uint64_t)s->step, s->n_draws, velocity[i]);
+        for (int k = 0; k < 3; k++) {
+            velocity[i][k] *= mass > 0 ? sqrt(MD_BOLTZMANN * temperature / mass) : 0;
+            totals[k] += mass * velocity[i][k];
+        }
+        totals[3] += mass;
+    }
+    tc_ranks_sum(totals, 4);
+    for (int i = 0; i < home->count && !s->settings->com_motion && totals[3] > 0; i++)
+        for (int k = 0; k < 3; k++)
+            velocity[i][k] -= totals[k] / totals[3];
+}
+
+void md_simulation_heat(md_simulation *s, double temperature)
+{
+    renew_lists(s, draw_velocities, temperature);
+    md_simulation_sample(s);
+}
+
+void md_simulation_scale_velocities(md_simulation *s, double factor)
+{
+    md_move move = md_idle_move(s);
+    move.keep = factor;
+    move.measures = true;
+    md_simulation_move(s, &move);
+}
+
+static void refuse_overflow(const md_simulation *s)
+{
+    md_vector *forces = TC_NEW(md_vector, s->domain.home.count);
+    s->backend->read(s->state, NULL, NULL, forces);
+    const char *names = name_atoms(&s->domain.home, forces, DBL_MAX);
+    if (names)
+        tc_fail(TC_EXIT_BAD_INPUT,
+                "atoms overlap: the forces on atoms %s are not finite; check the coordinates and "
+                "the cell",
+                names);
+    free(forces);
+}
+
+static uint64_t choose_seed(const tc_run *run, const md_settings *settings)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    uint64_t seed = tc_options_given(run->options, "seed") ? (uint64_t)settings->seed
+                                                           : (uint64_t)(now.tv_sec ^ now.tv_nsec);
+    tc_ranks_broadcast(&seed, sizeof seed, 0);
+    return seed;
+}
+
+md_simulation *md_simulation_create(const tc_run *run, const md_settings *settings)
+{
+    md_simulation *s = TC_NEW(md_simulation, 1);
+    s->settings = settings;
+    s->backend = BACKENDS[run->backend];
+    s->step = settings->first_step;
+    s->seed = choose_seed(run, settings);
+    s->problem =
+        (md_problem){&s->system, run->precision == TC_PRECISION_DOUBLE,
+                     md_settings_list_radius(settings), md_settings_pruned_radius(settings)};
+    tc_timer_start("read");
+    s->system = md_input_system(settings, s->problem.all_double);
+    s->domain = md_input_domain(settings, &s->system);
+    if (settings->temperature > 0 && !settings->velocities && !settings->binary_velocities)
+        draw_velocities(s, settings->temperature);
+    s->state = s->backend->create(&s->problem);
+    tc_timer_stop("read");
+
+    tc_timer_start("pairlist");
+    load(s);
+    tc_timer_stop("pairlist");
+    md_move constrain = md_idle_move(s);
+    constrain.moves_positions = true;
+    constrain.speed_limit = INFINITY;
+    if (s->system.groups.n_constraints)
+        md_simulation_move(s, &constrain);
+    md_simulation_evaluate(s, true, true);
+    refuse_overflow(s);
+    measure(s);
+    return s;
+}
+
+void md_simulation_destroy(md_simulation *s)
+{
+    s->backend->destroy(s->state);
+    md_domain_free(&s->domain);
+    md_system_free(&s->system);
+    free(s);
+}
+
+long md_degrees_of_freedom(const md_simulation *s)
+{
+    const bool drifts = s->settings->langevin || s->settings->com_motion;
+    return 3L * s->system.structure.n_atoms - s->system.groups.n_constraints - (drifts ? 0 : 3);
+}
+
+double md_temperature(const md_simulation *s, double kinetic_energy)
+{
+    return 2 * kinetic_energy / (MD_BOLTZMANN * (double)TC_MAX(md_degrees_of_freedom(s), 1));
+}
+
+double md_pressure(const md_simulation *s, bool of_groups)
+{
+    const double *virial = &s->sums[MD_SUM_VIRIAL], *tally = s->tally;
+    const double push =
+        virial[0] + virial[2] + virial[5] +
+        (of_groups ? 2 * tally[MD_TALLY_GROUP_KINETIC] - tally[MD_TALLY_INNER_VIRIAL]
+                   : 2 * tally[MD_TALLY_KINETIC] + tally[MD_TALLY_CONSTRAINT_VIRIAL]);
+    const md_cell *cell = &s->system.cell;
+    return md_cell_is_periodic(cell) ? MD_PRESSURE_UNIT_BAR * push / (3 * md_cell_volume(cell)) : 0;
+}
