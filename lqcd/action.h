@@ -1,8 +1,8 @@
-/* action.h: the improved staggered actions, as weights of paths. docs/lqcd.md has the formulas. */
+/* action.h: the quark actions, as weights of paths. docs/lqcd.md has the formulas. */
 #ifndef LQ_ACTION_H
 #define LQ_ACTION_H
 
-#include "common/compiler.h"
+#include "lqcd/terms.h"
 
 /* Weights of the link, its staples of 3, 5 and 7 links, and the Lepage term. */
 typedef struct {
@@ -14,7 +14,16 @@ typedef struct {
     lq_smearing first;
     lq_smearing fat;
     double naik; /* weight of the long links */
+
+    bool wilson; /* Wilson-clover quarks, which have only these two numbers: */
+    double kappa, clover;
 } lq_action;
+
+/* The matrices of a quark field at one site. */
+static inline int lq_spins(const lq_action *action)
+{
+    return action->wilson ? LQ_SPINS : 1;
+}
 
 static inline lq_action lq_asqtad(double u0)
 {
@@ -29,6 +38,11 @@ static inline lq_action lq_hisq(double naik_epsilon)
                        .first = {1. / 8, 1. / 16, 1. / 64, 1. / 384, 0},
                        .fat = {1 + naik_epsilon / 8, 1. / 16, 1. / 64, 1. / 384, -1. / 8},
                        .naik = -(1 + naik_epsilon) / 24};
+}
+
+static inline lq_action lq_clover(double kappa, double csw, double u0)
+{
+    return (lq_action){.wilson = true, .kappa = kappa, .clover = kappa * csw / (8 * u0 * u0 * u0)};
 }
 
 #endif

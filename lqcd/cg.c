@@ -112,20 +112,10 @@ static void take_step(iteration *it)
         lq_shifts_freeze(it->systems, it->n_systems, c,
                          FREEZE_MARGIN * it->cg->tolerance / iterated_residual(it, c));
     }
-    it->cg->counts.iterations++;
-    it->cg->counts.in_single += it->precision == LQ_SINGLE;
+    backend->counts.iterations++;
+    backend->counts.in_single += it->precision == LQ_SINGLE;
     if (++it->position == LQ_BATCH_STEPS)
         flush(it);
-}
-
-/* Store a double field, weighted, in the working precision. */
-static void store(const iteration *it, lq_field out, const double weight[], lq_field in)
-{
-    lq_backend *backend = it->cg->backend;
-    if (out.precision == LQ_SINGLE)
-        backend->ops->narrow(backend, out, lq_weighted(weight, in));
-    else
-        backend->ops->combine(backend, out, lq_weighted(weight, in), lq_nothing, LQ_NO_SUM);
 }
 
 /* Put b - (sigma - D^2) x of the first system, in double, in the place of the iterated residual.
@@ -146,7 +136,7 @@ static void replace_residual(iteration *it, bool fresh)
     lq_global_sums(backend, sums);
 
     for (int c = 0; c < LQ_COLUMNS; c++) {
-        const double norm2 = sums[LQ_FIRST_SUM][c];
+        const double norm2 = first->residual2[c] = sums[LQ_FIRST_SUM][c];
         double *unit = &it->step.unit[c];
         if (fresh || !(norm2 <= 4 * *unit * *unit * it->r2[c])) {
             *unit = norm2 > 0 ? sqrt(norm2) : 1;
@@ -157,7 +147,7 @@ static void replace_residual(iteration *it, bool fresh)
         weight[c] = 1 / *unit;
         it->r2[c] = norm2 * weight[c] * weight[c];
     }
-    store(it, vectors(it)->r[0], weight, exact->r[1]);
+    lq_convert(backend, vectors(it)->r[0], lq_weighted(weight, exact->r[1]));
     it->mark = first->residual = worst_residual(it, first);
 }
 
@@ -174,8 +164,8 @@ static void switch_to_single(iteration *it)
         it->last_r2[c] *= weight[c] * weight[c];
     }
     it->precision = LQ_SINGLE;
-    store(it, vectors(it)->r[0], weight, from->r[0]);
-    store(it, vectors(it)->p, weight, from->p);
+    lq_convert(it->cg->backend, vectors(it)->r[0], lq_weighted(weight, from->r[0]));
+    lq_convert(it->cg->backend, vectors(it)->p, lq_weighted(weight, from->p));
     it->mark = worst_residual(it, &it->systems[0]);
 }
 
@@ -193,14 +183,14 @@ static void lower_precision(iteration *it)
 static void iterate(iteration *it, bool mixed, double goal)
 {
     lq_cg *cg = it->cg;
-    while (cg->counts.iterations < cg->max_iterations) {
+    while (cg->backend->counts.iterations < cg->last_iteration) {
         if (mixed)
             lower_precision(it);
         take_step(it);
         const double residual = worst_residual(it, &it->systems[0]);
         tc_progress(fmin(fmax(log(residual) / log(it->target), 0), 1),
                     "mass %g: iteration %ld, residual %.1e", sqrt(it->systems[0].sigma) / 2,
-                    cg->counts.iterations, residual);
+                    cg->backend->counts.iterations, residual);
         if (!(residual > goal) || (it->precision == LQ_SINGLE && residual < UPDATE_FALL * it->mark))
             return;
     }
@@ -222,18 +212,19 @@ void lq_cg_run(lq_cg *cg, lq_system systems[], int n_systems, bool mixed)
     replace_residual(&it, true);
     double best = systems[0].residual;
     for (int stalls = 0; stalls < MAX_STALLS && systems[0].residual > it.target &&
-                         cg->counts.iterations < cg->max_iterations;) {
+                         cg->backend->counts.iterations < cg->last_iteration;) {
         iterate(&it, mixed, fmax(AIM * it.target / (1 << 2 * stalls), SMALLEST_GOAL));
         replace_residual(&it, false);
-        cg->counts.reliable_updates++;
+        cg->backend->counts.reliable_updates++;
         stalls = systems[0].residual < best / 2 ? 0 : stalls + 1;
         best = fmin(best, systems[0].residual);
     }
 }
 
-lq_cg lq_cg_open(lq_backend *backend, lq_field source, double tolerance, long max_iterations)
+lq_cg lq_cg_open(lq_backend *backend, lq_field source, const double source_norm2[LQ_COLUMNS],
+                 double tolerance, long last_iteration)
 {
-    lq_cg cg = {backend, source, .tolerance = tolerance, .max_iterations = max_iterations};
+    lq_cg cg = {backend, source, .tolerance = tolerance, .last_iteration = last_iteration};
     for (lq_precision p = LQ_DOUBLE; p <= lq_lowest_precision(backend); p++) {
         lq_krylov *v = &cg.vectors[p];
         for (size_t i = 0; i < TC_COUNT(v->r); i++)
@@ -241,12 +232,8 @@ lq_cg lq_cg_open(lq_backend *backend, lq_field source, double tolerance, long ma
         v->p = backend->ops->new_field(backend, source.parity, p);
         v->hopped = backend->ops->new_field(backend, !source.parity, p);
     }
-    double sums[LQ_N_SUMS][LQ_COLUMNS];
-    backend->ops->combine(backend, cg.vectors[LQ_DOUBLE].r[0], lq_times(1, source), lq_nothing,
-                          LQ_FIRST_SUM);
-    lq_global_sums(backend, sums);
     for (int c = 0; c < LQ_COLUMNS; c++)
-        cg.source_norm2[c] = sums[LQ_FIRST_SUM][c];
+        cg.source_norm2[c] = source_norm2[c];
     return cg;
 }
 

@@ -4,12 +4,6 @@
 
 #include "lqcd/shifts.h"
 
-typedef struct {
-    long iterations; /* each applies D twice, to all three columns */
-    long in_single;  /* those of them in single precision */
-    long reliable_updates;
-} lq_cg_counts;
-
 /* The vectors of the iteration, in one precision. */
 typedef struct {
     lq_field r[LQ_BATCH_STEPS + 1], p, hopped;
@@ -20,17 +14,17 @@ typedef struct {
     lq_field source;
     double source_norm2[LQ_COLUMNS];
     double tolerance;
-    long max_iterations; /* over all runs */
-    lq_cg_counts counts;
+    long last_iteration; /* the back end's count at which to give up */
     lq_krylov vectors[LQ_N_PRECISIONS];
 } lq_cg;
 
 /* `source` is a double field that must last until lq_cg_close(). All calls are collective. */
-lq_cg lq_cg_open(lq_backend *backend, lq_field source, double tolerance, long max_iterations);
+lq_cg lq_cg_open(lq_backend *backend, lq_field source, const double source_norm2[LQ_COLUMNS],
+                 double tolerance, long last_iteration);
 void lq_cg_close(lq_cg *cg);
 
 /* Iterate until the true residual of the first system meets the tolerance, stops falling, or the
- * iterations run out; set that system's `residual`. The sigmas ascend. With several systems every x
+ * iterations run out; set that system's residuals. The sigmas ascend. With several systems every x
  * must be zero; a single one goes on from its x. If `mixed`, as many steps as can be are in single
  * precision. The later systems may end a little short of the tolerance. */
 void lq_cg_run(lq_cg *cg, lq_system systems[], int n_systems, bool mixed);

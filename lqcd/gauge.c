@@ -5,10 +5,10 @@
 
 #include <math.h>
 
-lq_gauge *lq_gauge_create(const int extent[LQ_DIMS], const long shape[LQ_DIMS])
+lq_gauge *lq_gauge_create(const lq_lattice *lattice)
 {
     lq_gauge *gauge = TC_NEW(lq_gauge, 1);
-    gauge->lattice = lq_lattice_split(extent, shape);
+    gauge->lattice = *lattice;
     gauge->padding = lq_padding_make(&gauge->lattice, 1);
     for (int mu = 0; mu < LQ_DIMS; mu++) {
         gauge->link[mu] = TC_NEW(lq_matrix, gauge->padding.n_cells);

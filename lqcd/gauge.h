@@ -17,8 +17,8 @@ typedef struct {
     double plaquette, spatial, temporal, link_trace;
 } lq_gauge_means;
 
-/* Unit links; `shape` is as for lq_lattice_split(). */
-lq_gauge *lq_gauge_create(const int extent[LQ_DIMS], const long shape[LQ_DIMS]);
+/* Unit links. */
+lq_gauge *lq_gauge_create(const lq_lattice *lattice);
 void lq_gauge_destroy(lq_gauge *gauge);
 
 static inline lq_matrix *lq_link(const lq_gauge *gauge, size_t site, int mu)

@@ -2,16 +2,19 @@
 #ifndef LQ_GAUGE_FILE_H
 #define LQ_GAUGE_FILE_H
 
+#include "lqcd/field_file.h"
 #include "lqcd/gauge.h"
 
 typedef struct {
     const char *format; /* "MILC", "NERSC", "ILDG" or "SciDAC" */
-    char checksum[18];  /* in hexadecimal, or "none" */
+    char checksum[LQ_CHECKSUM_TEXT];
 } lq_gauge_source;
 
-/* The links as stored, split over `shape` (see lq_lattice_split()). Any fault of the file, such as
- * a wrong checksum or a link that is not in SU(3), ends the job as bad input. */
-lq_gauge *lq_gauge_read(const char *path, const long shape[LQ_DIMS], lq_gauge_source *source);
+/* From the header alone. Here and below, any fault of the file ends the job as bad input. */
+void lq_gauge_file_extent(const char *path, int extent[LQ_DIMS]);
+
+/* Fill a field of that extent with the links as stored; they must be near SU(3). */
+lq_gauge_source lq_gauge_read(lq_gauge *gauge, const char *path);
 
 /* In MILC's format, which has 32-bit numbers. Equal links give equal files. */
 void lq_gauge_write(const lq_gauge *gauge, const char *path);

@@ -33,7 +33,7 @@ static void read_bytes(const lq_gauge_file *file, int64_t offset, void *to, size
 {
     require_bytes(file, offset, count, "a header");
     if (pread(file->descriptor, to, count, offset) != (ssize_t)count)
-        REFUSE(file, "cannot read the gauge file: %s", strerror(errno));
+        REFUSE(file, "cannot read the %s file: %s", lq_field_names[file->kind], strerror(errno));
 }
 
 /* A new string of the first bytes of a stretch of the file. */
@@ -80,7 +80,7 @@ static char *trimmed(char *text)
 
 size_t lq_site_bytes(const lq_gauge_file *file)
 {
-    return (size_t)LQ_DIMS * file->rows * 6 * file->real_bytes;
+    return (size_t)file->site_reals * file->real_bytes;
 }
 
 static uint64_t data_bytes(const lq_gauge_file *file)
@@ -145,7 +145,7 @@ static void take_nersc_key(lq_gauge_file *file, const char *key, const char *val
         if (strcasecmp(key, dimensions[mu]) == 0)
             set_extent(file, mu, integer_value(file, key, value));
     if (strcasecmp(key, "DATATYPE") == 0) {
-        file->rows = 2 + choice_value(file, key, value, datatypes);
+        file->site_reals = LQ_GAUGE_REALS / 3 * (2 + choice_value(file, key, value, datatypes));
     } else if (strcasecmp(key, "FLOATING_POINT") == 0) {
         const int kind = choice_value(file, key, value, numbers);
         file->real_bytes = kind % 2 ? 8 : 4;
@@ -163,7 +163,7 @@ static void take_nersc_key(lq_gauge_file *file, const char *key, const char *val
 static void read_nersc(lq_gauge_file *file, char *text)
 {
     file->format = "NERSC";
-    file->rows = 0;
+    file->site_reals = 0;
     for (char *rest = text; !file->data_offset;) {
         char *value = strsep(&rest, "\n");
         if (!rest)
@@ -174,7 +174,7 @@ static void read_nersc(lq_gauge_file *file, char *text)
         else if (value && *trimmed(value))
             take_nersc_key(file, key, trimmed(value));
     }
-    if (!file->rows)
+    if (!file->site_reals)
         REFUSE(file, "the %s header has no DATATYPE", file->format);
     for (int mu = 0; mu < LQ_DIMS; mu++)
         if (!file->extent[mu])
@@ -268,15 +268,19 @@ static void read_lime(lq_gauge_file *file)
         REFUSE(file, "the file is truncated: the %s checksum record is missing", file->format);
 }
 
-lq_gauge_file lq_gauge_file_open(const char *path)
+lq_gauge_file lq_gauge_file_open(const char *path, lq_field_kind kind)
 {
-    lq_gauge_file file = {.path = path, .real_bytes = 4, .rows = 3, .big_endian = true};
+    lq_gauge_file file = {.path = path,
+                          .kind = kind,
+                          .real_bytes = 4,
+                          .site_reals = lq_milc_reals[kind],
+                          .big_endian = true};
     file.plaquette = file.link_trace = NAN;
     struct stat status = {0};
     file.descriptor = open(path, O_RDONLY | O_NONBLOCK);
     const bool failed = file.descriptor < 0 || fstat(file.descriptor, &status) != 0;
     tc_fail_if_any(failed || !S_ISREG(status.st_mode), TC_EXIT_BAD_INPUT,
-                   "%s: cannot open the gauge file: %s", path,
+                   "%s: cannot open the %s file: %s", path, lq_field_names[kind],
                    failed ? strerror(errno) : "it is not a regular file");
     file.file_bytes = status.st_size;
 
@@ -284,8 +288,10 @@ lq_gauge_file lq_gauge_file_open(const char *path)
     read_bytes(&file, 0, magic, sizeof magic);
     char *text = read_text(&file, 0, file.file_bytes);
     const uint64_t big = lq_decode(magic, 4, true), little = lq_decode(magic, 4, false);
-    if (big == LQ_MILC_MAGIC || little == LQ_MILC_MAGIC)
-        read_milc(&file, big == LQ_MILC_MAGIC);
+    if (big == lq_milc_magic[kind] || little == lq_milc_magic[kind])
+        read_milc(&file, big == lq_milc_magic[kind]);
+    else if (kind == LQ_U1_FIELD)
+        REFUSE(&file, "this is not a %s U(1) file", "MILC");
     else if (big == LIME_MAGIC)
         read_lime(&file);
     else if (strcasestr(text, "BEGIN_HEADER"))
@@ -293,6 +299,6 @@ lq_gauge_file lq_gauge_file_open(const char *path)
     else
         REFUSE(&file, "this is not a %s gauge file", "MILC, NERSC, ILDG or SciDAC");
     free(text);
-    require_bytes(&file, file.data_offset, data_bytes(&file), "the gauge field");
+    require_bytes(&file, file.data_offset, data_bytes(&file), "the field");
     return file;
 }

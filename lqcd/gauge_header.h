@@ -1,10 +1,15 @@
-/* gauge_header.h: recognise a gauge file and learn where and how its links are stored. */
+/* gauge_header.h: recognise a gauge or U(1) file and learn where and how its links are stored. */
 #ifndef LQ_GAUGE_HEADER_H
 #define LQ_GAUGE_HEADER_H
 
 #include "lqcd/lattice.h"
 
-enum { LQ_MILC_MAGIC = 20103 };
+enum { LQ_GAUGE_REALS = LQ_DIMS * 18 }; /* of a site with whole links */
+
+typedef enum { LQ_GAUGE_FIELD, LQ_U1_FIELD } lq_field_kind;
+static const char *const lq_field_names[] = {"gauge", "U(1)"};
+static const uint32_t lq_milc_magic[] = {20103, 2263};
+static const int lq_milc_reals[] = {LQ_GAUGE_REALS, LQ_DIMS};
 
 /* The start of a MILC file, in the byte order of the machine that wrote it. */
 typedef struct {
@@ -22,12 +27,13 @@ typedef enum {
 
 typedef struct {
     const char *path, *format;
+    lq_field_kind kind;
     int descriptor;
     int64_t file_bytes;
 
     int extent[LQ_DIMS];
     int64_t data_offset;
-    int real_bytes, rows; /* stored per link: 2 or 3 */
+    int real_bytes, site_reals;
     bool big_endian;
     lq_checksum checksum_kind;
     uint32_t checksum[2];
@@ -36,7 +42,7 @@ typedef struct {
 
 /* Open a file for reading; the caller closes the descriptor. A file that is of no known format, or
  * too short for its links, ends the job as bad input. Collective. */
-lq_gauge_file lq_gauge_file_open(const char *path);
+lq_gauge_file lq_gauge_file_open(const char *path, lq_field_kind kind);
 
 size_t lq_site_bytes(const lq_gauge_file *file);
 

@@ -2,7 +2,9 @@
  * The arithmetic inside the loops is common to both, in site_*.h.
  *
  * A field has a matrix of 18 reals per slot. It is stored in tiles of consecutive slots: first the
- * tile's first reals, then its second reals, and so on. */
+ * tile's first reals, then its second reals, and so on. A field with a depth has several matrices
+ * per slot, which take turns after each tile of single precision. A kernel without hops sees it as
+ * a field of depth 1 with more slots. */
 #ifndef LQ_KERNELS_H
 #define LQ_KERNELS_H
 
@@ -33,12 +35,13 @@ typedef struct {
 } lq_link_copies;
 
 /* A field as seen across hops. A slot number from n_slots on lies in the halo, which is tiled like
- * a field. The table is tiled too, and has an entry per hop for each vector of lanes: entry >= 0
- * lane l reads slot entry ^ l entry < 0     lane l reads slot scattered[~entry + l] */
+ * a field. The table is tiled too, and has an entry per hop for each vector of lanes. Lane l reads
+ * slot entry ^ l, or if the entry is negative, slot scattered[~entry + l]. */
 typedef struct {
     const void *field, *halo;
     size_t n_slots;
     const int32_t *table, *scattered;
+    unsigned depth, halo_depth; /* the halo may hold a second field */
 } lq_view;
 
 /* out = x + y */
@@ -48,14 +51,19 @@ typedef struct {
     lq_sum sum;
 } lq_combination;
 
-/* result.out = weight D in + result.x + result.y */
+/* Staggered: out = (weight D in + x + y) / (stiffness + absorption cuts), if there are `cuts`.
+ * Wilson:    out = clover (weight H in + x) + y, with H's links in fat_links; no sum is taken.
+ *            in.field and `clover` may be NULL. */
 typedef struct {
     lq_combination result;
     lq_view in;
     double weight[LQ_COLUMNS];
     const void *fat_links, *long_links;
-    bool compressed;        /* the long links; only in single precision */
-    double naik;            /* their weight */
+    bool compressed; /* the long links, or Wilson's; only in single precision */
+    double naik;     /* the weight of the long links */
+    const void *clover;
+    const int32_t *cuts; /* a number per slot */
+    double stiffness, absorption;
     tc_exchange *under_way; /* a halo exchange to keep moving, or NULL */
 } lq_dirac_job;
 
@@ -79,19 +87,34 @@ typedef struct {
     bool adjoint;
 } lq_store_job;
 
+/* From the six sums of four plaquettes, in the order xy, xz, yz, xt, yt, zt, make the clover term
+ * 1 - weight sum g_mu g_nu (Q - Q^) and its inverse. Both have 72 reals per slot: a depth of 4. */
+enum { LQ_PLANES = 6 };
+typedef struct {
+    void *term, *inverse;
+    const void *leaves[LQ_PLANES];
+    double weight;
+} lq_clover_job;
+
 typedef struct {
     tc_stream *stream;     /* NULL on the CPU */
     double *partial_sums;  /* per thread or block, so that they are added in a fixed order */
     size_t n_partial_sums; /* of each sum and column */
+    double *partial_overlaps;
     double *sums, *pinned_sums;
 } lq_queue;
 
 /* The kernels that exist in both precisions. */
 typedef struct {
     int lanes, tile; /* slots in a vector of lanes, and in a tile */
+    /* `out` has the view's halo_depth. */
     void (*pack)(const lq_queue *queue, void *out, const lq_view *one_hop, size_t n_slots);
     void (*combine)(const lq_queue *queue, const lq_combination *job, size_t n_slots);
+    void (*blend)(const lq_queue *queue, const lq_blend *job, size_t n_slots);
+    /* This waits, and gives LQ_PAIR_SUMS numbers per pair. */
+    void (*overlaps)(const lq_queue *queue, const lq_pairs *job, size_t n_slots, double sums[]);
     void (*dirac)(const lq_queue *queue, const lq_dirac_job *job, tc_range slots);
+    void (*wilson)(const lq_queue *queue, const lq_dirac_job *job, tc_range slots);
 } lq_real_kernels;
 
 typedef struct {
@@ -108,10 +131,12 @@ typedef struct {
     void (*collect)(const lq_queue *queue, double sums[LQ_N_SUMS][LQ_COLUMNS]);
 
     void (*narrow)(const lq_queue *queue, void *out, const lq_term *x, size_t n_slots);
+    void (*widen)(const lq_queue *queue, void *sum, const lq_term *x, size_t n_slots);
     void (*advance)(const lq_queue *queue, const lq_batch *batch, size_t n_slots);
     void (*transport)(const lq_queue *queue, const lq_transport_job *job, size_t n_slots);
     void (*project)(const lq_queue *queue, void *field, size_t n_slots); /* onto U(3) */
     void (*store)(const lq_queue *queue, const lq_store_job *job, size_t n_slots);
+    void (*clover)(const lq_queue *queue, const lq_clover_job *job, size_t n_slots);
 } lq_kernels;
 
 extern const lq_kernels lq_cpu_kernels;

@@ -51,21 +51,21 @@ static void best_uneven_shape(const int extent[], int n_ranks, int best[])
             }
 }
 
-static void choose_shape(const int extent[], int shape[])
+static void choose_shape(const int extent[], int n_ranks, int shape[])
 {
     const double lengths[LQ_DIMS] = {extent[0], extent[1], extent[2], extent[3]};
-    if (!tc_grid_best_shape(LQ_DIMS, lengths, 2, tc_rank_count(), shape))
-        best_uneven_shape(extent, tc_rank_count(), shape);
+    if (!tc_grid_best_shape(LQ_DIMS, lengths, 2, n_ranks, shape))
+        best_uneven_shape(extent, n_ranks, shape);
 }
 
-static void accept_shape(const int extent[], const long given[], int shape[])
+static void accept_shape(const int extent[], const long given[], int n_ranks, int shape[])
 {
     int best[LQ_DIMS];
-    choose_shape(extent, best);
-    const double n_ranks = (double)given[0] * given[1] * given[2] * given[3];
-    if (n_ranks != tc_rank_count())
+    choose_shape(extent, n_ranks, best);
+    const double needed = (double)given[0] * given[1] * given[2] * given[3];
+    if (needed != n_ranks)
         tc_fail(TC_EXIT_BAD_INPUT, "--grid %ld,%ld,%ld,%ld needs %.0f ranks, but the job has %d",
-                given[0], given[1], given[2], given[3], n_ranks, tc_rank_count());
+                given[0], given[1], given[2], given[3], needed, n_ranks);
     for (int mu = 0; mu < LQ_DIMS; mu++) {
         if (2 * given[mu] > extent[mu])
             tc_fail(TC_EXIT_BAD_INPUT,
@@ -77,24 +77,25 @@ static void accept_shape(const int extent[], const long given[], int shape[])
     }
 }
 
-lq_lattice lq_lattice_split(const int extent[LQ_DIMS], const long shape[LQ_DIMS])
+lq_lattice lq_lattice_share(const int extent[LQ_DIMS], const long shape[LQ_DIMS], int n_ranks,
+                            int rank)
 {
     int used[LQ_DIMS];
     if (shape)
-        accept_shape(extent, shape, used);
+        accept_shape(extent, shape, n_ranks, used);
     else
-        choose_shape(extent, used);
+        choose_shape(extent, n_ranks, used);
     if (largest_box(extent, used, 0) > MAX_LOCAL_SITES)
         tc_fail(TC_EXIT_BAD_INPUT,
                 "the %dx%dx%dx%d lattice needs more ranks: one holds at most %.0f sites", extent[0],
                 extent[1], extent[2], extent[3], MAX_LOCAL_SITES);
 
     const int n_used = used[0] * used[1] * used[2] * used[3];
-    if (n_used < tc_rank_count())
+    if (n_used < n_ranks)
         tc_warn("the %dx%dx%dx%d lattice is split over only %d of the %d ranks", extent[0],
-                extent[1], extent[2], extent[3], n_used, tc_rank_count());
-    const bool idle = tc_rank() >= n_used;
-    lq_lattice lattice = {.grid = tc_grid_make(LQ_DIMS, used, idle ? 0 : tc_rank()), .n_sites = 1};
+                extent[1], extent[2], extent[3], n_used, n_ranks);
+    const bool idle = rank >= n_used;
+    lq_lattice lattice = {.grid = tc_grid_make(LQ_DIMS, used, idle ? 0 : rank), .n_sites = 1};
     for (int mu = 0; mu < LQ_DIMS; mu++) {
         lattice.extent[mu] = extent[mu];
         const tc_range pairs = pairs_at(&lattice, mu, lattice.grid.coordinates[mu]);
@@ -103,6 +104,11 @@ lq_lattice lq_lattice_split(const int extent[LQ_DIMS], const long shape[LQ_DIMS]
         lattice.n_sites *= (size_t)lattice.local[mu];
     }
     return lattice;
+}
+
+lq_lattice lq_lattice_split(const int extent[LQ_DIMS], const long shape[LQ_DIMS])
+{
+    return lq_lattice_share(extent, shape, tc_rank_count(), tc_rank());
 }
 
 int64_t lq_global_volume(const lq_lattice *lattice)

@@ -7,7 +7,7 @@
 
 #include "common/grid.h"
 
-enum { LQ_DIMS = 4, LQ_T = 3, LQ_EVEN = 0, LQ_ODD = 1, LQ_MAX_EXTENT = 4096 };
+enum { LQ_DIMS = 4, LQ_T = 3, LQ_EVEN = 0, LQ_ODD = 1, LQ_BOTH = 2, LQ_MAX_EXTENT = 4096 };
 
 typedef struct {
     int x[LQ_DIMS];
@@ -26,6 +26,10 @@ bool lq_extent_is_valid(long extent);
 /* Split over the grid `shape`, or over the best one if that is NULL. A grid that does not fit ends
  * the job as bad input. */
 lq_lattice lq_lattice_split(const int extent[LQ_DIMS], const long shape[LQ_DIMS]);
+
+/* The same as one rank of another job would have it. */
+lq_lattice lq_lattice_share(const int extent[LQ_DIMS], const long shape[LQ_DIMS], int n_ranks,
+                            int rank);
 
 int64_t lq_global_volume(const lq_lattice *lattice);
 

@@ -49,11 +49,12 @@ static int choose_turns(const lq_lattice *lattice, int group, int of_lane[N_HALF
     return n_lanes;
 }
 
-static bool is_interior(const lq_lattice *lattice, lq_point point)
+static bool is_interior(const lq_layout *layout, lq_point point)
 {
+    const lq_lattice *lattice = layout->lattice;
     for (int mu = 0; mu < LQ_DIMS; mu++)
         if (lattice->grid.shape[mu] > 1 &&
-            (point.x[mu] < LQ_REACH || point.x[mu] >= lattice->local[mu] - LQ_REACH))
+            (point.x[mu] < layout->reach || point.x[mu] >= lattice->local[mu] - layout->reach))
             return false;
     return true;
 }
@@ -69,7 +70,7 @@ static void place_groups(lq_layout *layout, int group, const int turns[], int n_
         const lq_point point = lq_point_of(lattice, first);
         bool wanted = true;
         for (int l = 0; l < n_lanes && interior_only; l++)
-            wanted = wanted && is_interior(lattice, turned(lattice, point, turns[l]));
+            wanted = wanted && is_interior(layout, turned(lattice, point, turns[l]));
         if (!wanted)
             continue;
         const int parity = lq_parity(point);
@@ -90,12 +91,12 @@ static int32_t *new_unset(size_t count)
     return array;
 }
 
-lq_layout lq_layout_make(const lq_lattice *lattice, int group, int tile)
+lq_layout lq_layout_make(const lq_lattice *lattice, int group, int tile, int reach)
 {
     int turns[N_HALF_TURNS] = {0};
     const int n_lanes = lattice->n_sites ? choose_turns(lattice, group, turns) : 1;
     const size_t n_groups = lattice->n_sites / 2 / (size_t)n_lanes;
-    lq_layout layout = {.lattice = lattice, .tile = (size_t)tile};
+    lq_layout layout = {.lattice = lattice, .tile = (size_t)tile, .reach = reach};
     layout.n_slots = TC_CEIL_DIV(n_groups * (size_t)group, layout.tile) * layout.tile;
     layout.slot = new_unset(lattice->n_sites);
     for (int parity = 0; parity < 2; parity++)

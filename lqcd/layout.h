@@ -18,12 +18,13 @@ typedef struct {
     size_t n_slots;    /* per parity; a multiple of `tile` */
     size_t n_interior; /* so many slots come first and need nothing from other ranks; likewise */
     size_t tile;
+    int reach;
     int32_t *site[2]; /* by parity and slot, or LQ_NO_SITE */
     int32_t *slot;    /* by site */
 } lq_layout;
 
-/* `group` and `tile` are powers of two, and group <= tile. */
-lq_layout lq_layout_make(const lq_lattice *lattice, int group, int tile);
+/* `group` and `tile` are powers of two, and group <= tile. No hop is longer than `reach`. */
+lq_layout lq_layout_make(const lq_lattice *lattice, int group, int tile, int reach);
 void lq_layout_free(lq_layout *layout);
 
 #endif

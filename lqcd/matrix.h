@@ -62,4 +62,14 @@ static inline double lq_norm2(const lq_matrix *a)
     return lq_column_norm2(a, 0) + lq_column_norm2(a, 1) + lq_column_norm2(a, 2);
 }
 
+/* Re tr(a b^) */
+static inline double lq_real_overlap(const lq_matrix *a, const lq_matrix *b)
+{
+    double sum = 0;
+    for (int i = 0; i < LQ_COLOURS; i++)
+        for (int j = 0; j < LQ_COLOURS; j++)
+            sum += creal(a->e[i][j]) * creal(b->e[i][j]) + cimag(a->e[i][j]) * cimag(b->e[i][j]);
+    return sum;
+}
+
 #endif

@@ -1,47 +1,134 @@
 #include "lqcd/output.h"
 
 #include "common/memory.h"
+#include "common/report.h"
+#include "lqcd/correlator.h"
 
-static void write_list(tc_store *store, const char *name, const char *unit, size_t count,
-                       const double values[])
+static void output_number(tc_store *store, const char *name, double value)
 {
-    tc_store_write_whole(store, name, unit, TC_FLOAT64, 1, &count, values);
+    tc_report_real(name, value, NULL);
+    if (store)
+        tc_store_write_whole(store, name, "1", TC_FLOAT64, 1, &(size_t){1}, &value);
+}
+
+static void output_list(tc_store *store, const char *name, const char *unit, size_t count,
+                        const double values[])
+{
+    tc_report_vector(name, values, count, unit);
+    if (store)
+        tc_store_write_whole(store, name, unit ? unit : "1", TC_FLOAT64, 1, &count, values);
+}
+
+static void output_rows(tc_store *store, const char *name, const char *unit, int n_rows, int length,
+                        const double values[])
+{
+    const size_t shape[] = {(size_t)n_rows, (size_t)length};
+    tc_report_matrix(name, values, shape[0], shape[1], unit);
+    if (store)
+        tc_store_write_whole(store, name, unit ? unit : "lattice units", TC_FLOAT64, 2, shape,
+                             values);
+}
+
+static void report_axes(const char *key, const int x[LQ_DIMS])
+{
+    tc_report_vector(key, (double[]){x[0], x[1], x[2], x[3]}, LQ_DIMS, NULL);
+}
+
+void lq_output_lattice(const lq_lattice *lattice)
+{
+    report_axes("lattice", lattice->extent);
+    report_axes("grid", lattice->grid.shape);
+    report_axes("local_lattice", lattice->local);
 }
 
 void lq_output_gauge(tc_store *store, const lq_lattice *lattice, const lq_gauge_means *means)
 {
-    tc_store_write_whole(store, "lattice", "1", TC_INT32, 1, &(size_t){LQ_DIMS}, lattice->extent);
-    write_list(store, "plaquette", "1", 1, &means->plaquette);
-    write_list(store, "link_trace", "1", 1, &means->link_trace);
+    lq_output_lattice(lattice);
+    if (store)
+        tc_store_write_whole(store, "lattice", "1", TC_INT32, 1, &(size_t){LQ_DIMS},
+                             lattice->extent);
+    output_number(store, "plaquette", means->plaquette);
+    tc_report_real("plaquette_spatial", means->spatial, NULL);
+    tc_report_real("plaquette_temporal", means->temporal, NULL);
+    output_number(store, "link_trace", means->link_trace);
 }
 
-void lq_output_quarks(tc_store *store, const lq_quarks *quarks, const double pion[])
+static void report_solver(const lq_settings *settings, const lq_counts *counts)
 {
-    const size_t shape[] = {(size_t)quarks->problem.n_masses,
-                            (size_t)quarks->backend->lattice->extent[LQ_T]};
-    write_list(store, "masses", "1/a", shape[0], quarks->problem.masses);
-    write_list(store, "residuals", "1", shape[0], quarks->residuals);
-    tc_store_write_whole(store, "pion", "lattice units", TC_FLOAT64, 2, shape, pion);
+    if (settings->solver == LQ_GCR_DD) {
+        tc_report_text("solver", "gcr-dd");
+        report_axes("blocks", settings->blocks.count);
+        tc_report_integer("block_overlap", settings->blocks.overlap);
+        tc_report_integer("block_sweeps", settings->block_sweeps);
+    } else {
+        tc_report_text("solver",
+                       settings->action == LQ_WILSON_CLOVER ? "bicgstab" : "multi-mass-cg");
+    }
+    tc_report_integer("iterations", counts->iterations);
+    tc_report_integer("single_precision_iterations", counts->in_single);
+    tc_report_integer("polishing_iterations", counts->polishing);
+    tc_report_integer("reliable_updates", counts->reliable_updates);
+    tc_report_integer("halo_exchanges", counts->halo_exchanges);
+    tc_report_integer("global_sums", counts->global_sums);
 }
 
-tc_box lq_propagator_box(const lq_lattice *lattice)
+/* The effective masses of `correlator`, less those of `baseline` if there is one. */
+static void output_masses(tc_store *store, const char *name, const lq_spectrum *spectrum,
+                          const double correlator[], const double baseline[])
 {
-    tc_box box = {.n_axes = LQ_DIMS + 3,
-                  .shape = {[LQ_DIMS] = LQ_COLOURS, LQ_COLUMNS, 2},
-                  .count = {[LQ_DIMS] = LQ_COLOURS, LQ_COLUMNS, 2}};
+    const int nt = spectrum->nt, length = nt / 2;
+    double *masses = tc_allocate((size_t)spectrum->n_rows, (size_t)length * sizeof(double));
+    for (size_t row = 0; row < (size_t)spectrum->n_rows; row++)
+        for (int t = 0; t < length; t++)
+            masses[row * length + t] =
+                lq_effective_mass(correlator + row * nt, nt, t) -
+                (baseline ? lq_effective_mass(baseline + row * nt, nt, t) : 0);
+    output_rows(store, name, "1/a", spectrum->n_rows, length, masses);
+    free(masses);
+}
+
+void lq_output_spectrum(tc_store *store, const lq_study *study, const lq_spectrum *spectrum)
+{
+    const lq_settings *settings = study->settings;
+    const int n_rows = spectrum->n_rows, nt = spectrum->nt;
+    if (settings->action != LQ_HISQ)
+        tc_report_real("u0", settings->u0, NULL);
+    if (settings->masses.count)
+        output_list(store, "masses", "1/a", (size_t)n_rows, settings->masses.values);
+    report_solver(settings, &spectrum->counts);
+    output_list(store, "residuals", NULL, (size_t)n_rows, spectrum->residuals);
+    output_rows(store, "pion", NULL, n_rows, nt, spectrum->pion);
+    output_masses(store, "effective_mass", spectrum, spectrum->pion, NULL);
+    if (spectrum->charged) {
+        output_rows(store, "pion_charged", NULL, n_rows, nt, spectrum->charged);
+        output_rows(store, "pion_neutral", NULL, n_rows, nt, spectrum->neutral);
+        output_masses(store, "mass_splitting", spectrum, spectrum->charged, spectrum->neutral);
+    }
+    if (study->run->verify)
+        tc_report_check("reference_residuals", spectrum->errors.residual, LQ_VERIFY_TOLERANCE);
+    if (study->run->verify && settings->action != LQ_WILSON_CLOVER)
+        tc_report_check("ward_identity", spectrum->errors.ward, LQ_VERIFY_TOLERANCE);
+}
+
+tc_box lq_propagator_box(const lq_lattice *lattice, int spins)
+{
+    const size_t inner[] = {(size_t)spins, LQ_COLOURS, LQ_COLUMNS, 2};
+    tc_box box = {.n_axes = LQ_DIMS};
     for (int mu = 0; mu < LQ_DIMS; mu++) {
         box.shape[LQ_T - mu] = (size_t)lattice->extent[mu];
         box.start[LQ_T - mu] = (size_t)lattice->origin[mu];
         box.count[LQ_T - mu] = (size_t)lattice->local[mu];
     }
+    for (size_t i = spins == 1; i < TC_COUNT(inner); i++, box.n_axes++)
+        box.shape[box.n_axes] = box.count[box.n_axes] = inner[i];
     return box;
 }
 
-void lq_output_propagator(tc_store *store, const lq_lattice *lattice, int mass,
+void lq_output_propagator(tc_store *store, const lq_lattice *lattice, int spins, int piece,
                           const lq_matrix propagator[])
 {
-    const tc_box box = lq_propagator_box(lattice);
-    char *name = tc_format("propagators/%d", mass);
+    const tc_box box = lq_propagator_box(lattice, spins);
+    char *name = tc_format("propagators/%d", piece);
     tc_store_write(store, name, "lattice units", TC_FLOAT64, &box, propagator);
     free(name);
 }

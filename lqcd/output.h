@@ -1,19 +1,20 @@
-/* output.h: the datasets of the HDF5 file; docs/lqcd.md lists them. All calls are collective. */
+/* output.h: the results in the report and in the HDF5 file; docs/lqcd.md lists them. `store` is the
+ * file of --output, or NULL. All calls are collective. */
 #ifndef LQ_OUTPUT_H
 #define LQ_OUTPUT_H
 
 #include "common/store.h"
-#include "lqcd/quarks.h"
+#include "lqcd/spectrum.h"
 
+void lq_output_lattice(const lq_lattice *lattice);
 void lq_output_gauge(tc_store *store, const lq_lattice *lattice, const lq_gauge_means *means);
+void lq_output_spectrum(tc_store *store, const lq_study *study, const lq_spectrum *spectrum);
 
-/* `pion` has a row for each mass. */
-void lq_output_quarks(tc_store *store, const lq_quarks *quarks, const double pion[]);
-
-void lq_output_propagator(tc_store *store, const lq_lattice *lattice, int mass,
+/* `piece` is the number of the mass, or of the source spin. */
+void lq_output_propagator(tc_store *store, const lq_lattice *lattice, int spins, int piece,
                           const lq_matrix propagator[]);
 
 /* This rank's part of a propagator's dataset. Not collective. */
-tc_box lq_propagator_box(const lq_lattice *lattice);
+tc_box lq_propagator_box(const lq_lattice *lattice, int spins);
 
 #endif

@@ -1,8 +1,7 @@
 #include "lqcd/settings.h"
 
 #include "common/fail.h"
-
-#include <strings.h>
+#include "lqcd/gcr.h"
 
 #define FIELD(name) offsetof(lq_settings, name)
 
@@ -23,97 +22,242 @@ static const tc_option options[] = {
      .fallback = "3", .min = 0, .max = 1000, .help = "overrelaxation passes in each sweep"},
     {.name = "save-gauge", .type = TC_OPT_OUTPUT, .offset = FIELD(save_gauge), .same_results = true,
      .help = "write the gauge field to this file, in MILC's format"},
-    {.name = "action", .type = TC_OPT_CHOICE, .offset = FIELD(action), .choices = "asqtad|hisq",
-     .help = "quark action; without one the run ends with the gauge field"},
+    {.name = "u1", .type = TC_OPT_PATH, .offset = FIELD(u1), .help = "MILC U(1) file to read"},
+    {.name = "generate-u1", .type = TC_OPT_SWITCH, .offset = FIELD(generate_u1),
+     .help = "generate a quenched non-compact photon field instead (QED_L, Feynman gauge)"},
+    {.name = "alpha", .type = TC_OPT_REAL, .offset = FIELD(alpha), .fallback = "0.0072973525693",
+     .min = 0, .max = 100, .help = "its fine-structure constant e^2 / 4 pi"},
+    {.name = "u1-seed", .type = TC_OPT_INTEGER, .offset = FIELD(u1_seed), .fallback = "1",
+     .min = 0, .max = 1e15, .help = "seed of its random numbers"},
+    {.name = "save-u1", .type = TC_OPT_OUTPUT, .offset = FIELD(save_u1), .same_results = true,
+     .help = "write the U(1) field to this file, in MILC's format"},
+    {.name = "charge", .type = TC_OPT_REAL, .offset = FIELD(charge), .min = -1e3, .max = 1e3,
+     .unit = "e", .help = "the quark's charge in the U(1) field"},
+    {.name = "splitting", .type = TC_OPT_SWITCH, .offset = FIELD(splitting), .same_results = true,
+     .help = "also give the charged less the neutral pion mass, averaged over +e and -e"},
+    {.name = "partner-charge", .type = TC_OPT_REAL, .offset = FIELD(partner_charge), .min = -1e3,
+     .max = 1e3, .unit = "e", .help = "charge of that pion's other flavour (default: 1 less)"},
+    {.name = "action", .type = TC_OPT_CHOICE, .offset = FIELD(action),
+     .choices = "asqtad|hisq|clover", .help = "quark action; without one the run ends with the fields"},
     {.name = "masses", .type = TC_OPT_REALS, .offset = FIELD(masses), .min = 1e-9, .max = 1e6,
-     .unit = "1/a", .help = "quark masses M1,M2,..."},
+     .unit = "1/a", .help = "staggered quark masses M1,M2,..."},
+    {.name = "naik-epsilon", .type = TC_OPT_REALS, .offset = FIELD(naik_epsilon), .fallback = "0",
+     .min = -2, .max = 2, .help = "correction to HISQ's Naik term: one for all masses, or one each"},
+    {.name = "kappa", .type = TC_OPT_REAL, .offset = FIELD(kappa), .min = 1e-9, .max = 1,
+     .help = "hopping parameter of clover quarks"},
+    {.name = "csw", .type = TC_OPT_REAL, .offset = FIELD(csw), .min = -100, .max = 100,
+     .help = "their clover coefficient; 0 gives Wilson quarks"},
     {.name = "u0", .type = TC_OPT_REAL, .offset = FIELD(u0), .min = 0.1, .max = 2,
-     .help = "tadpole factor of asqtad (default: the fourth root of the plaquette)"},
-    {.name = "naik-epsilon", .type = TC_OPT_REAL, .offset = FIELD(naik_epsilon), .fallback = "0",
-     .min = -2, .max = 2, .help = "correction to the Naik term of HISQ, for all masses"},
+     .help = "tadpole factor (default: for asqtad the plaquette's fourth root, for clover 1)"},
+    {.name = "source", .type = TC_OPT_CHOICE, .offset = FIELD(source.kind), .fallback = "point",
+     .choices = "point|wall|z2", .help = "a point, or 1 or random signs on its whole time slice"},
+    {.name = "origin", .type = TC_OPT_INTEGERS, .count = LQ_DIMS, .offset = FIELD(origin),
+     .fallback = "0,0,0,0", .min = 0, .max = LQ_MAX_EXTENT, .help = "the source's site X,Y,Z,T"},
+    {.name = "source-seed", .type = TC_OPT_INTEGER, .offset = FIELD(source.seed), .fallback = "1",
+     .min = 0, .max = 1e15, .help = "seed of the random signs"},
+    {.name = "solver", .type = TC_OPT_CHOICE, .offset = FIELD(solver), .fallback = "plain",
+     .choices = "plain|gcr-dd", .same_results = true,
+     .help = "multi-mass CG or BiCGstab; or GCR on Schwarz blocks, which sends fewer messages"},
+    {.name = "blocks", .type = TC_OPT_INTEGERS, .count = LQ_DIMS, .offset = FIELD(block_counts), .min = 1,
+     .max = LQ_MAX_EXTENT, .same_results = true,
+     .help = "its blocks along X,Y,Z,T of the whole lattice (default: one per rank)"},
+    {.name = "block-overlap", .type = TC_OPT_INTEGER, .offset = FIELD(block_overlap), .min = 0,
+     .max = 8, .same_results = true,
+     .help = "layers added on each face of a staggered block (default: 2 if it has 8, else 0)"},
+    {.name = "block-sweeps", .type = TC_OPT_INTEGER, .offset = FIELD(block_sweeps), .min = 1,
+     .max = 1000, .same_results = true,
+     .help = "sweeps of its block solver (default: 10, and 5 more per layer of overlap)"},
+    {.name = "gcr-basis", .type = TC_OPT_INTEGER, .offset = FIELD(gcr_basis), .fallback = "16",
+     .min = 1, .max = LQ_MAX_GCR_BASIS, .same_results = true, .help = "its iterations between restarts"},
     {.name = "tolerance", .type = TC_OPT_REAL, .offset = FIELD(tolerance), .fallback = "1e-10",
-     .min = 1e-30, .max = 0.1, .help = "true relative residual that every mass must reach"},
+     .min = 1e-30, .max = 0.1, .help = "true relative residual that every propagator must reach"},
     {.name = "max-iterations", .type = TC_OPT_INTEGER, .offset = FIELD(max_iterations),
      .fallback = "100000", .min = 1, .max = 1e12, .same_results = true,
-     .help = "give up after so many CG iterations in all"},
+     .help = "give up on a source after so many iterations, over all its masses"},
     {.name = "propagators", .type = TC_OPT_SWITCH, .offset = FIELD(propagators),
      .same_results = true, .help = "add the propagators to the file of --output"},
     {.name = "grid", .type = TC_OPT_INTEGERS, .count = LQ_DIMS, .offset = FIELD(grid), .min = 1,
      .max = LQ_MAX_EXTENT, .same_results = true,
      .help = "ranks along X,Y,Z,T (default: the grid with the least surface)"},
+    {.name = "dry-run", .type = TC_OPT_SWITCH, .offset = FIELD(dry_run),
+     .help = "only print the rank grid and the memory per rank"},
+    {.name = "plan-ranks", .type = TC_OPT_INTEGER, .offset = FIELD(plan_ranks), .min = 1, .max = 1 << 20,
+     .help = "the same for a job of so many ranks"},
+    {.name = "benchmark", .type = TC_OPT_INTEGER, .offset = FIELD(benchmark), .min = 1, .max = 1e4,
+     .help = "do not solve, but time the stencil beside a triad, in so many rounds"},
     {0},
 };
 // clang-format on
 
-/* Options of physics that this program lacks; a hint at a similar name would mislead. */
-static bool refuse_other_physics(const char *name, const char *value)
-{
-    (void)value;
-    static const char *const names[] = {"kappa", "csw", "u1", "charge"};
-    for (size_t i = 0; i < TC_COUNT(names); i++)
-        if (strcasecmp(name, names[i]) == 0)
-            tc_fail(TC_EXIT_BAD_INPUT, "--%s: this version has no %s", names[i],
-                    i < 2 ? "Wilson or clover quarks" : "U(1) field");
-    return false;
-}
-
 const tc_program lq_program = {
     .name = "tercet-lqcd",
     .usage = "[CASE.ini] [options]",
-    .summary = "Read or generate an SU(3) gauge field, solve for asqtad or HISQ quark propagators\n"
-               "of several masses at once, and print their pion correlators.",
+    .summary =
+        "Read or generate SU(3) and U(1) gauge fields, solve for asqtad, HISQ or clover quark\n"
+        "propagators, and print their pion correlators.",
     .options = options,
-    .other_flag = refuse_other_physics,
 };
 
-/* Refuse any of the options `names`, which end with NULL. */
-static void refuse_given(const tc_run *run, const char *const names[], const char *reason)
+/* Refuse any of the options `names`, unless they are `allowed`. */
+static void refuse_unless(bool allowed, const tc_run *run, const char *const names[],
+                          const char *reason)
 {
-    for (; *names; names++)
+    for (; *names && !allowed; names++)
         if (tc_options_given(run->options, *names))
             tc_options_fail(run->options, *names, "%s", reason);
 }
 
-static void check_field(const tc_run *run, const lq_settings *settings)
+#define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* If `needed`, option `name` must be there, because of option `cause`. */
+static void require(bool needed, const tc_run *run, const char *name, const char *cause)
 {
-    if (settings->gauge) {
-        refuse_given(run,
-                     (const char *[]){"lattice", "beta", "seed", "sweeps", "overrelaxations", NULL},
-                     "this is for generating a field, but --gauge reads one");
+    if (needed && !tc_options_given(run->options, name))
+        tc_options_fail(run->options, cause, "this needs --%s too", name);
+}
+
+static void check_gauge(const tc_run *run, const lq_settings *settings)
+{
+    refuse_unless(!settings->gauge, run,
+                  NAMES("lattice", "beta", "seed", "sweeps", "overrelaxations"),
+                  "this is for generating a field, but --gauge reads one");
+    if (settings->gauge)
         return;
-    }
     if (!settings->lattice.count)
         tc_fail(TC_EXIT_BAD_INPUT, "there is no gauge field: give a case, --gauge FILE, or "
                                    "--lattice X,Y,Z,T with --beta; see --help");
-    if (!tc_options_given(run->options, "beta"))
-        tc_options_fail(run->options, "lattice", "generating a field needs --beta too");
-    for (int mu = 0; mu < LQ_DIMS; mu++)
-        if (!lq_extent_is_valid(settings->lattice.values[mu]))
+    require(!settings->dry_run, run, "beta", "lattice");
+    for (int mu = 0; mu < LQ_DIMS; mu++) {
+        const long extent = settings->lattice.values[mu];
+        if (!lq_extent_is_valid(extent))
             tc_options_fail(run->options, "lattice", "the %c extent is %ld, but it must be even",
-                            "xyzt"[mu], settings -> lattice.values[mu]);
+                            "xyzt"[mu], extent);
+    }
 }
 
-static void check_quarks(const tc_run *run, const lq_settings *settings)
+static void check_photon(const tc_run *run, lq_settings *settings)
 {
-    if (!tc_options_given(run->options, "action")) {
-        refuse_given(run,
-                     (const char *[]){"masses", "u0", "naik-epsilon", "tolerance", "max-iterations",
-                                      "propagators", NULL},
-                     "this needs --action asqtad or --action hisq");
-        return;
-    }
-    if (!settings->masses.count)
-        tc_options_fail(run->options, "action", "an action needs --masses too");
+    const bool has_field = settings->u1 || settings->generate_u1;
+    refuse_unless(!settings->generate_u1, run, NAMES("u1"),
+                  "this reads a field, but --generate-u1 makes one");
+    refuse_unless(settings->generate_u1, run, NAMES("alpha", "u1-seed"),
+                  "this needs --generate-u1");
+    refuse_unless(has_field, run, NAMES("charge", "save-u1"),
+                  "this needs --u1 FILE or --generate-u1");
+    refuse_unless(settings->splitting, run, NAMES("partner-charge"), "this needs --splitting");
+    require(has_field && settings->has_action, run, "charge", settings->u1 ? "u1" : "generate-u1");
+    require(settings->splitting, run, "charge", "splitting");
+    if (!tc_options_given(run->options, "partner-charge"))
+        settings->partner_charge = settings->charge - 1;
+}
+
+static void check_action(const tc_run *run, const lq_settings *settings)
+{
+    const bool wilson = settings->action == LQ_WILSON_CLOVER;
+    const tc_reals *epsilon = &settings->naik_epsilon;
+    refuse_unless(wilson, run, NAMES("kappa", "csw"), "this is for --action clover");
+    refuse_unless(!wilson, run, NAMES("masses"), "clover quarks have --kappa instead");
+    require(!wilson && !settings->benchmark, run, "masses", "action");
+    require(wilson, run, "kappa", "action");
+    require(wilson, run, "csw", "action");
     if (settings->action == LQ_HISQ && settings->u0 != 0 && settings->u0 != 1)
         tc_options_fail(run->options, "u0", "HISQ has no tadpole factor; leave it out, or give 1");
-    if (settings->action == LQ_ASQTAD && settings->naik_epsilon != 0)
-        tc_options_fail(run->options, "naik-epsilon", "only HISQ has this correction");
-    if (settings->propagators && !run->output)
-        tc_options_fail(run->options, "propagators", "they need a file: give --output FILE.h5");
+    for (int i = 0; i < epsilon->count; i++)
+        if (settings->action != LQ_HISQ && epsilon->values[i] != 0)
+            tc_options_fail(run->options, "naik-epsilon", "only HISQ has this correction");
+    if (epsilon->count != 1 && epsilon->count != settings->masses.count)
+        tc_options_fail(run->options, "naik-epsilon",
+                        "there are %d values for %d masses; give one for all, or one each",
+                        epsilon->count, settings->masses.count);
 }
 
-void lq_settings_check(const tc_run *run, const lq_settings *settings)
+static void check_solver(const tc_run *run, const lq_settings *settings)
 {
-    check_field(run, settings);
-    check_quarks(run, settings);
+    const bool reference = run->backend == TC_BACKEND_REFERENCE;
+    refuse_unless(settings->source.kind == LQ_Z2, run, NAMES("source-seed"),
+                  "this needs --source z2");
+    refuse_unless(settings->solver == LQ_GCR_DD, run,
+                  NAMES("blocks", "block-overlap", "block-sweeps", "gcr-basis"),
+                  "this needs --solver gcr-dd");
+    refuse_unless(!reference || settings->solver == LQ_PLAIN, run, NAMES("solver"),
+                  "the reference back end has only the plain solvers");
+    refuse_unless(!reference, run, NAMES("benchmark"), "this is for the cpu and cuda back ends");
+    if (settings->action == LQ_WILSON_CLOVER && settings->block_overlap > 0)
+        tc_options_fail(run->options, "block-overlap",
+                        "only the blocks of staggered quarks can overlap");
+    require(settings->propagators, run, "output", "propagators");
+}
+
+void lq_settings_check(const tc_run *run, lq_settings *settings)
+{
+    settings->has_action = tc_options_given(run->options, "action");
+    settings->dry_run |= settings->plan_ranks > 0;
+    check_gauge(run, settings);
+    check_photon(run, settings);
+    refuse_unless(settings->has_action, run,
+                  NAMES("masses", "u0", "naik-epsilon", "kappa", "csw", "charge", "source",
+                        "origin", "solver", "tolerance", "max-iterations", "propagators",
+                        "benchmark"),
+                  "this needs --action asqtad, hisq or clover");
+    if (settings->has_action)
+        check_action(run, settings);
+    check_solver(run, settings);
+}
+
+/* An overlap of 2 makes a block of 8 layers five times as large; thinner ones would grow more. */
+static int default_overlap(const lq_settings *settings, const lq_lattice *lattice)
+{
+    int n_cut_axes = 0;
+    for (int mu = 0; mu < LQ_DIMS; mu++) {
+        const int count = settings->blocks.count[mu];
+        if (count > 1 && lattice->extent[mu] < 8 * count)
+            return 0;
+        n_cut_axes += count > 1;
+    }
+    return n_cut_axes && settings->action != LQ_WILSON_CLOVER ? 2 : 0;
+}
+
+static void settle_blocks(const tc_run *run, lq_settings *settings, const lq_lattice *lattice)
+{
+    settings->blocks = lq_blocks_make(lattice, settings->block_counts.values);
+    if (!tc_options_given(run->options, "block-overlap"))
+        settings->block_overlap = default_overlap(settings, lattice);
+    settings->blocks.overlap = (int)settings->block_overlap;
+    if (!settings->block_sweeps)
+        settings->block_sweeps = 10 + 5 * settings->block_overlap;
+}
+
+void lq_settings_fit_lattice(const tc_run *run, lq_settings *settings, const lq_lattice *lattice)
+{
+    if (settings->solver == LQ_GCR_DD)
+        settle_blocks(run, settings, lattice);
+    for (int mu = 0; mu < LQ_DIMS; mu++) {
+        const int x = settings->source.origin.x[mu] = (int)settings->origin.values[mu];
+        if (x >= lattice->extent[mu])
+            tc_options_fail(run->options, "origin", "%c is %d, but the lattice ends at %d",
+                            "xyzt"[mu], x, lattice -> extent[mu] - 1);
+    }
+}
+
+void lq_settings_settle_u0(lq_settings *settings, double plaquette)
+{
+    if (settings->u0 != 0)
+        return;
+    if (settings->action == LQ_ASQTAD && !(plaquette > 1e-4))
+        tc_fail(TC_EXIT_BAD_INPUT, "a plaquette of %g gives no tadpole factor; give --u0",
+                plaquette);
+    settings->u0 = settings->action == LQ_ASQTAD ? pow(plaquette, 0.25) : 1;
+}
+
+double lq_naik_epsilon(const lq_settings *settings, int row)
+{
+    return settings->naik_epsilon.values[settings->naik_epsilon.count > 1 ? row : 0];
+}
+
+lq_action lq_settings_action(const lq_settings *settings, int row)
+{
+    if (settings->action == LQ_WILSON_CLOVER)
+        return lq_clover(settings->kappa, settings->csw, settings->u0);
+    return settings->action == LQ_HISQ ? lq_hisq(lq_naik_epsilon(settings, row))
+                                       : lq_asqtad(settings->u0);
 }

@@ -10,7 +10,8 @@
 typedef struct {
     double sigma;
     lq_field x, p;
-    double residual; /* true and relative, of the worst column, when last computed */
+    double residual;              /* true and relative, of the worst column, when last computed */
+    double residual2[LQ_COLUMNS]; /* its squared norms */
 
     double zeta[LQ_COLUMNS];  /* 0 once the column is frozen */
     double ratio[LQ_COLUMNS]; /* of zeta to its value a step before */

@@ -24,10 +24,26 @@ typedef uint32_t lane_word __attribute__((vector_size(4 * TC_LANES), may_alias))
 #define LANE_CONVERT(x, type) __builtin_convertvector(x, type)
 #endif
 
+/* A GPU thread needs its neighbours in registers, so it unrolls; a CPU is faster in a short loop.
+ */
+#ifdef __cplusplus
+#define LQ_HOP_LOOP TC_UNROLL
+#else
+#define LQ_HOP_LOOP _Pragma("GCC unroll 1")
+#endif
+
 /* Real i of a slot's matrix is at [i * LQ_TILE] from here. */
 TC_INLINE size_t matrix_offset(size_t slot)
 {
     return lq_tiled(slot, LQ_MATRIX_REALS, LQ_TILE);
+}
+
+/* The same for the first matrix in a field with a depth; the next lies LQ_DEPTH_STRIDE further. */
+enum { LQ_DEPTH_STRIDE = LQ_MATRIX_REALS * LQ_SINGLE_TILE };
+
+TC_INLINE size_t deep_offset(size_t slot, size_t depth)
+{
+    return matrix_offset(lq_tiled(slot, depth, LQ_SINGLE_TILE));
 }
 
 TC_INLINE lane_complex load_element(const real *matrix, int element)
@@ -65,11 +81,12 @@ TC_INLINE int32_t view_entry(const lq_view *view, size_t slot, int n_hops, int h
     return view->table[lq_tiled(slot / TC_LANES, n_hops, tile) + hop * tile];
 }
 
-/* The matrix of a slot of the field or its halo. */
-TC_INLINE const real *view_matrix(const lq_view *view, size_t slot)
+/* The first matrix of a slot of the field or its halo. `depth` is the view's, as a constant. */
+TC_INLINE const real *view_matrix(const lq_view *view, size_t depth, size_t slot)
 {
-    return slot < view->n_slots ? (const real *)view->field + matrix_offset(slot)
-                                : (const real *)view->halo + matrix_offset(slot - view->n_slots);
+    if (slot < view->n_slots)
+        return (const real *)view->field + deep_offset(slot, depth);
+    return (const real *)view->halo + deep_offset(slot - view->n_slots, view->halo_depth);
 }
 
 /* The fixed-point number for 1 in a compressed link. */
@@ -79,6 +96,71 @@ TC_INLINE const real *view_matrix(const lq_view *view, size_t slot)
 TC_INLINE int link_position(int hop, int row, int column)
 {
     return ((row / LQ_ROWS * LQ_KIND_HOPS + hop) * 3 + column) * LQ_ROWS + row % LQ_ROWS;
+}
+
+/* A compressed element comes out too large by this factor. */
+#define LQ_COMPRESSED_SCALE (LQ_COMPRESSED_UNIT * 65536)
+
+TC_INLINE lane_complex load_link_element(const real *element, bool compressed)
+{
+    if (!compressed)
+        return load_element(element, 0);
+    const lane_word word = *(const lane_word *)element;
+    return complex_of(lane_from_int((lane_int)(word << 16)),
+                      lane_from_int((lane_int)(word & 0xffff0000u)));
+}
+
+/* sum + a b, or sum - a b. On x86 the instruction is spelled out: left to itself, the compiler
+ * loads operands twice and moves the sums about until they no longer fit the registers. */
+TC_INLINE lane accumulate(lane sum, bool subtract, lane a, lane b)
+{
+#if !defined(__cplusplus) && TC_SIMD_X86 && defined(__FMA__)
+#if TC_REAL_BITS == 32
+#define LQ_PACKED "231ps %2, %1, %0"
+#else
+#define LQ_PACKED "231pd %2, %1, %0"
+#endif
+    if (subtract)
+        __asm__ volatile("vfnmadd" LQ_PACKED : "+v"(sum) : "v"(a), "v"(b));
+    else
+        __asm__ volatile("vfmadd" LQ_PACKED : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+#else
+    return subtract ? sum - a * b : sum + a * b;
+#endif
+}
+
+/* sum += a b, or with a's conjugate. */
+TC_INLINE void accumulate_product(lane_complex *sum, lane_complex a, bool conjugate, lane_complex b)
+{
+    sum->re = accumulate(sum->re, false, a.re, b.re);
+    sum->im = accumulate(sum->im, false, a.re, b.im);
+    sum->re = accumulate(sum->re, !conjugate, a.im, b.im);
+    sum->im = accumulate(sum->im, conjugate, a.im, b.re);
+}
+
+/* The same pointer, kept in a register: a CPU's compiler would otherwise work out an address of its
+ * own for each constant offset from it. */
+TC_INLINE const real *pinned(const real *pointer)
+{
+#ifndef __cplusplus
+    __asm__("" : "+r"(pointer));
+#endif
+    return pointer;
+}
+
+/* Tell a CPU that it will need so many vectors of lanes; its own guesses come too late. */
+TC_INLINE void prefetch(const real *from, int n_vectors)
+{
+#ifndef __cplusplus
+    enum { LINE_BYTES = 64 };
+    TC_UNROLL
+    for (int byte = 0; byte < n_vectors * TC_SIMD_BYTES; byte += LINE_BYTES)
+        __builtin_prefetch((const char *)from + byte, 0, 2);
+#else
+    (void)from;
+    (void)n_vectors;
+#endif
 }
 
 #endif

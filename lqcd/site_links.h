@@ -92,8 +92,9 @@ TC_INLINE lane_word fixed_point(lane x)
 TC_INLINE void store_link_element(const lq_link_copies *links, size_t slot, int position,
                                   lane_complex z)
 {
-    store_element((real *)links->of[LQ_DOUBLE] + lq_tiled(slot, 2 * LQ_KIND_ELEMENTS, LQ_TILE),
-                  position, z);
+    if (links->of[LQ_DOUBLE])
+        store_element((real *)links->of[LQ_DOUBLE] + lq_tiled(slot, 2 * LQ_KIND_ELEMENTS, LQ_TILE),
+                      position, z);
     if (links->of[LQ_SINGLE]) {
         float *to = (float *)links->of[LQ_SINGLE] +
                     lq_tiled(slot, 2 * LQ_KIND_ELEMENTS, LQ_SINGLE_TILE) +

@@ -7,63 +7,21 @@
 #include "common/memory.h"
 #include "common/ranks.h"
 #include "lqcd/route.h"
+#include "lqcd/table.h"
 
-enum { N_LAYERS = 2 * LQ_REACH, MAX_LANES = 16, UNUSED = -1 };
-
-typedef struct {
-    int32_t *entries, *scattered;
-} table;
+enum { N_LAYERS = 2 * LQ_REACH, UNUSED = -1 };
 
 struct lq_stencil {
     const lq_workspace *space;
     const lq_real_kernels *kernels;
-    tc_exchange *exchange;
-    size_t n_sent;
-    table neighbours[2], packing[2]; /* by the parity of the slots that look */
+    unsigned depth;
+    size_t matrix_bytes;
+    lq_route route; /* a layer has as many sites of one parity as of the other, so one will do */
+    tc_exchange *exchange[2]; /* of one field and of two; made when first used */
+    tc_exchange *under_way;
+    void *zeros;                        /* a tile of them, which is the halo of blocks */
+    lq_table neighbours[2], packing[2]; /* by the parity of the slots that look */
 };
-
-/* ---- Tables */
-
-typedef struct {
-    const lq_real_kernels *kernels;
-    size_t n_hops, n_entries, n_scattered, capacity;
-    int32_t *entries, *scattered;
-} table_draft;
-
-static table_draft draft_table(const lq_real_kernels *kernels, size_t n_slots, int n_hops)
-{
-    const size_t n_entries = n_slots / (size_t)kernels->lanes * (size_t)n_hops;
-    return (table_draft){kernels, (size_t)n_hops, n_entries, .entries = TC_NEW(int32_t, n_entries)};
-}
-
-/* Enter the slots that the vector of lanes from `first` on reads; UNUSED lanes may read any. */
-static void enter(table_draft *draft, size_t first, int hop, const int32_t read[])
-{
-    const int lanes = draft->kernels->lanes;
-    int32_t entry = TC_MAX(read[0], 0);
-    bool regular = true;
-    for (int l = 0; l < lanes; l++)
-        regular = regular && (read[l] == UNUSED || read[l] == (entry ^ l));
-    if (!regular) {
-        entry = ~(int32_t)draft->n_scattered;
-        draft->scattered = tc_reserve(draft->scattered, &draft->capacity,
-                                      draft->n_scattered + (size_t)lanes, sizeof(int32_t));
-        for (int l = 0; l < lanes; l++)
-            draft->scattered[draft->n_scattered++] = TC_MAX(read[l], 0);
-    }
-    const size_t tile = (size_t)(draft->kernels->tile / lanes);
-    draft->entries[lq_tiled(first / (size_t)lanes, draft->n_hops, tile) + hop * tile] = entry;
-}
-
-static table finish_table(const lq_workspace *space, table_draft *draft)
-{
-    const table result = {
-        lq_workspace_clone(space, draft->entries, draft->n_entries * sizeof(int32_t)),
-        lq_workspace_clone(space, draft->scattered, draft->n_scattered * sizeof(int32_t))};
-    free(draft->entries);
-    free(draft->scattered);
-    return result;
-}
 
 /* ---- The halo of the field of one parity */
 
@@ -116,15 +74,16 @@ static void want_layer(halo *h, int mu, int x)
         want(h, h->wanted[*start]);
 }
 
-static halo plan_halo(const lq_layout *layout, int parity, const lq_hop hops[], int n_hops)
+static halo plan_halo(const lq_layout *layout, int parity, const lq_stencil_shape *shape)
 {
+    const lq_hop *hops = shape->hops;
     halo h = {.layout = layout, .parity = parity};
     for (int mu = 0; mu < LQ_DIMS; mu++) {
         h.place[mu] = TC_NEW(int32_t, layout->n_slots);
         for (int layer = 0; layer < N_LAYERS; layer++)
             h.layer_start[mu][layer] = UNUSED;
     }
-    for (int i = 0; i < n_hops; i++)
+    for (int i = 0; i < shape->n_hops && !shape->blocks; i++)
         for (int x = 0; x < layout->lattice->local[hops[i].mu]; x++)
             want_layer(&h, hops[i].mu, x + hops[i].distance);
     h.route = lq_route_plan(layout->lattice, h.wanted, h.n_wanted);
@@ -136,7 +95,6 @@ static void free_halo(halo *h)
     for (int mu = 0; mu < LQ_DIMS; mu++)
         free(h->place[mu]);
     free(h->wanted);
-    lq_route_free(&h->route);
 }
 
 /* The slot, perhaps in the halo, that a hop from this point reaches. */
@@ -154,98 +112,118 @@ static int32_t slot_across(const halo *h, lq_point point, lq_hop hop)
     return (int32_t)(layout->n_slots + h->route.arrival[wanted]);
 }
 
-static table neighbour_table(const lq_stencil *stencil, const halo *h, const lq_hop hops[],
-                             int n_hops)
+static lq_table neighbour_table(const lq_stencil *stencil, const halo *h,
+                                const lq_stencil_shape *shape)
 {
+    const lq_hop *hops = shape->hops;
+    const int n_hops = shape->n_hops;
     const lq_layout *layout = h->layout;
     const int lanes = stencil->kernels->lanes;
-    table_draft draft = draft_table(stencil->kernels, layout->n_slots, n_hops);
+    lq_table_draft draft = lq_table_start(stencil->kernels, layout->n_slots, n_hops);
     for (size_t first = 0; first < layout->n_slots; first += (size_t)lanes) {
         const int32_t *site = &layout->site[!h->parity][first];
-        lq_point point[MAX_LANES];
+        lq_point point[LQ_MAX_LANES];
         for (int l = 0; l < lanes; l++)
             point[l] = lq_point_of(layout->lattice, (size_t)TC_MAX(site[l], 0));
         for (int hop = 0; hop < n_hops; hop++) {
-            int32_t read[MAX_LANES] = {0};
+            int32_t read[LQ_MAX_LANES] = {0};
             for (int l = 0; l < lanes; l++)
-                read[l] = site[l] == LQ_NO_SITE ? UNUSED : slot_across(h, point[l], hops[hop]);
-            enter(&draft, first, hop, read);
+                if (site[l] == LQ_NO_SITE)
+                    read[l] = LQ_ANY_SLOT;
+                else if (shape->blocks &&
+                         lq_leaves_block(layout->lattice, shape->blocks, point[l], hops[hop]))
+                    read[l] = (int32_t)layout->n_slots + l;
+                else
+                    read[l] = slot_across(h, point[l], hops[hop]);
+            lq_table_enter(&draft, first, hop, read);
         }
     }
-    return finish_table(stencil->space, &draft);
+    return lq_table_finish(stencil->space, &draft);
 }
 
-static table packing_table(const lq_stencil *stencil, const halo *h)
+static lq_table packing_table(const lq_workspace *space, lq_precision precision, const halo *h)
 {
-    const int lanes = stencil->kernels->lanes;
-    table_draft draft = draft_table(stencil->kernels, h->route.n_sent, 1);
-    for (size_t first = 0; first < h->route.n_sent; first += (size_t)lanes) {
-        int32_t read[MAX_LANES] = {0};
-        for (int l = 0; l < lanes; l++)
-            read[l] = h->layout->slot[h->route.sent[first + (size_t)l]];
-        enter(&draft, first, 0, read);
-    }
-    return finish_table(stencil->space, &draft);
+    int32_t *read = TC_NEW(int32_t, h->route.n_sent);
+    for (size_t i = 0; i < h->route.n_sent; i++)
+        read[i] = h->layout->slot[h->route.sent[i]];
+    const lq_table table = lq_table_of(space, precision, read, h->route.n_sent);
+    free(read);
+    return table;
 }
 
 /* ---- The stencil */
 
 lq_stencil *lq_stencil_create(const lq_workspace *space, lq_precision precision,
-                              const lq_hop hops[], int n_hops)
+                              const lq_stencil_shape *shape)
 {
     lq_stencil *stencil = TC_NEW(lq_stencil, 1);
-    *stencil = (lq_stencil){.space = space, .kernels = space->kernels->real[precision]};
+    *stencil = (lq_stencil){space, space->kernels->real[precision], (unsigned)shape->depth,
+                            .matrix_bytes = LQ_MATRIX_REALS * lq_real_bytes(precision)};
     for (int parity = 0; parity < 2; parity++) {
-        halo h = plan_halo(&space->layout, !parity, hops, n_hops);
-        stencil->neighbours[parity] = neighbour_table(stencil, &h, hops, n_hops);
-        stencil->packing[parity] = packing_table(stencil, &h);
-        if (parity == LQ_EVEN) { /* a layer has as many sites of one parity as of the other */
-            const size_t site_bytes = LQ_MATRIX_REALS * lq_real_bytes(precision);
-            stencil->exchange = lq_route_exchange(&h.route, site_bytes, space->kernels->space);
-            stencil->n_sent = h.route.n_sent;
-        }
+        halo h = plan_halo(&space->layout, !parity, shape);
+        stencil->neighbours[parity] = neighbour_table(stencil, &h, shape);
+        stencil->packing[parity] = packing_table(space, precision, &h);
+        lq_route_free(&stencil->route);
+        stencil->route = h.route;
         free_halo(&h);
     }
+    if (shape->blocks)
+        stencil->zeros = space->kernels->allocate(
+            &space->queue, space->layout.tile * stencil->depth * stencil->matrix_bytes);
     return stencil;
 }
 
 void lq_stencil_destroy(lq_stencil *stencil)
 {
-    const lq_kernels *kernels = stencil->space->kernels;
-    for (int parity = 0; parity < 2; parity++) {
-        kernels->release(stencil->neighbours[parity].entries);
-        kernels->release(stencil->neighbours[parity].scattered);
-        kernels->release(stencil->packing[parity].entries);
-        kernels->release(stencil->packing[parity].scattered);
+    if (!stencil)
+        return;
+    for (int i = 0; i < 2; i++) {
+        lq_table_free(stencil->space, stencil->neighbours[i]);
+        lq_table_free(stencil->space, stencil->packing[i]);
+        if (stencil->exchange[i])
+            tc_exchange_destroy(stencil->exchange[i]);
     }
-    if (stencil->exchange)
-        tc_exchange_destroy(stencil->exchange);
+    stencil->space->kernels->release(stencil->zeros);
+    lq_route_free(&stencil->route);
     free(stencil);
 }
 
-lq_view lq_stencil_begin(lq_stencil *stencil, const void *field, int parity)
+tc_exchange *lq_stencil_begin(lq_stencil *stencil, const void *const field[2], lq_view view[2])
 {
-    const lq_queue *queue = &stencil->space->queue;
-    const size_t n_slots = stencil->space->layout.n_slots;
-    const table *neighbours = &stencil->neighbours[parity], *packing = &stencil->packing[parity];
-    lq_view view = {field, NULL, n_slots, neighbours->entries, neighbours->scattered};
-    if (stencil->exchange) {
-        const lq_view outgoing = {field, NULL, n_slots, packing->entries, packing->scattered};
-        stencil->kernels->pack(queue, tc_exchange_send_buffer(stencil->exchange, 0), &outgoing,
-                               stencil->n_sent);
-        tc_exchange_begin(stencil->exchange, queue->stream);
-        view.halo = tc_exchange_receive_buffer(stencil->exchange, 0);
+    const lq_workspace *space = stencil->space;
+    const unsigned n_fields = field[0] && field[1] ? 2 : 1, halo_depth = n_fields * stencil->depth;
+    tc_exchange **kept = &stencil->exchange[n_fields - 1];
+    if (!*kept)
+        *kept = lq_route_exchange(&stencil->route, halo_depth * stencil->matrix_bytes,
+                                  space->kernels->space);
+    tc_exchange *exchange = stencil->under_way = *kept;
+
+    size_t start = 0; /* of a field's part in each tile of the halo */
+    for (int parity = 0; parity < 2; parity++) {
+        if (!field[parity])
+            continue;
+        const lq_table *neighbours = &stencil->neighbours[parity],
+                       *packing = &stencil->packing[parity];
+        view[parity] = (lq_view){field[parity],       stencil->zeros,        space->layout.n_slots,
+                                 neighbours->entries, neighbours->scattered, stencil->depth,
+                                 halo_depth};
+        if (!exchange)
+            continue;
+        lq_view outgoing = view[parity];
+        outgoing.table = packing->entries;
+        outgoing.scattered = packing->scattered;
+        stencil->kernels->pack(&space->queue, (char *)tc_exchange_send_buffer(exchange, 0) + start,
+                               &outgoing, stencil->route.n_sent);
+        view[parity].halo = (char *)tc_exchange_receive_buffer(exchange, 0) + start;
+        start += space->layout.tile * stencil->depth * stencil->matrix_bytes;
     }
-    return view;
+    if (exchange)
+        tc_exchange_begin(exchange, space->queue.stream);
+    return exchange;
 }
 
 void lq_stencil_end(lq_stencil *stencil)
 {
-    if (stencil->exchange)
-        tc_exchange_end(stencil->exchange, stencil->space->queue.stream);
-}
-
-tc_exchange *lq_stencil_exchange(const lq_stencil *stencil)
-{
-    return stencil->exchange;
+    if (stencil->under_way)
+        tc_exchange_end(stencil->under_way, stencil->space->queue.stream);
 }

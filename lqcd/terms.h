@@ -6,7 +6,7 @@
 
 #include "common/compiler.h"
 
-enum { LQ_COLUMNS = 3 };
+enum { LQ_COLUMNS = 3, LQ_SPINS = 4 /* of a Wilson quark */ };
 
 typedef enum { LQ_DOUBLE, LQ_SINGLE, LQ_N_PRECISIONS } lq_precision;
 
@@ -18,6 +18,28 @@ typedef struct {
     const void *data;
     double weight[LQ_COLUMNS];
 } lq_term;
+
+enum { LQ_MAX_TERMS = 34 };
+
+/* Several sums of fields with complex weights, in one pass over memory. The terms are added up in
+ * order. After a term that has `out`, the sum is stored there, and the next sum begins. */
+typedef struct {
+    int n_terms;
+    struct {
+        const void *data;
+        void *out;
+        double re[LQ_COLUMNS], im[LQ_COLUMNS];
+    } term[LQ_MAX_TERMS];
+} lq_blend;
+
+/* Several inner products left^ right, column by column, in one pass over memory. */
+typedef struct {
+    int n_pairs;
+    const void *left[LQ_MAX_TERMS], *right[LQ_MAX_TERMS];
+} lq_pairs;
+
+/* The real and imaginary parts of one of them. */
+enum { LQ_PAIR_SUMS = 2 * LQ_COLUMNS };
 
 enum { LQ_BATCH_STEPS = 8, LQ_BATCH_SHIFTS = 8 };
 

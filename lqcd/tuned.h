@@ -6,6 +6,6 @@
 #include "lqcd/kernels.h"
 
 lq_backend *lq_tuned_create(const lq_kernels *kernels, bool mixed, const lq_gauge *gauge,
-                            const lq_action *action);
+                            const lq_action *action, const lq_blocks *blocks);
 
 #endif

@@ -5,23 +5,24 @@
 
 #include "lqcd/backend.h"
 
+/* The worst so far, for a source of unit norm and over max(1, |G|), as rounding grows with the
+ * propagator G. */
 typedef struct {
-    lq_backend *reference;
-    const lq_matrix *source;
-    /* The worst so far, each over max(1, |G|), as rounding grows with the propagator G: */
-    double residual_error; /* between the reference's residual and the solver's own */
-    double ward_error;     /* by how far 2m sum_t C(t) = Re tr(b^ G) fails, beyond the residual */
-} lq_verifier;
+    double residual; /* between the reference's residual and the solver's own */
+    double ward;     /* staggered quarks: by how far 2m sum_t C(t) = Re tr(b^ G) fails, beyond the
+                        residual */
+} lq_errors;
 
 #define LQ_VERIFY_TOLERANCE 1e-13
 
-/* The columns of `source` have unit norm. */
-lq_verifier lq_verifier_open(const lq_gauge *gauge, const lq_action *action,
-                             const lq_matrix source[]);
-void lq_verifier_close(lq_verifier *verifier);
+typedef struct {
+    const lq_matrix *source, *propagator;
+    double mass;        /* of staggered quarks */
+    double residual;    /* as reported */
+    const double *pion; /* likewise */
+} lq_solution;
 
-/* Take in one mass: its propagator, and the residual and pion correlator reported for it. */
-void lq_verifier_add(lq_verifier *verifier, double mass, const lq_matrix propagator[],
-                     double residual, const double pion[]);
+/* `reference` comes from lq_reference_create(). The source's columns have equal norms. */
+void lq_verify(lq_backend *reference, const lq_solution *solution, lq_errors *errors);
 
 #endif

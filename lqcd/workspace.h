@@ -12,7 +12,7 @@ typedef struct {
     lq_layout layout;
 } lq_workspace;
 
-lq_workspace lq_workspace_open(const lq_kernels *kernels, const lq_lattice *lattice);
+lq_workspace lq_workspace_open(const lq_kernels *kernels, const lq_lattice *lattice, int reach);
 void lq_workspace_close(lq_workspace *space);
 
 static inline size_t lq_real_bytes(lq_precision precision)
@@ -26,10 +26,16 @@ void *lq_workspace_allocate(const lq_workspace *space, size_t slot_reals, lq_pre
 /* A copy of a host array in the kernels' memory. */
 void *lq_workspace_clone(const lq_workspace *space, const void *host, size_t bytes);
 
-/* Copy between a double field and the host's sites of its parity. Site s is sites[s], or
- * sites[cell[s]] if `cell` is given. */
-void lq_workspace_put(const lq_workspace *space, void *field, int parity, const lq_matrix sites[],
-                      const size_t cell[]);
-void lq_workspace_get(const lq_workspace *space, const void *field, int parity, lq_matrix sites[]);
+/* Copy between a double field and the host's sites of its parity, `depth` matrices each. Site s is
+ * the s-th of `sites`, or the cell[s]-th if `cell` is given. */
+void lq_workspace_put(const lq_workspace *space, void *field, int parity, int depth,
+                      const lq_matrix sites[], const size_t cell[]);
+void lq_workspace_get(const lq_workspace *space, const void *field, int parity, int depth,
+                      lq_matrix sites[]);
+
+/* A number for each slot of a parity, in the kernels' memory: value(point, context), or `empty`. */
+int32_t *lq_workspace_tabulate(const lq_workspace *space, int parity, int32_t empty,
+                               int32_t (*value)(const lq_lattice *, lq_point, const void *),
+                               const void *context);
 
 #endif

@@ -2,6 +2,7 @@
 #define TC_REAL_BITS 64
 #include "common/memory.h"
 #include "lqcd/cpu/vectors.h"
+#include "lqcd/site_clover.h"
 #include "lqcd/site_links.h"
 #include "lqcd/site_shifts.h"
 
@@ -10,12 +11,15 @@ static lq_queue open_queue(size_t n_slots)
     (void)n_slots;
     const size_t n_threads = (size_t)tc_pool_size();
     return (lq_queue){.partial_sums = tc_allocate(n_threads, LQ_THREAD_SUMS * sizeof(double)),
-                      .n_partial_sums = n_threads};
+                      .n_partial_sums = n_threads,
+                      .partial_overlaps =
+                          tc_allocate(n_threads, LQ_THREAD_OVERLAPS * sizeof(double))};
 }
 
 static void close_queue(lq_queue *queue)
 {
     free(queue->partial_sums);
+    free(queue->partial_overlaps);
 }
 
 /* Large blocks all start on a huge page, so the same tile of different fields would compete for one
@@ -77,6 +81,19 @@ static void narrow(const lq_queue *queue, void *out, const lq_term *x, size_t n_
     for_tiles(queue, n_slots, narrow_tiles, &(lq_combination){.out = out, .x = *x});
 }
 
+static void widen_tiles(void *context, tc_range tiles, int thread)
+{
+    (void)thread;
+    const lq_combination *job = context;
+    for (size_t tile = tiles.begin; tile < tiles.end; tile++)
+        widen_site(job->out, &job->x, tile * LQ_TILE);
+}
+
+static void widen(const lq_queue *queue, void *sum, const lq_term *x, size_t n_slots)
+{
+    for_tiles(queue, n_slots, widen_tiles, &(lq_combination){.out = sum, .x = *x});
+}
+
 static void advance_tiles(void *context, tc_range tiles, int thread)
 {
     (void)thread;
@@ -99,8 +116,8 @@ static void transport_tiles(void *context, tc_range tiles, int thread)
     (void)thread;
     const lq_transport_job job = *(const lq_transport_job *)context;
     for (size_t tile = tiles.begin; tile < tiles.end; tile++) {
-        lane spare[LQ_MATRIX_REALS];
-        const real *middle = fetch_tile(&job.middle, job.middle.table[tile], spare);
+        spare_matrix spare[1];
+        const real *middle = fetch_tile(&job.middle, 1, job.middle.table[tile], spare);
         if (job.backward)
             transport_site(&job, true, tile * LQ_TILE, middle);
         else
@@ -137,6 +154,18 @@ static void store(const lq_queue *queue, const lq_store_job *job, size_t n_slots
     for_tiles(queue, n_slots, store_tiles, job);
 }
 
+static void clover_tiles(void *job, tc_range tiles, int thread)
+{
+    (void)thread;
+    for (size_t tile = tiles.begin; tile < tiles.end; tile++)
+        clover_site(job, tile * LQ_TILE);
+}
+
+static void clover(const lq_queue *queue, const lq_clover_job *job, size_t n_slots)
+{
+    for_tiles(queue, n_slots, clover_tiles, job);
+}
+
 const lq_kernels lq_cpu_kernels = {
     .space = TC_HOST_MEMORY,
     .real = {[LQ_DOUBLE] = &lq_cpu_real_f64, [LQ_SINGLE] = &lq_cpu_real_f32},
@@ -148,8 +177,10 @@ const lq_kernels lq_cpu_kernels = {
     .download = copy,
     .collect = collect,
     .narrow = narrow,
+    .widen = widen,
     .advance = advance,
     .transport = transport,
     .project = project,
     .store = store,
+    .clover = clover,
 };

@@ -9,7 +9,18 @@
 extern const lq_real_kernels lq_cpu_real_f32, lq_cpu_real_f64;
 
 /* A thread's running sums fill a cache line of their own. */
-enum { LQ_THREAD_SUMS = 8 };
+enum { LQ_THREAD_SUMS = 8, LQ_THREAD_OVERLAPS = LQ_THREAD_SUMS * LQ_MAX_TERMS };
+
+/* What a thread's loop over tiles is given. */
+typedef struct {
+    const lq_queue *queue;
+    const void *job;
+    size_t first_slot;
+} task;
+
+/* Entries of lq_cpu_real from stencils_real.c. */
+void TC_REAL_NAME(lq_cpu_dirac)(const lq_queue *queue, const lq_dirac_job *job, tc_range slots);
+void TC_REAL_NAME(lq_cpu_wilson)(const lq_queue *queue, const lq_dirac_job *job, tc_range slots);
 
 /* Lane l of the result is lane l ^ flip of x. */
 TC_INLINE lane flipped(lane x, int flip)
@@ -29,35 +40,63 @@ TC_INLINE lane flipped(lane x, int flip)
 }
 
 static void __attribute__((noinline))
-gather_tile(const lq_view *view, const int32_t slots[], lane *to)
+gather_tile(const lq_view *view, const int32_t slots[], real *to)
 {
     const real *from[TC_LANES];
     for (int l = 0; l < TC_LANES; l++)
-        from[l] = view_matrix(view, (size_t)slots[l]);
-    for (int i = 0; i < LQ_MATRIX_REALS; i++) {
-        lane x = {0};
-        TC_UNROLL
-        for (int l = 0; l < TC_LANES; l++)
-            x[l] = from[l][i * LQ_TILE];
-        to[i] = x;
-    }
+        from[l] = view_matrix(view, view->depth, (size_t)slots[l]);
+    for (size_t start = 0; start < view->depth * LQ_DEPTH_STRIDE; start += LQ_DEPTH_STRIDE)
+        for (int i = 0; i < LQ_MATRIX_REALS; i++) {
+            lane x = {0};
+            TC_UNROLL
+            for (int l = 0; l < TC_LANES; l++)
+                x[l] = from[l][start + i * LQ_TILE];
+            lane_store(to + start + i * LQ_TILE, x);
+        }
 }
 
+/* Room for one matrix of a tile, such that an array of them is spaced like a field with a depth. */
+typedef lane spare_matrix[LQ_DEPTH_STRIDE / LQ_TILE];
+
 /* The tile that a table's entry names: where it lies, or with its lanes put in order in `spare`. */
-TC_INLINE const real *fetch_tile(const lq_view *view, int32_t entry, lane spare[LQ_MATRIX_REALS])
+TC_INLINE const real *fetch_tile(const lq_view *view, size_t depth, int32_t entry,
+                                 spare_matrix spare[])
 {
     if (entry < 0) {
-        gather_tile(view, view->scattered + ~entry, spare);
+        gather_tile(view, view->scattered + ~entry, (real *)spare);
         return (const real *)spare;
     }
     const int flip = entry & (TC_LANES - 1);
-    const real *tile = view_matrix(view, (size_t)(entry ^ flip));
+    const real *tile = view_matrix(view, depth, (size_t)(entry ^ flip));
     if (flip == 0)
         return tile;
-    TC_UNROLL
-    for (int i = 0; i < LQ_MATRIX_REALS; i++)
-        spare[i] = flipped(lane_load(tile + i * LQ_TILE), flip);
+    for (size_t d = 0; d < depth; d++) {
+        TC_UNROLL
+        for (int i = 0; i < LQ_MATRIX_REALS; i++)
+            spare[d][i] = flipped(lane_load(tile + d * LQ_DEPTH_STRIDE + i * LQ_TILE), flip);
+    }
     return (const real *)spare;
+}
+
+/* Let MPI move a halo along now and then. */
+TC_INLINE void keep_moving(const lq_dirac_job *job, size_t tile, int thread)
+{
+    enum { PROGRESS_TILES = 64 };
+    if (thread == 0 && job->under_way && tile % PROGRESS_TILES == 0)
+        tc_exchange_progress(job->under_way);
+}
+
+TC_INLINE void add_lanes(double total[LQ_COLUMNS], const lane norm2[LQ_COLUMNS])
+{
+    TC_UNROLL
+    for (int column = 0; column < LQ_COLUMNS; column++)
+        total[column] += lane_sum(norm2[column]);
+}
+
+TC_INLINE void add_to_sum(const lq_queue *queue, lq_sum sum, int thread, const double norm2[])
+{
+    for (int column = 0; column < LQ_COLUMNS && sum != LQ_NO_SUM; column++)
+        queue->partial_sums[thread * LQ_THREAD_SUMS + sum * LQ_COLUMNS + column] += norm2[column];
 }
 
 #endif

@@ -1,12 +1,13 @@
 /* The device's memory and sums, and the CUDA kernels that compute in double precision. */
 #define TC_REAL_BITS 64
 #include "lqcd/cuda/threads.cuh"
+#include "lqcd/site_clover.h"
 #include "lqcd/site_links.h"
 #include "lqcd/site_shifts.h"
 
 #include <string.h>
 
-enum { N_TOTALS = LQ_N_SUMS * LQ_COLUMNS };
+enum { N_TOTALS = LQ_N_SUMS * LQ_COLUMNS, MAX_TOTALS = LQ_MAX_TERMS * LQ_PAIR_SUMS };
 
 static_assert(sizeof(lq_batch) + sizeof(size_t) <= 4096, "a batch must fit a kernel's arguments");
 
@@ -26,8 +27,10 @@ static lq_queue open_queue(size_t n_slots)
     queue.n_partial_sums = tc_blocks_for(n_slots, LQ_BLOCK);
     queue.partial_sums =
         (double *)allocate(&queue, N_TOTALS * queue.n_partial_sums * sizeof(double));
-    queue.sums = TC_DEVICE_NEW(double, N_TOTALS);
-    queue.pinned_sums = (double *)tc_pinned_allocate(N_TOTALS, sizeof(double));
+    queue.partial_overlaps =
+        (double *)allocate(&queue, sizeof(double[MAX_TOTALS][LQ_OVERLAP_BLOCKS]));
+    queue.sums = TC_DEVICE_NEW(double, MAX_TOTALS);
+    queue.pinned_sums = (double *)tc_pinned_allocate(MAX_TOTALS, sizeof(double));
     return queue;
 }
 
@@ -35,6 +38,7 @@ static void close_queue(lq_queue *queue)
 {
     tc_stream_wait(queue->stream);
     tc_device_free(queue->partial_sums);
+    tc_device_free(queue->partial_overlaps);
     tc_device_free(queue->sums);
     tc_pinned_free(queue->pinned_sums);
     tc_stream_destroy(queue->stream);
@@ -65,13 +69,19 @@ static __global__ void collect_kernel(double *totals, double *partial, size_t n_
         totals[blockIdx.x] = total;
 }
 
+void lq_cuda_collect(const lq_queue *queue, double *partial, size_t n_partial, int n_totals,
+                     double totals[])
+{
+    const size_t n_warps = TC_MIN(TC_CEIL_DIV(n_partial, TC_WARP), (size_t)TC_WARP);
+    TC_LAUNCH(collect_kernel, n_totals, (unsigned)n_warps * TC_WARP, 0, queue->stream, queue->sums,
+              partial, n_partial);
+    download(queue, queue->pinned_sums, queue->sums, n_totals * sizeof(double));
+    memcpy(totals, queue->pinned_sums, n_totals * sizeof(double));
+}
+
 static void collect(const lq_queue *queue, double sums[LQ_N_SUMS][LQ_COLUMNS])
 {
-    const size_t n_warps = TC_MIN(TC_CEIL_DIV(queue->n_partial_sums, TC_WARP), (size_t)TC_WARP);
-    TC_LAUNCH(collect_kernel, N_TOTALS, (unsigned)n_warps * TC_WARP, 0, queue->stream, queue->sums,
-              queue->partial_sums, queue->n_partial_sums);
-    download(queue, queue->pinned_sums, queue->sums, N_TOTALS * sizeof(double));
-    memcpy(sums, queue->pinned_sums, N_TOTALS * sizeof(double));
+    lq_cuda_collect(queue, queue->partial_sums, queue->n_partial_sums, N_TOTALS, sums[0]);
 }
 
 /* ---- The solver's kernels */
@@ -86,6 +96,18 @@ static __global__ void __launch_bounds__(LQ_BLOCK)
 static void narrow(const lq_queue *queue, void *out, const lq_term *x, size_t n_slots)
 {
     LQ_LAUNCH(narrow_kernel, queue, n_slots, out, *x, n_slots);
+}
+
+static __global__ void __launch_bounds__(LQ_BLOCK)
+    widen_kernel(void *sum, lq_term x, size_t n_slots)
+{
+    if (tc_thread_index() < n_slots)
+        widen_site(sum, &x, tc_thread_index());
+}
+
+static void widen(const lq_queue *queue, void *sum, const lq_term *x, size_t n_slots)
+{
+    LQ_LAUNCH(widen_kernel, queue, n_slots, sum, *x, n_slots);
 }
 
 /* A thread for each real, in the order of memory. A warp shares its coefficients. */
@@ -111,7 +133,7 @@ static __global__ void __launch_bounds__(LQ_BLOCK)
 {
     const size_t slot = tc_thread_index();
     if (slot < n_slots)
-        transport_site(&job, backward, slot, neighbour_of(&job.middle, slot, 1, 0));
+        transport_site(&job, backward, slot, neighbour_of(&job.middle, slot, 1, 1, 0));
 }
 
 static void transport(const lq_queue *queue, const lq_transport_job *job, size_t n_slots)
@@ -144,10 +166,30 @@ static void store(const lq_queue *queue, const lq_store_job *job, size_t n_slots
     LQ_LAUNCH(store_kernel, queue, n_slots, *job, n_slots);
 }
 
-const lq_kernels lq_cuda_kernels = {TC_DEVICE_MEMORY, {&lq_cuda_real_f64, &lq_cuda_real_f32},
-                                    open_queue,       close_queue,
-                                    allocate,         tc_device_free,
-                                    upload,           download,
-                                    collect,          narrow,
-                                    advance,          transport,
-                                    project,          store};
+static __global__ void __launch_bounds__(LQ_BLOCK) clover_kernel(lq_clover_job job, size_t n_slots)
+{
+    if (tc_thread_index() < n_slots)
+        clover_site(&job, tc_thread_index());
+}
+
+static void clover(const lq_queue *queue, const lq_clover_job *job, size_t n_slots)
+{
+    LQ_LAUNCH(clover_kernel, queue, n_slots, *job, n_slots);
+}
+
+const lq_kernels lq_cuda_kernels = {TC_DEVICE_MEMORY,
+                                    {&lq_cuda_real_f64, &lq_cuda_real_f32},
+                                    open_queue,
+                                    close_queue,
+                                    allocate,
+                                    tc_device_free,
+                                    upload,
+                                    download,
+                                    collect,
+                                    narrow,
+                                    widen,
+                                    advance,
+                                    transport,
+                                    project,
+                                    store,
+                                    clover};

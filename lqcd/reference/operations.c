@@ -1,5 +1,5 @@
-/* The solver's operations. A field is an array of matrices; as the x extent is even, site s is
- * entry s / 2 of the field of its parity. */
+/* The solvers' operations. A field of one parity is an array of entries, each a matrix per spin; as
+ * the x extent is even, site s is entry s / 2. */
 #include "lqcd/reference/reference.h"
 
 #include "common/memory.h"
@@ -9,31 +9,47 @@
 typedef struct {
     lq_backend base;
     lq_reference_links links;
-    lq_matrix *padded; /* the field that D acts on */
+    lq_matrix *padded[LQ_SPINS]; /* the field that a hop acts on */
     double sums[LQ_N_SUMS][LQ_COLUMNS];
 } reference;
 
-static size_t n_entries(const lq_backend *self)
+static size_t n_entries(const lq_backend *self, int parity)
 {
-    return self->lattice->n_sites / 2;
+    return parity == LQ_BOTH ? self->lattice->n_sites : self->lattice->n_sites / 2;
+}
+
+static size_t n_matrices(const lq_backend *self, int parity)
+{
+    return n_entries(self, parity) * (size_t)lq_spins(&self->action);
 }
 
 static size_t site_of(const lq_backend *self, int parity, size_t entry)
 {
+    if (parity == LQ_BOTH) {
+        parity = entry >= n_entries(self, LQ_EVEN);
+        entry -= (size_t)parity * n_entries(self, LQ_EVEN);
+    }
     return 2 * entry + (lq_parity(lq_point_of(self->lattice, 2 * entry)) != parity);
 }
 
 static void destroy(lq_backend *base)
 {
     reference *self = (reference *)base;
-    lq_reference_links_free(&self->links);
-    free(self->padded);
+    for (int mu = 0; mu < LQ_DIMS; mu++) {
+        free(self->links.fat[mu]);
+        free(self->links.naik[mu]);
+    }
+    free(self->links.clover);
+    free(self->links.clover_inverse);
+    lq_padding_free(&self->links.padding);
+    for (int spin = 0; spin < LQ_SPINS; spin++)
+        free(self->padded[spin]);
     free(self);
 }
 
 static lq_field new_field(lq_backend *self, int parity, lq_precision precision)
 {
-    return (lq_field){TC_NEW(lq_matrix, n_entries(self)), parity, precision};
+    return (lq_field){TC_NEW(lq_matrix, n_matrices(self, parity)), parity, precision};
 }
 
 static void free_field(lq_backend *self, lq_field field)
@@ -42,32 +58,39 @@ static void free_field(lq_backend *self, lq_field field)
     free(field.data);
 }
 
+/* Where matrix i of a field lies among those of all sites. */
+static size_t host_index(const lq_backend *self, int parity, size_t i)
+{
+    const size_t spins = (size_t)lq_spins(&self->action);
+    return site_of(self, parity, i / spins) * spins + i % spins;
+}
+
 static void put(lq_backend *self, lq_field field, const lq_matrix sites[])
 {
-    for (size_t i = 0; i < n_entries(self); i++)
-        ((lq_matrix *)field.data)[i] = sites[site_of(self, field.parity, i)];
+    for (size_t i = 0; i < n_matrices(self, field.parity); i++)
+        ((lq_matrix *)field.data)[i] = sites[host_index(self, field.parity, i)];
 }
 
 static void get(lq_backend *self, lq_field field, lq_matrix sites[])
 {
-    for (size_t i = 0; i < n_entries(self); i++)
-        sites[site_of(self, field.parity, i)] = ((const lq_matrix *)field.data)[i];
+    for (size_t i = 0; i < n_matrices(self, field.parity); i++)
+        sites[host_index(self, field.parity, i)] = ((const lq_matrix *)field.data)[i];
 }
 
-/* sum += entry i of `data`, with a weight for each column */
-static void add_entry(lq_matrix *sum, const double weight[], const void *data, size_t i)
+/* sum += matrix i of `data`, with a weight for each column */
+static void add_matrix(lq_matrix *sum, const double weight[], const void *data, size_t i)
 {
     for (int row = 0; row < LQ_COLOURS && data; row++)
         for (int column = 0; column < LQ_COLUMNS; column++)
             sum->e[row][column] += weight[column] * ((const lq_matrix *)data)[i].e[row][column];
 }
 
-/* Entry i of out = value + x + y. */
-static void finish_entry(lq_backend *self, lq_field out, size_t i, lq_matrix value, lq_term x,
-                         lq_term y, lq_sum sum)
+/* Matrix i of out = value + x + y. */
+static void finish_matrix(lq_backend *self, lq_field out, size_t i, lq_matrix value, lq_term x,
+                          lq_term y, lq_sum sum)
 {
-    add_entry(&value, x.weight, x.data, i);
-    add_entry(&value, y.weight, y.data, i);
+    add_matrix(&value, x.weight, x.data, i);
+    add_matrix(&value, y.weight, y.data, i);
     ((lq_matrix *)out.data)[i] = value;
     for (int column = 0; column < LQ_COLUMNS && sum != LQ_NO_SUM; column++)
         ((reference *)self)->sums[sum][column] += lq_column_norm2(&value, column);
@@ -75,72 +98,100 @@ static void finish_entry(lq_backend *self, lq_field out, size_t i, lq_matrix val
 
 static void combine(lq_backend *self, lq_field out, lq_term x, lq_term y, lq_sum sum)
 {
-    for (size_t i = 0; i < n_entries(self); i++)
-        finish_entry(self, out, i, (lq_matrix){0}, x, y, sum);
+    for (size_t i = 0; i < n_matrices(self, out.parity); i++)
+        finish_matrix(self, out, i, (lq_matrix){0}, x, y, sum);
 }
 
-/* The staggered phase eta_mu(x), times -1 for each passage of a hop through the time boundary. */
-static double hop_sign(const lq_lattice *lattice, lq_point point, int mu, int distance)
+static void blend(lq_backend *self, lq_field like, const lq_blend *job)
 {
-    const int t = lattice->origin[LQ_T] + point.x[LQ_T], nt = lattice->extent[LQ_T];
-    int flips = 0;
-    if (mu == LQ_T) {
-        flips = (t + distance - lq_wrap(t + distance, nt)) / nt;
-    } else {
-        flips = t;
-        for (int nu = 0; nu < mu; nu++)
-            flips += lattice->origin[nu] + point.x[nu];
-    }
-    return flips % 2 ? -1 : 1;
-}
-
-/* (D v)(x) = sum_mu eta_mu(x) [ F_mu(x) v(x+mu)  - F_mu(x-mu)^  v(x-mu)
- *                             + L_mu(x) v(x+3mu) - L_mu(x-3mu)^ v(x-3mu) ] */
-static lq_matrix hopping_term(const lq_reference_links *links, const lq_matrix v[], size_t site)
-{
-    const lq_point point = lq_point_of(links->lattice, site);
-    const ptrdiff_t x = (ptrdiff_t)links->padding.cell[site];
-    lq_matrix sum = {0};
-    for (int mu = 0; mu < LQ_DIMS; mu++)
-        for (int distance = 1; distance <= 3; distance += 2) {
-            const lq_matrix *link = distance == 1 ? links->fat[mu] : links->naik[mu];
-            const ptrdiff_t hop = distance * links->padding.step[mu];
-            lq_add(&sum, hop_sign(links->lattice, point, mu, distance),
-                   lq_product(link[x], v[x + hop]));
-            lq_add(&sum, -hop_sign(links->lattice, point, mu, -distance),
-                   lq_product(lq_adjoint(link[x - hop]), v[x - hop]));
+    for (size_t i = 0; i < LQ_COLOURS * LQ_COLUMNS * n_matrices(self, like.parity); i++) {
+        double complex sum = 0;
+        for (int t = 0; t < job->n_terms; t++) {
+            sum += CMPLX(job->term[t].re[i % LQ_COLUMNS], job->term[t].im[i % LQ_COLUMNS]) *
+                   ((const double complex *)job->term[t].data)[i];
+            if (job->term[t].out) {
+                ((double complex *)job->term[t].out)[i] = sum;
+                sum = 0;
+            }
         }
-    return sum;
+    }
+}
+
+static void overlaps(lq_backend *self, lq_field like, const lq_pairs *pairs,
+                     double complex products[][LQ_COLUMNS])
+{
+    memset(products, 0, (size_t)pairs->n_pairs * sizeof *products);
+    for (int pair = 0; pair < pairs->n_pairs; pair++) {
+        const double complex *left = pairs->left[pair], *right = pairs->right[pair];
+        for (size_t i = 0; i < LQ_COLOURS * LQ_COLUMNS * n_matrices(self, like.parity); i++)
+            products[pair][i % LQ_COLUMNS] += conj(left[i]) * right[i];
+    }
+}
+
+/* Put the operand of a hop onto `out` into self->padded. */
+static void spread(reference *self, lq_field out, lq_term in)
+{
+    const lq_padding *padding = &self->links.padding;
+    const int parity = out.parity == LQ_BOTH ? LQ_BOTH : !out.parity;
+    const size_t spins = (size_t)lq_spins(&self->base.action);
+    for (size_t spin = 0; spin < spins; spin++) {
+        for (size_t i = 0; i < n_entries(&self->base, parity); i++) {
+            lq_matrix *cell = &self->padded[spin][padding->cell[site_of(&self->base, parity, i)]];
+            *cell = (lq_matrix){0};
+            add_matrix(cell, in.weight, in.data, i * spins + spin);
+        }
+        lq_padding_fill(padding, self->padded[spin]);
+    }
+    self->base.counts.halo_exchanges++;
+    self->base.flops += (double)n_entries(&self->base, parity) * LQ_COLUMNS *
+                        (spins > 1 ? LQ_WILSON_FLOPS : LQ_DIRAC_FLOPS);
+    self->base.bytes += (double)n_entries(&self->base, parity) * 18 * sizeof(lq_matrix);
 }
 
 static void dirac(lq_backend *base, lq_field out, lq_term in, lq_term x, lq_term y, lq_sum sum)
 {
-    const reference *self = (reference *)base;
-    const lq_padding *padding = &self->links.padding;
-    for (size_t i = 0; i < n_entries(base); i++) {
-        lq_matrix *cell = &self->padded[padding->cell[site_of(base, !out.parity, i)]];
-        *cell = (lq_matrix){0};
-        add_entry(cell, in.weight, in.data, i);
+    reference *self = (reference *)base;
+    spread(self, out, in);
+    for (size_t i = 0; i < n_entries(base, out.parity); i++) {
+        lq_matrix value = {0};
+        lq_reference_staggered_hops(&self->links, self->padded, site_of(base, out.parity, i),
+                                    &value);
+        finish_matrix(base, out, i, value, x, y, sum);
     }
-    lq_padding_fill(padding, self->padded);
-    for (size_t i = 0; i < n_entries(base); i++) {
+}
+
+static void wilson(lq_backend *base, lq_field out, lq_factor factor, lq_term in, lq_term x,
+                   lq_term y)
+{
+    reference *self = (reference *)base;
+    const lq_reference_links *links = &self->links;
+    if (in.data)
+        spread(self, out, in);
+    for (size_t i = 0; i < n_entries(base, out.parity); i++) {
         const size_t site = site_of(base, out.parity, i);
-        finish_entry(base, out, i, hopping_term(&self->links, self->padded, site), x, y, sum);
+        lq_matrix value[LQ_SPINS] = {0};
+        if (in.data)
+            lq_reference_wilson_hops(links, self->padded, site, value);
+        for (int spin = 0; spin < LQ_SPINS; spin++)
+            add_matrix(&value[spin], x.weight, x.data, LQ_SPINS * i + spin);
+        if (factor != LQ_ONE)
+            lq_reference_multiply(
+                &(factor == LQ_CLOVER ? links->clover : links->clover_inverse)[site], value);
+        for (int spin = 0; spin < LQ_SPINS; spin++)
+            finish_matrix(base, out, LQ_SPINS * i + spin, value[spin], lq_nothing, y, LQ_NO_SUM);
     }
-    base->flops += (double)n_entries(base) * LQ_COLUMNS * LQ_DIRAC_FLOPS;
-    base->bytes += (double)n_entries(base) * (16 + 2) * sizeof(lq_matrix);
 }
 
 static void advance(lq_backend *self, const lq_batch *batch)
 {
     for (int s = 0; s < batch->n_shifts; s++) {
         const lq_shift_update *shift = &batch->shift[s];
-        for (size_t i = 0; i < n_entries(self); i++) {
+        for (size_t i = 0; i < n_entries(self, LQ_EVEN); i++) {
             lq_matrix p = {0};
             for (int j = 0; j <= LQ_BATCH_STEPS; j++) {
                 const void *v = j == 0 ? shift->p : batch->residual[j - 1];
-                add_entry((lq_matrix *)shift->x + i, shift->to_x[j], v, i);
-                add_entry(&p, shift->to_p[j], v, i);
+                add_matrix((lq_matrix *)shift->x + i, shift->to_x[j], v, i);
+                add_matrix(&p, shift->to_p[j], v, i);
             }
             ((lq_matrix *)shift->p)[i] = p;
         }
@@ -154,6 +205,23 @@ static void collect(lq_backend *base, double sums[LQ_N_SUMS][LQ_COLUMNS])
     memset(self->sums, 0, sizeof self->sums);
 }
 
+static lq_reference_links build_links(const lq_gauge *gauge, const lq_action *action)
+{
+    lq_reference_links links = {.lattice = &gauge->lattice};
+    links.padding = lq_padding_make(&gauge->lattice, action->wilson ? 1 : 3);
+    for (int mu = 0; mu < LQ_DIMS; mu++) {
+        links.fat[mu] = TC_NEW(lq_matrix, links.padding.n_cells);
+        for (size_t site = 0; site < gauge->lattice.n_sites; site++)
+            links.fat[mu][links.padding.cell[site]] = *lq_link(gauge, site, mu);
+        lq_padding_fill(&links.padding, links.fat[mu]);
+    }
+    if (action->wilson)
+        lq_reference_clover_build(&links, action->clover);
+    else
+        lq_reference_smear(&links, action);
+    return links;
+}
+
 lq_backend *lq_reference_create(const lq_gauge *gauge, const lq_action *action)
 {
     static const lq_operations operations = {
@@ -163,13 +231,18 @@ lq_backend *lq_reference_create(const lq_gauge *gauge, const lq_action *action)
         .put = put,
         .get = get,
         .combine = combine,
+        .blend = blend,
+        .overlaps = overlaps,
         .dirac = dirac,
         .advance = advance,
+        .wilson = wilson,
         .collect = collect,
     };
     reference *self = TC_NEW(reference, 1);
-    self->base = (lq_backend){.ops = &operations, .lattice = &gauge->lattice};
-    self->links = lq_reference_links_build(gauge, action);
-    self->padded = TC_NEW(lq_matrix, self->links.padding.n_cells);
+    self->base = (lq_backend){.ops = &operations, .lattice = &gauge->lattice, .action = *action};
+    self->base.half_bytes[LQ_DOUBLE] = n_matrices(&self->base, LQ_EVEN) * sizeof(lq_matrix);
+    self->links = build_links(gauge, action);
+    for (int spin = 0; spin < lq_spins(action); spin++)
+        self->padded[spin] = TC_NEW(lq_matrix, self->links.padding.n_cells);
     return &self->base;
 }

@@ -5,15 +5,42 @@
 
 #include "lqcd/backend.h"
 
-/* F and L without signs, as padded fields whose rim is three cells deep. */
+enum { LQ_SPIN_COLOURS = LQ_SPINS * LQ_COLOURS };
+
+/* With the index 3 spin + colour. */
+typedef struct {
+    double complex e[LQ_SPIN_COLOURS][LQ_SPIN_COLOURS];
+} lq_spin_matrix;
+
+/* Links without signs, as padded fields whose rim is as deep as the longest hop. Staggered quarks
+ * have F and L. Wilson quarks have U in `fat`, and the clover term of each site. */
 typedef struct {
     const lq_lattice *lattice;
     lq_padding padding;
     lq_matrix *fat[LQ_DIMS], *naik[LQ_DIMS];
+    lq_spin_matrix *clover, *clover_inverse;
 } lq_reference_links;
 
-lq_reference_links lq_reference_links_build(const lq_gauge *gauge, const lq_action *action);
-void lq_reference_links_free(lq_reference_links *links);
+/* Complete links that hold only U, in `fat`. */
+void lq_reference_smear(lq_reference_links *links, const lq_action *action);
+void lq_reference_clover_build(lq_reference_links *links, double weight);
+
+/* out += (D v)(x) or (H v)(x), with a matrix per spin; v[spin] is a padded field. */
+void lq_reference_staggered_hops(const lq_reference_links *links, lq_matrix *const v[], size_t site,
+                                 lq_matrix out[]);
+void lq_reference_wilson_hops(const lq_reference_links *links, lq_matrix *const v[], size_t site,
+                              lq_matrix out[]);
+
+/* v = a v */
+void lq_reference_multiply(const lq_spin_matrix *a, lq_matrix v[LQ_SPINS]);
+
+/* Quarks are antiperiodic in time: -1 for each passage of a hop through the boundary. */
+static inline double lq_boundary_sign(const lq_lattice *lattice, lq_point point, int mu,
+                                      int distance)
+{
+    const int t = lattice->origin[LQ_T] + point.x[LQ_T] + distance, nt = lattice->extent[LQ_T];
+    return mu == LQ_T && (t - lq_wrap(t, nt)) / nt % 2 ? -1 : 1;
+}
 
 lq_backend *lq_reference_create(const lq_gauge *gauge, const lq_action *action);
 

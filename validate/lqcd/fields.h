@@ -7,17 +7,25 @@
 /* Gaussian entries. */
 lq_matrix random_matrix(const lq_lattice *lattice, lq_point point, int seed);
 
-/* A new array with one of them for each site of this rank. */
-lq_matrix *random_field(const lq_lattice *lattice, int seed);
+/* A new array with `spins` of them for each site of this rank. */
+lq_matrix *random_field(const lq_lattice *lattice, int spins, int seed);
 
 /* Links far from the identity; `disorder` scales their random part. */
 lq_gauge *random_gauge(const int extent[LQ_DIMS], double disorder);
 
-/* A new array: D applied to both parities of `in`, in the given precision. */
-lq_matrix *apply_dirac(lq_backend *backend, const lq_matrix in[], lq_precision precision);
+/* Multiply each link by a random phase, as a U(1) field does. */
+void add_phases(lq_gauge *gauge);
 
-/* Over all ranks: the sum of tr(a^ b), and |a - b| / |b|. */
-double complex inner_product(const lq_lattice *lattice, const lq_matrix a[], const lq_matrix b[]);
-double relative_distance(const lq_lattice *lattice, const lq_matrix a[], const lq_matrix b[]);
+/* The matrices of a quark field on this rank. */
+size_t field_size(const lq_backend *backend);
+
+typedef enum { DOUBLE, SINGLE, COMPRESSED, N_LEVELS } level;
+
+/* A new array: the staggered D, or Wilson's M, applied to `in`. */
+lq_matrix *apply_dirac(lq_backend *backend, const lq_matrix in[], level at);
+
+/* Over `size` matrices on each rank: the sum of tr(a^ b), and |a - b| / |b|. */
+double complex inner_product(size_t size, const lq_matrix a[], const lq_matrix b[]);
+double relative_distance(size_t size, const lq_matrix a[], const lq_matrix b[]);
 
 #endif

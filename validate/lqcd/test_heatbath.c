@@ -4,7 +4,8 @@
 
 static double mean_plaquette(int extent, double beta, int n_settling, int n_measured)
 {
-    lq_gauge *gauge = lq_gauge_create((int[]){extent, extent, extent, extent}, NULL);
+    const lq_lattice lattice = lq_lattice_split((int[]){extent, extent, extent, extent}, NULL);
+    lq_gauge *gauge = lq_gauge_create(&lattice);
     lq_heatbath_run(gauge, &(lq_heatbath){beta, 0, n_settling, 1});
     double sum = 0;
     for (int i = 1; i <= n_measured; i++) {

@@ -1,5 +1,6 @@
 """Gauge files, written here from the formats' definitions, and input that must be refused."""
 
+import os
 import struct
 import zlib
 
@@ -123,6 +124,15 @@ def test_reads_each_format(name, tmp_path):
     assert results["link_trace"] == pytest.approx(link_trace, rel=0, abs=tolerance)
 
 
+def test_reads_links_that_lie_past_4_gib(tmp_path):
+    with open(tmp_path / "u", "wb") as file:  # a sparse one
+        file.write(struct.pack(">IHHQ128s", 0x456789AB, 1, 0, 2**32, b"padding"))
+        file.seek(2**32, os.SEEK_CUR)
+        file.write(ildg(64))
+    results = run("lqcd", "--gauge", tmp_path / "u", ranks=2).results
+    assert results["plaquette"] == pytest.approx(plaquette(LINKS), rel=1e-13)
+
+
 def test_writes_milc_files(tmp_path):
     (tmp_path / "u").write_bytes(ildg(64))
     run("lqcd", "--gauge", tmp_path / "u", "--save-gauge", tmp_path / "v", ranks=3)
@@ -166,7 +176,49 @@ def test_refuses_a_bad_file(name, tmp_path):
     assert "bad.lat" in message and cause in message
 
 
+ANGLES = np.random.default_rng(2).normal(size=(*EXTENTS[::-1], 4)).astype("f4")
+
+
+def milc_u1(order="<", extents=EXTENTS, angles=ANGLES):
+    data = angles.astype(order + "f4").tobytes()
+    sums = fold(np.frombuffer(data, order + "u4"))
+    return struct.pack(order + "5i64si2I", 2263, *extents, b"", 0, *sums) + data
+
+
+@pytest.mark.parametrize("order", "<>")
+def test_reads_and_writes_u1_files(order, tmp_path):
+    (tmp_path / "u").write_bytes(milc())
+    (tmp_path / "a").write_bytes(milc_u1(order))
+    files = ["--gauge", "u", "--u1", "a", "--save-u1", "b"]
+    results = run("lqcd", *files, ranks=3, build="sanitized", cwd=tmp_path).results
+    phases = np.exp(1j * ANGLES.astype("f8"))[..., None, None] * np.eye(3)
+    mean = (results["u1_plaquette_spatial"] + results["u1_plaquette_temporal"]) / 2
+    assert mean == pytest.approx(plaquette(phases), rel=1e-13)
+    got, want = (tmp_path / "b").read_bytes(), milc_u1("=")
+    assert (got[:20], got[84:]) == (want[:20], want[84:])
+
+
+BAD_U1 = {
+    "cut": (milc_u1()[:-1], "truncated"),
+    "damaged": (damaged(milc_u1(), 1000), "checksum"),
+    "other lattice": (milc_u1(extents=(2, 4, 6, 4)), "2x4x6x4, but the gauge field is 4x2x6x4"),
+    "infinite": (milc_u1(angles=ANGLES * np.inf), "not finite"),
+    "a gauge field": (milc(), "U(1)"),
+}
+
+
+@pytest.mark.parametrize("name", BAD_U1)
+def test_refuses_a_bad_u1_file(name, tmp_path):
+    contents, cause = BAD_U1[name]
+    (tmp_path / "u").write_bytes(milc())
+    (tmp_path / "bad.u1").write_bytes(contents)
+    message = refused("lqcd", "--gauge", "u", "--u1", "bad.u1", build="sanitized", cwd=tmp_path)
+    assert "bad.u1" in message and cause in message
+
+
 FIELD = "--lattice 2,2,2,4 --beta 6 "
+HISQ = FIELD + "--action hisq --masses 0.1 "
+CLOVER = FIELD + "--action clover --kappa 0.1 --csw 1 "
 
 
 @pytest.mark.parametrize(
@@ -188,8 +240,23 @@ FIELD = "--lattice 2,2,2,4 --beta 6 "
         (FIELD + "--action hisq --masses 0.1 --u0 0.9", "no tadpole factor"),
         (FIELD + "--action asqtad --masses 0.1 --naik-epsilon -0.1", "only HISQ"),
         (FIELD + "--action hisq --masses 0.1 --propagators", "--output"),
-        (FIELD + "--action clover", "clover"),
-        (FIELD + "--u1 field", "no U(1) field"),
+        (FIELD + "--action clover --csw 1", "--kappa"),
+        (FIELD + "--action clover --kappa 0.1", "--csw"),
+        (CLOVER + "--masses 0.1", "--kappa instead"),
+        (CLOVER + "--solver gcr-dd --block-overlap 1", "only the blocks of staggered"),
+        (HISQ + "--kappa 0.1", "--action clover"),
+        (HISQ + "--naik-epsilon 0,-0.1", "2 values for 1 masses"),
+        (HISQ + "--origin 0,0,2,0", "z is 2, but the lattice ends at 1"),
+        (HISQ + "--source-seed 2", "--source z2"),
+        (HISQ + "--blocks 1,1,1,2", "--solver gcr-dd"),
+        (HISQ + "--solver gcr-dd --blocks 2,1,1,2", "needs 2 layers"),
+        (HISQ + "--solver gcr-dd --blocks 1,1,1,1", "cannot span ranks"),
+        (HISQ + "--solver gcr-dd --backend reference", "only the plain solvers"),
+        (HISQ + "--charge 1", "--u1 FILE or --generate-u1"),
+        (HISQ + "--generate-u1", "--charge"),
+        (HISQ + "--splitting", "--charge"),
+        (HISQ + "--u1 missing --charge 1", "No such file"),
+        (FIELD + "--u1 field --generate-u1", "--generate-u1 makes one"),
     ],
 )
 def test_refuses_bad_options(arguments, cause):

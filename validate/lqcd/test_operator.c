@@ -1,4 +1,4 @@
-/* Identities of the staggered operator, on every back end. */
+/* Identities of the staggered and Wilson operators, on every back end. */
 #include "common/memory.h"
 #include "lqcd/workspace.h"
 #include "validate/lqcd/fields.h"
@@ -7,62 +7,71 @@
 static const tc_backend backends[] = {TC_BACKEND_REFERENCE, TC_BACKEND_CPU, TC_BACKEND_CUDA};
 static const int small[LQ_DIMS] = {4, 2, 4, 6};
 
-/* Case i of 2 * TC_COUNT(backends). */
-static lq_backend *create_case(size_t i, const lq_gauge *gauge, double u0, double naik_epsilon)
+enum { ASQTAD, HISQ, CLOVER, N_ACTIONS };
+
+static lq_backend *create(tc_backend kind, int name, const lq_gauge *gauge)
 {
-    const lq_action action = i % 2 ? lq_hisq(naik_epsilon) : lq_asqtad(u0);
-    return lq_backend_create(backends[i / 2], TC_PRECISION_MIXED, gauge, &action);
+    const lq_action actions[N_ACTIONS] = {lq_asqtad(0.87), lq_hisq(-0.2),
+                                          lq_clover(0.13, 1.5, 0.87)};
+    return lq_backend_create(kind, TC_PRECISION_MIXED, gauge, &actions[name], NULL);
 }
 
-static lq_matrix *dirac_of_case(size_t i, const lq_gauge *gauge, const lq_matrix in[])
+/* M^ = g_5 M g_5 for Wilson quarks, and D^ = -D. */
+static void multiply_by_gamma_5(size_t size, lq_matrix field[])
 {
-    lq_backend *backend = create_case(i, gauge, 0.87, -0.2);
-    lq_matrix *out = apply_dirac(backend, in, LQ_DOUBLE);
-    backend->ops->destroy(backend);
-    return out;
+    for (size_t i = 0; i < size; i++)
+        if (i % LQ_SPINS >= 2)
+            lq_add(&field[i], -2, field[i]);
 }
 
-enum { DOUBLE, SINGLE, COMPRESSED, N_LEVELS };
-
-static lq_matrix *dirac_at_level(lq_backend *backend, const lq_matrix in[], int level)
+static void check_hermiticity(lq_backend *backend, level at)
 {
-    backend->compressing = level == COMPRESSED;
-    return apply_dirac(backend, in, level == DOUBLE ? LQ_DOUBLE : LQ_SINGLE);
-}
-
-TEST(is_anti_hermitian)
-{
-    lq_gauge *gauge = random_gauge(small, 1);
-    const lq_lattice *lattice = &gauge->lattice;
-    lq_matrix *v = random_field(lattice, 1), *w = random_field(lattice, 2);
-    for (size_t i = 0; i < 2 * TC_COUNT(backends); i++) {
-        lq_backend *backend = create_case(i, gauge, 0.87, -0.2);
-        for (int level = 0; level < (backend->mixed ? N_LEVELS : 1); level++) {
-            lq_matrix *dv = dirac_at_level(backend, v, level),
-                      *dw = dirac_at_level(backend, w, level);
-            const double complex forth = inner_product(lattice, w, dv);
-            assert_true(cabs(forth) > 1);
-            assert_close(cabs(forth + inner_product(lattice, dw, v)), 0,
-                         level == DOUBLE ? 1e-11 : 1e-4);
-            free(dv);
-            free(dw);
-        }
-        backend->ops->destroy(backend);
+    const size_t size = field_size(backend);
+    const int spins = lq_spins(&backend->action);
+    lq_matrix *v = random_field(backend->lattice, spins, 1), *dv = apply_dirac(backend, v, at);
+    lq_matrix *w = random_field(backend->lattice, spins, 2), *dw = apply_dirac(backend, w, at);
+    if (backend->action.wilson) {
+        multiply_by_gamma_5(size, dv);
+        multiply_by_gamma_5(size, dw);
     }
+    const double complex forth = inner_product(size, w, dv), back = inner_product(size, dw, v);
+    assert_true(cabs(forth) > 1);
+    assert_close(cabs(backend->action.wilson ? forth - back : forth + back), 0,
+                 at == DOUBLE ? 1e-11 : 1e-4);
     free(v);
     free(w);
+    free(dv);
+    free(dw);
+}
+
+TEST(has_its_hermiticity)
+{
+    lq_gauge *gauge = random_gauge(small, 1);
+    for (size_t i = 0; i < N_ACTIONS * TC_COUNT(backends); i++) {
+        lq_backend *backend = create(backends[i / N_ACTIONS], i % N_ACTIONS, gauge);
+        for (level at = DOUBLE; at < (backend->mixed ? N_LEVELS : 1); at++)
+            check_hermiticity(backend, at);
+        backend->ops->destroy(backend);
+    }
     lq_gauge_destroy(gauge);
 }
 
+/* In U(3), so that a U(1) field is covered too. */
 static lq_matrix rotation_at(const lq_lattice *lattice, lq_point point)
 {
-    return lq_reunitarised(random_matrix(lattice, point, 3));
+    const lq_matrix noise = random_matrix(lattice, point, 3);
+    lq_matrix rotation = lq_reunitarised(noise);
+    for (int column = 0; column < LQ_COLOURS; column++)
+        rotation.e[2][column] *= noise.e[2][0] / cabs(noise.e[2][0]);
+    return rotation;
 }
 
-static void rotate_quarks(const lq_lattice *lattice, lq_matrix field[])
+static void rotate_quarks(const lq_backend *backend, lq_matrix field[])
 {
-    for (size_t site = 0; site < lattice->n_sites; site++)
-        field[site] = lq_product(rotation_at(lattice, lq_point_of(lattice, site)), field[site]);
+    const lq_lattice *lattice = backend->lattice;
+    for (size_t i = 0; i < field_size(backend); i++)
+        field[i] = lq_product(
+            rotation_at(lattice, lq_point_of(lattice, i / lq_spins(&backend->action))), field[i]);
 }
 
 static void rotate_links(lq_gauge *gauge)
@@ -82,20 +91,23 @@ static void rotate_links(lq_gauge *gauge)
 TEST(is_gauge_covariant)
 {
     lq_gauge *gauge = random_gauge(small, 0.5), *rotated = random_gauge(small, 0.5);
-    const lq_lattice *lattice = &gauge->lattice;
-    lq_matrix *v = random_field(lattice, 1), *rotated_v = random_field(lattice, 1);
     rotate_links(rotated);
-    rotate_quarks(lattice, rotated_v);
     assert_close(lq_gauge_measure(rotated).plaquette, lq_gauge_measure(gauge).plaquette, 1e-14);
-    for (size_t i = 0; i < 2 * TC_COUNT(backends); i++) {
-        lq_matrix *want = dirac_of_case(i, gauge, v), *got = dirac_of_case(i, rotated, rotated_v);
-        rotate_quarks(lattice, want);
-        assert_close(relative_distance(lattice, got, want), 0, 1e-13);
+    for (size_t i = 0; i < N_ACTIONS * TC_COUNT(backends); i++) {
+        lq_backend *before = create(backends[i / N_ACTIONS], i % N_ACTIONS, gauge);
+        lq_backend *after = create(backends[i / N_ACTIONS], i % N_ACTIONS, rotated);
+        lq_matrix *v = random_field(before->lattice, lq_spins(&before->action), 1);
+        lq_matrix *want = apply_dirac(before, v, DOUBLE);
+        rotate_quarks(before, want);
+        rotate_quarks(before, v);
+        lq_matrix *got = apply_dirac(after, v, DOUBLE);
+        assert_close(relative_distance(field_size(before), got, want), 0, 1e-13);
+        free(v);
         free(want);
         free(got);
+        before->ops->destroy(before);
+        after->ops->destroy(after);
     }
-    free(v);
-    free(rotated_v);
     lq_gauge_destroy(gauge);
     lq_gauge_destroy(rotated);
 }
@@ -104,7 +116,7 @@ TEST(is_gauge_covariant)
  * time has -D^2 = 4 sum_mu (F sin p_mu + L sin 3p_mu)^2. */
 TEST(has_the_free_spectrum)
 {
-    lq_gauge *gauge = lq_gauge_create((int[]){6, 2, 4, 8}, NULL);
+    lq_gauge *gauge = random_gauge((int[]){6, 2, 4, 8}, 0);
     const lq_lattice *lattice = &gauge->lattice;
     const double p[LQ_DIMS] = {2 * M_PI / 6, M_PI, 2 * M_PI / 4, 3 * M_PI / 8};
     lq_matrix *wave = TC_NEW(lq_matrix, lattice->n_sites);
@@ -120,12 +132,14 @@ TEST(has_the_free_spectrum)
         double eigenvalue = 0;
         for (int mu = 0; mu < LQ_DIMS; mu++)
             eigenvalue -= 4 * pow((9 + eps) / 8 * sin(p[mu]) - (1 + eps) / 24 * sin(3 * p[mu]), 2);
-        lq_backend *backend = create_case(i, gauge, 1, eps);
-        lq_matrix *once = apply_dirac(backend, wave, LQ_DOUBLE);
-        lq_matrix *twice = apply_dirac(backend, once, LQ_DOUBLE);
+        const lq_action action = i % 2 ? lq_hisq(eps) : lq_asqtad(1);
+        lq_backend *backend =
+            lq_backend_create(backends[i / 2], TC_PRECISION_MIXED, gauge, &action, NULL);
+        lq_matrix *once = apply_dirac(backend, wave, DOUBLE);
+        lq_matrix *twice = apply_dirac(backend, once, DOUBLE);
         for (size_t site = 0; site < lattice->n_sites; site++)
             lq_add(&twice[site], 1 / eigenvalue - 1, twice[site]);
-        assert_close(relative_distance(lattice, twice, wave), 0, 1e-13);
+        assert_close(relative_distance(lattice->n_sites, twice, wave), 0, 1e-13);
         free(once);
         free(twice);
         backend->ops->destroy(backend);
@@ -134,28 +148,37 @@ TEST(has_the_free_spectrum)
     lq_gauge_destroy(gauge);
 }
 
-/* Extents of 2, 4 and 6, volumes that fill no SIMD vector, and boxes with an interior. */
+static void compare_with_reference(const lq_gauge *gauge, int action)
+{
+    const double tolerances[N_LEVELS] = {1e-13, 3e-7, action == CLOVER ? 2e-5 : 3e-6};
+    lq_backend *reference = create(TC_BACKEND_REFERENCE, action, gauge);
+    lq_matrix *v = random_field(&gauge->lattice, lq_spins(&reference->action), 1);
+    lq_matrix *want = apply_dirac(reference, v, DOUBLE);
+    for (size_t i = 1; i < TC_COUNT(backends); i++) {
+        lq_backend *backend = create(backends[i], action, gauge);
+        for (level at = DOUBLE; at < N_LEVELS; at++) {
+            lq_matrix *got = apply_dirac(backend, v, at);
+            assert_close(relative_distance(field_size(backend), got, want), 0, tolerances[at]);
+            free(got);
+        }
+        backend->ops->destroy(backend);
+    }
+    free(v);
+    free(want);
+    reference->ops->destroy(reference);
+}
+
+/* Extents of 2, 4 and 6, volumes that fill no SIMD vector, and boxes with an interior. Compressed
+ * links must carry the time boundary, the Naik epsilon and the U(1) phase. */
 TEST(tuned_paths_match_the_reference)
 {
     static const int extents[][LQ_DIMS] = {
         {2, 2, 2, 2}, {6, 2, 6, 2}, {2, 4, 2, 24}, {10, 4, 2, 2}};
-    static const double tolerances[N_LEVELS] = {1e-13, 3e-7, 3e-6};
-    const lq_action action = lq_hisq(-0.2);
     for (size_t e = 0; e < TC_COUNT(extents); e++) {
         lq_gauge *gauge = random_gauge(extents[e], 0.7);
-        lq_matrix *v = random_field(&gauge->lattice, 1), *want = dirac_of_case(1, gauge, v);
-        for (size_t i = 1; i < TC_COUNT(backends); i++) {
-            lq_backend *backend =
-                lq_backend_create(backends[i], TC_PRECISION_MIXED, gauge, &action);
-            for (int level = 0; level < N_LEVELS; level++) {
-                lq_matrix *got = dirac_at_level(backend, v, level);
-                assert_close(relative_distance(&gauge->lattice, got, want), 0, tolerances[level]);
-                free(got);
-            }
-            backend->ops->destroy(backend);
-        }
-        free(v);
-        free(want);
+        add_phases(gauge);
+        compare_with_reference(gauge, HISQ);
+        compare_with_reference(gauge, CLOVER);
         lq_gauge_destroy(gauge);
     }
 }
@@ -175,15 +198,15 @@ static void check_projection(const lq_kernels *kernels, double size, double smal
         v[site] = lq_product(lq_product(a, values), b);
         want[site] = lq_product(lq_product(a, phases), b);
     }
-    lq_workspace space = lq_workspace_open(kernels, &lattice);
+    lq_workspace space = lq_workspace_open(kernels, &lattice, 1);
     void *field = lq_workspace_allocate(&space, LQ_MATRIX_REALS, LQ_DOUBLE);
     for (int parity = 0; parity < 2; parity++) {
-        lq_workspace_put(&space, field, parity, v, NULL);
+        lq_workspace_put(&space, field, parity, 1, v, NULL);
         kernels->project(&space.queue, field, space.layout.n_slots);
-        lq_workspace_get(&space, field, parity, v);
+        lq_workspace_get(&space, field, parity, 1, v);
     }
     if (smallest > 0)
-        assert_close(relative_distance(&lattice, v, want), 0, 1e-15 / smallest);
+        assert_close(relative_distance(lattice.n_sites, v, want), 0, 1e-15 / smallest);
     for (size_t site = 0; site < lattice.n_sites; site++) {
         lq_matrix excess = lq_product(lq_adjoint(v[site]), v[site]);
         lq_add(&excess, -1, lq_identity());
@@ -204,7 +227,7 @@ TEST(projects_nearly_singular_links)
     }
 }
 
-TEST_MAIN(cmocka_unit_test(is_anti_hermitian), cmocka_unit_test(is_gauge_covariant),
+TEST_MAIN(cmocka_unit_test(has_its_hermiticity), cmocka_unit_test(is_gauge_covariant),
           cmocka_unit_test(has_the_free_spectrum),
           cmocka_unit_test(tuned_paths_match_the_reference),
           cmocka_unit_test(projects_nearly_singular_links))

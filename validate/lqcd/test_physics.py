@@ -6,16 +6,12 @@ import h5py
 import numpy as np
 import pytest
 
-from harness import CONFIGS, run, run_c_test
+from harness import CONFIGS, run_c_test
 
 CASES = Path(__file__).parent / "cases"
 HISQ = CASES / "hisq.ini"
-ROUGH_FIELD = ["--beta", 5.7, "--sweeps", 2, "--overrelaxations", 1]
-
-
-def solve(*arguments, backend="cpu", build=None, **options):
-    build = build or ("emulated" if backend == "cuda" else "native")
-    return run("lqcd", "--backend", backend, *arguments, build=build, **options)
+CLOVER = CASES / "clover.ini"
+ROUGH = ["--beta", 5.7, "--sweeps", 2, "--overrelaxations", 1]
 
 
 def checks(done):
@@ -24,6 +20,8 @@ def checks(done):
 
 def assert_matches_milc(done):
     names = ["reference_residuals", "ward_identity", "expected.plaquette", "expected.pion"]
+    if done.report["settings"]["action"] == "clover":
+        names.remove("ward_identity")
     assert checks(done) == dict.fromkeys(names, True)
     assert max(done.results["residuals"]) <= done.report["settings"]["tolerance"]
 
@@ -34,15 +32,19 @@ def test_identities(name, ranks, build):
     run_c_test(f"lqcd_{name}", ranks, build, {"TERCET_SHIM_REVERSE": "1"} if ranks == 3 else {})
 
 
+def test_offsets_past_2_to_the_31():
+    run_c_test("lqcd_offsets", build="sanitized")
+
+
 def test_heatbath_has_the_known_plaquettes():
     run_c_test("lqcd_heatbath")
 
 
-def test_case_s():
+def test_case_s(solve):
     assert_matches_milc(solve(CONFIGS / "lqcd/S.ini", "--verify", ranks=2))
 
 
-@pytest.mark.parametrize("action", ["asqtad", "hisq"])
+@pytest.mark.parametrize("action", ["asqtad", "hisq", "wall", "clover"])
 @pytest.mark.parametrize(
     ("backend", "precision", "ranks"),
     [
@@ -53,7 +55,7 @@ def test_case_s():
         ("cuda", "double", 1),
     ],
 )
-def test_matches_milc(action, backend, precision, ranks):
+def test_matches_milc(solve, action, backend, precision, ranks):
     arguments = [CASES / f"{action}.ini", "--verify", "--precision", precision]
     done = solve(*arguments, backend=backend, ranks=ranks)
     assert_matches_milc(done)
@@ -61,10 +63,11 @@ def test_matches_milc(action, backend, precision, ranks):
     assert (done.results["single_precision_iterations"] > 0) == (precision == "mixed")
 
 
+@pytest.mark.parametrize("case", [HISQ, CLOVER], ids=["hisq", "clover"])
 @pytest.mark.parametrize("backend", ["cpu", "cuda"])
-def test_is_clean_under_the_sanitizers(backend, tmp_path):
+def test_is_clean_under_the_sanitizers(solve, case, backend, tmp_path):
     files = ["--output", tmp_path / "o.h5", "--propagators", "--save-gauge", tmp_path / "u.milc"]
-    done = solve(HISQ, "--verify", *files, backend=backend, build="sanitized", ranks=2)
+    done = solve(case, "--verify", *files, backend=backend, build="sanitized", ranks=2)
     assert_matches_milc(done)
 
 
@@ -80,26 +83,27 @@ def test_is_clean_under_the_sanitizers(backend, tmp_path):
         ("1,1,2,2", 1, "cuda"),
     ],
 )
-def test_any_grid_gives_the_same_answer(grid, threads, backend):
+@pytest.mark.parametrize("case", [HISQ, CLOVER], ids=["hisq", "clover"])
+def test_any_grid_gives_the_same_answer(solve, case, grid, threads, backend):
     shape = [int(n) for n in grid.split(",")]
-    arguments = [HISQ, "--verify", "--grid", grid, "--threads", threads]
+    arguments = [case, "--verify", "--grid", grid, "--threads", threads]
     done = solve(*arguments, backend=backend, ranks=int(np.prod(shape)))
     assert_matches_milc(done)
     assert done.results["grid"] == shape
 
 
 @pytest.mark.parametrize("backend", ["reference", "cpu", "cuda"])
-def test_more_ranks_and_threads_than_work(backend, tmp_path):
-    case = ["--lattice", "2,2,2,4", *ROUGH_FIELD, "--action", "hisq", "--masses", 0.1, "--verify"]
+def test_more_ranks_and_threads_than_work(solve, backend, tmp_path):
+    case = ["--lattice", "2,2,2,4", *ROUGH, "--action", "hisq", "--masses", 0.1, "--verify"]
     files = ["--output", tmp_path / "o.h5", "--propagators", "--save-gauge", tmp_path / "u.milc"]
     done = solve(*case, *files, "--threads", 5, backend=backend, ranks=3)
     assert "only 2 of the 3 ranks" in done.stderr
     np.testing.assert_allclose(done.results["pion"], solve(*case).results["pion"], rtol=1e-8)
 
 
-def test_generated_field_has_the_same_bits_everywhere(tmp_path):
+def test_generated_field_has_the_same_bits_everywhere(solve, tmp_path):
     def generate(*arguments, **options):
-        field = ["--lattice", "6,4,2,10", *ROUGH_FIELD, "--save-gauge", tmp_path / "u.milc"]
+        field = ["--lattice", "6,4,2,10", *ROUGH, "--save-gauge", tmp_path / "u.milc"]
         assert "pion" not in solve(*field, *arguments, **options).results
         return (tmp_path / "u.milc").read_bytes()
 
@@ -110,18 +114,18 @@ def test_generated_field_has_the_same_bits_everywhere(tmp_path):
     assert generate("--seed", 2) != field
 
 
-def test_saved_field_gives_the_same_bits_as_the_run_that_made_it(tmp_path):
+def test_saved_field_gives_the_same_bits_as_the_run_that_made_it(solve, tmp_path):
     quarks = ["--action", "asqtad", "--masses", "0.1,0.2"]
     saved = tmp_path / "u.milc"
-    made = solve("--lattice", "4,4,4,4", *ROUGH_FIELD, "--save-gauge", saved, *quarks).results
+    made = solve("--lattice", "4,4,4,4", *ROUGH, "--save-gauge", saved, *quarks).results
     assert solve("--gauge", saved, *quarks).results["pion"] == made["pion"]
     assert made["u0"] == pytest.approx(made["plaquette"] ** 0.25)
 
 
 @pytest.mark.parametrize("backend", ["cpu", "cuda"])
-def test_many_masses_unsorted_repeated_and_huge(backend):
+def test_many_masses_unsorted_repeated_and_huge(solve, backend):
     masses = [0.5, 1e6, 0.05, 0.5, 30, 0.2, 0.21, 0.22, 0.23, 0.24, 0.25, 0.050000001]
-    case = ["--lattice", "4,2,2,4", *ROUGH_FIELD, "--action", "hisq", "--verify"]
+    case = ["--lattice", "4,2,2,4", *ROUGH, "--action", "hisq", "--verify"]
     results = solve(*case, "--masses", ",".join(map(str, masses)), backend=backend).results
     assert max(results["residuals"]) <= 1e-10
     assert results["pion"][0] == results["pion"][3]
@@ -130,13 +134,13 @@ def test_many_masses_unsorted_repeated_and_huge(backend):
     np.testing.assert_allclose(results["pion"][5], alone["pion"][0], rtol=1e-8)
 
 
-def test_heavy_masses_are_accurate_far_from_the_source():
-    case = ["--lattice", "4,4,4,16", *ROUGH_FIELD, "--action", "hisq", "--masses", "0.05,1"]
+def test_heavy_masses_are_accurate_far_from_the_source(solve):
+    case = ["--lattice", "4,4,4,16", *ROUGH, "--action", "hisq", "--masses", "0.05,1"]
     want = solve(*case, "--tolerance", 1e-14, "--precision", "double").results["pion"]
     np.testing.assert_allclose(solve(*case, "--tolerance", 1e-12).results["pion"], want, rtol=1e-10)
 
 
-def test_masses_that_drift_in_single_precision_are_polished():
+def test_masses_that_drift_in_single_precision_are_polished(solve):
     case = ["--lattice", "8,8,8,8", "--beta", 5.7, "--sweeps", 3, "--action", "hisq", "--verify"]
     results = solve(*case, "--masses", "0.01,0.011,0.1").results
     assert results["polishing_iterations"] > 0
@@ -151,21 +155,30 @@ def test_masses_that_drift_in_single_precision_are_polished():
         (["--max-iterations", 5], "raise --max-iterations"),
     ],
 )
-def test_a_missed_tolerance_fails(arguments, advice):
-    done = solve(HISQ, *arguments, ranks=2, status=1)
+@pytest.mark.parametrize("case", [HISQ, CLOVER], ids=["hisq", "clover"])
+@pytest.mark.parametrize("solver", ["plain", "gcr-dd"])
+def test_a_missed_tolerance_fails(solve, case, solver, arguments, advice):
+    done = solve(case, "--solver", solver, *arguments, ranks=2, status=1)
     assert advice in done.stderr
     assert max(done.results["residuals"]) > done.report["settings"]["tolerance"]
     assert done.results["iterations"] < 5000
 
 
-def test_verify_fails_on_a_planted_error():
+@pytest.mark.parametrize("case", [HISQ, CLOVER], ids=["hisq", "clover"])
+@pytest.mark.parametrize("solver", ["plain", "gcr-dd"])
+def test_a_repeated_run_has_the_same_bits(solve, case, solver):
+    first, second = (solve(case, "--solver", solver, "--threads", 3, ranks=2) for _ in range(2))
+    assert first.results == second.results
+
+
+def test_verify_fails_on_a_planted_error(solve):
     flip = {"TERCET_SHIM_FLIP_BIT": "24", "TERCET_SHIM_FLIP_BYTES": "4096"}  # of the propagators
     done = solve(HISQ, "--verify", backend="cuda", env=flip, status=1)
     assert not checks(done)["reference_residuals"]
     assert "verification = FAILED" in done.stdout
 
 
-def test_output_is_written_on_n_ranks_and_read_on_m(tmp_path):
+def test_output_is_written_on_n_ranks_and_read_on_m(solve, tmp_path):
     one, four = tmp_path / "one.h5", tmp_path / "four.h5"
     solve(HISQ, "--output", one, "--propagators", backend="reference")
     results = solve(HISQ, "--output", four, "--propagators", "--grid", "2,1,1,2", ranks=4).results

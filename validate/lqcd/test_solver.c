@@ -1,93 +1,171 @@
-/* The solver on sources that the program does not offer, and the check behind --verify. */
+/* The solvers on sources and faults that the program does not offer, and the check behind --verify.
+ */
 #include "common/memory.h"
+#include "lqcd/correlator.h"
 #include "lqcd/quarks.h"
+#include "lqcd/source.h"
 #include "lqcd/verify.h"
 #include "validate/lqcd/fields.h"
 #include "validate/testing.h"
 
-static const int extent[LQ_DIMS] = {4, 2, 2, 6};
-static const double masses[] = {0.4, 0.1, 0.2};
-static const lq_problem problem = {TC_COUNT(masses), masses, 1e-11, 10000};
+enum { NT = 6 };
+static const int extent[LQ_DIMS] = {4, 2, 2, NT};
+static const double masses[] = {0.4, 0.1, 0.2}, no_mass = 0;
+static const double tolerance = 1e-11;
 
-/* The columns of the source have the sizes 1, 1e-30 and 0. */
-static void check_scaled_sources(tc_backend kind)
+static lq_problem problem_of(const lq_backend *backend)
 {
-    static const lq_matrix sizes = {{{1, 0, 0}, {0, 1e-30, 0}, {0, 0, 0}}};
-    static const lq_matrix undo = {{{1, 0, 0}, {0, 1e30, 0}, {0, 0, 1e300}}};
-    lq_gauge *gauge = random_gauge(extent, 0.4);
-    const lq_lattice *lattice = &gauge->lattice;
-    const lq_action action = lq_hisq(0);
-    lq_backend *backend = lq_backend_create(kind, TC_PRECISION_MIXED, gauge, &action);
-    lq_matrix *source = random_field(lattice, 5), *g = TC_NEW(lq_matrix, lattice->n_sites);
-    for (size_t site = 0; site < lattice->n_sites; site++)
-        source[site] = lq_parity(lq_point_of(lattice, site)) == LQ_EVEN
-                           ? lq_product(source[site], sizes)
-                           : (lq_matrix){0};
+    if (backend->action.wilson)
+        return (lq_problem){1, &no_mass, .tolerance = tolerance, .max_iterations = 10000};
+    return (lq_problem){TC_COUNT(masses), masses, .tolerance = tolerance, .max_iterations = 10000};
+}
 
-    lq_quarks quarks = lq_quarks_solve(backend, &problem, source);
-    assert_true((quarks.counts.in_single > 0) == backend->mixed);
-    for (size_t site = 0; site < lattice->n_sites; site++)
-        source[site] = lq_product(source[site], undo);
-    for (int i = 0; i < problem.n_masses; i++) {
-        assert_true(quarks.residuals[i] <= problem.tolerance);
-        lq_quarks_propagator(&quarks, i, g);
-        lq_matrix *back = apply_dirac(backend, g, LQ_DOUBLE);
-        for (size_t site = 0; site < lattice->n_sites; site++) {
-            lq_add(&back[site], 2 * masses[i], g[site]);
-            back[site] = lq_product(back[site], undo);
-        }
-        assert_close(relative_distance(lattice, back, source), 0, problem.tolerance);
+static void multiply_columns(size_t size, lq_matrix field[], lq_matrix factors)
+{
+    for (size_t i = 0; i < size; i++)
+        field[i] = lq_product(field[i], factors);
+}
+
+/* Solve for random columns of the given sizes, and check M G = b with each scaled back to 1. */
+static void check_solution(lq_backend *backend, const lq_problem *problem,
+                           const double sizes[LQ_COLUMNS])
+{
+    const size_t size = field_size(backend);
+    lq_matrix scale = {0}, undo = {0};
+    for (int c = 0; c < LQ_COLUMNS; c++) {
+        scale.e[c][c] = sizes[c];
+        undo.e[c][c] = sizes[c] > 0 ? 1 / sizes[c] : 1e300;
+    }
+    lq_matrix *source = random_field(backend->lattice, lq_spins(&backend->action), 5),
+              *g = TC_NEW(lq_matrix, size);
+    multiply_columns(size, source, scale);
+    lq_quarks quarks = lq_quarks_solve(backend, problem, source);
+    multiply_columns(size, source, undo);
+    for (int i = 0; i < problem->n_masses; i++) {
+        assert_true(quarks.residuals[i] <= tolerance);
+        backend->ops->get(backend, quarks.propagators[i], g);
+        lq_matrix *back = apply_dirac(backend, g, DOUBLE);
+        for (size_t k = 0; k < size; k++)
+            lq_add(&back[k], 2 * problem->masses[i], g[k]);
+        multiply_columns(size, back, undo);
+        if (sizes[0] > 0)
+            assert_close(relative_distance(size, back, source), 0, tolerance);
+        else
+            assert_close(creal(inner_product(size, g, g)), 0, 0);
         free(back);
     }
     lq_quarks_free(&quarks);
-    backend->ops->destroy(backend);
     free(source);
     free(g);
-    lq_gauge_destroy(gauge);
+}
+
+static void check_scaled_sources(tc_backend kind, const lq_gauge *gauge, lq_action action,
+                                 bool by_gcr)
+{
+    const lq_blocks blocks = lq_blocks_make(&gauge->lattice, NULL);
+    lq_backend *backend =
+        lq_backend_create(kind, TC_PRECISION_MIXED, gauge, &action, by_gcr ? &blocks : NULL);
+    lq_problem problem = problem_of(backend);
+    if (by_gcr)
+        problem =
+            (lq_problem){1, problem.masses, tolerance, 10000, .gcr_basis = 8, .block_sweeps = 3};
+    check_solution(backend, &problem, (double[]){0, 0, 0});
+    assert_int_equal(backend->counts.iterations, 0);
+    check_solution(backend, &problem, (double[]){1, 1e-30, 0});
+    assert_true((backend->counts.in_single > 0) == backend->mixed);
+    assert_true(!by_gcr || backend->counts.polishing == 0);
+    backend->ops->destroy(backend);
 }
 
 TEST(solves_tiny_and_zero_sources)
 {
-    check_scaled_sources(TC_BACKEND_REFERENCE);
-    check_scaled_sources(TC_BACKEND_CPU);
-    check_scaled_sources(TC_BACKEND_CUDA);
+    static const tc_backend kinds[] = {TC_BACKEND_REFERENCE, TC_BACKEND_CPU, TC_BACKEND_CUDA};
+    lq_gauge *gauge = random_gauge(extent, 0.4);
+    for (size_t i = 0; i < TC_COUNT(kinds); i++) {
+        check_scaled_sources(kinds[i], gauge, lq_hisq(0), false);
+        check_scaled_sources(kinds[i], gauge, lq_clover(0.11, 1, 1), false);
+    }
+    check_scaled_sources(TC_BACKEND_CPU, gauge, lq_hisq(0), true);
+    check_scaled_sources(TC_BACKEND_CPU, gauge, lq_clover(0.11, 1, 1), true);
+    lq_gauge_destroy(gauge);
 }
 
-typedef enum { NO_FAULT, PROPAGATOR, CORRELATOR, LINKS, NOT_A_NUMBER, N_FAULTS } fault;
+static const lq_operations *sound_operations;
+static int n_breakdowns;
 
-static bool passes_verification(fault planted)
+/* Now and then the product of two different fields is 0: in BiCGstab, alpha's or omega's. */
+static void breaking_overlaps(lq_backend *self, lq_field like, const lq_pairs *pairs,
+                              double complex products[][LQ_COLUMNS])
+{
+    static int n_calls;
+    sound_operations->overlaps(self, like, pairs, products);
+    const int pair = pairs->n_pairs > 1;
+    if (pairs->left[pair] != pairs->right[pair] && ++n_calls % 7 == 0) {
+        products[pair][n_calls % LQ_COLUMNS] = 0;
+        n_breakdowns++;
+    }
+}
+
+TEST(bicgstab_restarts_after_a_breakdown)
 {
     lq_gauge *gauge = random_gauge(extent, 0.4);
-    const lq_lattice *lattice = &gauge->lattice;
-    const lq_action right = lq_hisq(0), used = lq_hisq(planted == LINKS ? 1e-8 : 0);
-    lq_backend *backend = lq_backend_create(TC_BACKEND_CPU, TC_PRECISION_MIXED, gauge, &used);
-    lq_matrix *source = lq_point_source(lattice), *g = TC_NEW(lq_matrix, lattice->n_sites);
+    const lq_action action = lq_clover(0.11, 1, 1);
+    lq_backend *backend =
+        lq_backend_create(TC_BACKEND_CPU, TC_PRECISION_MIXED, gauge, &action, NULL);
+    lq_operations breaking = *(sound_operations = backend->ops);
+    breaking.overlaps = breaking_overlaps;
+    backend->ops = &breaking;
+    const lq_problem problem = problem_of(backend);
+    check_solution(backend, &problem, (double[]){1, 1, 1});
+    assert_true(n_breakdowns > 2 && backend->counts.reliable_updates >= n_breakdowns);
+    backend->ops->destroy(backend);
+    lq_gauge_destroy(gauge);
+}
+
+typedef enum { NO_FAULT, PROPAGATOR, LINKS, NOT_A_NUMBER, CORRELATOR, N_FAULTS } fault;
+
+static bool passes_verification(const lq_gauge *gauge, bool wilson, fault planted)
+{
+    const double slip = planted == LINKS ? 1e-8 : 0;
+    const lq_action right = wilson ? lq_clover(0.11, 1, 1) : lq_hisq(0);
+    const lq_action used = wilson ? lq_clover(0.11, 1 + slip, 1) : lq_hisq(slip);
+    lq_backend *backend = lq_backend_create(TC_BACKEND_CPU, TC_PRECISION_MIXED, gauge, &used, NULL);
+    lq_matrix *source =
+        lq_source_make(backend->lattice, &(lq_source){.kind = LQ_POINT}, lq_spins(&used), 0);
+    lq_matrix *g = TC_NEW(lq_matrix, field_size(backend));
+    const lq_problem problem = problem_of(backend);
     lq_quarks quarks = lq_quarks_solve(backend, &problem, source);
-    double pion[6];
-    lq_quarks_propagator(&quarks, 0, g);
-    lq_pion(lattice, g, pion);
+    double pion[NT];
+    backend->ops->get(backend, quarks.propagators[0], g);
+    lq_correlate(backend->lattice, lq_spins(&used), 0, g, g, pion);
     if (tc_rank() == 0 && (planted == PROPAGATOR || planted == NOT_A_NUMBER))
         g[1].e[2][1] += planted == PROPAGATOR ? 1e-10 : NAN;
     if (planted == CORRELATOR)
         pion[3] += 1e-9;
 
-    lq_verifier verifier = lq_verifier_open(gauge, &right, source);
-    lq_verifier_add(&verifier, masses[0], g, quarks.residuals[0], pion);
-    lq_verifier_close(&verifier);
+    lq_backend *reference =
+        lq_backend_create(TC_BACKEND_REFERENCE, TC_PRECISION_DOUBLE, gauge, &right, NULL);
+    lq_errors errors = {0};
+    lq_verify(reference, &(lq_solution){source, g, problem.masses[0], quarks.residuals[0], pion},
+              &errors);
     lq_quarks_free(&quarks);
     backend->ops->destroy(backend);
+    reference->ops->destroy(reference);
     free(source);
     free(g);
-    lq_gauge_destroy(gauge);
-    return verifier.residual_error <= LQ_VERIFY_TOLERANCE &&
-           verifier.ward_error <= LQ_VERIFY_TOLERANCE;
+    return errors.residual <= LQ_VERIFY_TOLERANCE && errors.ward <= LQ_VERIFY_TOLERANCE;
 }
 
 TEST(verification_finds_planted_errors)
 {
+    lq_gauge *gauge = random_gauge(extent, 0.4);
     for (fault planted = NO_FAULT; planted < N_FAULTS; planted++)
-        assert_int_equal(passes_verification(planted), planted == NO_FAULT);
+        assert_int_equal(passes_verification(gauge, false, planted), planted == NO_FAULT);
+    for (fault planted = NO_FAULT; planted < CORRELATOR; planted++) /* no Ward identity here */
+        assert_int_equal(passes_verification(gauge, true, planted), planted == NO_FAULT);
+    lq_gauge_destroy(gauge);
 }
 
 TEST_MAIN(cmocka_unit_test(solves_tiny_and_zero_sources),
+          cmocka_unit_test(bicgstab_restarts_after_a_breakdown),
           cmocka_unit_test(verification_finds_planted_errors))

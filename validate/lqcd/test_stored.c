@@ -1,6 +1,7 @@
 /* Read the file TERCET_TEST_FILE, which the program wrote on other ranks than these: each
  * propagator must give the stored correlator. */
 #include "common/memory.h"
+#include "lqcd/correlator.h"
 #include "lqcd/output.h"
 #include "validate/testing.h"
 
@@ -22,11 +23,11 @@ TEST(propagators_read_back_on_other_ranks)
     assert_true(n_masses > 0);
 
     lq_matrix *propagator = TC_NEW(lq_matrix, lattice.n_sites);
-    const tc_box box = lq_propagator_box(&lattice);
+    const tc_box box = lq_propagator_box(&lattice, 1);
     for (int i = 0; i < n_masses; i++) {
         char *name = tc_format("propagators/%d", i);
         tc_store_read(store, name, TC_FLOAT64, &box, propagator);
-        lq_pion(&lattice, propagator, pion);
+        lq_correlate(&lattice, 1, 0, propagator, propagator, pion);
         for (int t = 0; t < nt; t++)
             assert_close(pion[t] / stored[i * nt + t], 1, 1e-14);
         free(name);

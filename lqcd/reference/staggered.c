@@ -1,4 +1,5 @@
-/* Fat and long links as sums over paths. Every field here is padded, and its rim is up to date. */
+/* Fat and long links as sums over paths, and the staggered operator. Every field here is padded,
+ * and its rim is up to date. */
 #include "lqcd/reference/reference.h"
 
 #include "common/fail.h"
@@ -116,34 +117,45 @@ static lq_matrix *long_links(const lq_reference_links *on, const lq_matrix u[], 
     return result;
 }
 
-lq_reference_links lq_reference_links_build(const lq_gauge *gauge, const lq_action *action)
+void lq_reference_smear(lq_reference_links *links, const lq_action *action)
 {
-    lq_reference_links links = {.lattice = &gauge->lattice};
-    links.padding = lq_padding_make(&gauge->lattice, 3);
-    lq_matrix *u[LQ_DIMS];
-    for (int mu = 0; mu < LQ_DIMS; mu++) {
-        u[mu] = new_field(&links);
-        for (size_t site = 0; site < gauge->lattice.n_sites; site++)
-            u[mu][links.padding.cell[site]] = *lq_link(gauge, site, mu);
-        lq_padding_fill(&links.padding, u[mu]);
-    }
+    lq_matrix *u[LQ_DIMS] = {links->fat[0], links->fat[1], links->fat[2], links->fat[3]};
     if (action->projected)
-        smear_and_project(&links, u, &action->first);
+        smear_and_project(links, u, &action->first);
     for (int mu = 0; mu < LQ_DIMS; mu++) {
         tc_progress((double)mu / LQ_DIMS, "reference links: fat and long");
-        links.fat[mu] = smear(&links, u, mu, &action->fat);
-        links.naik[mu] = long_links(&links, u[mu], mu, action->naik);
+        links->fat[mu] = smear(links, u, mu, &action->fat);
+        links->naik[mu] = long_links(links, u[mu], mu, action->naik);
     }
     for (int mu = 0; mu < LQ_DIMS; mu++)
         free(u[mu]);
-    return links;
 }
 
-void lq_reference_links_free(lq_reference_links *links)
+/* The staggered phase eta_mu(x), times the boundary's sign. */
+static double hop_sign(const lq_lattice *lattice, lq_point point, int mu, int distance)
 {
-    for (int mu = 0; mu < LQ_DIMS; mu++) {
-        free(links->fat[mu]);
-        free(links->naik[mu]);
-    }
-    lq_padding_free(&links->padding);
+    if (mu == LQ_T)
+        return lq_boundary_sign(lattice, point, mu, distance);
+    int flips = lattice->origin[LQ_T] + point.x[LQ_T];
+    for (int nu = 0; nu < mu; nu++)
+        flips += lattice->origin[nu] + point.x[nu];
+    return flips % 2 ? -1 : 1;
+}
+
+/* (D v)(x) = sum_mu eta_mu(x) [ F_mu(x) v(x+mu)  - F_mu(x-mu)^  v(x-mu)
+ *                             + L_mu(x) v(x+3mu) - L_mu(x-3mu)^ v(x-3mu) ] */
+void lq_reference_staggered_hops(const lq_reference_links *links, lq_matrix *const v[], size_t site,
+                                 lq_matrix out[])
+{
+    const lq_point point = lq_point_of(links->lattice, site);
+    const ptrdiff_t x = (ptrdiff_t)links->padding.cell[site];
+    for (int mu = 0; mu < LQ_DIMS; mu++)
+        for (int distance = 1; distance <= 3; distance += 2) {
+            const lq_matrix *link = distance == 1 ? links->fat[mu] : links->naik[mu];
+            const ptrdiff_t hop = distance * links->padding.step[mu];
+            lq_add(out, hop_sign(links->lattice, point, mu, distance),
+                   lq_product(link[x], v[0][x + hop]));
+            lq_add(out, -hop_sign(links->lattice, point, mu, -distance),
+                   lq_product(lq_adjoint(link[x - hop]), v[0][x - hop]));
+        }
 }

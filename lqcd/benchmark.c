@@ -1,0 +1,91 @@
+#include "lqcd/benchmark.h"
+
+#include "common/memory.h"
+#include "common/progress.h"
+#include "common/ranks.h"
+#include "common/report.h"
+#include "common/timers.h"
+#include "lqcd/source.h"
+
+enum { DOUBLE, SINGLE, COMPRESSED, N_LEVELS };
+enum { GBYTES, GFLOPS, SHARE, MILLISECONDS, N_FIGURES };
+enum { REPEATS = 8 };
+
+static int ascending(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static double median(double values[], int count)
+{
+    qsort(values, (size_t)count, sizeof *values, ascending);
+    return (values[(count - 1) / 2] + values[count / 2]) / 2;
+}
+
+/* From even to odd sites and back, as a solver goes, so that the links of both are in use. */
+static void time_hops(lq_backend *backend, int level, lq_field start, double figures[N_FIGURES])
+{
+    const lq_operations *ops = backend->ops;
+    const lq_field in = ops->new_field(backend, LQ_BOTH, level == DOUBLE ? LQ_DOUBLE : LQ_SINGLE);
+    const lq_field out = ops->new_field(backend, LQ_BOTH, in.precision);
+    backend->compressing = level == COMPRESSED;
+    lq_convert(backend, in, lq_times(1, start));
+    double unused[LQ_N_SUMS][LQ_COLUMNS];
+    lq_global_sums(backend, unused);
+    backend->flops = backend->bytes = 0;
+    double seconds = -tc_now();
+    for (int i = 0; i < REPEATS; i++) {
+        const lq_field to = lq_half(backend, out, i % 2);
+        const lq_term from = lq_times(1, lq_half(backend, in, !(i % 2)));
+        if (backend->action.wilson)
+            ops->wilson(backend, to, LQ_CLOVER_INVERSE, from, lq_nothing, lq_nothing);
+        else
+            ops->dirac(backend, to, from, lq_nothing, lq_nothing, LQ_NO_SUM);
+    }
+    lq_global_sums(backend, unused);
+    seconds += tc_now();
+    tc_ranks_max(&seconds, 1);
+    figures[GBYTES] = backend->bytes / seconds / 1e9;
+    figures[GFLOPS] = backend->flops / seconds / 1e9;
+    tc_ranks_sum(figures, 2);
+    figures[MILLISECONDS] = 1e3 * seconds / REPEATS;
+    ops->free_field(backend, in);
+    ops->free_field(backend, out);
+}
+
+void lq_benchmark(lq_backend *backend, int n_rounds)
+{
+    static const char *const levels[N_LEVELS] = {"double", "single", "compressed"};
+    static const char *const names[N_FIGURES] = {"gbyte_per_second", "gflop_per_second",
+                                                 "share_of_triad", "ms"};
+    const int n_levels = backend->mixed ? N_LEVELS : 1;
+    const lq_field start = backend->ops->new_field(backend, LQ_BOTH, LQ_DOUBLE);
+    lq_matrix *noise = lq_source_make(backend->lattice, &(lq_source){.kind = LQ_Z2},
+                                      lq_spins(&backend->action), 0);
+    backend->ops->put(backend, start, noise);
+    free(noise);
+
+    double *triad = TC_NEW(double, n_rounds),
+           *rounds = TC_NEW(double, N_LEVELS *N_FIGURES *n_rounds);
+    for (int round = 0; round < n_rounds; round++) {
+        tc_progress((double)round / n_rounds, "benchmark: round %d", round + 1);
+        triad[round] = backend->ops->triad(backend) / 1e9;
+        tc_ranks_sum(&triad[round], 1);
+        for (int level = 0; level < n_levels; level++) {
+            double figures[N_FIGURES];
+            time_hops(backend, level, start, figures);
+            figures[SHARE] = figures[GBYTES] / triad[round];
+            for (int i = 0; i < N_FIGURES; i++)
+                rounds[(level * N_FIGURES + i) * n_rounds + round] = figures[i];
+        }
+    }
+    tc_report_real("benchmark.triad_gbyte_per_second", median(triad, n_rounds), NULL);
+    for (int i = 0; i < n_levels * N_FIGURES; i++) {
+        char *key = tc_format("benchmark.%s.%s", levels[i / N_FIGURES], names[i % N_FIGURES]);
+        tc_report_real(key, median(rounds + i * n_rounds, n_rounds), NULL);
+        free(key);
+    }
+    free(triad);
+    free(rounds);
+    backend->ops->free_field(backend, start);
+}

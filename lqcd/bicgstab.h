@@ -1,0 +1,10 @@
+/* bicgstab.h: even-odd preconditioned BiCGstab for Wilson-clover quarks. */
+#ifndef LQ_BICGSTAB_H
+#define LQ_BICGSTAB_H
+
+#include "lqcd/equation.h"
+
+/* It has no settings. At a breakdown it returns, so that lq_refine() restarts it. */
+lq_corrector lq_bicgstab;
+
+#endif

@@ -1,0 +1,16 @@
+/* footprint.h: the memory that a run will need, from its settings alone. */
+#ifndef LQ_FOOTPRINT_H
+#define LQ_FOOTPRINT_H
+
+#include "lqcd/settings.h"
+
+/* The peak bytes of one rank, without those of the program and its libraries. */
+typedef struct {
+    double host;   /* with the run's back end */
+    double device; /* with cuda, also where there is no GPU to plan on */
+} lq_footprint;
+
+lq_footprint lq_footprint_of(const tc_run *run, const lq_settings *settings,
+                             const lq_lattice *lattice);
+
+#endif

@@ -1,0 +1,29 @@
+#include "lqcd/source.h"
+
+#include "common/memory.h"
+#include "common/random.h"
+
+/* The step of its random numbers; neither a heatbath nor a photon field has it. */
+#define RANDOM_STEP 0xfffffffeu
+
+static double value_at(const lq_lattice *lattice, const lq_source *source, lq_point point)
+{
+    for (int mu = source->kind == LQ_POINT ? 0 : LQ_T; mu < LQ_DIMS; mu++)
+        if (lattice->origin[mu] + point.x[mu] != source->origin.x[mu])
+            return 0;
+    if (source->kind != LQ_Z2)
+        return 1;
+    double u[2];
+    tc_random_pair((uint64_t)source->seed, (uint64_t)lq_global_number(lattice, point), RANDOM_STEP,
+                   0, u);
+    return u[0] < 0.5 ? -1 : 1;
+}
+
+lq_matrix *lq_source_make(const lq_lattice *lattice, const lq_source *source, int spins, int spin)
+{
+    lq_matrix *field = TC_NEW(lq_matrix, lattice->n_sites * (size_t)spins);
+    for (size_t site = 0; site < lattice->n_sites; site++)
+        lq_add(&field[site * (size_t)spins + (size_t)spin],
+               value_at(lattice, source, lq_point_of(lattice, site)), lq_identity());
+    return field;
+}

@@ -1,0 +1,197 @@
+#include "lqcd/spectrum.h"
+
+#include "common/memory.h"
+#include "common/progress.h"
+#include "common/timers.h"
+#include "lqcd/correlator.h"
+#include "lqcd/output.h"
+#include "lqcd/quarks.h"
+#include "lqcd/reference/reference.h"
+
+/* The solves for one charge. A propagator comes in pieces: one per mass, or per source spin. */
+typedef struct {
+    const lq_study *study;
+    lq_spectrum *spectrum;
+    double charge;
+    bool first;       /* it gives `pion` and the stored propagators */
+    lq_matrix **kept; /* for the splitting: a pass keeps its pieces here, and the next takes them */
+} pass;
+
+/* The masses that share a Naik epsilon, and so an operator. */
+typedef struct {
+    int n_masses, *row;
+    double *masses;
+    lq_backend *backend, *reference;
+} group;
+
+static void add_row(double rows[], int row, int nt, double weight, const double correlator[])
+{
+    for (int t = 0; t < nt; t++)
+        rows[(size_t)row * nt + t] += weight * correlator[t];
+}
+
+/* Add a piece of the propagator to the correlators, and give its own as `pion`. */
+static void measure(const pass *p, int spins, int row, int piece, const lq_matrix g[],
+                    double pion[])
+{
+    const lq_lattice *lattice = &p->study->gauge->lattice;
+    const lq_spectrum *spectrum = p->spectrum;
+    const int t0 = p->study->settings->source.origin.x[LQ_T];
+    if (p->kept && p->kept[piece]) {
+        lq_correlate(lattice, spins, t0, p->kept[piece], g, pion);
+        add_row(spectrum->charged, row, spectrum->nt, 0.5, pion);
+    }
+    lq_correlate(lattice, spins, t0, g, g, pion);
+    if (p->first)
+        add_row(spectrum->pion, row, spectrum->nt, 1, pion);
+    if (p->kept)
+        add_row(spectrum->neutral, row, spectrum->nt, 0.25, pion);
+}
+
+/* The first of two partners stays until the second has met it. */
+static void keep_or_free(const pass *p, int piece, lq_matrix *g)
+{
+    if (p->kept && !p->kept[piece]) {
+        p->kept[piece] = g;
+        return;
+    }
+    free(g);
+    if (p->kept) {
+        free(p->kept[piece]);
+        p->kept[piece] = NULL;
+    }
+}
+
+static void use_propagator(const pass *p, const group *masses, const lq_quarks *quarks, int i,
+                           int spin, const lq_matrix source[])
+{
+    lq_backend *backend = masses->backend;
+    lq_spectrum *spectrum = p->spectrum;
+    const int spins = lq_spins(&backend->action), row = masses->row[i], piece = row * spins + spin;
+    tc_progress((double)i / masses->n_masses, "propagator %d", piece + 1);
+    spectrum->residuals[row] = lq_worse(spectrum->residuals[row], quarks->residuals[i]);
+
+    tc_timer_start("correlators");
+    lq_matrix *g = TC_NEW(lq_matrix, backend->lattice->n_sites * (size_t)spins);
+    double *pion = TC_NEW(double, spectrum->nt);
+    backend->ops->get(backend, quarks->propagators[i], g);
+    measure(p, spins, row, piece, g, pion);
+    tc_timer_stop("correlators");
+    if (p->first && p->study->propagators) {
+        tc_timer_start("output");
+        lq_output_propagator(p->study->propagators, backend->lattice, spins, piece, g);
+        tc_timer_stop("output");
+    }
+    if (masses->reference) {
+        tc_timer_start("verify");
+        lq_verify(masses->reference,
+                  &(lq_solution){source, g, masses->masses[i], quarks->residuals[i], pion},
+                  &spectrum->errors);
+        tc_timer_stop("verify");
+    }
+    free(pion);
+    keep_or_free(p, piece, g);
+}
+
+static void solve_source(const pass *p, const group *masses, int spin)
+{
+    const lq_settings *settings = p->study->settings;
+    lq_backend *backend = masses->backend;
+    const lq_problem problem = {masses->n_masses,
+                                masses->masses,
+                                settings->tolerance,
+                                settings->max_iterations,
+                                settings->solver == LQ_GCR_DD ? settings->gcr_basis : 0,
+                                settings->block_sweeps};
+    lq_matrix *source =
+        lq_source_make(backend->lattice, &settings->source, lq_spins(&backend->action), spin);
+    tc_timer_start("solve");
+    lq_quarks quarks = lq_quarks_solve(backend, &problem, source);
+    lq_backend_settle(backend, "solve");
+    tc_timer_stop("solve");
+
+    p->spectrum->out_of_iterations |= quarks.out_of_iterations;
+    for (int i = 0; i < masses->n_masses; i++)
+        use_propagator(p, masses, &quarks, i, spin, source);
+    lq_quarks_free(&quarks);
+    free(source);
+}
+
+static void solve_group(const pass *p, const lq_gauge *gauge, group *masses)
+{
+    const tc_run *run = p->study->run;
+    const lq_settings *settings = p->study->settings;
+    const lq_action action = lq_settings_action(settings, masses->row[0]);
+    tc_timer_start("links");
+    masses->backend = lq_backend_create(run->backend, run->precision, gauge, &action,
+                                        settings->solver == LQ_GCR_DD ? &settings->blocks : NULL);
+    lq_backend_settle(masses->backend, "links");
+    tc_timer_stop("links");
+    if (run->verify) {
+        tc_timer_start("verify");
+        masses->reference = lq_reference_create(gauge, &action);
+        tc_timer_stop("verify");
+    }
+
+    masses->backend->counts = p->spectrum->counts;
+    for (int spin = 0; spin < lq_spins(&action); spin++)
+        solve_source(p, masses, spin);
+    p->spectrum->counts = masses->backend->counts;
+    masses->backend->ops->destroy(masses->backend);
+    if (masses->reference)
+        masses->reference->ops->destroy(masses->reference);
+}
+
+static void solve_charge(const pass *p)
+{
+    const lq_study *study = p->study;
+    const lq_settings *settings = study->settings;
+    const int n_rows = p->spectrum->n_rows;
+    lq_gauge *charged =
+        study->photon ? lq_charged_gauge(study->gauge, study->photon, p->charge) : NULL;
+    for (int first = 0; first < n_rows; first++) {
+        group masses = {.row = TC_NEW(int, n_rows), .masses = TC_NEW(double, n_rows)};
+        for (int row = 0; row < n_rows; row++)
+            if (lq_naik_epsilon(settings, row) == lq_naik_epsilon(settings, first)) {
+                masses.row[masses.n_masses] = row;
+                masses.masses[masses.n_masses++] =
+                    settings->masses.count ? settings->masses.values[row] : 0;
+            }
+        if (masses.row[0] == first)
+            solve_group(p, charged ? charged : study->gauge, &masses);
+        free(masses.row);
+        free(masses.masses);
+    }
+    if (charged)
+        lq_gauge_destroy(charged);
+}
+
+lq_spectrum lq_spectrum_compute(const lq_study *study)
+{
+    const lq_settings *settings = study->settings;
+    lq_spectrum spectrum = {TC_MAX(settings->masses.count, 1),
+                            .nt = study->gauge->lattice.extent[LQ_T]};
+    const size_t size = (size_t)spectrum.n_rows * (size_t)spectrum.nt;
+    spectrum.residuals = TC_NEW(double, spectrum.n_rows);
+    spectrum.pion = TC_NEW(double, size);
+    lq_matrix **kept = NULL;
+    if (settings->splitting) {
+        spectrum.charged = TC_NEW(double, size);
+        spectrum.neutral = TC_NEW(double, size);
+        kept = TC_NEW(lq_matrix *, TC_MAX(spectrum.n_rows, LQ_SPINS));
+    }
+    const double charges[] = {settings->charge, settings->partner_charge, -settings->charge,
+                              -settings->partner_charge};
+    for (size_t i = 0; i < (kept ? TC_COUNT(charges) : 1); i++)
+        solve_charge(&(pass){study, &spectrum, charges[i], i == 0, kept});
+    free(kept);
+    return spectrum;
+}
+
+void lq_spectrum_free(lq_spectrum *spectrum)
+{
+    free(spectrum->residuals);
+    free(spectrum->pion);
+    free(spectrum->charged);
+    free(spectrum->neutral);
+}
