@@ -13,7 +13,8 @@ TC_BEGIN_DECLARATIONS
  * the position is measured from the origin of the coordinates. */
 enum { SCF_OVERLAP, SCF_CORE, SCF_POSITION, SCF_OPERATORS = SCF_POSITION + 3 };
 
-typedef double scf_block[SCF_MAX_WIDTH][SCF_MAX_WIDTH];
+/* The first shell may be the derivative of an f shell; on the CPU only if there are no nuclei. */
+typedef double scf_block[SCF_OF_DEGREE(SCF_MAX_L + 1)][SCF_MAX_WIDTH];
 
 /* Add the integrals between two shells to zeroed blocks. Any thread may call it. */
 typedef void scf_one_electron(const scf_molecule *molecule, const scf_shell *a, const scf_shell *b,
@@ -25,29 +26,56 @@ typedef struct {
     double single_below; /* smaller ones may be computed in single precision */
 } scf_accuracy;
 
+/* What an engine is made for. */
+typedef struct {
+    double screening;     /* it will neglect no less */
+    bool mixed, gradient; /* an engine serves either two_electron() or gradient() */
+} scf_purpose;
+
 typedef struct {
     double flops, bytes; /* this rank's */
 } scf_work;
 
+/* A closed shell has a density alone. An open one has also a spin density, alpha less beta, which
+ * feels only exchange. */
+typedef enum { SCF_CHARGE, SCF_SPIN } scf_channel;
+
+/* All operations but one_electron() are collective. */
 typedef struct {
     const scf_algebra *algebra;
     scf_one_electron *one_electron;
+    int batch_width; /* of its pair list; 0 if it has none */
 
-    /* Prepare builds that neglect no less than `screening`. The algebra of the cuda back end works
-     * only while such an engine exists, and there may be one at a time. */
-    void *(*create)(const scf_basis *basis, const tc_run *run, double screening);
+    void *(*create)(const scf_basis *basis, const tc_run *run, scf_purpose purpose);
     void (*destroy)(void *engine);
 
-    /* g = J - K / 2 of a symmetric density, both in the algebra's memory. Collective. */
-    scf_work (*two_electron)(void *engine, const double *density, scf_accuracy accuracy, double *g);
+    /* g = J - K / 2 of a symmetric density, or -K / 2 of a spin density; both matrices are in the
+     * algebra's memory. */
+    scf_work (*two_electron)(void *engine, scf_channel channel, const double *density,
+                             scf_accuracy accuracy, double *g);
+
+    /* Add this rank's part of the derivative of tr(density g) / 2 at a fixed density, which is a
+     * host matrix. The charge channel includes the attraction and repulsion of the nuclei. */
+    void (*gradient)(void *engine, scf_channel channel, const double *density,
+                     scf_accuracy accuracy, double (*gradient)[3]);
+
+    /* Time one build by class and by task, and report that; NULL if it cannot. With planned ranks,
+     * also report the balance that those times would give them. */
+    void (*profile)(void *engine, const double *density, scf_accuracy accuracy, int planned_ranks);
 } scf_backend;
 
 extern const scf_backend scf_reference_backend, scf_cpu_backend;
 extern const scf_backend scf_cuda_backend TC_CUDA_ONLY;
 
+const scf_backend *scf_backend_of(const tc_run *run);
+
 /* New host matrices of all one-electron operators. Collective. */
 void scf_one_electron_matrices(const scf_backend *backend, const scf_basis *basis,
                                double *matrices[SCF_OPERATORS]);
+
+/* A new host matrix: the overlap of the working functions of `rows` with those of `columns`. */
+double *scf_cross_overlap(const scf_backend *backend, const scf_basis *rows,
+                          const scf_basis *columns);
 
 /* That of the cpu back end, which the cuda back end uses too. */
 scf_one_electron scf_cpu_one_electron;

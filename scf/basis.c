@@ -4,6 +4,7 @@
 #include "common/memory.h"
 
 #include <math.h>
+#include <string.h>
 
 static void check_element(const scf_basis_set *set, int element)
 {
@@ -21,7 +22,7 @@ static void check_element(const scf_basis_set *set, int element)
     for (size_t s = 0; s < basis->n_shells; s++)
         if (basis->shells[s].l > SCF_MAX_L)
             tc_fail(TC_EXIT_BAD_INPUT,
-                    "the basis %s has %c shells for %s; only s, p and d shells "
+                    "the basis %s has %c shells for %s; only s, p, d and f shells "
                     "are supported",
                     set->name, SCF_SHELL_LETTERS[basis->shells[s].l], symbol);
 }
@@ -39,34 +40,39 @@ static bool normalise(const scf_contraction *from, double coefficients[])
             without_cancellation += fabs(term);
         }
     for (int i = 0; i < from->n_primitives; i++)
-        coefficients[i] = c[i] * pow(2 * a[i] / M_PI, 0.75) *
-                          sqrt(pow(4 * a[i], from->l) / (scf_odd_factorial(from->l) * norm2));
+        coefficients[i] = c[i] * scf_primitive_norm(from->l, a[i]) / sqrt(norm2);
     return norm2 > 1e-10 * without_cancellation;
+}
+
+void scf_basis_append(scf_basis *basis, int atom, int l, int n_primitives, const double *exponents,
+                      double *coefficients)
+{
+    const double *centre = basis->molecule->position[atom];
+    basis->shells[basis->n_shells++] = (scf_shell){.atom = atom,
+                                                   .l = l,
+                                                   .n_primitives = n_primitives,
+                                                   .first = basis->n_cartesian,
+                                                   .first_function = basis->n_functions,
+                                                   .centre = {centre[0], centre[1], centre[2]},
+                                                   .exponents = exponents,
+                                                   .coefficients = coefficients};
+    basis->n_cartesian += SCF_OF_DEGREE(l);
+    basis->n_functions += basis->cartesian ? SCF_OF_DEGREE(l) : 2 * l + 1;
 }
 
 static void place_atom(scf_basis *basis, int atom)
 {
     const int element = basis->molecule->element[atom];
     const scf_element_basis *of_element = &basis->set->of_element[element];
-    const double *centre = basis->molecule->position[atom];
     for (size_t s = 0; s < of_element->n_shells; s++) {
         const scf_contraction *from = &of_element->shells[s];
-        scf_shell *shell = &basis->shells[basis->n_shells++];
-        *shell = (scf_shell){.atom = atom,
-                             .l = from->l,
-                             .n_primitives = from->n_primitives,
-                             .first = basis->n_cartesian,
-                             .first_function = basis->n_functions,
-                             .centre = {centre[0], centre[1], centre[2]},
-                             .exponents = from->exponents,
-                             .coefficients = TC_NEW(double, from->n_primitives)};
-        if (!normalise(from, shell->coefficients))
+        double *coefficients = TC_NEW(double, from->n_primitives);
+        if (!normalise(from, coefficients))
             tc_fail(TC_EXIT_BAD_INPUT,
                     "shell %zu of %s in the basis %s cannot be normalised; check "
                     "its coefficients",
                     s + 1, scf_element_symbol(element), basis->set->name);
-        basis->n_cartesian += SCF_OF_DEGREE(from->l);
-        basis->n_functions += basis->cartesian ? SCF_OF_DEGREE(from->l) : 2 * from->l + 1;
+        scf_basis_append(basis, atom, from->l, from->n_primitives, from->exponents, coefficients);
     }
 }
 
@@ -91,6 +97,11 @@ void scf_basis_free(scf_basis *basis)
     free(basis->shells);
 }
 
+double scf_primitive_norm(int l, double exponent)
+{
+    return pow(2 * exponent / M_PI, 0.75) * sqrt(pow(4 * exponent, l) / scf_odd_factorial(l));
+}
+
 static double unit_norm_factor(int l, int component)
 {
     double ratio = scf_odd_factorial(l);
@@ -99,26 +110,56 @@ static double unit_norm_factor(int l, int component)
     return sqrt(ratio);
 }
 
-double *scf_basis_functions(const scf_basis *basis)
+static double binomial(int n, int k)
 {
-    const double r3 = sqrt(3);
-    /* Columns: xx, xy, xz, yy, yz, zz. */
-    const double spherical_d[5][6] = {{0, r3, 0, 0, 0, 0},
-                                      {0, 0, 0, 0, r3, 0},
-                                      {-0.5, 0, 0, -0.5, 0, 1},
-                                      {0, 0, r3, 0, 0, 0},
-                                      {r3 / 2, 0, 0, -r3 / 2, 0, 0}};
-    const size_t n = basis->n_cartesian;
-    double *matrix = TC_NEW(double, basis->n_functions *n);
-    for (int s = 0; s < basis->n_shells; s++) {
-        const scf_shell *shell = &basis->shells[s];
-        double *block = matrix + shell->first_function * n + shell->first;
-        for (int k = 0; k < SCF_OF_DEGREE(shell->l); k++)
-            if (basis->cartesian || shell->l < 2)
-                block[k * n + k] = unit_norm_factor(shell->l, k);
-            else
-                for (int m = 0; m < 5; m++)
-                    block[m * n + k] = spherical_d[m][k];
-    }
-    return matrix;
+    return k == 0 ? 1 : binomial(n - 1, k - 1) * n / k;
+}
+
+/* The real solid harmonic, with the norm of z^l, in monomials. The sums expand the powers of
+ * x^2 + y^2 (t and u) and the real or imaginary part of (x + i y)^|m| (w). */
+static void add_solid_harmonic(int l, int m, double row[])
+{
+    const int size = abs(m);
+    const double norm = sqrt((m ? 2 : 1) * tgamma(l + size + 1) * tgamma(l - size + 1)) /
+                        ldexp(tgamma(l + 1), size);
+    for (int t = 0; 2 * t <= l - size; t++)
+        for (int u = 0; u <= t; u++)
+            for (int w = m < 0; w <= size; w += 2) {
+                const scf_monomial term = {{2 * t + size - 2 * u - w, 2 * u + w, l - 2 * t - size}};
+                row[scf_monomial_index(term) - SCF_UP_TO_DEGREE(l - 1)] +=
+                    ((t + w / 2) % 2 ? -norm : norm) * ldexp(binomial(l, t), -2 * t) *
+                    binomial(l - t, size + t) * binomial(t, u) * binomial(size, w);
+            }
+}
+
+int scf_shell_functions(bool cartesian, int l, scf_shell_matrix functions)
+{
+    memset(functions, 0, sizeof(scf_shell_matrix));
+    const int count = cartesian ? SCF_OF_DEGREE(l) : 2 * l + 1;
+    for (int k = 0; k < count; k++)
+        if (cartesian || l < 2)
+            functions[k][k] = unit_norm_factor(l, k);
+        else
+            add_solid_harmonic(l, k - l, functions[k]);
+    return count;
+}
+
+scf_shell scf_shell_derivative(const scf_shell *shell, bool raised, double coefficients[])
+{
+    scf_shell part = *shell;
+    part.l += raised ? 1 : -1;
+    part.coefficients = coefficients;
+    for (int k = 0; k < shell->n_primitives; k++)
+        coefficients[k] = shell->coefficients[k] * (raised ? 2 * shell->exponents[k] : -1);
+    return part;
+}
+
+int scf_derivative_component(int l, int component, int axis, bool raised, double *factor)
+{
+    scf_monomial m = scf_component(l, component);
+    *factor = raised ? 1 : m.power[axis];
+    if (*factor == 0)
+        return 0;
+    m.power[axis] += raised ? 1 : -1;
+    return scf_monomial_index(m) - SCF_UP_TO_DEGREE(scf_degree(m) - 1);
 }

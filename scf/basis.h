@@ -32,9 +32,25 @@ typedef struct {
 scf_basis scf_basis_place(const scf_basis_set *set, const scf_molecule *molecule, bool cartesian);
 void scf_basis_free(scf_basis *basis);
 
-/* A new matrix [n_functions][n_cartesian]: the user's functions in terms of the working ones.
- * Spherical d functions go from m = -2 to 2; p functions are x, y, z. */
-double *scf_basis_functions(const scf_basis *basis);
+/* Add a shell, for which `shells` has room. It refers to both arrays. */
+void scf_basis_append(scf_basis *basis, int atom, int l, int n_primitives, const double *exponents,
+                      double *coefficients);
+
+/* The factor that gives x^l exp(-exponent r^2) unit norm. */
+double scf_primitive_norm(int l, double exponent);
+
+typedef double scf_shell_matrix[SCF_MAX_WIDTH][SCF_MAX_WIDTH];
+
+/* The user's functions of a shell, one a row, in terms of the working ones; returns their number.
+ * Spherical d and f functions go from m = -l to l; p functions are x, y, z. */
+int scf_shell_functions(bool cartesian, int l, scf_shell_matrix functions);
+
+/* The derivative of a shell by its centre is the sum of two parts, with l raised and, unless it is
+ * 0, lowered. A part keeps its coefficients in the caller's array. */
+scf_shell scf_shell_derivative(const scf_shell *shell, bool raised, double coefficients[]);
+
+/* Which component of that part, times what factor, is in the derivative of this one. */
+int scf_derivative_component(int l, int component, int axis, bool raised, double *factor);
 
 TC_END_DECLARATIONS
 

@@ -10,8 +10,6 @@
 
 TC_BEGIN_DECLARATIONS
 
-#define SCF_MAX_ORDER (4 * SCF_MAX_L)
-
 /* `bits` is 32 or 64. */
 #define SCF_BOYS_COLUMNS(bits) ((bits) / 8)
 #define SCF_BOYS_STEPS(bits) ((bits) == 32 ? 32 : 16) /* rows per unit of T */

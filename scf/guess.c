@@ -2,6 +2,7 @@
 
 #include "common/memory.h"
 #include "common/ranks.h"
+#include "scf/shared.h"
 
 #include <string.h>
 
@@ -27,26 +28,27 @@ typedef struct {
     double *rows;
 } channel;
 
-static channel open_channel(const scf_basis *atom, const double *functions, const double *overlap,
-                            int l, int m)
+static channel open_channel(const scf_basis *atom, const double *overlap, int l, int m)
 {
     const size_t n = atom->n_cartesian;
+    scf_shell_matrix functions;
+    scf_shell_functions(false, l, functions);
     double *radial = TC_NEW(double, atom->n_shells *n);
     int n_radial = 0;
     for (int s = 0; s < atom->n_shells; s++)
         if (atom->shells[s].l == l)
-            memcpy(radial + n_radial++ * n, functions + (atom->shells[s].first_function + m) * n,
-                   n * sizeof(double));
+            memcpy(radial + n_radial++ * n + atom->shells[s].first, functions[m],
+                   SCF_OF_DEGREE(l) * sizeof(double));
     channel result = {l, 0, TC_NEW(double, n_radial *n)};
     if (n_radial > 0) {
-        double *s = scf_transformed(n_radial, (int)n, radial, overlap);
+        double *x = scf_transformed(n_radial, (int)n, radial, overlap);
         double *eigenvalues = TC_NEW(double, n_radial);
-        double *x = scf_orthonormalise(n_radial, s, overlap_cutoff, &result.count, eigenvalues);
+        result.count =
+            scf_orthonormalise(&scf_host_algebra, n_radial, x, overlap_cutoff, eigenvalues);
         scf_host_algebra.multiply(SCF_A_B, result.count, (int)n, n_radial, 1, x, radial,
                                   result.rows);
-        free(x);
+        scf_host_algebra.release(x);
         free(eigenvalues);
-        free(s);
     }
     free(radial);
     return result;
@@ -72,7 +74,7 @@ static void occupy(const channel *in, int element, int n, const double *fock, do
     }
     free(orbital);
     free(levels);
-    free(vectors);
+    scf_host_algebra.release(vectors);
 }
 
 /* Damped iteration from the bare nucleus; returns a new density. */
@@ -82,12 +84,12 @@ static double *iterate(const scf_backend *backend, const scf_basis *atom, const 
     const scf_algebra *host = &scf_host_algebra;
     const int n = atom->n_cartesian;
     const size_t size = (size_t)n * n;
-    double *density = host->allocate(size), *fock = host->allocate(size);
-    double *change = host->allocate(size);
-    void *engine = backend->create(atom, run, screening);
+    double *density = TC_NEW(double, size), *fock = TC_NEW(double, size);
+    double *change = TC_NEW(double, size);
+    void *engine = backend->create(atom, run, (scf_purpose){.screening = screening});
     for (int step = 0; step < MOST_STEPS; step++) {
         if (step > 0)
-            backend->two_electron(engine, density, (scf_accuracy){screening, 0}, fock);
+            backend->two_electron(engine, SCF_CHARGE, density, (scf_accuracy){screening, 0}, fock);
         host->combine(n, 1, fock, 1, core, fock);
         host->combine(n, -1, density, 0, density, change);
         for (int c = 0; c < n_channels; c++)
@@ -113,20 +115,18 @@ static double *atom_density(const scf_basis_set *set, int32_t element, const tc_
     scf_basis atom = scf_basis_place(set, &nucleus, false);
     scf_one_electron_matrices(backend, &atom, operators);
 
-    double *functions = scf_basis_functions(&atom);
     channel channels[(SCF_MAX_L + 1) * (SCF_MAX_L + 1)];
     int n_channels = 0;
     for (int l = 0; l <= SCF_MAX_L; l++)
         for (int m = 0; m <= 2 * l; m++)
-            channels[n_channels++] = open_channel(&atom, functions, operators[SCF_OVERLAP], l, m);
+            channels[n_channels++] = open_channel(&atom, operators[SCF_OVERLAP], l, m);
     double *density = iterate(backend, &atom, run, operators[SCF_CORE], channels, n_channels);
 
     *n = atom.n_cartesian;
     for (int c = 0; c < n_channels; c++)
         free(channels[c].rows);
     for (int op = 0; op < SCF_OPERATORS; op++)
-        free(operators[op]);
-    free(functions);
+        scf_host_algebra.release(operators[op]);
     scf_basis_free(&atom);
     return density;
 }
@@ -134,18 +134,20 @@ static double *atom_density(const scf_basis_set *set, int32_t element, const tc_
 double *scf_atomic_guess(const scf_basis *basis, const tc_run *run)
 {
     const size_t n = basis->n_cartesian;
-    double *density = TC_NEW(double, n *n), *of_element[SCF_ELEMENTS + 1] = {NULL};
+    double *density = SCF_SHARED_NEW(double, n *n), *of_element[SCF_ELEMENTS + 1] = {NULL};
     int width[SCF_ELEMENTS + 1] = {0};
     size_t first = 0;
+    const bool writes = scf_shared_meet(density);
     for (int atom = 0; atom < basis->molecule->n_atoms; atom++) {
         const int element = basis->molecule->element[atom];
         if (!of_element[element])
             of_element[element] = atom_density(basis->set, element, run, &width[element]);
-        for (size_t i = 0; i < (size_t)width[element]; i++)
+        for (size_t i = 0; writes && i < (size_t)width[element]; i++)
             memcpy(density + (first + i) * n + first, of_element[element] + i * width[element],
                    width[element] * sizeof(double));
         first += width[element];
     }
+    scf_shared_meet(density);
     for (int element = 0; element <= SCF_ELEMENTS; element++)
         free(of_element[element]);
     return density;

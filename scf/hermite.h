@@ -5,7 +5,8 @@
 
 #include "scf/monomials.h"
 
-enum { SCF_HERMITE_L = SCF_MAX_L + 1 }; /* the kinetic energy differentiates each function once */
+/* The kinetic energy differentiates each function once, and its gradient once more. */
+enum { SCF_HERMITE_L = SCF_MAX_L + 2 };
 
 typedef struct {
     double exponent;  /* p = alpha + beta */

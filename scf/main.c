@@ -1,11 +1,17 @@
-/* tercet-scf: direct restricted Hartree-Fock. */
+/* tercet-scf: direct Hartree-Fock. */
 #include "common/fail.h"
+#include "common/report.h"
+#include "common/timers.h"
+#include "scf/cost.h"
+#include "scf/gradient.h"
 #include "scf/results.h"
+
+#include <stdlib.h>
 
 enum { FUNCTIONS_OF_BASIS, FUNCTIONS_SPHERICAL, FUNCTIONS_CARTESIAN };
 
 typedef struct {
-    char *molecule, *basis;
+    char *molecule, *basis, *molden, *qcschema;
     int functions;
     long charge, multiplicity;
     bool gradient;
@@ -27,7 +33,7 @@ static const tc_option options[] = {
      .offset = offsetof(settings, functions),
      .choices = "auto|spherical|cartesian",
      .fallback = "auto",
-     .help = "five or six functions per d shell; auto follows the basis set"},
+     .help = "5 d and 7 f functions in a shell, or 6 and 10; auto follows the basis set"},
     {.name = "charge",
      .type = TC_OPT_INTEGER,
      .offset = offsetof(settings, charge),
@@ -41,7 +47,7 @@ static const tc_option options[] = {
      .fallback = "1",
      .min = 1,
      .max = 1e6,
-     .help = "2S + 1; only closed shells are supported"},
+     .help = "2S + 1; above 1 the calculation is unrestricted"},
     {.name = "tolerance",
      .type = TC_OPT_REAL,
      .offset = offsetof(settings, goal.tolerance),
@@ -76,14 +82,48 @@ static const tc_option options[] = {
     {.name = "gradient",
      .type = TC_OPT_SWITCH,
      .offset = offsetof(settings, gradient),
-     .help = "not supported: gradients are refused"},
+     .help = "also compute the derivative of the energy by the positions",
+     .same_results = true},
+    {.name = "guess",
+     .type = TC_OPT_PATH,
+     .offset = offsetof(settings, goal.guess),
+     .help = "start from the --output of an earlier run of the same atoms, in any basis",
+     .same_results = true},
+    {.name = "molden",
+     .type = TC_OPT_OUTPUT,
+     .offset = offsetof(settings, molden),
+     .help = "write the orbitals to this Molden file",
+     .same_results = true},
+    {.name = "qcschema",
+     .type = TC_OPT_OUTPUT,
+     .offset = offsetof(settings, qcschema),
+     .help = "write the result to this QCSchema file",
+     .same_results = true},
+    {.name = "first-build",
+     .type = TC_OPT_SWITCH,
+     .offset = offsetof(settings, goal.first_build),
+     .help = "stop after one full Fock build of the guess"},
+    {.name = "plan-ranks",
+     .type = TC_OPT_INTEGER,
+     .offset = offsetof(settings, goal.planned_ranks),
+     .min = 1,
+     .max = 1e6,
+     .help = "print the load balance that this many ranks or GPUs would get, and stop; with "
+             "--profile, go on and check it against measured times",
+     .same_results = true},
+    {.name = "profile",
+     .type = TC_OPT_SWITCH,
+     .offset = offsetof(settings, goal.profile),
+     .help = "time one more full Fock build by integral class (cpu back end)",
+     .same_results = true},
     {0},
 };
 
 static const tc_program program = {
     .name = "tercet-scf",
     .usage = "[CASE.ini] --molecule FILE.xyz --basis NAME|FILE [options]",
-    .summary = "Direct restricted Hartree-Fock with s, p and d shells.",
+    .summary =
+        "Direct Hartree-Fock, restricted or unrestricted, with s, p, d and f shells and gradients.",
     .options = options,
     .drives_many_gpus = true,
 };
@@ -94,11 +134,19 @@ static void check_settings(const settings *wanted, const tc_run *run)
         tc_fail(TC_EXIT_BAD_INPUT, "give a molecule: --molecule FILE.xyz, or a case such as S.ini");
     if (!wanted->basis)
         tc_fail(TC_EXIT_BAD_INPUT, "give a basis set, such as --basis 6-31G; --help lists them");
-    if (wanted->gradient)
-        tc_options_fail(run->options, "gradient", "gradients are not supported");
+    if (wanted->goal.first_build && (wanted->gradient || wanted->qcschema))
+        tc_options_fail(run->options, "first-build", "--gradient and --qcschema need a whole SCF");
 }
 
-static int count_occupied(const settings *wanted, const scf_molecule *molecule, const tc_run *run)
+static void check_backend(const scf_goal *goal, const tc_run *run)
+{
+    if (goal->profile && !scf_backend_of(run)->profile)
+        tc_options_fail(run->options, "profile", "only --backend cpu has a profile");
+    if (goal->planned_ranks && !scf_backend_of(run)->batch_width)
+        tc_options_fail(run->options, "plan-ranks", "the reference back end has no cost model");
+}
+
+static void count_electrons(settings *wanted, const scf_molecule *molecule, const tc_run *run)
 {
     const long electrons = scf_nuclear_charge(molecule) - wanted->charge;
     const long unpaired = wanted->multiplicity - 1;
@@ -108,26 +156,54 @@ static int count_occupied(const settings *wanted, const scf_molecule *molecule, 
     if (unpaired > electrons || (electrons - unpaired) % 2)
         tc_fail(TC_EXIT_BAD_INPUT,
                 "%s with charge %ld has %ld electron%s and cannot have "
-                "multiplicity %ld; check --charge (open shells are not supported)",
+                "multiplicity %ld; check --charge and --multiplicity",
                 wanted->molecule, wanted->charge, electrons, electrons == 1 ? "" : "s",
                 wanted->multiplicity);
-    if (unpaired)
-        tc_options_fail(run->options, "multiplicity",
-                        "open shells (unrestricted Hartree-Fock) are not supported");
-    return (int)(electrons / 2);
+    wanted->goal.n_occupied[0] = (int)((electrons + unpaired) / 2);
+    wanted->goal.n_occupied[1] = (int)((electrons - unpaired) / 2);
+}
+
+/* The orbitals are written first, so that nothing later can lose them. Returns what is left of the
+ * solution when its matrices are gone. */
+static scf_solution solve_and_report(const settings *wanted, const scf_basis *basis,
+                                     const tc_run *run)
+{
+    scf_solution solution = scf_solve(basis, &wanted->goal, run);
+    const scf_properties properties = scf_report_solution(basis, &solution);
+    if (run->output)
+        scf_store_solution(run, basis, &solution);
+    if (wanted->molden)
+        scf_write_molden(wanted->molden, basis, &solution);
+
+    double(*gradient)[3] = NULL;
+    if (wanted->gradient && solution.converged) {
+        tc_timer_start("gradient");
+        gradient = scf_gradient(scf_backend_of(run), basis, &solution, run);
+        tc_timer_stop("gradient");
+        tc_report_matrix("gradient", gradient[0], basis->molecule->n_atoms, 3, "hartree/bohr");
+    }
+    if (wanted->qcschema)
+        scf_write_qcschema(wanted->qcschema, basis, &solution, &properties, wanted->gradient,
+                           (const double *)gradient);
+    if (run->verify && (solution.converged || wanted->goal.first_build))
+        scf_verify(basis, &solution, (const double *)gradient, run);
+    free(gradient);
+    scf_solution_free(&solution);
+    return solution;
 }
 
 int main(int argc, char **argv)
 {
     scf_confine_blas();
     settings wanted = {0};
+    const scf_goal *goal = &wanted.goal;
     tc_run *run = tc_run_open(&program, &wanted, argc, argv);
     const bool basis_from_flag = tc_options_given(run->options, "basis");
     tc_options_read_ini(run->options, run->config);
     check_settings(&wanted, run);
 
     scf_molecule molecule = scf_molecule_read(wanted.molecule);
-    wanted.goal.n_occupied = count_occupied(&wanted, &molecule, run);
+    count_electrons(&wanted, &molecule, run);
     scf_basis_set *set = scf_basis_set_read(wanted.basis, basis_from_flag ? NULL : run->config);
     const bool cartesian = wanted.functions == FUNCTIONS_OF_BASIS
                                ? set->cartesian
@@ -135,24 +211,24 @@ int main(int argc, char **argv)
     scf_basis basis = scf_basis_place(set, &molecule, cartesian);
 
     tc_run_start(run);
-    scf_report_problem(&basis, &wanted.goal);
-    scf_solution solution = scf_solve_rhf(&basis, &wanted.goal, run);
-    scf_report_solution(&basis, &solution);
-    if (run->output)
-        scf_store_solution(run, &basis, &solution);
-    if (run->verify && solution.converged)
-        scf_verify(&basis, &solution, run);
+    check_backend(goal, run);
+    scf_report_problem(&basis, goal);
+    if (goal->planned_ranks)
+        scf_plan_ranks(&basis, scf_backend_of(run)->batch_width, scf_screening(goal, 1),
+                       (int)goal->planned_ranks);
+    scf_solution solution = {0};
+    if (!goal->planned_ranks || goal->profile)
+        solution = solve_and_report(&wanted, &basis, run);
 
-    scf_solution_free(&solution);
     scf_basis_free(&basis);
     scf_basis_set_destroy(set);
     scf_molecule_free(&molecule);
-    if (!solution.converged)
+    if (solution.iterations > 0 && !solution.converged)
         return tc_run_finish_failed(
             run,
             "the SCF did not converge in %d iterations: the commutator "
             "is %.1e; try more --max-iterations, a smaller --screening or a "
-            "larger --overlap-cutoff",
+            "larger --overlap-cutoff; --guess goes on from the file of --output",
             solution.iterations, solution.commutator);
     return tc_run_finish(run);
 }

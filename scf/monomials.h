@@ -3,11 +3,14 @@
 #ifndef SCF_MONOMIALS_H
 #define SCF_MONOMIALS_H
 
-#define SCF_MAX_L 2
+#define SCF_MAX_L 3
 
 /* How many monomials have exactly this degree, and at most this degree. */
 #define SCF_OF_DEGREE(l) (((l) + 1) * ((l) + 2) / 2)
 #define SCF_UP_TO_DEGREE(l) (((l) + 1) * ((l) + 2) * ((l) + 3) / 6)
+
+/* Of the Boys function: four shells, and one derivative. */
+#define SCF_MAX_ORDER (4 * SCF_MAX_L + 1)
 
 enum { SCF_MAX_WIDTH = SCF_OF_DEGREE(SCF_MAX_L) }; /* functions in a shell */
 

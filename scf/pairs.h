@@ -1,23 +1,26 @@
 /* pairs.h: the significant shell pairs of a basis, sorted and laid out for lanes.
  *
- * Pairs of one type, with like contractions and like Schwarz bounds, fill the `width` slots of a
- * batch: the lanes of a SIMD vector or the threads of a warp. A Fock build takes each pair as the
- * bra against all batches up to its own. That meets every unique quartet once, except those within
- * the bra's own batch, which it meets twice and counts half.
+ * Pairs of one type, with like contractions, like Schwarz bounds and nearby atoms, fill the `width`
+ * slots of a batch: the lanes of a SIMD vector or the threads of a warp. So the density screens a
+ * batch as a whole. An exchange build takes each pair as the bra against all batches up to its own.
+ * That meets every unique quartet once, except those within the bra's own batch, which it meets
+ * twice and counts half.
  *
  * With v the integrals so weighted, the sums
- *     J_ab += v D_cd,  J_cd += v D_ab,  K_ac += v D_bd,  K_ad += v D_bc,  K_bc += ...,  K_bd += ...
- * give the two-electron matrix as M + M^T, where M = SCF_COULOMB J + SCF_EXCHANGE K. */
+ *     K_ac += v D_bd,  K_ad += v D_bc,  K_bc += v D_ad,  K_bd += v D_ac
+ * give the exchange part of the Fock matrix as M + M^T, where M = SCF_EXCHANGE K. */
 #ifndef SCF_PAIRS_H
 #define SCF_PAIRS_H
 
-#include "scf/basis.h"
+#include "scf/backend.h"
+#include "scf/kinds.h"
 #include "scf/pair_types.h"
 
 TC_BEGIN_DECLARATIONS
 
-#define SCF_COULOMB 2.0f
 #define SCF_EXCHANGE (-0.5f)
+
+enum { SCF_PAIR_HERMITES = SCF_UP_TO_DEGREE(2 * SCF_MAX_L) };
 
 /* The fields of a primitive pair; each holds one number per slot. Fields 0 to 2 are its centre,
  * from the pair's origin. The terms (kinds.h) include all constant factors, and 1/2 if the two
@@ -35,7 +38,6 @@ typedef struct {
     int type, n_primitives; /* the most that any slot has */
     float bound;            /* the largest */
     size_t primitives;      /* where its [primitive][field][slot] start */
-    size_t elements;        /* where it starts in an array of [a][b][slot] for all batches */
 } scf_batch;
 
 /* An array over all slots, batch after batch. Empty slots repeat a pair, with a bound of 0. */
@@ -47,30 +49,45 @@ typedef struct {
 } scf_slots;
 
 typedef struct {
-    int width, n_groups, n_functions, most_primitives;
+    const scf_basis *basis;
+    int width, n_groups, n_functions;
     scf_group *groups;
+    scf_term *terms[SCF_PAIR_TYPES];
+    double unit_norms[SCF_PAIR_HERMITES];
     size_t n_batches, first_batch[SCF_PAIR_TYPES + 1];
     scf_batch *batches;
     scf_slots slots;
-    size_t n_values, n_elements;
+
+    /* These are shared by the ranks of a node. */
+    size_t n_values, most_slot_values;
     double *values_f64; /* the primitive pairs */
     float *values_f32;  /* the same; NULL unless wanted and within the range of a float */
+
+    /* For a gradient, else NULL: [axis][n_values], the derivatives of the terms by the separation
+     * B - A at a fixed centre P. Field 0 of axis 0 is dP/dB. */
+    double *slopes;
 } scf_pairs;
 
-/* Keeps what can matter to a build that neglects contributions below `screening`. */
-scf_pairs *scf_pairs_create(const scf_basis *basis, int width, double screening, bool with_floats);
+/* Both are collective. */
+scf_pairs *scf_pairs_create(const scf_basis *basis, int width, scf_purpose purpose);
 void scf_pairs_destroy(scf_pairs *pairs);
 
-/* The flops of one lane in kernel/quartet.h. */
-typedef struct {
-    double per_primitive_quartet, per_bra_primitive, per_quartet;
-} scf_cost;
+/* Where field 0 of a slot's primitive lies among the values. */
+static inline size_t scf_primitive_at(const scf_pairs *pairs, size_t slot, int primitive)
+{
+    const scf_batch *batch = &pairs->batches[slot / pairs->width];
+    const size_t n_fields = SCF_FIELD_TERMS + scf_shape_of(batch->type).n_terms;
+    return batch->primitives + primitive * n_fields * pairs->width + slot % pairs->width;
+}
 
-scf_cost scf_class_cost(int bra_type, int ket_type);
+static inline const scf_shell *scf_shell_of_slot(const scf_pairs *pairs, size_t slot, int side)
+{
+    const scf_group *group = &pairs->groups[pairs->slots.group[side][slot]];
+    return group->of_degree[scf_shape_of_kind(group->kind).l];
+}
 
-/* A new array that gives each slot, as a bra, to one of `n_parts` of nearly equal predicted cost;
- * an empty slot has the owner -1. */
-int *scf_pairs_split(const scf_pairs *pairs, double screening, int n_parts);
+/* The root of each Hermite Gaussian's self-repulsion, in the units of the terms. */
+void scf_hermite_norms(const scf_pairs *pairs, int order, double exponent, double norms[]);
 
 TC_END_DECLARATIONS
 

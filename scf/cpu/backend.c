@@ -1,59 +1,69 @@
-/* backend.c: the Fock build on the CPU: lay out the density, screen the kets of each bra, and
- * collect the threads' sums. */
-#define TC_REAL_BITS 32
-
+/* backend.c: Fock builds and gradients on the CPU: hand the tasks to the threads, and collect their
+ * sums. */
 #include "scf/cpu/engine.h"
 
-#include "common/lanes.h"
 #include "common/memory.h"
-#include "common/pool.h"
 #include "common/progress.h"
 #include "common/ranks.h"
 #include "common/timers.h"
-#include "scf/kinds.h"
+#include "scf/shared.h"
+
+#include <time.h>
+#if TC_SIMD_X86
+#include <pmmintrin.h>
+#endif
 
 enum { WIDTH = SCF_CPU_WIDTH };
 
 static void create_thread(const scf_pairs *pairs, scf_cpu_thread *thread)
 {
-    thread->coulomb = TC_NEW(double, pairs->n_elements);
     for (int side = 0; side < 2; side++)
         thread->exchange[side] =
             TC_NEW(double, (size_t)SCF_MAX_WIDTH * pairs->n_functions + SCF_STRIP_PADDING);
-    thread->bra = TC_NEW(double, (size_t)pairs->most_primitives *(SCF_FIELD_TERMS + SCF_MAX_TERMS));
+    thread->bra = TC_NEW(double, pairs->most_slot_values *(pairs->slopes ? 4 : 1));
     thread->weights = TC_NEW(float, pairs->n_batches *WIDTH);
     thread->row_bounds = TC_NEW(float, pairs->n_groups);
     thread->kets_f32.slots = TC_NEW(size_t, pairs->n_batches + 1);
     thread->kets_f64.slots = TC_NEW(size_t, 2 * pairs->n_batches + 1);
+    thread->gradient = tc_allocate(pairs->basis->molecule->n_atoms, sizeof *thread->gradient);
 }
 
-static void *create(const scf_basis *basis, const tc_run *run, double screening)
+static void take_tasks(scf_cpu_engine *engine)
 {
-    scf_cpu_engine *engine = TC_NEW(scf_cpu_engine, 1);
-    const scf_pairs *pairs = engine->pairs =
-        scf_pairs_create(basis, WIDTH, screening, run->precision == TC_PRECISION_MIXED);
-    const size_t n_slots = pairs->n_batches * WIDTH,
-                 size = (size_t)pairs->n_functions * pairs->n_functions;
-    int *owner = scf_pairs_split(pairs, screening, tc_rank_count());
-    engine->bras = TC_NEW(size_t, n_slots);
-    for (size_t slot = n_slots; slot-- > 0;)
-        if (owner[slot] == tc_rank())
-            engine->bras[engine->n_bras++] = slot;
-    free(owner);
+    scf_plan plan = scf_plan_create(engine->coulomb, engine->screening, tc_rank_count());
+    engine->tasks = TC_NEW(size_t, plan.n_tasks);
+    for (size_t task = plan.n_slots; task-- > 0;)
+        if (plan.owner[task] == tc_rank())
+            engine->tasks[engine->n_tasks++] = task;
+    engine->n_bras = engine->n_tasks;
+    for (size_t task = plan.n_tasks; task-- > plan.n_slots;)
+        if (plan.owner[task] == tc_rank())
+            engine->tasks[engine->n_tasks++] = task;
+    scf_plan_free(&plan);
+}
 
+static void *create(const scf_basis *basis, const tc_run *run, scf_purpose purpose)
+{
+    (void)run;
+    scf_cpu_engine *engine = TC_NEW(scf_cpu_engine, 1);
+    const scf_pairs *pairs = engine->pairs = scf_pairs_create(basis, WIDTH, purpose);
+    engine->coulomb = scf_coulomb_create(pairs);
+    engine->screening = purpose.screening;
+    take_tasks(engine);
     for (int bra = 0; bra < SCF_PAIR_TYPES; bra++)
         for (int ket = 0; ket <= bra; ket++)
             engine->costs[bra][ket] = scf_class_cost(bra, ket);
     engine->threads = TC_NEW(scf_cpu_thread, tc_pool_size());
     for (int t = 0; t < tc_pool_size(); t++)
         create_thread(pairs, &engine->threads[t]);
-    engine->density_f32.strips = TC_NEW(float, size + SCF_STRIP_PADDING);
-    engine->density_f64.strips = TC_NEW(double, size + SCF_STRIP_PADDING);
-    engine->density_f32.packed = TC_NEW(float, pairs->n_elements);
-    engine->density_f64.packed = TC_NEW(double, pairs->n_elements);
-    engine->block_bounds = TC_NEW(float, (size_t)pairs->n_groups * pairs->n_groups);
-    engine->slot_bounds = TC_NEW(float, n_slots);
-    engine->exchange = TC_NEW(double, size);
+
+    const size_t size = (size_t)pairs->n_functions * pairs->n_functions + SCF_STRIP_PADDING;
+    engine->n_tiles = TC_CEIL_DIV(pairs->n_batches, SCF_TILE);
+    engine->strips_f32 = SCF_SHARED_NEW(float, size);
+    engine->strips_f64 = SCF_SHARED_NEW(double, size);
+    engine->block_bounds = SCF_SHARED_NEW(float, (size_t)pairs->n_groups * pairs->n_groups);
+    engine->reach = SCF_SHARED_NEW(float, pairs->n_groups * engine->n_tiles);
+    engine->exchange = TC_NEW(double, purpose.gradient ? 0 : size);
     engine->locks = TC_NEW(pthread_mutex_t, pairs->n_groups);
     for (int g = 0; g < pairs->n_groups; g++)
         pthread_mutex_init(&engine->locks[g], NULL);
@@ -65,131 +75,48 @@ static void destroy(void *context)
     scf_cpu_engine *engine = context;
     for (int t = 0; t < tc_pool_size(); t++) {
         scf_cpu_thread *thread = &engine->threads[t];
-        void *arrays[] = {
-            thread->coulomb, thread->exchange[0], thread->exchange[1],    thread->bra,
-            thread->weights, thread->row_bounds,  thread->kets_f32.slots, thread->kets_f64.slots};
+        void *arrays[] = {thread->exchange[0],    thread->exchange[1],   thread->bra,
+                          thread->weights,        thread->row_bounds,    thread->gradient,
+                          thread->kets_f32.slots, thread->kets_f64.slots};
         for (size_t i = 0; i < TC_COUNT(arrays); i++)
             free(arrays[i]);
     }
     for (int g = 0; g < engine->pairs->n_groups; g++)
         pthread_mutex_destroy(&engine->locks[g]);
+    scf_coulomb_destroy(engine->coulomb);
     scf_pairs_destroy(engine->pairs);
-    void *arrays[] = {engine->bras,
-                      engine->threads,
-                      engine->density_f32.strips,
-                      engine->density_f64.strips,
-                      engine->density_f32.packed,
-                      engine->density_f64.packed,
-                      engine->block_bounds,
-                      engine->slot_bounds,
-                      engine->exchange,
-                      engine->locks,
-                      engine};
+    void *arrays[] = {engine->tasks,      engine->threads,      engine->strips_f32,
+                      engine->strips_f64, engine->block_bounds, engine->reach,
+                      engine->exchange,   engine->locks,        engine};
     for (size_t i = 0; i < TC_COUNT(arrays); i++)
-        free(arrays[i]);
+        scf_shared_free(arrays[i]);
 }
 
-/* ---- Before the quartets */
+/* ---- The tasks */
 
-static void lay_out_strips(void *context, tc_range groups, int thread)
+static void run_bra(scf_cpu_engine *engine, scf_cpu_thread *thread, size_t slot)
 {
-    (void)thread;
-    scf_cpu_engine *engine = context;
-    const scf_pairs *pairs = engine->pairs;
-    const size_t n = pairs->n_functions;
-    for (size_t a = groups.begin; a < groups.end; a++) {
-        const size_t start = pairs->groups[a].first * n, width = pairs->groups[a].width;
-        double *strip = (double *)engine->density_f64.strips + start;
-        float *single = (float *)engine->density_f32.strips + start;
-        for (size_t i = 0; i < width; i++)
-            for (size_t j = 0; j < n; j++)
-                single[j * width + i] =
-                    (float)(strip[j * width + i] = engine->density[start + i * n + j]);
-        for (int b = 0; b < pairs->n_groups; b++) {
-            const float *block = single + pairs->groups[b].first * width;
-            float largest = 0;
-            for (size_t i = 0; i < width * pairs->groups[b].width; i++)
-                largest = TC_MAX(largest, fabsf(block[i]));
-            engine->block_bounds[a * pairs->n_groups + b] = largest;
-        }
+    const bool gradient = engine->pairs->slopes;
+    scf_cpu_screen_kets(engine, thread, slot);
+    if (thread->kets_f32.count)
+        (gradient ? scf_cpu_differentiate_f32 : scf_cpu_contract_f32)(engine, thread, slot);
+    if (thread->kets_f64.count)
+        (gradient ? scf_cpu_differentiate_f64 : scf_cpu_contract_f64)(engine, thread, slot);
+}
+
+static void run_targets(scf_cpu_engine *engine, scf_cpu_thread *thread, size_t block)
+{
+    const float bound = engine->coulomb->blocks[block].bound;
+    const float single_below = engine->pairs->values_f32 ? (float)engine->accuracy.single_below : 0;
+    for (int order = 0; order < SCF_PAIR_ORDERS; order++) {
+        const scf_source_list *list = &engine->coulomb->lists[order];
+        const size_t all = scf_sources_reaching(list, bound, (float)engine->accuracy.neglect);
+        const size_t large = TC_MIN(all, scf_sources_reaching(list, bound, single_below));
+        if (large > 0)
+            scf_cpu_potentials_f64(engine, thread, block, order, (tc_range){0, large});
+        if (all > large)
+            scf_cpu_potentials_f32(engine, thread, block, order, (tc_range){large, all});
     }
-}
-
-/* Where element [a][b] of a slot lies in a matrix. */
-static size_t matrix_index(const scf_pairs *pairs, size_t slot, int a, int b)
-{
-    return (size_t)(pairs->slots.first[0][slot] + a) * pairs->n_functions +
-           pairs->slots.first[1][slot] + b;
-}
-
-static void pack_pairs(void *context, tc_range batches, int thread)
-{
-    (void)thread;
-    scf_cpu_engine *engine = context;
-    const scf_pairs *pairs = engine->pairs;
-    for (size_t slot = batches.begin * WIDTH; slot < batches.end * WIDTH; slot++) {
-        const scf_batch *batch = &pairs->batches[slot / WIDTH];
-        const scf_pair_shape shape = scf_shape_of(batch->type);
-        size_t at = batch->elements + slot % WIDTH;
-        for (int a = 0; a < shape.n_a; a++)
-            for (int b = 0; b < shape.n_b; b++, at += WIDTH) {
-                const double element = engine->density[matrix_index(pairs, slot, a, b)];
-                ((double *)engine->density_f64.packed)[at] = element;
-                ((float *)engine->density_f32.packed)[at] = (float)element;
-            }
-        engine->slot_bounds[slot] =
-            engine->block_bounds[(size_t)pairs->slots.group[0][slot] * pairs->n_groups +
-                                 pairs->slots.group[1][slot]];
-    }
-}
-
-/* ---- The quartets */
-
-static lane gather_bounds(const float *row_bounds, const uint32_t groups[])
-{
-    lane_int index;
-    memcpy(&index, groups, sizeof index);
-    return lane_gather(row_bounds, index);
-}
-
-/* Sort the batches up to the bra's own into those for single precision, double precision or
- * neither. */
-static void screen_kets(const scf_cpu_engine *engine, scf_cpu_thread *thread, size_t bra)
-{
-    const scf_pairs *pairs = engine->pairs;
-    const scf_slots *slots = &pairs->slots;
-    const float *row_a = engine->block_bounds + (size_t)slots->group[0][bra] * pairs->n_groups;
-    const float *row_b = engine->block_bounds + (size_t)slots->group[1][bra] * pairs->n_groups;
-    for (int g = 0; g < pairs->n_groups; g++)
-        thread->row_bounds[g] = -SCF_EXCHANGE * TC_MAX(row_a[g], row_b[g]);
-
-    const float neglect = (float)engine->accuracy.neglect / slots->bound[bra];
-    const float single_below =
-        pairs->values_f32 ? (float)engine->accuracy.single_below / slots->bound[bra] : 0;
-    const float least_bound = neglect / (SCF_COULOMB * engine->density_bound);
-    const lane own = lane_broadcast(engine->slot_bounds[bra]);
-    size_t n_single = 0, n_double = 0;
-    for (size_t slot = 0; slot <= bra; slot += WIDTH) {
-        if (pairs->batches[slot / WIDTH].bound < least_bound)
-            continue;
-        const lane coulomb = SCF_COULOMB * lane_max(own, lane_load(engine->slot_bounds + slot));
-        const lane exchange = lane_max(gather_bounds(thread->row_bounds, slots->group[0] + slot),
-                                       gather_bounds(thread->row_bounds, slots->group[1] + slot));
-        const lane weight = lane_max(coulomb, exchange),
-                   size = weight * lane_load(slots->bound + slot);
-        lane_store(thread->weights + slot, weight);
-
-        const unsigned needed = lane_mask_bits(size >= neglect), low_half = (1u << WIDTH / 2) - 1;
-        const bool in_double = lane_any(size >= single_below);
-        thread->kets_f32.slots[n_single] = slot;
-        n_single += (needed != 0) & !in_double;
-        thread->kets_f64.slots[n_double] = slot;
-        n_double += ((needed & low_half) != 0) & in_double;
-        thread->kets_f64.slots[n_double] = slot + WIDTH / 2;
-        n_double += ((needed & ~low_half) != 0) & in_double;
-    }
-    thread->kets_f32.count = n_single;
-    thread->kets_f64.count = n_double;
 }
 
 /* Far pairs underflow, and subnormal numbers are slow. Returns the mode to restore. */
@@ -205,96 +132,134 @@ static unsigned set_float_mode(unsigned mode, bool add_flush_to_zero)
 #endif
 }
 
-static void contract_bras(void *context, tc_range bras, int thread_number)
+/* Processor time, which other programs on the same core do not inflate. */
+static double thread_seconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+static void run_tasks(void *context, tc_range turns, int thread_number)
 {
     scf_cpu_engine *engine = context;
     scf_cpu_thread *thread = &engine->threads[thread_number];
+    const size_t n_slots = engine->pairs->n_batches * WIDTH;
     if (thread_number == 0 && tc_now() > engine->show_progress_from)
-        tc_progress((double)bras.begin / engine->n_bras, "Fock build");
+        tc_progress((double)turns.begin / engine->n_tasks,
+                    engine->pairs->slopes ? "gradient" : "Fock build");
     const unsigned mode = set_float_mode(0, true);
-    for (size_t i = bras.begin; i < bras.end; i++) {
-        screen_kets(engine, thread, engine->bras[i]);
-        if (thread->kets_f32.count)
-            scf_cpu_contract_f32(engine, thread, engine->bras[i]);
-        if (thread->kets_f64.count)
-            scf_cpu_contract_f64(engine, thread, engine->bras[i]);
+    for (size_t i = turns.begin; i < turns.end; i++) {
+        const size_t task = engine->tasks[i];
+        const double start = engine->task_seconds ? thread_seconds() : 0;
+        if (task < n_slots)
+            run_bra(engine, thread, task);
+        else
+            run_targets(engine, thread, task - n_slots);
+        if (engine->task_seconds)
+            engine->task_seconds[task] = thread_seconds() - start;
     }
     set_float_mode(mode, false);
 }
 
-/* ---- After the quartets. The sums are left at zero for the next build. */
-
-static void collect_exchange(void *context, tc_range groups, int thread)
+static void run_build(scf_cpu_engine *engine, scf_channel channel, const double *density,
+                      scf_accuracy accuracy)
 {
-    (void)thread;
-    scf_cpu_engine *engine = context;
-    const size_t n = engine->pairs->n_functions;
-    for (size_t a = groups.begin; a < groups.end; a++) {
-        const size_t start = engine->pairs->groups[a].first * n,
-                     width = engine->pairs->groups[a].width;
-        for (size_t i = 0; i < width; i++)
-            for (size_t j = 0; j < n; j++)
-                engine->half_g[start + i * n + j] =
-                    SCF_EXCHANGE * engine->exchange[start + j * width + i];
-        memset(engine->exchange + start, 0, width * n * sizeof(double));
-    }
-}
-
-static void collect_coulomb(void *context, tc_range batches, int thread)
-{
-    (void)thread;
-    scf_cpu_engine *engine = context;
-    const scf_pairs *pairs = engine->pairs;
-    const int n_threads = tc_pool_size();
-    for (size_t k = batches.begin; k < batches.end; k++) {
-        const scf_pair_shape shape = scf_shape_of(pairs->batches[k].type);
-        for (int ab = 0; ab < shape.n_a * shape.n_b; ab++) {
-            double sum[WIDTH] = {0};
-            for (int t = 0; t < n_threads; t++) {
-                double *part = engine->threads[t].coulomb + pairs->batches[k].elements + ab * WIDTH;
-                for (int i = 0; i < WIDTH; i++) {
-                    sum[i] += part[i];
-                    part[i] = 0;
-                }
-            }
-            for (int i = 0; i < WIDTH; i++)
-                engine
-                    ->half_g[matrix_index(pairs, k * WIDTH + i, ab / shape.n_b, ab % shape.n_b)] +=
-                    SCF_COULOMB * sum[i];
-        }
-    }
-}
-
-static scf_work two_electron(void *context, const double *density, scf_accuracy accuracy, double *g)
-{
-    scf_cpu_engine *engine = context;
-    const scf_pairs *pairs = engine->pairs;
-    const int n = pairs->n_functions;
     engine->density = density;
     engine->accuracy = accuracy;
     engine->show_progress_from = tc_now() + 2;
-    tc_pool_for(pairs->n_groups, lay_out_strips, engine);
-    tc_pool_for_dynamic(pairs->n_batches, 32, pack_pairs, engine);
-    engine->density_bound = 0;
-    for (size_t i = 0; i < (size_t)pairs->n_groups * pairs->n_groups; i++)
-        engine->density_bound = TC_MAX(engine->density_bound, engine->block_bounds[i]);
+    for (int t = 0; t < tc_pool_size(); t++) {
+        memset(&engine->threads[t].tallies_f32, 0, sizeof(scf_cpu_tallies));
+        memset(&engine->threads[t].tallies_f64, 0, sizeof(scf_cpu_tallies));
+    }
+    scf_cpu_take_density(engine);
+    if (channel == SCF_CHARGE)
+        scf_coulomb_take_density(engine->coulomb, density);
+    tc_pool_for_dynamic(channel == SCF_CHARGE ? engine->n_tasks : engine->n_bras, 2, run_tasks,
+                        engine);
+}
 
-    tc_pool_for_dynamic(engine->n_bras, 2, contract_bras, engine);
+/* ---- The results */
 
-    engine->half_g = engine->density_f64.strips; /* no longer needed */
-    tc_pool_for(pairs->n_groups, collect_exchange, engine);
-    tc_pool_for_dynamic(pairs->n_batches, 32, collect_coulomb, engine);
-    tc_ranks_sum(engine->half_g, (size_t)n * n);
-    scf_host_algebra.add_transpose(n, engine->half_g, 1, g);
+/* Turn the strips of exchange sums into rows of the matrix M of pairs.h, in place. */
+static void strips_to_rows(void *context, tc_range groups, int thread)
+{
+    scf_cpu_engine *engine = context;
+    const size_t n = engine->pairs->n_functions;
+    double *strip = engine->threads[thread].exchange[0];
+    for (size_t a = groups.begin; a < groups.end; a++) {
+        const size_t width = engine->pairs->groups[a].width;
+        double *rows = engine->exchange + engine->pairs->groups[a].first * n;
+        memcpy(strip, rows, width * n * sizeof(double));
+        for (size_t i = 0; i < width; i++)
+            for (size_t j = 0; j < n; j++)
+                rows[i * n + j] = SCF_EXCHANGE * strip[j * width + i];
+    }
+    memset(strip, 0, SCF_MAX_WIDTH * n * sizeof(double));
+}
+
+static void add_tallies(const scf_cpu_tallies *tallies, scf_work *work)
+{
+    const scf_cpu_tally *all = (const scf_cpu_tally *)tallies;
+    for (size_t i = 0; i < sizeof *tallies / sizeof(scf_cpu_tally); i++) {
+        work->flops += all[i].flops;
+        work->bytes += all[i].bytes;
+    }
+}
+
+static void clear_exchange(scf_cpu_engine *engine)
+{
+    const size_t n = engine->pairs->n_functions;
+    memset(engine->exchange, 0, n * n * sizeof(double));
+}
+
+static scf_work two_electron(void *context, scf_channel channel, const double *density,
+                             scf_accuracy accuracy, double *g)
+{
+    scf_cpu_engine *engine = context;
+    const int n = engine->pairs->n_functions;
+    clear_exchange(engine);
+    run_build(engine, channel, density, accuracy);
+    tc_pool_for(engine->pairs->n_groups, strips_to_rows, engine);
+    if (channel == SCF_CHARGE)
+        scf_coulomb_add_matrix(engine->coulomb, engine->exchange);
+    tc_ranks_sum(engine->exchange, (size_t)n * n);
+    scf_host_algebra.add_transpose(n, engine->exchange, 1, g);
 
     scf_work work = {0, 0};
     for (int t = 0; t < tc_pool_size(); t++) {
-        work.flops += engine->threads[t].work.flops;
-        work.bytes += engine->threads[t].work.bytes;
-        engine->threads[t].work = (scf_work){0, 0};
+        add_tallies(&engine->threads[t].tallies_f32, &work);
+        add_tallies(&engine->threads[t].tallies_f64, &work);
     }
     return work;
 }
 
-const scf_backend scf_cpu_backend = {&scf_host_algebra, scf_cpu_one_electron, create, destroy,
-                                     two_electron};
+static void gradient(void *context, scf_channel channel, const double *density,
+                     scf_accuracy accuracy, double (*sum)[3])
+{
+    scf_cpu_engine *engine = context;
+    run_build(engine, channel, density, accuracy);
+    if (channel == SCF_CHARGE)
+        scf_coulomb_add_gradient(engine->coulomb, density, sum);
+    for (int t = 0; t < tc_pool_size(); t++)
+        for (int atom = 0; atom < engine->pairs->basis->molecule->n_atoms; atom++)
+            for (int axis = 0; axis < 3; axis++) {
+                sum[atom][axis] += engine->threads[t].gradient[atom][axis];
+                engine->threads[t].gradient[atom][axis] = 0;
+            }
+}
+
+static void profile(void *context, const double *density, scf_accuracy accuracy, int planned_ranks)
+{
+    scf_cpu_engine *engine = context;
+    const size_t n_tasks = engine->pairs->n_batches * WIDTH + engine->coulomb->n_blocks;
+    engine->task_seconds = TC_NEW(double, n_tasks);
+    run_build(engine, SCF_CHARGE, density, accuracy);
+    tc_ranks_sum(engine->task_seconds, n_tasks);
+    scf_cpu_report_profile(engine, planned_ranks);
+    free(engine->task_seconds);
+    engine->task_seconds = NULL;
+}
+
+const scf_backend scf_cpu_backend = {&scf_host_algebra, scf_cpu_one_electron, WIDTH,    create,
+                                     destroy,           two_electron,         gradient, profile};

@@ -7,61 +7,91 @@
 #ifndef SCF_CPU_ENGINE_H
 #define SCF_CPU_ENGINE_H
 
+#include "common/pool.h"
 #include "common/simd.h"
-#include "scf/backend.h"
-#include "scf/pairs.h"
+#include "scf/cost.h"
 
 #include <pthread.h>
 
 enum {
-    SCF_CPU_WIDTH =
-        TC_SIMD_BYTES / sizeof(float), /* a batch is one vector of floats or two of doubles */
-    SCF_STRIP_PADDING = 4,             /* for the overrun of kernel/rows.h */
+    /* A batch is one vector of floats or two of doubles. */
+    SCF_CPU_WIDTH = TC_SIMD_BYTES / sizeof(float),
+    SCF_TILE = 4,           /* batches that are screened together */
+    SCF_STRIP_PADDING = 32, /* for the overrun of kernel/rows.h, and for whole runs in a flush */
 };
-
-/* The density in one precision. */
-typedef struct {
-    void *strips; /* of all shells, one after the other */
-    void *packed; /* [batch][a][b][slot] */
-} scf_cpu_density;
 
 /* The kets that one bra meets in one precision, by the first slot of each vector, in order. */
 typedef struct {
     size_t count, *slots;
 } scf_cpu_kets;
 
+/* The work of one kernel in one precision. Seconds are taken only in a profile. */
 typedef struct {
-    _Alignas(64) scf_work work;
-    double *coulomb;   /* [batch][a][b][slot] */
+    double flops, bytes, seconds;
+} scf_cpu_tally;
+
+typedef struct {
+    scf_cpu_tally exchange[SCF_PAIR_TYPES][SCF_PAIR_TYPES];
+    scf_cpu_tally coulomb[SCF_PAIR_ORDERS + 1][SCF_PAIR_ORDERS];
+} scf_cpu_tallies;
+
+typedef struct {
+    _Alignas(64) scf_cpu_tallies tallies_f32, tallies_f64;
     void *exchange[2]; /* the strips of the bra's shells, in either precision; zero between bras */
     void *bra;         /* room for its primitives */
     float *weights;    /* [slot]: a bound on the density that meets the bra and this ket */
-    float *row_bounds; /* [group]: the largest density between it and either shell of the bra */
+    float *row_bounds; /* [group] */
     scf_cpu_kets kets_f32, kets_f64;
+    double (*gradient)[3];
 } scf_cpu_thread;
 
 typedef struct {
     scf_pairs *pairs;
-    size_t n_bras, *bras; /* this rank's slots, the costliest types first */
+    scf_coulomb_engine *coulomb;
+    double screening;
+    size_t n_tasks, *tasks; /* this rank's (cost.h): the bras, the costliest types first ... */
+    size_t n_bras;          /* ... and after this many the blocks of targets */
+    size_t n_tiles;
     scf_cpu_thread *threads;
     scf_cost costs[SCF_PAIR_TYPES][SCF_PAIR_TYPES];
 
-    /* Of the build under way. */
+    /* Of the build under way. The density's forms are shared by the ranks of a node. */
     scf_accuracy accuracy;
     const double *density;
-    scf_cpu_density density_f32, density_f64;
+    double *strips_f64; /* of all shells, one after the other */
+    float *strips_f32;
     float *block_bounds;       /* [group][group]: the largest element of the density */
-    float *slot_bounds;        /* the same for each slot's pair */
-    float density_bound;       /* and of all */
+    float *reach;              /* [group][tile]: the largest bound of a ket times such an element */
+    float density_bound;       /* the largest of all elements */
     double *exchange;          /* strips of all shells */
     pthread_mutex_t *locks;    /* one for each of those */
-    double *half_g;            /* the matrix M of pairs.h */
+    double *task_seconds;      /* in a profile, else NULL */
     double show_progress_from; /* a time; short builds leave the progress line to the SCF loop */
 } scf_cpu_engine;
 
-/* Add the quartets of a bra with the thread's list of kets to its Coulomb sums and to `exchange`.
- */
+/* screen.c: lay out and bound engine->density, collectively; list the kets of one bra. */
+void scf_cpu_take_density(scf_cpu_engine *engine);
+void scf_cpu_screen_kets(const scf_cpu_engine *engine, scf_cpu_thread *thread, size_t bra_slot);
+
+/* Add the quartets of a bra with the thread's list of kets to engine->exchange. */
 void scf_cpu_contract_f32(scf_cpu_engine *engine, scf_cpu_thread *thread, size_t bra_slot);
 void scf_cpu_contract_f64(scf_cpu_engine *engine, scf_cpu_thread *thread, size_t bra_slot);
+
+/* Add the derivatives of the same quartets by the bra's atoms to thread->gradient. */
+void scf_cpu_differentiate_f32(scf_cpu_engine *engine, scf_cpu_thread *thread, size_t bra_slot);
+void scf_cpu_differentiate_f64(scf_cpu_engine *engine, scf_cpu_thread *thread, size_t bra_slot);
+
+/* Add the potentials of some sources of one order to a block of targets. */
+void scf_cpu_potentials_f32(scf_cpu_engine *engine, scf_cpu_thread *thread, size_t block, int order,
+                            tc_range sources);
+void scf_cpu_potentials_f64(scf_cpu_engine *engine, scf_cpu_thread *thread, size_t block, int order,
+                            tc_range sources);
+
+/* The flops per second of the calling thread in a loop of multiply-adds. */
+double scf_cpu_peak_f32(void);
+double scf_cpu_peak_f64(void);
+
+/* profile.c: report the tallies and the times of the tasks. Collective. */
+void scf_cpu_report_profile(const scf_cpu_engine *engine, int planned_ranks);
 
 #endif

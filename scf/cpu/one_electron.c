@@ -6,34 +6,41 @@
 
 #include "scf/backend.h"
 #include "scf/hermite.h"
-#include "scf/kernel/quartet.h"
+#include "scf/kernel/steps.h"
 
 enum { HERMITES = SCF_UP_TO_DEGREE(2 * SCF_MAX_L) };
 
 /* A product of primitives is left out if its decay is below exp(-farthest). */
-static const double farthest = 46;
+static const double farthest = 40;
+
+/* The nuclei from `first` on, one per lane; lanes past the last have no charge. */
+SCF_INLINE lane load_nuclei(const scf_molecule *molecule, int first, lane position[3])
+{
+    lane charge;
+    TC_UNROLL
+    for (int i = 0; i < TC_LANES; i++) {
+        const int atom = TC_MIN(first + i, molecule->n_atoms - 1);
+        charge[i] = atom == first + i ? -molecule->element[atom] : 0;
+        for (int axis = 0; axis < 3; axis++)
+            position[axis][i] = molecule->position[atom][axis];
+    }
+    return charge;
+}
 
 /* potential[h] = the sum over nuclei of -Z sqrt(p) R_h. `atom` is the centre A. */
 SCF_INLINE void sum_over_nuclei(int order, const scf_molecule *molecule, const double atom[3],
                                 const scf_product *product, double potential[])
 {
     const double *table = scf_boys_table_f64();
+    const lane inverse_exponent = lane_broadcast(1 / product->exponent);
     lane sum[HERMITES];
     scf_clear(sum, SCF_UP_TO_DEGREE(order));
     for (int first = 0; first < molecule->n_atoms; first += TC_LANES) {
-        lane distance[3], charge = lane_zero(), seeds[2 * SCF_MAX_L + 1],
-                          r[SCF_UP_TO_DEGREE(SCF_MAX_ORDER)];
-        lane_int index = {0};
-        for (int i = 0; i < TC_LANES; i++) {
-            const bool exists = first + i < molecule->n_atoms;
-            index[i] = exists ? 3 * (first + i) : 0;
-            charge[i] = exists ? -molecule->element[first + i] : 0;
-        }
+        lane distance[3], seeds[2 * SCF_MAX_L + 1], r[SCF_UP_TO_DEGREE(SCF_LAST_WRITTEN_ORDER)];
+        const lane charge = load_nuclei(molecule, first, distance);
         for (int axis = 0; axis < 3; axis++)
-            distance[axis] = (atom[axis] - lane_gather(&molecule->position[0][axis], index)) +
-                             product->from_a[axis];
-        scf_coulomb_seeds(order, table, lane_broadcast(1 / product->exponent), distance, charge,
-                          seeds);
+            distance[axis] = (atom[axis] - distance[axis]) + product->from_a[axis];
+        scf_coulomb_seeds(order, true, table, inverse_exponent, distance, charge, seeds);
         scf_coulomb_step(order, seeds, distance, r);
         for (int h = 0; h < SCF_UP_TO_DEGREE(order); h++)
             sum[h] += r[h];
@@ -84,9 +91,10 @@ static void add_primitives(const scf_molecule *molecule, const scf_shell *a, int
     const double alpha = a->exponents[on_a], beta = b->exponents[on_b],
                  width = M_PI / (alpha + beta);
     scf_product product;
-    double potential[HERMITES] = {0};
+    double potential[HERMITES];
     scf_expand_product(alpha, beta, separation, a->l + 1, b->l + 1, &product);
-    nuclear_potential(a->l + b->l, molecule, a->centre, &product, potential);
+    if (molecule->n_atoms > 0)
+        nuclear_potential(a->l + b->l, molecule, a->centre, &product, potential);
     const double factor =
         a->coefficients[on_a] * b->coefficients[on_b] * product.decay * width * sqrt(width);
 
@@ -97,7 +105,8 @@ static void add_primitives(const scf_molecule *molecule, const scf_shell *a, int
             for (int axis = 0; axis < 3; axis++)
                 s[axis] = product.e[axis][m.power[axis]][n.power[axis]][0];
             blocks[SCF_OVERLAP][i][j] += factor * s[0] * s[1] * s[2];
-            blocks[SCF_CORE][i][j] += factor * attraction(&product, m, n, potential);
+            if (molecule->n_atoms > 0)
+                blocks[SCF_CORE][i][j] += factor * attraction(&product, m, n, potential);
             for (int axis = 0; axis < 3; axis++) {
                 const double across = factor * s[(axis + 1) % 3] * s[(axis + 2) % 3];
                 const double from_a = product.e[axis][m.power[axis] + 1][n.power[axis]][0];

@@ -3,13 +3,18 @@
 #include "scf/cuda/gpu.h"
 
 #include "common/device.cuh"
+#include "common/memory.h"
+#include "common/ranks.h"
+#include "scf/shared.h"
 
 #include <cublas_v2.h>
+#include <cusolverDn.h>
 #include <math.h>
 
 enum { THREADS = 256, MOST_BLOCKS = 1024 };
 
 static cublasHandle_t blas;
+static cusolverDnHandle_t solver;
 static tc_stream *queue;
 static double *device_largest;
 
@@ -19,19 +24,29 @@ static void check_blas(cublasStatus_t status, const char *what)
         tc_fail(TC_EXIT_FAILED, "cuBLAS: %s: %s", what, cublasGetStatusString(status));
 }
 
-void scf_gpu_algebra_start(tc_stream *stream)
+static void check_solver(cusolverStatus_t status, const char *what)
 {
-    queue = stream;
+    if (status != CUSOLVER_STATUS_SUCCESS)
+        tc_fail(TC_EXIT_FAILED, "cuSOLVER: %s: status %d", what, (int)status);
+}
+
+static void open_libraries(void)
+{
+    queue = tc_stream_create();
     check_blas(cublasCreate(&blas), "starting");
-    check_blas(cublasSetStream(blas, stream), "choosing the stream");
+    check_blas(cublasSetStream(blas, queue), "choosing the stream");
+    check_solver(cusolverDnCreate(&solver), "starting");
+    check_solver(cusolverDnSetStream(solver, queue), "choosing the stream");
     device_largest = TC_DEVICE_NEW(double, 1);
 }
 
-void scf_gpu_algebra_stop(void)
+static void close_libraries(void)
 {
     tc_stream_wait(queue);
     tc_device_free(device_largest);
     check_blas(cublasDestroy(blas), "stopping");
+    check_solver(cusolverDnDestroy(solver), "stopping");
+    tc_stream_destroy(queue);
 }
 
 static double *allocate(size_t count)
@@ -56,8 +71,15 @@ static void upload(double *matrix, const double *host, size_t count)
 
 static void download(double *host, const double *matrix, size_t count)
 {
-    tc_device_download(host, matrix, count * sizeof(double), queue);
+    if (scf_shared_meet(host))
+        tc_device_download(host, matrix, count * sizeof(double), queue);
     tc_stream_wait(queue);
+    scf_shared_meet(host);
+}
+
+static void copy(double *to, const double *from, size_t count)
+{
+    tc_device_copy(to, from, count * sizeof(double), queue);
 }
 
 static void multiply(scf_product_form form, int rows, int columns, int inner, double factor,
@@ -125,5 +147,54 @@ static double largest(int n, const double *x)
     return isnan(most) ? INFINITY : most;
 }
 
-const scf_algebra scf_gpu_algebra = {allocate, release,       upload, download, multiply,
-                                     combine,  add_transpose, dot,    largest};
+/* Returns cuSOLVER's `info`. Its 64-bit interface takes a workspace of any size. */
+static int solve(int n, double *matrix, double eigenvalues[])
+{
+    const cusolverEigMode_t job = CUSOLVER_EIG_MODE_VECTOR;
+    const cublasFillMode_t lower = CUBLAS_FILL_MODE_LOWER;
+    double *values = allocate(n);
+    int *device_info = TC_DEVICE_NEW(int, 1), info;
+    cusolverDnParams_t settings;
+    size_t device_bytes, host_bytes;
+    check_solver(cusolverDnCreateParams(&settings), "starting");
+    check_solver(cusolverDnXsyevd_bufferSize(solver, settings, job, lower, n, CUDA_R_64F, matrix, n,
+                                             CUDA_R_64F, values, CUDA_R_64F, &device_bytes,
+                                             &host_bytes),
+                 "sizing the workspace");
+    void *on_device = tc_device_allocate(TC_MAX(device_bytes, 1), 1);
+    void *on_host = tc_allocate(host_bytes, 1);
+    check_solver(cusolverDnXsyevd(solver, settings, job, lower, n, CUDA_R_64F, matrix, n,
+                                  CUDA_R_64F, values, CUDA_R_64F, on_device, device_bytes, on_host,
+                                  host_bytes, device_info),
+                 "diagonalising");
+    tc_device_download(&info, device_info, sizeof info, queue);
+    download(eigenvalues, values, n);
+    check_solver(cusolverDnDestroyParams(settings), "stopping");
+    free(on_host);
+    tc_device_free(on_device);
+    tc_device_free(device_info);
+    release(values);
+    return info;
+}
+
+/* On rank 0's GPU, since two GPUs could choose differently among degenerate orbitals. */
+static void diagonalise(int n, double *matrix, double eigenvalues[])
+{
+    const int info = tc_rank() == 0 ? solve(n, matrix, eigenvalues) : 0;
+    tc_fail_if_any(info != 0, TC_EXIT_FAILED,
+                   "cannot diagonalise a matrix of order %d (cuSOLVER's info is %d)", n, info);
+    if (tc_rank_count() == 1)
+        return;
+    const size_t size = (size_t)n * n;
+    double *vectors = TC_NEW(double, size);
+    if (tc_rank() == 0)
+        download(vectors, matrix, size);
+    tc_ranks_broadcast(vectors, size * sizeof(double), 0);
+    tc_ranks_broadcast(eigenvalues, n * sizeof(double), 0);
+    upload(matrix, vectors, size);
+    free(vectors);
+}
+
+const scf_algebra scf_gpu_algebra = {
+    open_libraries, close_libraries, allocate,      release, upload,  download,   copy,
+    multiply,       combine,         add_transpose, dot,     largest, diagonalise};

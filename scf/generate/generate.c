@@ -3,8 +3,9 @@
  *     generate types   the types of shell pair, their shapes, and the list of quartet classes
  *     generate steps   the Hermite recurrence per order, and the two expansions per pair type
  *
- * Code is written per order and per pair type, never per class, so its size stays small.
- * kernel/quartet.h puts the steps together. */
+ * Code is written per order and per pair type, never per class, so its size stays small. The
+ * longest steps are not written out at all: they get tables, for the loops of kernel/steps.h.
+ * kernel/quartet.h puts them together. */
 #include "scf/kinds.h"
 
 #include <stdbool.h>
@@ -14,8 +15,13 @@
 
 enum {
     N_TYPES = SCF_KINDS * (SCF_KINDS + 1) / 2,
-    MAX_ORDER = 4 * SCF_MAX_L,
     PAIR_HERMITES = SCF_UP_TO_DEGREE(2 * SCF_MAX_L),
+    BRA_HERMITES = SCF_UP_TO_DEGREE(2 * SCF_MAX_L + 1), /* in a gradient */
+    LAST_WRITTEN_ORDER = 8,
+    MOST_WRITTEN_TERMS = 336,
+    /* A class whose innermost loop has more multiply-adds gains nothing from a kernel of its own.
+     */
+    MOST_IN_OWN_KERNEL = 480,
     /* Longer steps are compiled once and called, instead of being inlined into every class. */
     LAST_INLINED_ORDER = 4,
     MOST_INLINED_TERMS = 50,
@@ -50,9 +56,24 @@ static void list_types(void)
     qsort(types, N_TYPES, sizeof *types, by_terms);
 }
 
+static int count_written_types(void)
+{
+    int count = 0;
+    while (count < N_TYPES && types[count].n_terms <= MOST_WRITTEN_TERMS)
+        count++;
+    return count;
+}
+
+static bool has_own_kernel(const pair_type *bra, const pair_type *ket)
+{
+    return bra->kind_a != SCF_F && ket->kind_a != SCF_F &&
+           SCF_UP_TO_DEGREE(bra->order) * ket->n_terms <= MOST_IN_OWN_KERNEL;
+}
+
 static void write_types(void)
 {
-    printf("enum { SCF_PAIR_TYPES = %d };\n\n", N_TYPES);
+    printf("enum { SCF_PAIR_TYPES = %d, SCF_WRITTEN_TYPES = %d, SCF_LAST_WRITTEN_ORDER = %d };\n\n",
+           N_TYPES, count_written_types(), LAST_WRITTEN_ORDER);
     puts("typedef struct {\n    int kind_a, kind_b, n_a, n_b, order, n_hermite, n_terms;\n"
          "} scf_pair_shape;\n\n"
          "TC_INLINE scf_pair_shape scf_shape_of(int type)\n{\n    switch (type) {");
@@ -66,11 +87,14 @@ static void write_types(void)
     printf("    }\n}\n\n#define SCF_FOR_EACH_TYPE(X)");
     for (int t = 0; t < N_TYPES; t++)
         printf(" X(%d)", t);
-    puts("\n\n/* X(bra type, ket type, name, n_a, n_b, n_c, n_d, bra order, ket order) */\n"
+    puts("\n\n/* The classes that have a kernel of their own:\n"
+         " * X(bra type, ket type, name, n_a, n_b, n_c, n_d, bra order, ket order) */\n"
          "#define SCF_FOR_EACH_CLASS(X) \\");
     for (int b = 0; b < N_TYPES; b++)
         for (int k = 0; k <= b; k++) {
             const pair_type *bra = &types[b], *ket = &types[k];
+            if (!has_own_kernel(bra, ket))
+                continue;
             printf("    X(%d, %d, %s_%s_%s_%s, %d, %d, %d, %d, %d, %d) \\\n", b, k,
                    scf_shape_of_kind(bra->kind_a).name, scf_shape_of_kind(bra->kind_b).name,
                    scf_shape_of_kind(ket->kind_a).name, scf_shape_of_kind(ket->kind_b).name,
@@ -81,7 +105,7 @@ static void write_types(void)
 
 /* ---- R^n(m + 1 along an axis) = distance R^(n+1)(m) + m R^(n+1)(m - 1), from R^n(0) = g[n] */
 
-typedef bool known_values[MAX_ORDER + 1][SCF_UP_TO_DEGREE(MAX_ORDER)];
+typedef bool known_values[LAST_WRITTEN_ORDER + 1][SCF_UP_TO_DEGREE(LAST_WRITTEN_ORDER)];
 
 /* The axis with the lowest power that is not zero needs the fewest operations. */
 static int axis_to_lower(scf_monomial m)
@@ -130,14 +154,76 @@ static void write_coulomb(int order)
     puts("}\n");
 }
 
+static void open_table(const char *comment, const char *name)
+{
+    printf("/* %s */\nSCF_INLINE const unsigned short *scf_%s(void)\n{\n"
+           "    static const unsigned short table[] = {",
+           comment, name);
+}
+
+static void close_table(void)
+{
+    puts("};\n    return table;\n}\n");
+}
+
+static void write_recurrence_table(void)
+{
+    open_table("[monomial]: axis, m, and the monomials one and two lower", "recurrence_table");
+    printf("0,0,0,0,");
+    for (int h = 1; h < SCF_UP_TO_DEGREE(SCF_MAX_ORDER); h++) {
+        scf_monomial m = scf_monomial_at(h);
+        const int axis = axis_to_lower(m), factor = --m.power[axis], once = scf_monomial_index(m);
+        m.power[axis] -= factor > 0;
+        printf("%d,%d,%d,%d,\n", axis, factor, once, scf_monomial_index(m));
+    }
+    close_table();
+}
+
 /* ---- The expansions */
+
+/* A type's terms in runs: one for each function pair, or for each Hermite Gaussian. Returns the
+ * length of that part of the table, and prints it if asked. */
+static int write_runs(const pair_type *type, bool by_hermite, bool print)
+{
+    const int n_runs = by_hermite ? SCF_UP_TO_DEGREE(type->order) : type->n_a * type->n_b;
+    for (int run = 0; print && run < n_runs; run++) {
+        int members[SCF_MAX_TERMS], count = 0;
+        for (int i = 0; i < type->n_terms; i++) {
+            const scf_term *term = &type->terms[i];
+            if (run == (by_hermite ? term->h : term->a * type->n_b + term->b))
+                members[count++] = i;
+        }
+        printf("\n%d,", count);
+        for (int k = 0; k < count; k++) {
+            const scf_term *term = &type->terms[members[k]];
+            if (by_hermite)
+                printf("%d,%d,", members[k], term->a * type->n_b + term->b);
+            else
+                printf("%d,", term->h);
+        }
+    }
+    return n_runs + type->n_terms * (by_hermite ? 2 : 1);
+}
+
+/* The table opens with the place of each type's runs. */
+static void write_term_table(const char *comment, const char *name, bool by_hermite)
+{
+    open_table(comment, name);
+    for (int t = 0, place = N_TYPES; t < N_TYPES; t++) {
+        printf("%d,", place);
+        place += write_runs(&types[t], by_hermite, false);
+    }
+    for (int t = 0; t < N_TYPES; t++)
+        write_runs(&types[t], by_hermite, true);
+    close_table();
+}
 
 static void write_product_table(void)
 {
     printf("SCF_INLINE int hermite_product(int first, int second)\n{\n"
            "    static const unsigned short index[%d][%d] = {\n",
-           PAIR_HERMITES, PAIR_HERMITES);
-    for (int i = 0; i < PAIR_HERMITES; i++) {
+           BRA_HERMITES, PAIR_HERMITES);
+    for (int i = 0; i < BRA_HERMITES; i++) {
         printf("        {");
         for (int j = 0; j < PAIR_HERMITES; j++) {
             scf_monomial product = scf_monomial_at(i);
@@ -160,7 +246,7 @@ static void write_sum(const pair_type *type, int a, int b, bool is_ket)
 {
     for (int i = 0; i < type->n_terms; i++) {
         const scf_term *term = &type->terms[i];
-        const int h = scf_monomial_index(term->hermite);
+        const int h = term->h;
         if (term->a != a || term->b != b)
             continue;
         if (is_ket)
@@ -221,18 +307,24 @@ static void write_choice(const char *step, int count, const char *parameters, co
 
 static void write_steps(void)
 {
-    for (int order = 0; order <= MAX_ORDER; order++)
+    const int n_written = count_written_types();
+    for (int order = 0; order <= LAST_WRITTEN_ORDER; order++)
         write_coulomb(order);
+    write_recurrence_table();
     write_product_table();
-    for (int t = 0; t < N_TYPES; t++) {
+    write_term_table("per function pair: a count, then the Hermite Gaussian of each term",
+                     "terms_by_functions", false);
+    write_term_table("per Hermite Gaussian: a count, then each term and its function pair",
+                     "terms_by_hermite", true);
+    for (int t = 0; t < n_written; t++) {
         write_ket(t);
         write_bra(t);
     }
-    write_choice("coulomb", MAX_ORDER + 1, "const lane *g, const lane *distance, lane *r",
+    write_choice("coulomb", LAST_WRITTEN_ORDER + 1, "const lane *g, const lane *distance, lane *r",
                  "g, distance, r");
-    write_choice("ket", N_TYPES, "int row, int h, const lane *r, const real *e, lane *out",
+    write_choice("ket", n_written, "int row, int h, const lane *r, const real *e, lane *out",
                  "row, h, r, e, out");
-    write_choice("bra", N_TYPES, "const lane *half, int stride, const real *e, lane *out",
+    write_choice("bra", n_written, "const lane *half, int stride, const real *e, lane *out",
                  "half, stride, e, out");
 }
 

@@ -1,5 +1,4 @@
-/* boys.h: the Boys function F_n(T), the integral of u^2n exp(-T u^2) from 0 to 1, without a branch.
- */
+/* boys.h: the Boys function F_n(T), the integral of u^2n exp(-T u^2) from 0 to 1. */
 #ifndef SCF_KERNEL_BOYS_H
 #define SCF_KERNEL_BOYS_H
 
@@ -43,13 +42,22 @@ SCF_INLINE void scf_boys(int order, const real *table, lane t, lane f[])
 /* What the Hermite recurrence starts from, for two Gaussian charges a distance R apart whose
  * inverse exponents add up to 1 / alpha: g[n] = scale sqrt(alpha) (-2 alpha)^n F_n(alpha R^2). Past
  * the table's limit the charges act as points and g no longer depends on alpha. So alpha is lowered
- * until T is at the limit, and one formula serves near and far. */
-SCF_INLINE void scf_coulomb_seeds(int order, const real *table, lane inverse_alpha,
+ * until T is at the limit, and one formula serves near and far. With `shortcut`, lanes that are
+ * all far skip the table. */
+SCF_INLINE void scf_coulomb_seeds(int order, bool shortcut, const real *table, lane inverse_alpha,
                                   const lane distance[3], lane scale, lane g[])
 {
     const lane r2 =
         distance[0] * distance[0] + distance[1] * distance[1] + distance[2] * distance[2];
     const real inverse_limit = (real)(1.0 / SCF_BOYS_LIMIT(TC_REAL_BITS, order));
+    if (shortcut && !lane_any(r2 * inverse_limit < inverse_alpha)) {
+        const lane inverse_r = lane_rsqrt(r2), inverse_r2 = inverse_r * inverse_r;
+        g[0] = scale * (real)(1 / M_2_SQRTPI) * inverse_r;
+        TC_UNROLL
+        for (int n = 1; n <= order; n++)
+            g[n] = g[n - 1] * (inverse_r2 * (real)(1 - 2 * n));
+        return;
+    }
     const lane root = lane_rsqrt(lane_max(inverse_alpha, r2 * inverse_limit));
     const lane alpha = root * root, step = (real)-2 * alpha;
     scf_boys(order, table, alpha * r2, g);

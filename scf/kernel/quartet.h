@@ -1,31 +1,24 @@
 /* quartet.h: electron repulsion integrals by the McMurchie-Davidson scheme, and their contraction
- * with the density. One bra pair meets one ket pair per lane:
+ * with the density into the exchange matrix. One bra pair meets one ket pair per lane:
  *     (ab|cd) = sum over primitives and h, k of  E_ab[h] R[h + k] (-1)^|k| E_cd[k].
- * The pair types are constants wherever these functions are inlined, which specialises them.
- * The includer defines SCF_BRA_STRIDE and SCF_KET_STRIDE, the distance between the fields of a
- * primitive pair (pairs.h). scf_class_cost() in pairs.h counts the flops. */
+ * Where `fixed` is set, the pair types are constants, and inlining specialises these functions.
+ * Otherwise they call the steps of steps.h. scf_class_cost() in cost.h counts the flops. */
 #ifndef SCF_KERNEL_QUARTET_H
 #define SCF_KERNEL_QUARTET_H
 
-#include "scf/kernel/boys.h"
-#include "scf/pairs.h"
-
-/* A call computes the integrals of all functions c, or those of one: its row. */
-enum { SCF_ALL_ROWS = -1 };
-
-#include "scf/pair_steps.h"
+#include "scf/kernel/steps.h"
 
 typedef struct {
-    const real *bra, *ket; /* the first primitive pair of each */
-    int n_bra, n_ket;      /* how many there are */
     lane shift[3];         /* the bra's origin less the ket's */
     lane weight;           /* the ket's density bound times the bound of a primitive quartet ... */
     real neglect;          /* ... must reach this in some lane, or that quartet is left out */
     real scale;            /* of all integrals */
+    const real *bra, *ket; /* the first primitive pair of each */
+    int n_bra, n_ket;      /* how many there are */
     const real *boys;
 } scf_quartet;
 
-/* Arrays of the caller, who knows their sizes at compile time; n_cd counts the rows wanted. */
+/* Arrays of the caller; n_cd counts the rows wanted. */
 typedef struct {
     lane *coulomb;   /* [Hermite Gaussians of the quartet] */
     lane *half;      /* [Hermite Gaussians of the bra][n_cd] */
@@ -37,110 +30,85 @@ typedef struct {
     int bras, quartets;
 } scf_quartet_count;
 
-enum { SCF_MOST_UNROLLED = 480 }; /* multiply-adds of a loop */
+enum { SCF_MOST_UNROLLED = 240 }; /* multiply-adds in the expansion of a bra */
 
-SCF_INLINE void scf_clear(lane x[], int count)
+/* How many of the first n_ket primitives matter to the bra's primitive p. Primitives come by
+ * falling bound, so each bra needs no more kets than the one before. */
+SCF_INLINE int scf_kets_needed(int ket_type, const scf_quartet *quartet, const real *p, int n_ket)
 {
-    if (count <= 64) {
+    const int ket_size = (SCF_FIELD_TERMS + scf_shape_of(ket_type).n_terms) * SCF_KET_STRIDE;
+    const real *bounds = quartet->ket + SCF_FIELD_BOUND * SCF_KET_STRIDE;
+    const lane weight = quartet->weight * p[SCF_FIELD_BOUND * SCF_BRA_STRIDE];
+    while (n_ket > 0 &&
+           !lane_any(weight * lane_load(bounds + (n_ket - 1) * ket_size) >= quartet->neglect))
+        n_ket--;
+    return n_ket;
+}
+
+/* half[h][cd] = the repulsion between the Hermite Gaussians of primitive p and the ket. */
+SCF_INLINE void scf_contract_ket(bool fixed, int bra_order, int ket_type, int row, int n_cd,
+                                 const scf_quartet *quartet, const real *p, int n_ket,
+                                 scf_quartet_arrays arrays)
+{
+    const scf_pair_shape ket = scf_shape_of(ket_type);
+    const int order = bra_order + ket.order, n_hermite = SCF_UP_TO_DEGREE(bra_order);
+    lane centre[3];
+    TC_UNROLL
+    for (int axis = 0; axis < 3; axis++)
+        centre[axis] = quartet->shift[axis] + p[axis * SCF_BRA_STRIDE];
+    scf_clear_sums(fixed, arrays.half, n_hermite * n_cd);
+
+    SCF_ROLLED
+    for (int k = 0; k < n_ket; k++) {
+        const real *q = quartet->ket + k * (SCF_FIELD_TERMS + ket.n_terms) * SCF_KET_STRIDE;
+        const real *e = q + SCF_FIELD_TERMS * SCF_KET_STRIDE;
+        const lane inverse_alpha = lane_load(q + SCF_FIELD_INVERSE_EXPONENT * SCF_KET_STRIDE) +
+                                   p[SCF_FIELD_INVERSE_EXPONENT * SCF_BRA_STRIDE];
+        lane distance[3];
         TC_UNROLL
-        for (int i = 0; i < count; i++)
-            x[i] = lane_zero();
-    } else {
-        for (int i = 0; i < count; i++)
-            x[i] = lane_zero();
+        for (int axis = 0; axis < 3; axis++)
+            distance[axis] = centre[axis] - lane_load(q + axis * SCF_KET_STRIDE);
+        if (fixed) {
+            scf_coulomb(order, false, quartet->boys, inverse_alpha, distance, quartet->scale,
+                        arrays.coulomb);
+            TC_UNROLL
+            for (int h = 0; h < n_hermite; h++)
+                scf_ket_step(ket_type, row, h, arrays.coulomb, e, arrays.half + h * n_cd);
+        } else {
+            scf_coulomb_any(order, quartet->boys, inverse_alpha, distance, quartet->scale,
+                            arrays.coulomb);
+            scf_expand_any_ket(ket_type, row, n_hermite, n_cd, arrays.coulomb, e, arrays.half);
+        }
     }
-}
-
-/* Large classes share these two loops, which keeps the code small and quick to compile. */
-SCF_CALLED void scf_expand_large_ket(int ket_type, int row, int n_hermite, int n_cd,
-                                     const lane *coulomb, const real *e, lane *half)
-{
-    SCF_ROLLED
-    for (int h = 0; h < n_hermite; h++)
-        scf_ket_step(ket_type, row, h, coulomb, e, half + h * n_cd);
-}
-
-SCF_CALLED void scf_expand_large_bra(int bra_type, int n_ab, int n_cd, const lane *half,
-                                     const real *e, lane *integrals)
-{
-    SCF_ROLLED
-    for (int cd = 0; cd < n_cd; cd++)
-        scf_bra_step(bra_type, half + cd, n_cd, e, integrals + cd * n_ab);
-}
-
-/* half[h][cd] += sum over k of R[h + k] (-1)^|k| E_cd[k] */
-SCF_INLINE void scf_expand_ket(int bra_type, int ket_type, int row, int n_cd, const real *e,
-                               scf_quartet_arrays arrays)
-{
-    const int n_hermite = scf_shape_of(bra_type).n_hermite;
-    if (n_hermite * scf_shape_of(ket_type).n_terms > SCF_MOST_UNROLLED) {
-        scf_expand_large_ket(ket_type, row, n_hermite, n_cd, arrays.coulomb, e, arrays.half);
-        return;
-    }
-    TC_UNROLL
-    for (int h = 0; h < n_hermite; h++)
-        scf_ket_step(ket_type, row, h, arrays.coulomb, e, arrays.half + h * n_cd);
-}
-
-/* integrals[cd][ab] += sum over h of E_ab[h] half[h][cd] */
-SCF_INLINE void scf_expand_bra(int bra_type, int n_cd, const real *e, scf_quartet_arrays arrays)
-{
-    const scf_pair_shape bra = scf_shape_of(bra_type);
-    const int n_ab = bra.n_a * bra.n_b;
-    if (n_cd * bra.n_terms > SCF_MOST_UNROLLED / 2) {
-        scf_expand_large_bra(bra_type, n_ab, n_cd, arrays.half, e, arrays.integrals);
-        return;
-    }
-    TC_UNROLL
-    for (int cd = 0; cd < n_cd; cd++)
-        scf_bra_step(bra_type, arrays.half + cd, n_cd, e, arrays.integrals + cd * n_ab);
 }
 
 /* Fill arrays.integrals. `one_row` is a constant; `row` counts only if it is set. */
-SCF_INLINE scf_quartet_count scf_integrals(int bra_type, int ket_type, bool one_row, int row,
-                                           const scf_quartet *quartet, scf_quartet_arrays arrays)
+SCF_INLINE scf_quartet_count scf_integrals(bool fixed, int bra_type, int ket_type, bool one_row,
+                                           int row, const scf_quartet *quartet,
+                                           scf_quartet_arrays arrays)
 {
     const scf_pair_shape bra = scf_shape_of(bra_type), ket = scf_shape_of(ket_type);
-    const int order = bra.order + ket.order, n_cd = one_row ? ket.n_b : ket.n_a * ket.n_b;
-    const int bra_size = (SCF_FIELD_TERMS + bra.n_terms) * SCF_BRA_STRIDE;
-    const int ket_size = (SCF_FIELD_TERMS + ket.n_terms) * SCF_KET_STRIDE;
+    const int n_ab = bra.n_a * bra.n_b, n_cd = one_row ? ket.n_b : ket.n_a * ket.n_b;
     scf_quartet_count count = {0, 0};
-    int n_ket = quartet->n_ket;
+    scf_clear_sums(fixed, arrays.integrals, n_cd * n_ab);
 
-    scf_clear(arrays.integrals, n_cd * bra.n_a * bra.n_b);
-    for (; count.bras < quartet->n_bra; count.bras++) {
-        /* Primitives come by falling bound, so each bra needs no more kets than the one before. */
-        const real *p = quartet->bra + count.bras * bra_size;
-        const real *bounds = quartet->ket + SCF_FIELD_BOUND * SCF_KET_STRIDE;
-        const lane weight = quartet->weight * p[SCF_FIELD_BOUND * SCF_BRA_STRIDE];
-        while (n_ket > 0 &&
-               !lane_any(weight * lane_load(bounds + (n_ket - 1) * ket_size) >= quartet->neglect))
-            n_ket--;
+    for (int n_ket = quartet->n_ket; count.bras < quartet->n_bra; count.bras++) {
+        const real *p =
+            quartet->bra + count.bras * (SCF_FIELD_TERMS + bra.n_terms) * SCF_BRA_STRIDE;
+        const real *e = p + SCF_FIELD_TERMS * SCF_BRA_STRIDE;
+        n_ket = scf_kets_needed(ket_type, quartet, p, n_ket);
         if (n_ket == 0)
             break;
         count.quartets += n_ket;
-
-        lane centre[3];
-        TC_UNROLL
-        for (int axis = 0; axis < 3; axis++)
-            centre[axis] = quartet->shift[axis] + p[axis * SCF_BRA_STRIDE];
-        scf_clear(arrays.half, bra.n_hermite * n_cd);
-        SCF_ROLLED
-        for (int k = 0; k < n_ket; k++) {
-            const real *q = quartet->ket + k * ket_size;
-            const lane inverse_alpha = lane_load(q + SCF_FIELD_INVERSE_EXPONENT * SCF_KET_STRIDE) +
-                                       p[SCF_FIELD_INVERSE_EXPONENT * SCF_BRA_STRIDE];
-            lane distance[3], seeds[SCF_MAX_ORDER + 1];
+        scf_contract_ket(fixed, bra.order, ket_type, one_row ? row : (int)SCF_ALL_ROWS, n_cd,
+                         quartet, p, n_ket, arrays);
+        if (fixed && n_cd * bra.n_terms <= SCF_MOST_UNROLLED) {
             TC_UNROLL
-            for (int axis = 0; axis < 3; axis++)
-                distance[axis] = centre[axis] - lane_load(q + axis * SCF_KET_STRIDE);
-            scf_coulomb_seeds(order, quartet->boys, inverse_alpha, distance,
-                              lane_broadcast(quartet->scale), seeds);
-            scf_coulomb_step(order, seeds, distance, arrays.coulomb);
-            scf_expand_ket(bra_type, ket_type, one_row ? row : (int)SCF_ALL_ROWS, n_cd,
-                           q + SCF_FIELD_TERMS * SCF_KET_STRIDE, arrays);
+            for (int cd = 0; cd < n_cd; cd++)
+                scf_bra_step(bra_type, arrays.half + cd, n_cd, e, arrays.integrals + cd * n_ab);
+        } else {
+            scf_expand_any_bra(bra_type, n_ab, n_cd, arrays.half, e, arrays.integrals);
         }
-        scf_expand_bra(bra_type, n_cd, p + SCF_FIELD_TERMS * SCF_BRA_STRIDE, arrays);
     }
     return count;
 }
@@ -152,20 +120,16 @@ typedef struct {
     lane *exchange_a, *exchange_b;
 } scf_column;
 
-/* Contract the integrals v[a][b] of one function pair cd with the density, in all six ways.
- * Returns the sum for the Coulomb matrix at cd. Flops: 12 per integral. */
-SCF_INLINE lane scf_digest(int n_a, int n_b, const lane *v, const real *density_ab, lane density_cd,
-                           scf_column c, scf_column d, lane *coulomb_ab)
+/* Contract the integrals v[a][b] of one function pair cd with the density, in all four ways.
+ * Flops: 8 per integral. */
+SCF_INLINE void scf_digest(int n_a, int n_b, const lane *v, scf_column c, scf_column d)
 {
-    lane coulomb_cd = lane_zero();
     TC_UNROLL
     for (int a = 0; a < n_a; a++) {
-        lane part = lane_zero(), ac = c.exchange_a[a], ad = d.exchange_a[a];
+        lane ac = c.exchange_a[a], ad = d.exchange_a[a];
         TC_UNROLL
         for (int b = 0; b < n_b; b++) {
             const lane x = v[a * n_b + b];
-            coulomb_ab[a * n_b + b] += x * density_cd;
-            part += x * density_ab[a * n_b + b];
             ac += x * d.density_b[b];
             ad += x * c.density_b[b];
             c.exchange_b[b] += x * d.density_a[a];
@@ -173,9 +137,7 @@ SCF_INLINE lane scf_digest(int n_a, int n_b, const lane *v, const real *density_
         }
         c.exchange_a[a] = ac;
         d.exchange_a[a] = ad;
-        coulomb_cd += part;
     }
-    return coulomb_cd;
 }
 
 #endif

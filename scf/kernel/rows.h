@@ -10,7 +10,7 @@
  * SCF_ROLLED stands before a loop that would cost too much code if it were unrolled. */
 #ifdef __CUDACC__
 #define SCF_INLINE static __device__ __forceinline__
-#define SCF_CALLED static __device__ __noinline__
+#define SCF_CALLED static __device__ __noinline__ __attribute__((unused))
 #define SCF_ROLLED _Pragma("unroll 1")
 #else
 #define SCF_INLINE TC_INLINE

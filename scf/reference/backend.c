@@ -3,22 +3,12 @@
 #include "scf/reference/reference.h"
 
 #include "common/memory.h"
-#include "common/pool.h"
 #include "common/ranks.h"
 
 #include <math.h>
 #include <string.h>
 
-typedef struct {
-    const scf_basis *basis;
-    double *schwarz; /* [a][b]: the root of the largest (ab|ab) */
-
-    /* Of the build under way. */
-    const double *density;
-    double neglect, *largest_density; /* [a][b] */
-    double *sums;                     /* a matrix or a block for each thread */
-    int a, b;                         /* the shells of that block */
-} engine;
+typedef scf_reference_engine engine;
 
 static int width(const engine *e, int shell)
 {
@@ -47,9 +37,9 @@ static void find_schwarz_bounds(void *context, tc_range rows, int thread)
         }
 }
 
-static void *create(const scf_basis *basis, const tc_run *run, double screening)
+static void *create(const scf_basis *basis, const tc_run *run, scf_purpose purpose)
 {
-    (void)run, (void)screening;
+    (void)run, (void)purpose;
     engine *e = TC_NEW(engine, 1);
     e->basis = basis;
     e->schwarz = TC_NEW(double, (size_t)basis->n_shells * basis->n_shells);
@@ -66,10 +56,12 @@ static void destroy(void *context)
     free(e);
 }
 
-static void take_density(engine *e, const double *density, double neglect)
+void scf_reference_take_density(engine *e, scf_channel channel, const double *density,
+                                double neglect)
 {
     const scf_shell *shells = e->basis->shells;
     const size_t n = e->basis->n_cartesian;
+    e->channel = channel;
     e->density = density;
     e->neglect = neglect;
     for (int a = 0; a < e->basis->n_shells; a++)
@@ -111,7 +103,7 @@ static void add_quartet(const engine *e, const int s[4], double *half_g)
                           (s[0] == s[2] && s[1] == s[3] ? 0.5 : 1);
     const scf_shell *shells = e->basis->shells;
     const size_t n = e->basis->n_cartesian;
-    const double *d = e->density;
+    const double *d = e->density, coulomb = e->channel == SCF_CHARGE ? 2 : 0;
     for (int a = 0; a < width(e, s[0]); a++)
         for (int b = 0; b < width(e, s[1]); b++)
             for (int c = 0; c < width(e, s[2]); c++)
@@ -119,8 +111,8 @@ static void add_quartet(const engine *e, const int s[4], double *half_g)
                     const size_t i = shells[s[0]].first + a, j = shells[s[1]].first + b;
                     const size_t k = shells[s[2]].first + c, l = shells[s[3]].first + f;
                     const double integral = weight * v[a][b][c][f];
-                    half_g[i * n + j] += 2 * integral * d[k * n + l];
-                    half_g[k * n + l] += 2 * integral * d[i * n + j];
+                    half_g[i * n + j] += coulomb * integral * d[k * n + l];
+                    half_g[k * n + l] += coulomb * integral * d[i * n + j];
                     half_g[i * n + k] -= integral * d[j * n + l] / 2;
                     half_g[i * n + l] -= integral * d[j * n + k] / 2;
                     half_g[j * n + k] -= integral * d[i * n + l] / 2;
@@ -143,24 +135,25 @@ static void add_bras(void *context, tc_range pairs, int thread)
     }
 }
 
-/* Run a loop over all pairs of shells; e->sums, a new array, then starts with the total. */
-static void sum_over_pairs(engine *e, tc_pool_loop *loop, size_t size)
+double *scf_reference_sum(engine *e, tc_pool_loop *loop, size_t size)
 {
     e->sums = TC_NEW(double, size *tc_pool_size());
     tc_pool_for_dynamic((size_t)e->basis->n_shells * e->basis->n_shells, 8, loop, e);
     for (size_t i = size; i < size * tc_pool_size(); i++)
         e->sums[i % size] += e->sums[i];
-    tc_ranks_sum(e->sums, size);
+    return e->sums;
 }
 
-static scf_work two_electron(void *context, const double *density, scf_accuracy accuracy, double *g)
+static scf_work two_electron(void *context, scf_channel channel, const double *density,
+                             scf_accuracy accuracy, double *g)
 {
     engine *e = context;
     const int n = e->basis->n_cartesian;
-    take_density(e, density, accuracy.neglect);
-    sum_over_pairs(e, add_bras, (size_t)n * n);
-    scf_host_algebra.add_transpose(n, e->sums, 1, g);
-    free(e->sums);
+    scf_reference_take_density(e, channel, density, accuracy.neglect);
+    double *half_g = scf_reference_sum(e, add_bras, (size_t)n * n);
+    tc_ranks_sum(half_g, (size_t)n * n);
+    scf_host_algebra.add_transpose(n, half_g, 1, g);
+    free(half_g);
     return (scf_work){0, 0}; /* this path is not for timing */
 }
 
@@ -189,22 +182,25 @@ static void add_block_terms(void *context, tc_range pairs, int thread)
         const int c = (int)(pair / e->basis->n_shells), d = (int)(pair % e->basis->n_shells);
         if ((c + d) % tc_rank_count() != tc_rank())
             continue;
-        add_to_block(e, c, d, false, g);
+        if (e->channel == SCF_CHARGE)
+            add_to_block(e, c, d, false, g);
         add_to_block(e, c, d, true, g);
     }
 }
 
-void scf_reference_block(void *context, const double *density, double neglect, int a, int b,
-                         scf_block g)
+void scf_reference_block(engine *e, int a, int b, scf_block g)
 {
-    engine *e = context;
-    take_density(e, density, neglect);
     e->a = a;
     e->b = b;
-    sum_over_pairs(e, add_block_terms, sizeof(scf_block) / sizeof(double));
-    memcpy(g, e->sums, sizeof(scf_block));
-    free(e->sums);
+    double *sums = scf_reference_sum(e, add_block_terms, sizeof(scf_block) / sizeof(double));
+    tc_ranks_sum(sums, sizeof(scf_block) / sizeof(double));
+    memcpy(g, sums, sizeof(scf_block));
+    free(sums);
 }
 
-const scf_backend scf_reference_backend = {&scf_host_algebra, scf_reference_one_electron, create,
-                                           destroy, two_electron};
+const scf_backend scf_reference_backend = {.algebra = &scf_host_algebra,
+                                           .one_electron = scf_reference_one_electron,
+                                           .create = create,
+                                           .destroy = destroy,
+                                           .two_electron = two_electron,
+                                           .gradient = scf_reference_gradient};

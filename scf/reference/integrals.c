@@ -6,7 +6,8 @@
 #include <pthread.h>
 #include <string.h>
 
-enum { ORDERS = 4 * SCF_MAX_L + 1, PAIR_MONOMIALS = SCF_UP_TO_DEGREE(2 * SCF_MAX_L) };
+/* The first pair may hold a derivative. */
+enum { ORDERS = SCF_MAX_ORDER + 1, PAIR_MONOMIALS = SCF_UP_TO_DEGREE(2 * SCF_MAX_L + 1) };
 
 void scf_reference_boys(int order, double t, double f[])
 {
@@ -124,8 +125,8 @@ typedef double monomial_table[PAIR_MONOMIALS][PAIR_MONOMIALS];
 static void add_repulsion(const product *p, int l_p, const product *q, int l_q,
                           const double a_to_c[3], monomial_table sum)
 {
-    double v[PAIR_MONOMIALS][PAIR_MONOMIALS][ORDERS], p_to_q[3],
-        r2 = 0; /* v[e][f][n] = [e|f]^(n) */
+    /* v[e][f][n] = [e|f]^(n). The odd length keeps the rows from crowding one set of the cache. */
+    double v[PAIR_MONOMIALS][SCF_UP_TO_DEGREE(2 * SCF_MAX_L) + 1][ORDERS], p_to_q[3], r2 = 0;
     for (int axis = 0; axis < 3; axis++) {
         p_to_q[axis] = a_to_c[axis] + q->from_a[axis] - p->from_a[axis];
         r2 += p_to_q[axis] * p_to_q[axis];
@@ -256,7 +257,9 @@ void scf_reference_one_electron(const scf_molecule *molecule, const scf_shell *a
 {
     need_ladder();
     const int n_b = SCF_OF_DEGREE(b->l), n_ab = SCF_OF_DEGREE(a->l) * n_b;
-    monomial_table attraction = {{0}};
+    monomial_table attraction;
+    for (int e = 0; e < SCF_UP_TO_DEGREE(a->l + b->l); e++)
+        attraction[e][0] = 0;
     for (int k = 0; k < a->n_primitives * b->n_primitives; k++) {
         const product p = multiply_primitives(a, k / b->n_primitives, b, k % b->n_primitives);
         if (fabs(p.charge) < 1e-30)

@@ -3,23 +3,48 @@
 #ifndef SCF_REFERENCE_H
 #define SCF_REFERENCE_H
 
+#include "common/pool.h"
 #include "scf/backend.h"
 
-/* f[n] = F_n(t) for n <= order <= 4 SCF_MAX_L. */
+/* f[n] = F_n(t) for n <= order <= SCF_MAX_ORDER. */
 void scf_reference_boys(int order, double t, double f[]);
 
 scf_one_electron scf_reference_one_electron;
 
-typedef scf_block scf_quartet_block[SCF_MAX_WIDTH][SCF_MAX_WIDTH];
+typedef double scf_quartet_block[SCF_OF_DEGREE(SCF_MAX_L + 1)][SCF_MAX_WIDTH][SCF_MAX_WIDTH]
+                                [SCF_MAX_WIDTH];
 
 /* out[i][j][k][l] = (a_i b_j | c_k d_l). Products of primitives whose size is estimated to be far
  * below `neglect` are left out. */
 void scf_reference_repulsion(const scf_shell *a, const scf_shell *b, const scf_shell *c,
                              const scf_shell *d, double neglect, scf_quartet_block out);
 
-/* The block of J - K / 2 between shells a and b alone, with the engine of the reference back end.
- * Collective. */
-void scf_reference_block(void *context, const double *density, double neglect, int a, int b,
-                         scf_block g);
+/* What the reference back end keeps between builds. */
+typedef struct {
+    const scf_basis *basis;
+    double *schwarz; /* [a][b]: the root of the largest (ab|ab) */
+
+    /* Of the build under way. */
+    scf_channel channel;
+    const double *density;
+    double neglect, *largest_density; /* [a][b] */
+    double *sums;                     /* for each thread a matrix, a block or a gradient */
+    int a, b;                         /* the shells of that block */
+} scf_reference_engine;
+
+void scf_reference_take_density(scf_reference_engine *engine, scf_channel channel,
+                                const double *density, double neglect);
+
+/* Run a loop over all ordered pairs of shells, in which each thread has `size` sums. Returns a new
+ * array that starts with their total on this rank. */
+double *scf_reference_sum(scf_reference_engine *engine, tc_pool_loop *loop, size_t size);
+
+/* The block of the two-electron matrix between shells a and b alone, for the density that the
+ * engine has taken. Collective. */
+void scf_reference_block(scf_reference_engine *engine, int a, int b, scf_block g);
+
+/* The back end's gradient(). */
+void scf_reference_gradient(void *engine, scf_channel channel, const double *density,
+                            scf_accuracy accuracy, double (*gradient)[3]);
 
 #endif

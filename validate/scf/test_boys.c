@@ -4,6 +4,8 @@
 #include "validate/scf/boys_kernel.h"
 #include "validate/testing.h"
 
+#include <float.h>
+
 /* F_0, F_4 and F_8, from 1F1(n + 1/2; n + 3/2; -t) / (2n + 1) in mpmath 1.4.1 at 40 digits. */
 static const struct {
     double t, f[3];
@@ -54,14 +56,15 @@ static void check_all_orders(double t, int place)
         for (int n = 0; n <= order; n++) {
             assert_close(plain[n] / want[n], 1, 2e-15 * (n + 1));
             assert_close(in_double[n] / want[n], 1, 2e-15 * (n + 1));
-            assert_close(in_single[n] / want[n], 1, 1e-6 * (n + 1));
+            if (ldexp(want[n], n) > FLT_MIN) /* the kernels hold 2^n F_n */
+                assert_close(in_single[n] / want[n], 1, 1e-6 * (n + 1));
         }
     }
 }
 
 TEST(every_order_is_right_at_and_between_all_grid_points)
 {
-    for (int i = 0; i < 64 * 70; i++)
+    for (int i = 0; i < 64 * (SCF_BOYS_LIMIT(64, SCF_MAX_ORDER) + 5); i++)
         check_all_orders(i / 64.0, i);
 }
 
@@ -71,9 +74,10 @@ TEST(every_order_is_right_on_both_sides_of_each_switch)
         const double switches[] = {order + 1, SCF_BOYS_LIMIT(32, order), SCF_BOYS_LIMIT(64, order),
                                    100};
         for (size_t i = 0; i < TC_COUNT(switches); i++)
-            for (int side = -1; side <= 1; side += 2) {
-                check_all_orders(switches[i] * (1 + side * 1e-6), order);
-                check_all_orders(switches[i] * (1 + side * 1e-15), order);
+            for (int k = 0; k < 8; k++) {
+                const int side = k < 4 ? -1 : 1;
+                check_all_orders(switches[i] * (1 + side * 1e-6), 4 * order + k);
+                check_all_orders(switches[i] * (1 + side * 1e-15), 4 * order + k);
             }
     }
 }
@@ -81,7 +85,8 @@ TEST(every_order_is_right_on_both_sides_of_each_switch)
 TEST(every_order_is_right_at_the_extremes)
 {
     for (int power = -20; power <= 4; power++)
-        check_all_orders(pow(10, power), 0);
+        for (int place = 0; place < 4; place++)
+            check_all_orders(pow(10, power), place);
 }
 
 TEST_MAIN(cmocka_unit_test(the_series_agrees_with_mpmath),

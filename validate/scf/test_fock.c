@@ -1,12 +1,13 @@
-/* The integrals and Fock builds of the tuned back ends, against the reference path. */
+/* The Fock builds and gradients of the tuned back ends, against the reference path. */
 #include "common/memory.h"
+#include "scf/coulomb.h"
 #include "scf/guess.h"
-#include "scf/pairs.h"
 #include "scf/reference/reference.h"
 #include "validate/testing.h"
 
-/* In 6-31G** this has s, p, sp and d shells on different atoms, so all classes of quartet occur
- * with no symmetry to hide behind. It lies far out, where a float cannot hold a position. */
+#include <sys/mman.h>
+
+/* It has no symmetry to hide behind, and lies far out, where a float cannot hold a position. */
 static int32_t elements[] = {8, 7, 1, 1};
 static double positions[][3] = {{2000.1, -900.2, 500.3},
                                 {2002.0, -898.9, 501.4},
@@ -16,15 +17,22 @@ static const scf_molecule molecule = {TC_COUNT(elements), elements, positions};
 static const tc_run mixed_run = {.precision = TC_PRECISION_MIXED, .n_gpus = 1};
 static const double tight = 1e-16;
 
-static scf_basis place(const char *name)
+/* Every kind of shell lies on two atoms, so that all classes of quartet occur. */
+static scf_basis place_all_kinds(void)
 {
-    return scf_basis_place(scf_basis_set_read(name, NULL), &molecule, true);
-}
-
-static void release(scf_basis *basis)
-{
-    scf_basis_set_destroy((scf_basis_set *)basis->set);
-    scf_basis_free(basis);
+    static double exponents[][2] = {{1.3, 0.4}, {1.1, 0.35}, {0.9, 0.3}, {0.8}, {0.7}};
+    static double coefficients[2] = {0.6, 0.5};
+    static const struct {
+        int atom, l, n_primitives, exponents;
+    } shells[] = {{0, 3, 1, 4}, {0, 0, 2, 2}, {0, 1, 2, 2}, {0, 0, 2, 0},
+                  {1, 2, 1, 3}, {1, 1, 2, 1}, {1, 3, 1, 3}, {2, 0, 2, 0},
+                  {2, 2, 1, 4}, {3, 1, 1, 1}, {3, 0, 1, 2}, {3, 1, 1, 2}};
+    static scf_shell placed[TC_COUNT(shells)];
+    scf_basis basis = {.molecule = &molecule, .cartesian = true, .shells = placed};
+    for (size_t s = 0; s < TC_COUNT(shells); s++)
+        scf_basis_append(&basis, shells[s].atom, shells[s].l, shells[s].n_primitives,
+                         exponents[shells[s].exponents], coefficients);
+    return basis;
 }
 
 /* Symmetric and irregular, with elements of many sizes. */
@@ -38,80 +46,124 @@ static double *some_density(size_t n)
     return density;
 }
 
-static double *build(const scf_backend *backend, const scf_basis *basis, const double *density,
-                     scf_accuracy accuracy)
+/* A new array: the two-electron matrix, or the gradient. */
+static double *compute(const scf_backend *backend, const scf_basis *basis, bool gradient,
+                       scf_channel channel, const double *density, scf_accuracy accuracy)
 {
     const scf_algebra *algebra = backend->algebra;
     const size_t size = (size_t)basis->n_cartesian * basis->n_cartesian;
-    void *engine = backend->create(basis, &mixed_run, accuracy.neglect);
-    double *d = algebra->allocate(size), *g = algebra->allocate(size),
-           *result = TC_NEW(double, size);
-    algebra->upload(d, density, size);
-    backend->two_electron(engine, d, accuracy, g);
-    algebra->download(result, g, size);
-    algebra->release(d);
-    algebra->release(g);
+    double *result = TC_NEW(double, size);
+    algebra->open();
+    void *engine =
+        backend->create(basis, &mixed_run, (scf_purpose){accuracy.neglect, true, gradient});
+    if (gradient) {
+        backend->gradient(engine, channel, density, accuracy, (double(*)[3])result);
+        tc_ranks_sum(result, size);
+    } else {
+        double *d = algebra->allocate(size), *g = algebra->allocate(size);
+        algebra->upload(d, density, size);
+        backend->two_electron(engine, channel, d, accuracy, g);
+        algebra->download(result, g, size);
+        algebra->release(d);
+        algebra->release(g);
+    }
     backend->destroy(engine);
+    algebra->close();
     return result;
 }
 
-/* The largest difference; frees `got`. */
+/* The largest difference over the largest element; frees `got`. */
 static double error_of(int n, double *got, const double *want)
 {
     scf_host_algebra.combine(n, 1, got, -1, want, got);
-    const double error = scf_host_algebra.largest(n, got);
+    const double error = scf_host_algebra.largest(n, got) / scf_host_algebra.largest(n, want);
     free(got);
     return error;
 }
 
-TEST(every_class_is_right_in_both_precisions_on_both_back_ends)
+static void check_both_back_ends(bool gradient, scf_channel channel)
 {
-    scf_basis basis = place("6-31G**");
+    const scf_basis basis = place_all_kinds();
     const int n = basis.n_cartesian;
-    scf_pairs *pairs = scf_pairs_create(&basis, 4, tight, false);
-    for (int type = 0; type < SCF_PAIR_TYPES; type++)
-        assert_true(pairs->first_batch[type + 1] > pairs->first_batch[type]);
-    scf_pairs_destroy(pairs);
-
     double *density = some_density(n);
-    double *want = build(&scf_reference_backend, &basis, density, (scf_accuracy){tight, 0});
+    const scf_accuracy in_double = {tight, 0}, in_single = {tight, 1e9}, mixed = {1e-9, 1e-3};
+    double *want = compute(&scf_reference_backend, &basis, gradient, channel, density, in_double);
     const scf_backend *backends[] = {&scf_cpu_backend, &scf_cuda_backend};
     for (size_t b = 0; b < TC_COUNT(backends); b++) {
-        assert_close(
-            error_of(n, build(backends[b], &basis, density, (scf_accuracy){tight, 0}), want), 0,
-            1e-12);
-        const double single =
-            error_of(n, build(backends[b], &basis, density, (scf_accuracy){tight, 1e9}), want);
-        assert_close(single, 0, 2e-5);
-        assert_true(single > 1e-9); /* floats were really used */
-        assert_close(
-            error_of(n, build(backends[b], &basis, density, (scf_accuracy){1e-10, 1e-4}), want), 0,
-            1e-8);
+        double *got = compute(backends[b], &basis, gradient, channel, density, in_double);
+        assert_close(error_of(n, got, want), 0, 1e-13);
+        got = compute(backends[b], &basis, gradient, channel, density, in_single);
+        const double single = error_of(n, got, want);
+        assert_close(single, 0, 3e-6);
+        assert_true(single > 1e-10); /* floats were really used */
+        got = compute(backends[b], &basis, gradient, channel, density, mixed);
+        assert_close(error_of(n, got, want), 0, 1e-9);
     }
     free(want);
     free(density);
-    release(&basis);
+}
+
+TEST(every_class_is_right_in_both_precisions_on_both_back_ends)
+{
+    check_both_back_ends(false, SCF_CHARGE);
+}
+
+TEST(so_is_the_gradient_of_every_class)
+{
+    check_both_back_ends(true, SCF_CHARGE);
 }
 
 TEST(a_sampled_block_equals_that_of_the_whole_matrix)
 {
-    scf_basis basis = place("STO-3G");
+    const scf_basis basis = place_all_kinds();
     const int n = basis.n_cartesian;
     double *density = some_density(n);
-    double *want = build(&scf_cpu_backend, &basis, density, (scf_accuracy){tight, 0});
-    void *engine = scf_reference_backend.create(&basis, &mixed_run, tight);
-    for (int a = 0; a < basis.n_shells; a++) {
-        const scf_shell *rows = &basis.shells[a], *columns = &basis.shells[2];
-        scf_block g;
-        scf_reference_block(engine, density, tight, a, 2, g);
-        for (int i = 0; i < SCF_OF_DEGREE(rows->l); i++)
-            for (int j = 0; j < SCF_OF_DEGREE(columns->l); j++)
-                assert_close(g[i][j], want[(rows->first + i) * n + columns->first + j], 1e-12);
+    void *engine =
+        scf_reference_backend.create(&basis, &mixed_run, (scf_purpose){.screening = tight});
+    for (int channel = SCF_CHARGE; channel <= SCF_SPIN; channel++) {
+        double *want =
+            compute(&scf_cpu_backend, &basis, false, channel, density, (scf_accuracy){tight, 0});
+        scf_reference_take_density(engine, channel, density, tight);
+        for (int a = 0; a < basis.n_shells; a++) {
+            const scf_shell *rows = &basis.shells[a], *columns = &basis.shells[2];
+            scf_block g;
+            scf_reference_block(engine, a, 2, g);
+            for (int i = 0; i < SCF_OF_DEGREE(rows->l); i++)
+                for (int j = 0; j < SCF_OF_DEGREE(columns->l); j++)
+                    assert_close(g[i][j], want[(rows->first + i) * n + columns->first + j], 1e-12);
+        }
+        free(want);
     }
     scf_reference_backend.destroy(engine);
-    free(want);
     free(density);
-    release(&basis);
+}
+
+/* Two functions are numbered from 47,000 on, and the matrix is never touched elsewhere. With a
+ * potential of 1, the engine must put back each pair's charge where it found its density. */
+TEST(the_coulomb_engine_addresses_more_than_2_to_the_31_elements)
+{
+    const size_t first = 47000, n = first + 2, corner = first * n + first;
+    double exponent = 0.5, coefficient = 1;
+    scf_shell shells[2];
+    scf_basis basis = {.molecule = &molecule, .n_cartesian = (int)first, .shells = shells};
+    for (int atom = 0; atom < 2; atom++)
+        scf_basis_append(&basis, atom, 0, 1, &exponent, &coefficient);
+    double *matrix = mmap(NULL, n * n * sizeof(double), PROT_READ | PROT_WRITE,
+                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    assert_true(matrix != MAP_FAILED && corner > INT32_MAX);
+    scf_pairs *pairs = scf_pairs_create(&basis, 4, (scf_purpose){.screening = tight});
+    scf_coulomb_engine *engine = scf_coulomb_create(pairs);
+
+    matrix[corner] = 1;
+    scf_coulomb_take_density(engine, matrix);
+    assert_int_equal(engine->lists[0].reaching[0], 1);
+    for (size_t i = 0; i < engine->n_potentials; i++)
+        engine->potentials[i] = 1;
+    scf_coulomb_add_matrix(engine, matrix);
+    assert_close(matrix[corner + n + 1], engine->sources_f64[SCF_SOURCE_DENSITY] / 2, 1e-14);
+    scf_coulomb_destroy(engine);
+    scf_pairs_destroy(pairs);
+    munmap(matrix, n * n * sizeof(double));
 }
 
 static double largest_self_repulsion(const scf_shell *a, const scf_shell *b)
@@ -127,8 +179,10 @@ static double largest_self_repulsion(const scf_shell *a, const scf_shell *b)
 
 TEST(each_pair_is_listed_once_and_its_bound_holds)
 {
-    scf_basis basis = place("6-31G**");
-    scf_pairs *pairs = scf_pairs_create(&basis, 8, 1e-30, false);
+    const scf_basis basis = place_all_kinds();
+    scf_pairs *pairs = scf_pairs_create(&basis, 8, (scf_purpose){.screening = 1e-30});
+    for (int type = 0; type < SCF_PAIR_TYPES; type++)
+        assert_true(pairs->first_batch[type + 1] > pairs->first_batch[type]);
     int *listed = TC_NEW(int, (size_t)pairs->n_groups * pairs->n_groups);
     for (size_t slot = 0; slot < pairs->n_batches * pairs->width; slot++) {
         const uint32_t a = pairs->slots.group[0][slot], b = pairs->slots.group[1][slot];
@@ -148,7 +202,6 @@ TEST(each_pair_is_listed_once_and_its_bound_holds)
             assert_int_equal(listed[a * pairs->n_groups + b], 1);
     free(listed);
     scf_pairs_destroy(pairs);
-    release(&basis);
 }
 
 TEST(the_guess_holds_the_electrons_of_the_neutral_atoms)
@@ -162,14 +215,16 @@ TEST(the_guess_holds_the_electrons_of_the_neutral_atoms)
         assert_close(scf_host_algebra.dot(basis.n_cartesian, density, operators[SCF_OVERLAP]),
                      element, 1e-10);
         for (int op = 0; op < SCF_OPERATORS; op++)
-            free(operators[op]);
-        free(density);
+            scf_host_algebra.release(operators[op]);
+        scf_host_algebra.release(density);
         scf_basis_free(&basis);
     }
     scf_basis_set_destroy(set);
 }
 
 TEST_MAIN(cmocka_unit_test(every_class_is_right_in_both_precisions_on_both_back_ends),
+          cmocka_unit_test(so_is_the_gradient_of_every_class),
+          cmocka_unit_test(the_coulomb_engine_addresses_more_than_2_to_the_31_elements),
           cmocka_unit_test(a_sampled_block_equals_that_of_the_whole_matrix),
           cmocka_unit_test(each_pair_is_listed_once_and_its_bound_holds),
           cmocka_unit_test(the_guess_holds_the_electrons_of_the_neutral_atoms))

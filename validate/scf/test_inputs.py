@@ -83,7 +83,7 @@ BASES = {
     "windows, case": "\ufeff" + NWCHEM.lower().replace("\n", "\r\n"),
     "fitting set": NWCHEM + 'BASIS "cd basis"\nH S\n1.0 1.0\nEND\n',
     "psi4": "spherical\n\n" + GAUSSIAN.replace(" ", "\t"),
-    "unused f shell": GAUSSIAN + "Fe Co 0\nF 1 1.0\n1.0 1.0\n****",
+    "unused g shell": GAUSSIAN + "Fe Co 0\nG 1 1.0\n1.0 1.0\n****",
     "unused potential": GAUSSIAN_POTENTIAL.format("I") + GAUSSIAN,
     "unused nwchem potential": NWCHEM + NWCHEM_POTENTIAL.format("I"),
 }
@@ -157,13 +157,15 @@ BAD_BASES = {
 BAD_FLAGS = {
     "nothing.xyz": ["--molecule", "nothing.xyz"],
     "neither a file nor one of the bundled sets": ["--basis", "6-311G"],
-    "cc-pVTZ has f shells for O": ["--basis", "cc-pvtz"],
     "9 electrons and cannot have multiplicity 1": ["--charge", 1],
     "10 electrons and cannot have multiplicity 2": ["--multiplicity", 2],
-    "open shells (unrestricted Hartree-Fock) are not supported": ["--multiplicity", 3],
+    "10 electrons and cannot have multiplicity 13": ["--multiplicity", 13],
+    "10 electrons do not fit in the 7": ["--multiplicity", 7],
     "exceeds the 10 of the nuclei": ["--charge", 12],
     "16 electrons do not fit in the 7": ["--charge", -6],
-    "gradients are not supported": ["--gradient"],
+    "need a whole SCF": ["--gradient", "--first-build"],
+    "only --backend cpu has a profile": ["--profile", "--backend", "reference"],
+    "nothing.h5": ["--guess", "nothing.h5"],
 }
 
 
@@ -189,3 +191,5 @@ def test_missing_settings_and_elements_beyond_krypton(tmp_path):
     assert "give a basis set" in refused("scf", "--molecule", CONFIGS / "scf/ethanol.xyz")
     flags = arguments(tmp_path, "1\n\nXe 0 0 0\n")
     assert "no shells for Xe" in refused("scf", *flags, "--basis", "def2-SVP")
+    flags = arguments(tmp_path, "1\n\nZn 0 0 0\n")
+    assert "cc-pVTZ has g shells for Zn" in refused("scf", *flags, "--basis", "cc-pvtz")

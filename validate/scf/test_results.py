@@ -2,47 +2,13 @@
 
 import json
 import shutil
-from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
 
 from harness import CONFIGS, run, run_c_test
-
-CASES = json.loads(Path(__file__).with_name("pyscf.json").read_text())["cases"]
-TOLERANCES = {
-    "total_energy": 1e-9,
-    "nuclear_repulsion": 1e-9,
-    "n_basis": 0,
-    "homo": 1e-6,
-    "lumo": 1e-6,
-    "dipole": 1e-5,
-    "mulliken_charges": 1e-5,
-}
-TIGHT = ("--tolerance", 1e-8)
-
-
-def xyz(folder, atoms):
-    rows = atoms.split(";")
-    path = folder / "molecule.xyz"
-    path.write_text(f"{len(rows)}\n\n" + "\n".join(rows) + "\n")
-    return path
-
-
-def case_arguments(folder, name):
-    case = CASES[name]
-    arguments = ["--molecule", xyz(folder, case["atoms"])]
-    for key in ("basis", "functions", "charge"):
-        arguments += [f"--{key}", case[key]]
-    return arguments
-
-
-def check_case(folder, name, *more, **how):
-    done = run("scf", *case_arguments(folder, name), *TIGHT, *more, **how)
-    for key, want in CASES[name]["results"].items():
-        assert done.results[key] == pytest.approx(want, rel=0, abs=TOLERANCES[key]), key
-    return done
+from scf.running import BOHR, CASES, TIGHT, case_arguments, check_case, join_atoms, split_atoms, xyz
 
 
 @pytest.mark.parametrize(
@@ -65,15 +31,14 @@ def test_gpu_kernels_do_not_depend_on_the_order_of_threads():
 
 
 @pytest.mark.parametrize("precision", ["mixed", "double"])
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", [name for name in CASES if "hard" not in CASES[name]])
 def test_cpu_agrees_with_pyscf(tmp_path, name, precision):
-    done = check_case(tmp_path, name, "--backend", "cpu", "--precision", precision, "--verify")
-    assert done.report["verification"]["verdict"] == "PASSED"
+    check_case(tmp_path, name, "--backend", "cpu", "--precision", precision, "--gradient")
 
 
-@pytest.mark.parametrize("name", ["water_631gs", "water_ccpvdz", "h2_ccpvtz", "zinc_ion_321g"])
+@pytest.mark.parametrize("name", ["water_631gs", "amino_631gs", "h2_ccpvtz", "zinc_ion_321g"])
 def test_reference_agrees_with_pyscf(tmp_path, name):
-    check_case(tmp_path, name, "--backend", "reference")
+    check_case(tmp_path, name, "--backend", "reference", "--gradient")
 
 
 @pytest.mark.parametrize(
@@ -83,10 +48,13 @@ def test_reference_agrees_with_pyscf(tmp_path, name):
         ("water_321g", "double", 1, 2),
         ("water_sto3g", "mixed", 2, 3),  # the ranks have different numbers of GPUs
         ("helium_sto3g", "mixed", 3, 1),
+        ("water_cation_sto3g", "mixed", 2, 2),
+        ("hydrogen_atom_631g", "double", 1, 1),
+        ("h2_triplet_sto3g", "mixed", 1, 1),
     ],
 )
 def test_cuda_agrees_with_pyscf(tmp_path, name, precision, ranks, gpus):
-    flags = ("--backend", "cuda", "--precision", precision, "--verify")
+    flags = ("--backend", "cuda", "--precision", precision, "--verify", "--gradient")
     env = {"TERCET_SHIM_DEVICES": str(gpus)}
     done = check_case(tmp_path, name, *flags, build="emulated", ranks=ranks, env=env)
     assert done.report["machine"]["backend"] == "cuda-emulated"
@@ -95,16 +63,18 @@ def test_cuda_agrees_with_pyscf(tmp_path, name, precision, ranks, gpus):
 
 @pytest.mark.parametrize("backend", ["cpu", "reference", "cuda"])
 def test_a_whole_run_under_the_sanitizers(tmp_path, backend):
-    name = "water_631gs_spherical" if backend == "cpu" else "water_sto3g"
-    flags = ("--backend", backend, "--verify", "--output", tmp_path / "out.h5")
+    name = "water_631gs_spherical" if backend == "cpu" else "water_cation_sto3g"
+    flags = ("--backend", backend, "--verify", "--gradient", "--output", tmp_path / "out.h5")
+    flags += ("--molden", tmp_path / "out.molden", "--qcschema", tmp_path / "out.json")
     check_case(tmp_path, name, *flags, build="sanitized", ranks=2, env={"TERCET_SHIM_DEVICES": "4"})
 
 
 @pytest.mark.parametrize("backend", ["cpu", "reference"])
 @pytest.mark.parametrize(("ranks", "threads"), [(1, 1), (1, 5), (2, 1), (3, 2), (4, 1)])
-@pytest.mark.parametrize("name", ["water_631gs", "helium_sto3g"])  # helium has a single task
+@pytest.mark.parametrize("name", ["water_cation_sto3g", "helium_sto3g"])  # helium has one pair
 def test_any_ranks_and_threads(tmp_path, name, backend, ranks, threads):
-    done = check_case(tmp_path, name, "--backend", backend, "--threads", threads, ranks=ranks)
+    flags = ("--backend", backend, "--threads", threads, "--gradient")
+    done = check_case(tmp_path, name, *flags, ranks=ranks)
     assert done.report["machine"]["threads"] == threads
 
 
@@ -117,26 +87,44 @@ def test_case_s(precision):
     assert done.results["iterations"] <= 13  # the atomic guess and DIIS at work
 
 
-@pytest.mark.parametrize("functions", ["spherical", "cartesian"])
-def test_rotation_translation_and_order_of_atoms(tmp_path, functions):
-    rows = [line.split() for line in (CONFIGS / "scf/ethanol.xyz").read_text().splitlines()[2:]]
-    symbols, positions = [row[0] for row in rows], np.array([row[1:] for row in rows], float)
+@pytest.mark.parametrize("name", ["water_def2tzvp", "hf_ccpvtz_cartesian", "amino_631gs"])
+def test_rotation_translation_and_order_of_atoms(tmp_path, name):
+    symbols, positions = split_atoms(CASES[name]["atoms"])
     rotation = np.linalg.qr(np.random.default_rng(5).normal(size=(3, 3)))[0]
+    atoms = join_atoms(symbols[::-1], (positions @ rotation.T + [1000, -700, 300])[::-1])
+    got = run("scf", *case_arguments(tmp_path, name, atoms), *TIGHT, "--gradient").results
+    want = CASES[name]["results"]
+    assert got["total_energy"] == pytest.approx(want["total_energy"], rel=0, abs=1e-9)
+    assert got["homo"] == pytest.approx(want["homo"], abs=1e-6)
+    assert got["dipole"] == pytest.approx(rotation @ want["dipole"], abs=1e-5)
+    assert got["mulliken_charges"][::-1] == pytest.approx(want["mulliken_charges"], abs=1e-5)
+    assert got["gradient"][::-1] @ rotation == pytest.approx(np.array(want["gradient"]), abs=1e-7)
 
-    def solve(symbols, positions):
-        lines = [
-            f"{s} {x:.14f} {y:.14f} {z:.14f}"
-            for s, (x, y, z) in zip(symbols, positions, strict=True)
-        ]
-        flags = ("--basis", "6-31G*", "--functions", functions, *TIGHT)
-        return run("scf", "--molecule", xyz(tmp_path, ";".join(lines)), *flags).results
 
-    before = solve(symbols, positions)
-    after = solve(symbols[::-1], (positions @ rotation.T + [1000, -700, 300])[::-1])
-    assert after["total_energy"] == pytest.approx(before["total_energy"], rel=0, abs=1e-9)
-    assert after["orbital_energies"] == pytest.approx(before["orbital_energies"], abs=1e-6)
-    assert after["dipole"] == pytest.approx(rotation @ before["dipole"], abs=1e-5)
-    assert after["mulliken_charges"][::-1] == pytest.approx(before["mulliken_charges"], abs=1e-5)
+@pytest.mark.parametrize("name", ["water_def2tzvp", "amino_631gs"])
+def test_the_gradient_is_the_slope_of_the_energy_with_no_net_force_or_torque(tmp_path, name):
+    symbols, positions = split_atoms(CASES[name]["atoms"])
+
+    def solve(moved, *flags):
+        atoms = join_atoms(symbols, positions + BOHR * moved)
+        return run(
+            "scf", *case_arguments(tmp_path, name, atoms), "--tolerance", 1e-9, *flags
+        ).results
+
+    gradient = np.array(solve(0, "--gradient")["gradient"])
+    assert gradient.sum(axis=0) == pytest.approx(0, abs=1e-9)
+    assert np.cross(positions, gradient).sum(axis=0) == pytest.approx(0, abs=1e-8)
+    step = 2e-3 * np.random.default_rng(1).normal(size=positions.shape)
+    energy = {k: solve(k * step)["total_energy"] for k in (-2, -1, 1, 2)}
+    change = (8 * (energy[1] - energy[-1]) - (energy[2] - energy[-2])) / 12
+    assert np.sum(gradient * step) == pytest.approx(change, rel=0, abs=5e-11)
+
+
+def test_more_than_2_to_the_31_quartets_of_shells(tmp_path):
+    atoms = ";".join(f"He {9 * (k % 8)} {9 * (k // 8 % 8)} {9 * (k // 64)}" for k in range(512))
+    results = run("scf", *case_arguments(tmp_path, "helium_sto3g", atoms), ranks=2).results
+    want = CASES["helium_sto3g"]["results"]["total_energy"]
+    assert results["total_energy"] / 512 == pytest.approx(want, rel=0, abs=1e-9)
 
 
 def test_far_molecules_add_up(tmp_path):
@@ -177,34 +165,6 @@ def test_a_larger_overlap_cutoff_drops_functions_and_raises_the_energy(tmp_path)
     assert results["n_dropped"] == np.count_nonzero(eigenvalues < 0.03) > 0
     assert results["smallest_overlap_eigenvalue"] == pytest.approx(eigenvalues[0])
     assert results["total_energy"] > CASES["h2_ccpvtz"]["results"]["total_energy"] + 1e-8
-
-
-@pytest.mark.parametrize(
-    ("name", "writers", "readers"), [("water_631gs", 3, 2), ("water_ccpvdz", 1, 4)]
-)
-def test_output_file(tmp_path, name, writers, readers):
-    path = tmp_path / "out.h5"
-    results = check_case(tmp_path, name, "--output", path, ranks=writers).results
-    with h5py.File(path) as file:
-        overlap, density = file["overlap"][:], file["density"][:]
-        orbitals, occupations = file["orbitals/coefficients"][:], file["orbitals/occupations"][:]
-        assert list(file["orbitals/energies"]) == results["orbital_energies"]
-        assert file["total_energy"][0] == results["total_energy"]
-        assert list(file["molecule/atomic_numbers"]) == [8, 1, 1]
-        assert file["basis/shells"][:, 2].sum() == len(file["basis/primitives"])
-    assert np.diag(overlap) == pytest.approx(1, abs=1e-13)
-    assert orbitals @ overlap @ orbitals.T == pytest.approx(np.eye(results["n_basis"]), abs=1e-11)
-    assert orbitals.T * occupations @ orbitals == pytest.approx(density, abs=1e-6)
-    run_c_test("scf_output", readers, env={"TERCET_TEST_FILE": str(path)})
-
-
-def test_no_convergence_fails_and_keeps_the_orbitals(tmp_path):
-    flags = ("--max-iterations", 2, "--output", tmp_path / "out.h5")
-    done = run("scf", *case_arguments(tmp_path, "water_321g"), *flags, ranks=2, status=1)
-    assert done.stderr.count("did not converge in 2 iterations") == 1
-    with h5py.File(tmp_path / "out.h5") as file:
-        assert file["converged"][0] == 0
-        assert file["orbitals/coefficients"].shape == (13, 13)
 
 
 def test_verify_fails_on_a_gpu_that_flips_a_bit(tmp_path):

@@ -1,82 +1,160 @@
-/* DIIS, and that verification notices an error planted in each part of a solution. */
+/* DIIS, the matrices that ranks share, and that verification notices each planted error. */
 #include "common/memory.h"
 #include "common/report.h"
 #include "scf/diis.h"
+#include "scf/gradient.h"
 #include "scf/results.h"
+#include "scf/shared.h"
 #include "validate/testing.h"
+
+/* A step of order 2: a multiple of a symmetric and of an antisymmetric matrix. */
+static void add_step(scf_diis *diis, double fock, double error)
+{
+    scf_diis_add(diis, (double *[]){(double[]){fock, fock, fock, 0}},
+                 (double *[]){(double[]){0, error, -error, 0}});
+}
+
+static double mix(const scf_diis *diis, bool by_energy)
+{
+    double fock[4], scratch[4];
+    scf_diis_mix(diis, by_energy, (double *[]){fock}, scratch);
+    assert_close(fock[1], fock[0], 1e-12);
+    return fock[0];
+}
 
 TEST(diis_finds_the_zero_of_a_linear_error)
 {
-    scf_diis diis = {.algebra = &scf_host_algebra, .n = 2};
-    const double goal[4] = {1, 2, 3, 4},
-                 offsets[3][4] = {{1, 0, 0, 0}, {0, 2, 0, 0}, {-3, -1, 0, 0}};
-    double fock[4], error[4];
-    for (int step = 0; step < 3; step++) {
-        for (int i = 0; i < 4; i++) {
-            fock[i] = goal[i] + offsets[step][i];
-            error[i] = (i + 1) * offsets[step][i];
-        }
-        scf_diis_extrapolate(&diis, fock, error);
-    }
-    for (int i = 0; i < 4; i++)
-        assert_close(fock[i], goal[i], 1e-12);
-    scf_diis_free(&diis);
+    scf_diis diis = {&scf_host_algebra, 2, .n_spins = 1};
+    add_step(&diis, 7 + 3, 3e-9);
+    add_step(&diis, 7 + 1, 1e-9);
+    assert_close(mix(&diis, false), 7, 1e-12);
+    scf_diis_forget(&diis);
 }
 
 TEST(diis_keeps_the_newest_matrix_when_its_equations_are_singular)
 {
-    scf_diis diis = {.algebra = &scf_host_algebra, .n = 1};
+    scf_diis diis = {&scf_host_algebra, 2, .n_spins = 1};
     for (int step = 0; step < 3 * SCF_DIIS_DEPTH; step++) {
-        double fock = step, error = step < 2 * SCF_DIIS_DEPTH ? 0.25 : 0;
-        scf_diis_extrapolate(&diis, &fock, &error);
-        assert_close(fock, step, 0);
+        add_step(&diis, step, step < 2 * SCF_DIIS_DEPTH ? 0.25 : 0);
+        assert_close(mix(&diis, false), step, 1e-14);
     }
-    scf_diis_free(&diis);
+    scf_diis_forget(&diis);
+}
+
+/* With the energy (d - 2)^2 of one element d of the density, the Fock element is 2 (d - 2). */
+static double ediis_of(double older, double newer)
+{
+    scf_diis diis = {&scf_host_algebra, 2, .n_spins = 1};
+    for (int step = 0; step < 2; step++) {
+        const double d = step ? newer : older;
+        add_step(&diis, 2 * (d - 2), 1);
+        scf_diis_add_density(&diis, (double *[]){(double[]){d, 0, 0, 0}}, (d - 2) * (d - 2));
+    }
+    const double fock = mix(&diis, true);
+    scf_diis_forget(&diis);
+    return fock;
+}
+
+TEST(ediis_finds_the_least_energy_and_never_extrapolates)
+{
+    assert_close(ediis_of(5, 1), 0, 1e-12);
+    assert_close(ediis_of(5, 3), 2, 1e-12);
+}
+
+TEST(a_large_matrix_exists_once_on_a_node)
+{
+    double *matrix = scf_host_algebra.allocate(100000);
+    scf_shared_meet(matrix);
+    matrix[tc_node_rank()] = 1;
+    scf_shared_meet(matrix);
+    assert_close(scf_host_algebra.dot(100, matrix, matrix), tc_node_rank_count(), 0);
+    for (int rank = 0; rank < tc_node_rank_count(); rank++)
+        assert_close(matrix[rank], 1, 0);
+    scf_host_algebra.release(matrix);
+}
+
+/* The matrix min(i, j), from 1, has the eigenvalues 1 / (4 sin^2((2k - 1) pi / (4n + 2))). The
+ * sizes go from LAPACK to ScaLAPACK with some ranks left out, and with all; none fills its last
+ * block. */
+TEST(diagonalisation_gives_the_known_spectrum)
+{
+    const scf_algebra *host = &scf_host_algebra;
+    for (int n = 1; n < 300; n += 67) {
+        double *matrix = TC_NEW(double, (size_t)n *n), *levels = TC_NEW(double, n);
+        for (int k = 0; k < n * n; k++)
+            matrix[k] = 1 + TC_MIN(k / n, k % n);
+        double *vectors = host->allocate((size_t)n * n);
+        host->copy(vectors, matrix, (size_t)n * n);
+        host->diagonalise(n, vectors, levels);
+        double *diagonal = scf_transformed(n, n, vectors, matrix);
+        for (int i = 0; i < n; i++) {
+            const double want = 0.25 / pow(sin((2 * (n - i) - 1) * M_PI / (4 * n + 2)), 2);
+            assert_close(levels[i], want, 1e-9);
+            for (int j = 0; j < n; j++)
+                assert_close(diagonal[i * n + j], i == j ? want : 0, 1e-9);
+        }
+        host->release(diagonal);
+        host->release(vectors);
+        free(levels);
+        free(matrix);
+    }
+}
+
+static void add_to(double *array, size_t at, double change)
+{
+    if (scf_shared_meet(array))
+        array[at] += change;
+    scf_shared_meet(array);
 }
 
 /* Solve a row of hydrogen molecules, and spoil one number at a time. */
-static void plant_errors(int n_atoms, const char *basis_name, bool everywhere)
+static void plant_errors(int n_atoms, const char *basis_name, int n_beta)
 {
     scf_molecule molecule = {n_atoms, TC_NEW(int32_t, n_atoms),
                              tc_allocate(n_atoms, sizeof(double[3]))};
     for (int atom = 0; atom < n_atoms; atom++) {
         molecule.element[atom] = 1;
-        molecule.position[atom][0] = 12.0 * (atom >> 1);
-        molecule.position[atom][1] = 1.4 * (atom & 1);
+        molecule.position[atom][0] = 20.0 * (atom >> 1);
+        molecule.position[atom][1] = (atom < 2 ? 1.8 : 1.4) * (atom & 1);
     }
     const tc_run run = {.backend = TC_BACKEND_CPU};
-    const scf_goal goal = {n_atoms / 2, 50, 1e-8, 1e-13, 1e-7};
+    const scf_goal goal = {{n_atoms / 2, n_beta}, 50, 1e-8, 1e-13, .overlap_cutoff = 1e-7};
     scf_basis_set *set = scf_basis_set_read(basis_name, NULL);
     scf_basis basis = scf_basis_place(set, &molecule, false);
     tc_report_open("test", json_pack("{ss}", "precision", "mixed"), json_object());
-    scf_solution solution = scf_solve_rhf(&basis, &goal, &run);
-    assert_true(solution.converged && scf_verify(&basis, &solution, &run));
+    scf_solution solution = scf_solve(&basis, &goal, &run);
+    double *gradient = *scf_gradient(&scf_cpu_backend, &basis, &solution, &run);
+    assert_true(solution.converged && scf_verify(&basis, &solution, gradient, &run));
 
-    /* A Fock matrix that is wrong by a multiple of the overlap keeps its orbitals. */
-    const int n = basis.n_cartesian;
-    const double shifts[] = {1e-6, -1e-6};
-    for (size_t i = 0; i < TC_COUNT(shifts); i++) {
-        scf_host_algebra.combine(n, 1, solution.fock, shifts[i], solution.operators[SCF_OVERLAP],
-                                 solution.fock);
-        for (int k = 0; k < solution.n_orbitals; k++)
-            solution.orbital_energies[k] += shifts[i];
-        if (i == 0)
-            assert_false(scf_verify(&basis, &solution, &run));
+    /* A Fock matrix that is wrong by a multiple of the overlap keeps its orbitals. With the energy
+     * made to fit, only the reference path's integrals can tell. */
+    const int last = solution.n_spins - 1;
+    for (int sign = 1; sign >= -1; sign -= 2) {
+        const double shift = sign * 1e-8;
+        scf_host_algebra.combine(basis.n_cartesian, 1, solution.fock[SCF_CHARGE], shift,
+                                 solution.operators[SCF_OVERLAP], solution.fock[SCF_CHARGE]);
+        for (int k = 0; k < solution.n_spins * solution.n_orbitals; k++)
+            solution.orbital_energies[k % solution.n_spins][k / solution.n_spins] += shift;
+        solution.energy += n_atoms > 4 ? shift * (n_atoms / 2.0 + n_beta) / 2 : 0;
+        if (sign > 0)
+            assert_false(scf_verify(&basis, &solution, NULL, &run));
     }
 
     double *places[] = {&solution.energy,
-                        solution.fock + 1,
-                        solution.density + 1,
-                        solution.orbitals + 1,
-                        solution.orbital_energies + 1,
-                        solution.operators[SCF_POSITION] + 1};
-    for (size_t i = 0; everywhere && i < TC_COUNT(places); i++) {
-        *places[i] += 1e-6;
-        assert_false(scf_verify(&basis, &solution, &run));
-        *places[i] -= 1e-6;
-        assert_true(scf_verify(&basis, &solution, &run));
+                        gradient,
+                        solution.fock[last],
+                        solution.density[last],
+                        solution.orbitals[last],
+                        solution.orbital_energies[last],
+                        solution.operators[SCF_POSITION + 1]};
+    for (size_t i = 0; i < TC_COUNT(places); i++) {
+        add_to(places[i], 0, 1e-6);
+        assert_false(scf_verify(&basis, &solution, gradient, &run));
+        add_to(places[i], 0, -1e-6);
     }
+    assert_true(scf_verify(&basis, &solution, gradient, &run));
     assert_false(tc_report_close(NULL, NULL));
+    free(gradient);
     scf_solution_free(&solution);
     scf_basis_free(&basis);
     scf_basis_set_destroy(set);
@@ -85,15 +163,19 @@ static void plant_errors(int n_atoms, const char *basis_name, bool everywhere)
 
 TEST(verification_in_full_fails_on_each_planted_error)
 {
-    plant_errors(4, "6-31G", true);
+    plant_errors(4, "6-31G", 2);
+    plant_errors(4, "6-31G", 1);
 }
 
-TEST(verification_by_samples_fails_on_a_planted_error)
+TEST(verification_by_samples_fails_on_each_planted_error)
 {
-    plant_errors(28, "6-31G**", false);
+    plant_errors(28, "6-31G**", 14);
 }
 
 TEST_MAIN(cmocka_unit_test(diis_finds_the_zero_of_a_linear_error),
           cmocka_unit_test(diis_keeps_the_newest_matrix_when_its_equations_are_singular),
+          cmocka_unit_test(ediis_finds_the_least_energy_and_never_extrapolates),
+          cmocka_unit_test(a_large_matrix_exists_once_on_a_node),
+          cmocka_unit_test(diagonalisation_gives_the_known_spectrum),
           cmocka_unit_test(verification_in_full_fails_on_each_planted_error),
-          cmocka_unit_test(verification_by_samples_fails_on_a_planted_error))
+          cmocka_unit_test(verification_by_samples_fails_on_each_planted_error))

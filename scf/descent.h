@@ -1,0 +1,37 @@
+/* descent.h: direct minimisation of the energy, for cases in which no mix of Fock matrices settles.
+ *
+ * A step turns occupied orbitals towards empty ones. It is an antisymmetric matrix over the
+ * orthonormal functions, and the commutator is the energy's gradient in the same terms. L-BFGS
+ * chooses the step, with the gaps between the levels as its first Hessian. A step that raises the
+ * energy is partly taken back. All calls are collective. */
+#ifndef SCF_DESCENT_H
+#define SCF_DESCENT_H
+
+#include "scf/algebra.h"
+
+enum { SCF_DESCENT_DEPTH = 8 };
+
+/* Start from {algebra, n, n_spins, n_occupied} with the rest zero. */
+typedef struct {
+    const scf_algebra *algebra;
+    int n, n_spins;
+    const int *n_occupied;
+
+    /* Steps and the changes of the gradient, in a ring. The step under way follows the newest, with
+     * the gradient that it started from. */
+    double *steps[SCF_DESCENT_DEPTH][2], *changes[SCF_DESCENT_DEPTH][2];
+    double curvatures[SCF_DESCENT_DEPTH];
+    int n_finished, n_kept;
+    bool under_way;
+    double energy; /* at the start of that step */
+} scf_descent;
+
+/* Move the orbitals (one a row, the occupied first), which have this Fock matrix, commutator and
+ * energy. A rise below `noise` does not count. Overwrites `fock`, `commutator` and `scratch`. */
+void scf_descend(scf_descent *descent, double *const orbitals[], double *const fock[],
+                 double *const commutator[], double energy, double noise, double *scratch);
+
+/* Back to the start; this frees its matrices. */
+void scf_descent_forget(scf_descent *descent);
+
+#endif

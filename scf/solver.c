@@ -1,0 +1,343 @@
+#include "scf/solver.h"
+
+#include "common/fail.h"
+#include "common/memory.h"
+#include "common/progress.h"
+#include "common/ranks.h"
+#include "common/report.h"
+#include "common/timers.h"
+#include "scf/convert.h"
+#include "scf/descent.h"
+#include "scf/diis.h"
+#include "scf/guess.h"
+#include "scf/restart.h"
+#include "scf/steering.h"
+
+#include <math.h>
+
+/* There are n working functions and m orthonormal combinations of the user's functions. */
+typedef struct {
+    const scf_algebra *algebra;
+    int n, m, n_spins;
+    const int *n_occupied;
+    double occupancy; /* of an orbital */
+    scf_fock fock;
+    scf_diis diis;
+    scf_descent descent;
+    double *levels[2]; /* [m], from the last diagonalisation */
+
+    /* In the back end's memory. */
+    double *x;          /* [m][n]: the orthonormal functions */
+    double *vectors[2]; /* [m][m]: each spin's orbitals in terms of them */
+    double *f[2];       /* [m][m]: its orthonormal Fock matrix */
+    double *work[2];    /* [n][n]: the densities of the channels; later each spin's F D - D F */
+    double *scratch;    /* [n][n] */
+} iteration;
+
+double scf_screening(const scf_goal *goal, double smallest_overlap)
+{
+    /* Errors of the Fock matrix grow in the orthonormal basis, and must stay below the tolerance.
+     */
+    const double wanted = goal->tolerance * fmin(1e-4, smallest_overlap / 8);
+    return goal->screening > 0 ? goal->screening : fmax(1e-18, fmin(wanted, 1e-9));
+}
+
+/* A new host matrix [n_orbitals][n_cartesian]. */
+static double *orthonormal_functions(const scf_algebra *algebra, const scf_basis *basis,
+                                     const scf_goal *goal, scf_solution *solution)
+{
+    const int n = basis->n_functions;
+    double *rows = scf_user_operator(basis, solution->operators[SCF_OVERLAP]);
+    double *eigenvalues = TC_NEW(double, n);
+    solution->n_orbitals = scf_orthonormalise(algebra, n, rows, goal->overlap_cutoff, eigenvalues);
+    if (solution->n_orbitals < TC_MAX(goal->n_occupied[0], 1))
+        tc_fail(TC_EXIT_BAD_INPUT,
+                "%d electrons do not fit in the %d independent functions of the "
+                "basis; check --charge, --multiplicity, --basis and --overlap-cutoff",
+                goal->n_occupied[0] + goal->n_occupied[1], solution->n_orbitals);
+    solution->smallest_overlap = eigenvalues[0];
+    solution->smallest_kept_overlap = eigenvalues[n - solution->n_orbitals];
+    double *x = scf_working_orbitals(basis, solution->n_orbitals, rows);
+    scf_host_algebra.release(rows);
+    free(eigenvalues);
+    return x;
+}
+
+static void allocate_matrices(iteration *it)
+{
+    const size_t n = it->n, m = it->m;
+    it->diis = (scf_diis){.algebra = it->algebra, .n = it->m, .n_spins = it->n_spins};
+    it->descent = (scf_descent){it->algebra, it->m, it->n_spins, .n_occupied = it->n_occupied};
+    it->scratch = it->algebra->allocate(n * n);
+    for (int s = 0; s < it->n_spins; s++) {
+        it->levels[s] = TC_NEW(double, m);
+        it->vectors[s] = it->algebra->allocate(m * m);
+        it->f[s] = it->algebra->allocate(m * m);
+        it->work[s] = it->algebra->allocate(n * n);
+    }
+}
+
+/* Leaves the atoms' density in `work`; or, from an earlier run, matrices in `f` whose lowest
+ * eigenvectors are its orbitals. */
+static iteration begin_iteration(const scf_basis *basis, const scf_goal *goal, const tc_run *run,
+                                 const scf_restart *earlier, scf_solution *solution)
+{
+    const scf_backend *backend = scf_backend_of(run);
+    const scf_algebra *algebra = backend->algebra;
+    tc_timer_start("one_electron");
+    tc_progress(0, "one-electron integrals");
+    scf_one_electron_matrices(backend, basis, solution->operators);
+    double *x = orthonormal_functions(algebra, basis, goal, solution);
+    tc_timer_stop("one_electron");
+
+    iteration it = {algebra,           basis->n_cartesian, solution->n_orbitals,
+                    solution->n_spins, goal->n_occupied,   .occupancy = 2.0 / solution->n_spins};
+    allocate_matrices(&it);
+    tc_timer_start("guess");
+    for (int s = 0; s < (earlier ? it.n_spins : 1); s++) {
+        double *guess = earlier ? scf_restart_project(earlier, s, backend, basis, it.m, x)
+                                : scf_atomic_guess(basis, run);
+        const size_t order = earlier ? it.m : it.n;
+        algebra->upload(earlier ? it.f[s] : it.work[SCF_CHARGE], guess, order * order);
+        scf_host_algebra.release(guess);
+    }
+    tc_timer_stop("guess");
+    it.x = scf_from_host(algebra, x, (size_t)it.m * it.n);
+
+    /* An earlier result in this basis may be better than a rough build. */
+    const bool start_in_full =
+        goal->first_build || (earlier && earlier->basis.n_functions == basis->n_functions);
+    solution->screening = scf_screening(goal, solution->smallest_kept_overlap);
+    tc_timer_start("pairs");
+    it.fock =
+        scf_fock_create(backend, basis, run, it.n_spins, solution->operators[SCF_CORE],
+                        solution->screening, start_in_full ? 0 : solution->smallest_kept_overlap);
+    tc_timer_stop("pairs");
+    return it;
+}
+
+static void swap_orbitals_and_fock(iteration *it, int spin)
+{
+    double *fock = it->f[spin];
+    it->f[spin] = it->vectors[spin];
+    it->vectors[spin] = fock;
+}
+
+/* Leaves the earlier orbitals in `f`. */
+static void diagonalise(iteration *it)
+{
+    tc_timer_start("diagonalise");
+    for (int s = 0; s < it->n_spins; s++) {
+        swap_orbitals_and_fock(it, s);
+        it->algebra->diagonalise(it->m, it->vectors[s], it->levels[s]);
+    }
+    tc_timer_stop("diagonalise");
+}
+
+static void occupy_lowest(iteration *it)
+{
+    const scf_algebra *algebra = it->algebra;
+    for (int s = 0; s < it->n_spins; s++) {
+        algebra->multiply(SCF_A_B, it->n_occupied[s], it->n, it->m, 1, it->vectors[s], it->x,
+                          it->scratch);
+        algebra->multiply(SCF_AT_B, it->n, it->n, it->n_occupied[s], it->occupancy, it->scratch,
+                          it->scratch, it->work[s]);
+    }
+    if (it->n_spins == 2) { /* from alpha and beta to their sum and difference */
+        algebra->combine(it->n, 1, it->work[0], 1, it->work[1], it->work[0]);
+        algebra->combine(it->n, -2, it->work[1], 1, it->work[0], it->work[1]);
+    }
+}
+
+static void transform_fock(iteration *it)
+{
+    for (int s = 0; s < it->n_spins; s++) {
+        scf_of_spin(it->algebra, it->n, it->n_spins, s, it->fock.matrix, it->work[s]);
+        scf_transform(it->algebra, it->m, it->n, it->x, it->work[s], it->scratch, it->f[s]);
+    }
+}
+
+static const char *build_fock(iteration *it, double error)
+{
+    const char *kind = scf_fock_update(&it->fock, it->work, error);
+    transform_fock(it);
+    return kind;
+}
+
+/* Returns their largest element, on which all ranks agree. */
+static double form_commutators(iteration *it)
+{
+    const scf_algebra *algebra = it->algebra;
+    double largest = 0;
+    for (int s = 0; s < it->n_spins; s++) {
+        /* The empty orbitals give the same but for the sign, and may be fewer. */
+        const bool by_empty = 2 * it->n_occupied[s] > it->m;
+        const int count = by_empty ? it->m - it->n_occupied[s] : it->n_occupied[s];
+        const double *orbitals =
+            it->vectors[s] + (by_empty ? (size_t)it->n_occupied[s] * it->m : 0);
+        algebra->multiply(SCF_A_B, count, it->m, it->m, 1, orbitals, it->f[s], it->work[s]);
+        algebra->multiply(SCF_AT_B, it->m, it->m, count, by_empty ? -it->occupancy : it->occupancy,
+                          it->work[s], orbitals, it->scratch);
+        algebra->add_transpose(it->m, it->scratch, -1, it->work[s]);
+        largest = fmax(largest, algebra->largest(it->m, it->work[s]));
+    }
+    tc_ranks_max(&largest, 1);
+    return largest;
+}
+
+/* A stationary density may still leave a lower level empty. If it does not, the orbitals are now
+ * those of its Fock matrix; otherwise nothing has changed. */
+static bool fills_lowest_levels(iteration *it, double commutator)
+{
+    double excess = 0;
+    diagonalise(it);
+    for (int s = 0; s < it->n_spins; s++) {
+        excess += it->algebra->dot(it->n, it->fock.density[s], it->fock.matrix[s]);
+        for (int k = 0; k < it->n_occupied[s]; k++)
+            excess -= it->occupancy * it->levels[s][k];
+    }
+    tc_ranks_max(&excess, 1);
+    if (excess < 1e-4 + it->m * commutator)
+        return true;
+    for (int s = 0; s < it->n_spins; s++)
+        swap_orbitals_and_fock(it, s);
+    transform_fock(it);
+    form_commutators(it);
+    return false;
+}
+
+/* Replace `f` by the matrices to diagonalise next. */
+static void extrapolate(iteration *it, scf_stage stage)
+{
+    scf_diis_add(&it->diis, it->f, it->work);
+    for (int s = 0; stage != SCF_DIIS && s < it->n_spins; s++)
+        it->algebra->multiply(SCF_AT_B, it->m, it->m, it->n_occupied[s], it->occupancy,
+                              it->vectors[s], it->vectors[s], it->work[s]);
+    if (stage == SCF_SHIFTED_EDIIS)
+        scf_diis_add_density(&it->diis, it->work, it->fock.energy);
+    scf_diis_mix(&it->diis, stage == SCF_SHIFTED_EDIIS, it->f, it->scratch);
+    for (int s = 0; stage != SCF_DIIS && s < it->n_spins; s++)
+        it->algebra->combine(it->m, 1, it->f[s], -SCF_LEVEL_SHIFT / it->occupancy, it->work[s],
+                             it->f[s]);
+}
+
+static void move_orbitals(iteration *it, const scf_steering *steering, bool misled)
+{
+    if (steering->restart || misled)
+        scf_diis_forget(&it->diis);
+    if (steering->restart)
+        scf_descent_forget(&it->descent);
+    if (steering->stage == SCF_DESCENT) {
+        scf_descend(&it->descent, it->vectors, it->f, it->work, it->fock.energy,
+                    scf_fock_energy_noise(&it->fock), it->scratch);
+    } else {
+        extrapolate(it, steering->stage);
+        diagonalise(it);
+    }
+    if (steering->rebuild)
+        scf_fock_renew(&it->fock);
+}
+
+/* From the Fock matrices of the guess to the orbitals of the last ones. */
+static void iterate(iteration *it, const scf_goal *goal, double repulsion, scf_solution *solution)
+{
+    static const char *const stages[] = {"", ", EDIIS, level shift", ", level shift", ", descent"};
+    scf_steering steering = {0};
+    tc_say("iteration           energy  commutator  seconds  Fock build");
+    double start = tc_now();
+    diagonalise(it);
+    for (;;) {
+        const double before = solution->commutator;
+        occupy_lowest(it);
+        const char *kind = build_fock(it, before);
+        const double error = solution->commutator = form_commutators(it);
+        tc_say("%9d %16.9f %11.2e %8.3f  %s%s", ++solution->iterations, it->fock.energy + repulsion,
+               error, tc_now() - start, kind, stages[steering.stage]);
+        start = tc_now();
+        const bool stationary = error <= goal->tolerance && !it->fock.rough;
+        solution->converged = stationary && fills_lowest_levels(it, error);
+        if (solution->converged || solution->iterations == goal->max_iterations)
+            break;
+        tc_progress(fmax(0, fmin(log(error) / log(goal->tolerance), 1)), "SCF iteration %d",
+                    solution->iterations + 1);
+
+        scf_steer(&steering, it->fock.energy, error, stationary);
+        if (steering.stage != SCF_DIIS && !solution->fallback_from)
+            solution->fallback_from = solution->iterations;
+        /* If a full build undoes the progress, DIIS had converged on the errors of others. */
+        move_orbitals(it, &steering, it->fock.n_increments == 0 && error > 10 * before);
+    }
+    if (!solution->converged)
+        diagonalise(it);
+}
+
+static void end_iteration(iteration *it, scf_solution *solution)
+{
+    const scf_algebra *algebra = it->algebra;
+    const size_t n = it->n;
+    scf_diis_forget(&it->diis);
+    scf_descent_forget(&it->descent);
+    scf_fock_close(&it->fock);
+    for (int s = 0; s < it->n_spins; s++) {
+        algebra->multiply(SCF_A_B, it->m, it->n, it->m, 1, it->vectors[s], it->x, it->work[s]);
+        algebra->release(it->vectors[s]);
+        algebra->release(it->f[s]);
+        solution->orbitals[s] = scf_to_host(algebra, it->work[s], it->m * n);
+        solution->orbital_energies[s] = it->levels[s];
+        solution->density[s] = scf_to_host(algebra, it->fock.density[s], n * n);
+        solution->fock[s] = scf_to_host(algebra, it->fock.matrix[s], n * n);
+    }
+    algebra->release(it->scratch);
+    algebra->release(it->x);
+}
+
+scf_solution scf_solve(const scf_basis *basis, const scf_goal *goal, const tc_run *run)
+{
+    const scf_algebra *algebra = scf_backend_of(run)->algebra;
+    const double repulsion = scf_nuclear_repulsion(basis->molecule);
+    scf_solution solution = {.n_spins = goal->n_occupied[0] == goal->n_occupied[1] ? 1 : 2,
+                             .n_occupied = {goal->n_occupied[0], goal->n_occupied[1]},
+                             .commutator = INFINITY};
+    tc_timer_start("scf");
+    scf_restart *earlier =
+        goal->guess ? scf_restart_read(goal->guess, basis->molecule, goal->n_occupied) : NULL;
+    algebra->open();
+    iteration it = begin_iteration(basis, goal, run, earlier, &solution);
+    if (earlier)
+        scf_restart_destroy(earlier);
+    if (goal->guess && goal->first_build) {
+        diagonalise(&it);
+        occupy_lowest(&it);
+    }
+    if (!goal->guess || goal->first_build) {
+        tc_progress(0, "Fock matrix of the guess");
+        build_fock(&it, INFINITY);
+    }
+    if (goal->first_build)
+        diagonalise(&it);
+    else
+        iterate(&it, goal, repulsion, &solution);
+    solution.energy = it.fock.energy + repulsion;
+    solution.n_full_builds = it.fock.n_full_builds;
+    if (goal->profile) {
+        tc_timer_stop("scf");
+        scf_fock_profile(&it.fock, (int)goal->planned_ranks);
+        tc_timer_start("scf");
+    }
+    end_iteration(&it, &solution);
+    algebra->close();
+    tc_timer_stop("scf");
+    return solution;
+}
+
+void scf_solution_free(scf_solution *solution)
+{
+    for (int op = 0; op < SCF_OPERATORS; op++)
+        scf_host_algebra.release(solution->operators[op]);
+    for (int s = 0; s < solution->n_spins; s++) {
+        scf_host_algebra.release(solution->density[s]);
+        scf_host_algebra.release(solution->fock[s]);
+        scf_host_algebra.release(solution->orbitals[s]);
+        free(solution->orbital_energies[s]);
+    }
+}

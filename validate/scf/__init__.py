@@ -1,0 +1,1 @@
+"""The tests of tercet-scf, and the scripts that compare it with other programs."""

@@ -1,0 +1,95 @@
+"""tercet-scf's way to the solution: hard cases, failure, and starting from an earlier result."""
+
+import h5py
+import pytest
+
+from harness import refused, run
+from scf.running import CASES, case_arguments, check_case, xyz
+
+
+def energy_of(name):
+    return pytest.approx(CASES[name]["results"]["total_energy"], rel=0, abs=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("name", "backend", "build", "ranks"),
+    [
+        ("hf_torn_631g", "cpu", "native", 1),
+        ("hf_torn_631g", "cpu", "sanitized", 2),
+        ("mgf_stretched_631g", "cpu", "native", 3),
+        ("h2_torn_sto3g", "cpu", "native", 1),  # DIIS stops at the ions, with the lower level empty
+        ("h2_torn_sto3g", "cuda", "emulated", 2),
+    ],
+)
+def test_the_fallback_finds_the_minimum_where_diis_fails(tmp_path, name, backend, build, ranks):
+    flags = (*case_arguments(tmp_path, name), "--backend", backend, "--verify")
+    done = run("scf", *flags, build=build, ranks=ranks)
+    assert done.results["total_energy"] == energy_of(name)
+    assert done.results["fallback_after"] < done.results["iterations"]
+
+
+@pytest.mark.parametrize("precision", ["mixed", "double"])
+def test_screening_does_not_stop_a_nearly_dependent_diffuse_basis(tmp_path, precision):
+    flags = (*case_arguments(tmp_path, "h6_chain_augccpvdz"), "--precision", precision)
+    results = run("scf", *flags).results
+    assert results["smallest_overlap_eigenvalue"] < 1e-6 and results["iterations"] <= 15
+    assert results["total_energy"] == energy_of("h6_chain_augccpvdz")
+
+
+def test_many_increments_pile_up_no_error(tmp_path):
+    flags = (*case_arguments(tmp_path, "water_ccpvdz"), "--screening", 1e-9)
+    short = run("scf", *flags).results
+    long = run("scf", *flags, "--tolerance", 1e-13, "--max-iterations", 60, status=1).results
+    assert long["full_builds"] >= 4 and long["commutator"] < 1e-6
+    assert long["total_energy"] == pytest.approx(short["total_energy"], rel=0, abs=1e-8)
+
+
+def test_no_convergence_fails_and_keeps_the_orbitals(tmp_path):
+    flags = ("--max-iterations", 2, "--output", tmp_path / "out.h5")
+    done = run("scf", *case_arguments(tmp_path, "water_321g"), *flags, ranks=2, status=1)
+    assert done.stderr.count("did not converge in 2 iterations") == 1
+    with h5py.File(tmp_path / "out.h5") as file:
+        assert file["converged"][0] == 0
+        assert file["orbitals/coefficients"].shape == (13, 13)
+    check_case(tmp_path, "water_321g", "--guess", tmp_path / "out.h5")
+
+
+@pytest.mark.parametrize(
+    ("name", "backend"),
+    [("water_def2tzvp", "cpu"), ("amino_631gs", "cpu"), ("water_cation_sto3g", "cuda")],
+)
+def test_a_converged_guess_needs_one_iteration(tmp_path, name, backend):
+    path = tmp_path / "out.h5"
+    check_case(tmp_path, name, "--output", path, ranks=3)
+    flags = (*case_arguments(tmp_path, name), "--guess", path, "--output", path)
+    results = run("scf", *flags, "--backend", backend, build="emulated", ranks=2).results
+    assert results["iterations"] == 1
+    assert results["total_energy"] == energy_of(name)
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later", "closeness"),
+    [
+        ("water_631gs", "water_def2tzvp", 0.03),
+        ("water_def2tzvp", "water_631gs", 0.03),
+        ("water_sto3g", "water_cation_sto3g", 0.15),
+        ("water_cation_sto3g", "water_sto3g", 0.15),
+    ],
+)
+def test_a_guess_from_another_basis_or_charge(tmp_path, earlier, later, closeness):
+    guess = ("--guess", tmp_path / "out.h5")
+    check_case(tmp_path, earlier, "--output", guess[1])
+    check_case(tmp_path, later, *guess)
+    first = run("scf", *case_arguments(tmp_path, later), *guess, "--first-build").results
+    assert 0 < first["total_energy"] - CASES[later]["results"]["total_energy"] < closeness
+
+
+def test_a_guess_that_does_not_fit_is_refused(tmp_path):
+    path = tmp_path / "out.h5"
+    check_case(tmp_path, "water_sto3g", "--output", path)
+    flags = ("--basis", "STO-3G", "--guess", path, "--molecule")
+    assert "the guess has 3 atoms" in refused("scf", *flags, xyz(tmp_path, "He 0 0 0"))
+    reordered = xyz(tmp_path, "H 0 0 1; O 0 0 0; H 1 0 0")
+    assert "atom 1 is not H there" in refused("scf", *flags, reordered)
+    path.write_bytes(path.read_bytes()[:3000])
+    assert "out.h5" in refused("scf", *flags, reordered)
