@@ -119,7 +119,8 @@ TC_INLINE lane lane_rsqrt(lane x)
 #else
     const lane y = LANE_X86(rsqrt)(x);
 #endif
-    return (-0.5f * y) * (x * y * y - 3.0f); /* one Newton step */
+    const lane half_y = (lane)((lane_int)y - (1 << 23)); /* spares a multiplier */
+    return half_y * (3.0f - x * y * y);                  /* one Newton step */
 #else
     return (real)1 / lane_sqrt(x);
 #endif

@@ -1,3 +1,5 @@
+#define TC_REAL_BITS 64
+
 #include "namd-kernel/bodies.h"
 
 #include "common/memory.h"
@@ -39,7 +41,7 @@ void md_bodies_free(md_bodies *bodies)
         free(arrays[i]);
 }
 
-enum { GROUPS_PER_BLOCK = 128 };
+enum { GROUPS_PER_BLOCK = 512 };
 
 typedef struct {
     md_bodies bodies;
@@ -47,14 +49,43 @@ typedef struct {
     double (*tallies)[MD_N_TALLIES]; /* by block, so the sums do not depend on who takes it */
 } mover;
 
+static void add_to_tally(double tally[MD_N_TALLIES], int which, double value)
+{
+    tally[which] = which < MD_TALLY_FARTHEST2 ? tally[which] + value : TC_MAX(value, tally[which]);
+}
+
+static void move_batch(const mover *m, int kind, md_batch *batch, int count,
+                       lane tally[MD_N_TALLIES])
+{
+    for (int l = 0; l < TC_LANES; l++) {
+        batch->first[l] = batch->first[TC_MIN(l, count - 1)];
+        batch->counts[l] = -(l < count);
+    }
+    const mover own = *m;
+    const md_batch filled = *batch;
+    md_move_batch(&own.bodies, &own.move, kind, &filled, tally);
+}
+
 static void move_block(void *context, tc_range groups, int thread)
 {
     (void)thread;
-    const mover m = *(const mover *)context;
-    double tally[MD_N_TALLIES] = {0};
-    for (size_t group = groups.begin; group < groups.end; group++)
-        md_move_group(&m.bodies, &m.move, (int)group, tally);
-    memcpy(m.tallies[groups.begin / GROUPS_PER_BLOCK], tally, sizeof tally);
+    const mover *m = context;
+    md_batch batches[MD_N_GROUP_KINDS];
+    int n_waiting[MD_N_GROUP_KINDS] = {0};
+    lane tally[MD_N_TALLIES] = {0};
+    for (size_t group = groups.begin; group < groups.end; group++) {
+        const int kind = md_group_kind(&m->bodies, &m->move, (int)group);
+        batches[kind].first[n_waiting[kind]++] = m->bodies.group_first[group];
+        if (n_waiting[kind] == TC_LANES)
+            move_batch(m, kind, &batches[kind], TC_LANES, tally);
+        n_waiting[kind] %= TC_LANES;
+    }
+    for (int kind = 0; kind < MD_N_GROUP_KINDS; kind++)
+        if (n_waiting[kind])
+            move_batch(m, kind, &batches[kind], n_waiting[kind], tally);
+    for (int which = 0; which < MD_N_TALLIES; which++)
+        for (int l = 0; l < TC_LANES; l++)
+            add_to_tally(m->tallies[groups.begin / GROUPS_PER_BLOCK], which, tally[which][l]);
 }
 
 void md_bodies_move(const md_bodies *bodies, const md_move *move, double running[MD_N_TALLIES],
@@ -65,7 +96,7 @@ void md_bodies_move(const md_bodies *bodies, const md_move *move, double running
     tc_pool_for_dynamic(bodies->n_groups, GROUPS_PER_BLOCK, move_block, &m);
     for (int block = 0; block < n_blocks; block++)
         for (int which = 0; which < MD_N_TALLIES; which++)
-            md_tally_add(running, which, m.tallies[block][which]);
+            add_to_tally(running, which, m.tallies[block][which]);
     free(m.tallies);
     if (tally) {
         memcpy(tally, running, MD_N_TALLIES * sizeof(double));

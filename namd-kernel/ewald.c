@@ -22,16 +22,16 @@ static long double gaussian_moment(int order, long double z)
     return expl(-z) * sum;
 }
 
-enum { NODES = 64 };
-
-/* The moment's Chebyshev series for z from 0 to `largest_z`. */
-static void expand(int order, double largest_z, long double series[MD_MOST_SCREEN_TERMS + 1])
+/* The first terms of the moment's Chebyshev series for z from `low` to `high`. */
+static void expand(int order, double low, double high, int n_terms, long double series[])
 {
-    for (int node = 0; node < NODES; node++) {
-        const long double angle = M_PIl * (node + 0.5L) / NODES;
-        const long double value = gaussian_moment(order, largest_z * (cosl(angle) + 1) / 2);
-        for (int n = 0; n <= MD_MOST_SCREEN_TERMS; n++)
-            series[n] += (n ? 2 : 1) * value * cosl(n * angle) / NODES;
+    const int n_nodes = 2 * n_terms;
+    for (int node = 0; node < n_nodes; node++) {
+        const long double angle = M_PIl * (node + 0.5L) / n_nodes;
+        const long double z = low + (high - low) * (cosl(angle) + 1) / 2;
+        const long double value = gaussian_moment(order, z);
+        for (int n = 0; n < n_terms; n++)
+            series[n] += (n ? 2 : 1) * value * cosl(n * angle) / n_nodes;
     }
 }
 
@@ -49,17 +49,41 @@ static void to_powers(const long double series[], int n_terms, double factor, do
     }
 }
 
+/* Returns the size of the first term that is left out, relative to the force at 0. */
+static double fit_piece(md_screen *screen, int piece, double beta, double cutoff)
+{
+    const double width = cutoff * cutoff / (MD_SCREEN_PIECES - 1);
+    const double low = fmax(piece - 0.5, 0) * width, high = (piece + 0.5) * width;
+    long double series[MD_PIECE_TERMS + 1] = {0};
+    double of_t[MD_PIECE_TERMS], of_r2[MD_PIECE_TERMS] = {0};
+    expand(1, beta * beta * low, beta * beta * high, MD_PIECE_TERMS + 1, series);
+    to_powers(series, MD_PIECE_TERMS, 2 * M_2_SQRTPI * beta * beta * beta, of_t);
+    for (int n = MD_PIECE_TERMS - 1; n >= 0; n--) /* Horner's rule, with t a polynomial in r^2 */
+        for (int p = MD_PIECE_TERMS - 1; p >= 0; p--)
+            of_r2[p] = (p ? 2 * of_r2[p - 1] / (high - low) : of_t[n]) -
+                       of_r2[p] * (high + low) / (high - low);
+    for (int p = 0; p < MD_PIECE_TERMS; p++)
+        screen->pieces[p][piece] = (float)of_r2[p];
+    return 3 * (double)fabsl(series[MD_PIECE_TERMS]);
+}
+
 md_screen md_ewald_screen(double beta, double cutoff, bool all_double)
 {
     long double energy[MD_MOST_SCREEN_TERMS + 1] = {0}, force[MD_MOST_SCREEN_TERMS + 1] = {0};
-    expand(0, beta * beta * cutoff * cutoff, energy);
-    expand(1, beta * beta * cutoff * cutoff, force);
-    const double negligible = all_double ? 1e-13 : 3e-7;
+    expand(0, 0, beta * beta * cutoff * cutoff, MD_MOST_SCREEN_TERMS + 1, energy);
+    expand(1, 0, beta * beta * cutoff * cutoff, MD_MOST_SCREEN_TERMS + 1, force);
+    const double negligible = all_double ? 1e-13 : 3e-8;
     md_screen screen = {.n_terms = MD_SCREEN_TERMS(all_double)};
-    while (screen.n_terms < MD_MOST_SCREEN_TERMS && fabsl(energy[screen.n_terms]) > negligible)
+    const int more = MD_MORE_ENERGY_TERMS(all_double);
+    while (screen.n_terms + more < MD_MOST_SCREEN_TERMS &&
+           fabsl(energy[screen.n_terms]) > negligible)
         screen.n_terms += 2;
-    to_powers(energy, screen.n_terms, M_2_SQRTPI * beta, screen.energy);
+    screen.n_energy_terms = screen.n_terms + more;
+    to_powers(energy, screen.n_energy_terms, M_2_SQRTPI * beta, screen.energy);
     to_powers(force, screen.n_terms, 2 * M_2_SQRTPI * beta * beta * beta, screen.force);
+    screen.pieces_suffice = true;
+    for (int piece = 0; piece < MD_SCREEN_PIECES; piece++)
+        screen.pieces_suffice &= fit_piece(&screen, piece, beta, cutoff) < 3e-6;
     return screen;
 }
 

@@ -5,7 +5,10 @@
 #include "namd-kernel/system.h"
 
 /* The fewest terms that a screen has; the kernels unroll so many. */
-#define MD_SCREEN_TERMS(all_double) ((all_double) ? 20 : 12)
+#define MD_SCREEN_TERMS(all_double) ((all_double) ? 20 : 14)
+
+/* The energy has to cancel the self energy, which can be a hundred times the result. */
+#define MD_MORE_ENERGY_TERMS(all_double) ((all_double) ? 0 : 2)
 
 /* NAMD's: it solves erfc(beta cutoff) / cutoff = tolerance. */
 double md_ewald_coefficient(double cutoff, double tolerance);

@@ -62,9 +62,9 @@ static void check_cell_size(const md_cell *cell, const md_settings *settings)
                     "the cell is too small for the cutoff of %g: across vector %d its faces are "
                     "%g angstrom apart, less than twice that",
                     settings->cutoff, axis + 1, cell->width[axis]);
-        if (cell->width[axis] < md_settings_list_radius(settings) / 4)
+        if (cell->width[axis] < settings->pairlist_distance / 4)
             tc_fail(TC_EXIT_BAD_INPUT, "pairlistdist (%g) spans more than four cells",
-                    md_settings_list_radius(settings));
+                    settings->pairlist_distance);
     }
 }
 

@@ -31,7 +31,7 @@ static const keyword_group GROUPS[] = {
      "TMD symmetryRestraints eFieldOn constantForce consForce consTorqueOn movDragOn rotDragOn "
      "gridforce mgridforce sphericalBC cylindricalBC alch les pairInteraction soluteScaling "
      "accelMD qmForces extForces tabulatedEnergies freeEnergy IMDon molly useCompressedPsf "
-     "genCompressedPsf usePluginIO groupRestraints stirOn"},
+     "genCompressedPsf usePluginIO groupRestraints stirOn cosAngles"},
     {REFUSED, NULL,
      "langevinFile parmfile ambercoor grotopfile grocoorfile cv tclForcesScript tclBCScript "
      "reinitatoms reloadCharges coorfile moveallby move measure callback checkpoint revert"},
@@ -44,7 +44,7 @@ static const keyword_group GROUPS[] = {
      "CUDAForceTable GPUForceTable useCUDA2 bondedCUDA bondedGPU usePMECUDA usePMEGPU PMEOffload "
      "PMEProcessors PMEPencils FFTWEstimate FFTWUseWisdom FFTWWisdomFile benchmarkTime startup "
      "paraTypeXplor nonbondedFreq longSplitting MTSAlgorithm rigidDieOnError minTinyStep "
-     "minBabyStep minLineGoal maximumMove"},
+     "minBabyStep minLineGoal maximumMove PMEBarrier noPatchesOnZero noPatchesOnOne"},
     /* output that we lack */
     {IGNORED, NULL, "mergeCrossterms outputPressure outputMomenta forceDCDfile forceDCDfreq"},
     /* details of a feature that is refused where it is turned on */

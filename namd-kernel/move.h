@@ -18,7 +18,8 @@ typedef struct {
 
     double longest_step; /* if not 0, a minimizer's: all masses are 1, and no atom goes farther */
     double speed_limit;  /* beyond which the system has blown up */
-    bool measures, has_mesh; /* fill in the whole tally; the mesh's forces are then part of F */
+    bool measures;       /* fill in the whole tally; only without `moves_positions` */
+    bool has_mesh;       /* its forces are then part of F */
 
     double rigid_tolerance;
     int rigid_iterations;

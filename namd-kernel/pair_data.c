@@ -12,28 +12,38 @@ size_t md_lj_table_bytes(const md_lennard_jones *lj, bool all_double)
     return 2 * n_table_pairs(lj) * md_real_bytes(all_double);
 }
 
-void *md_lj_table(const md_lennard_jones *lj, bool all_double)
+double md_lj_scale(const md_pair_model *model)
 {
+    const double c = model->cutoff, s = model->switch_distance;
+    return model->form == MD_SWITCHED ? pow(c * c - s * s, -3) : 1;
+}
+
+void *md_lj_table(const md_system *system, bool all_double)
+{
+    const md_lennard_jones *lj = &system->lj;
+    const double scale = md_lj_scale(&system->model);
     void *table = tc_allocate(md_lj_table_bytes(lj, all_double), 1);
     for (size_t p = 0; p < n_table_pairs(lj); p++) {
-        md_store_real(table, 2 * p, 12 * lj->pairs[p].a, all_double);
-        md_store_real(table, 2 * p + 1, 6 * lj->pairs[p].b, all_double);
+        md_store_real(table, 2 * p, 12 * scale * lj->pairs[p].a, all_double);
+        md_store_real(table, 2 * p + 1, 6 * scale * lj->pairs[p].b, all_double);
     }
     return table;
 }
 
 /* Counted in pair_terms.h, with a division or a root as 1 and comparisons as 0.
  * Every pair: separation and r^2 8, the inverses 2, qq 1, both forces 12; and the two
- * Lennard-Jones parts 8 if mixed, 5 if looked up. A screen of n terms takes 2 n + 1. */
-double md_pair_flops(const md_pair_model *model, bool mixes, bool with_sums)
+ * Lennard-Jones parts 8 if mixed, 5 if looked up. A screen of n terms takes 2 n + 1, or 8 in
+ * pieces. */
+double md_pair_flops(const md_pair_model *model, bool mixes, bool in_pieces, bool with_sums)
 {
     static const int lj_force[] = {
-        [MD_TRUNCATED] = 3, [MD_SWITCHED] = 15, [MD_FORCE_SWITCHED] = 12};
+        [MD_TRUNCATED] = 3, [MD_SWITCHED] = 13, [MD_FORCE_SWITCHED] = 12};
     static const int lj_energy[] = {
         [MD_TRUNCATED] = 3, [MD_SWITCHED] = 3, [MD_FORCE_SWITCHED] = 15};
-    const int screen = 2 * model->screen.n_terms + 1,
+    const int screen = in_pieces ? 2 * MD_PIECE_TERMS : 2 * model->screen.n_terms + 1,
               unscreened = model->form == MD_TRUNCATED ? 2 : 5;
     const int force = lj_force[model->form] + (model->beta > 0 ? screen + 3 : unscreened);
-    const int energy = lj_energy[model->form] + (model->beta > 0 ? screen : unscreened);
+    const int energy = lj_energy[model->form] +
+                       (model->beta > 0 ? 2 * model->screen.n_energy_terms + 1 : unscreened);
     return 23 + (mixes ? 8 : 5) + force + with_sums * energy;
 }

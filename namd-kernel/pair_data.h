@@ -4,8 +4,11 @@
 
 #include "namd-kernel/system.h"
 
-/* A new array of md_lennard_jones.pairs as 12 A and 6 B, in float or double. */
-void *md_lj_table(const md_lennard_jones *lj, bool all_double);
+/* The switch's denominator goes into the kernels' Lennard-Jones parameters as this factor. */
+double md_lj_scale(const md_pair_model *model);
+
+/* A new array of md_lennard_jones.pairs as 12 A and 6 B times that factor, in float or double. */
+void *md_lj_table(const md_system *system, bool all_double);
 size_t md_lj_table_bytes(const md_lennard_jones *lj, bool all_double);
 
 static inline size_t md_real_bytes(bool all_double)
@@ -23,6 +26,6 @@ static inline void md_store_real(void *array, size_t index, double value, bool a
 }
 
 /* For one computed pair, with Lennard-Jones parameters that are mixed or looked up. */
-double md_pair_flops(const md_pair_model *model, bool mixes, bool with_sums);
+double md_pair_flops(const md_pair_model *model, bool mixes, bool in_pieces, bool with_sums);
 
 #endif

@@ -2,7 +2,8 @@
  * With c the cutoff and s the switching distance:
  *
  *   truncated       U = A/r^12 - B/r^6 + qq/r
- *   switched        (A/r^12 - B/r^6) u^2 (3 - 2u), u = min(1, (c^2 - r^2)/(c^2 - s^2))
+ *   switched        (A/r^12 - B/r^6) (c^2 - h)^2 (c^2 + 2h - 3s^2)/(c^2 - s^2)^3,
+ *                   h = max(r^2, s^2)
  *   force switched  each power's force times min(1, (c^n - r^n)/(c^n - s^n)), n = 6 and 3
  *   in both         qq/r (1 - r^2/c^2)^2
  *   with PME        qq (1/r - erf(beta r)/r) in all three, the second part being the screen
@@ -31,7 +32,7 @@ TC_INLINE md_coulomb_form md_coulomb_form_of(md_variant v)
 typedef struct {
     real c2, c3, c6, s2;
     real over_c2, two_over_c2, three_over_c4;
-    real over_span2, over_span3, over_span6; /* 1 / (c^n - s^n) */
+    real c2_less_2s2, over_span3, over_span6; /* the last two are 1 / (c^n - s^n) */
     real over_c3, over_c6, over_s3c3, over_s6c6;
     real one_four_scale;
     int n_screen_terms;
@@ -51,7 +52,7 @@ static inline md_pair_constants md_pair_constants_of(const md_pair_model *model)
     k.over_c2 = (real)(1 / c2);
     k.two_over_c2 = (real)(2 / c2);
     k.three_over_c4 = (real)(3 / (c2 * c2));
-    k.over_span2 = (real)(1 / (c2 - s2));
+    k.c2_less_2s2 = (real)(c2 - 2 * s2);
     k.over_span3 = (real)(1 / (c3 - s3));
     k.over_span6 = (real)(1 / (c6 - s6));
     k.over_c3 = (real)(1 / c3);
@@ -69,9 +70,11 @@ static inline md_pair_constants md_pair_constants_of(const md_pair_model *model)
 
 typedef struct {
     lane r2, over_r2, over_r;
+    lane screen_force; /* over r; the caller sets it for MD_SCREENED */
 } md_distance;
 
-/* The two parts of -r dU/dr for plain Lennard-Jones: 12 A/r^12 and 6 B/r^6. */
+/* The two parts of -r dU/dr for plain Lennard-Jones: 12 A/r^12 and 6 B/r^6, both times
+ * md_lj_scale(). */
 typedef struct {
     lane repulsion, attraction;
 } md_lj_parts;
@@ -90,6 +93,7 @@ TC_INLINE md_distance md_distance_of(lane r2)
 {
     md_distance d;
     d.r2 = r2;
+    d.screen_force = lane_zero();
 #if TC_LANES == 1 || TC_SIMD_BYTES == 64
     d.over_r = lane_rsqrt(r2);
     d.over_r2 = d.over_r * d.over_r;
@@ -121,18 +125,20 @@ TC_INLINE md_lj_parts md_lj_tabulated(md_distance d, lane twelve_a, lane six_b)
 
 /* Even and odd powers form two chains, each half as long. The usual tolerance needs no more than
  * the unrolled terms. */
-TC_INLINE lane md_screen_at(const md_pair_constants *k, const real powers[], lane r2)
+TC_INLINE lane md_screen_at(const md_pair_constants *k, bool of_energy, lane r2)
 {
-    enum { UNROLLED = MD_SCREEN_TERMS(TC_REAL_BITS == 64) };
+    const int more = of_energy ? MD_MORE_ENERGY_TERMS(TC_REAL_BITS == 64) : 0;
+    const int n_terms = k->n_screen_terms + more;
+    const int unrolled = MD_SCREEN_TERMS(TC_REAL_BITS == 64) + more;
+    const real *powers = of_energy ? k->screen_energy : k->screen_force;
     const lane t = r2 * k->two_over_c2 - (real)1, t2 = t * t;
-    lane even = lane_broadcast(powers[k->n_screen_terms - 2]);
-    lane odd = lane_broadcast(powers[k->n_screen_terms - 1]);
-    for (int n = k->n_screen_terms - 4; n >= UNROLLED - 2; n -= 2) {
+    lane even = lane_broadcast(powers[n_terms - 2]), odd = lane_broadcast(powers[n_terms - 1]);
+    for (int n = n_terms - 4; n >= unrolled - 2; n -= 2) {
         even = even * t2 + powers[n];
         odd = odd * t2 + powers[n + 1];
     }
     TC_UNROLL
-    for (int n = UNROLLED - 4; n >= 0; n -= 2) {
+    for (int n = unrolled - 4; n >= 0; n -= 2) {
         even = even * t2 + powers[n];
         odd = odd * t2 + powers[n + 1];
     }
@@ -144,8 +150,8 @@ TC_INLINE md_pair_terms md_screen_terms(const md_pair_constants *k, lane r2, lan
 {
     md_pair_terms terms;
     terms.vdw = lane_zero();
-    terms.elec = -qq * md_screen_at(k, k->screen_energy, r2);
-    terms.force_over_r = -qq * md_screen_at(k, k->screen_force, r2);
+    terms.elec = -qq * md_screen_at(k, true, r2);
+    terms.force_over_r = -qq * md_screen_at(k, false, r2);
     return terms;
 }
 
@@ -159,8 +165,8 @@ TC_INLINE md_pair_terms md_coulomb(md_coulomb_form form, const md_pair_constants
     if (form == MD_BARE) {
         terms.force_over_r = terms.elec * d.over_r2;
     } else if (form == MD_SCREENED) {
-        terms.force_over_r = qq * (d.over_r * d.over_r2 - md_screen_at(k, k->screen_force, d.r2));
-        terms.elec = qq * (d.over_r - md_screen_at(k, k->screen_energy, d.r2));
+        terms.force_over_r = qq * (d.over_r * d.over_r2 - d.screen_force);
+        terms.elec = qq * (d.over_r - md_screen_at(k, true, d.r2));
     } else {
         const lane shift = (real)1 - d.r2 * k->over_c2;
         terms.force_over_r = terms.elec * (d.over_r2 + (k->two_over_c2 - d.r2 * k->three_over_c4));
@@ -169,15 +175,16 @@ TC_INLINE md_pair_terms md_coulomb(md_coulomb_form form, const md_pair_constants
     return terms;
 }
 
+/* Sums stand for products where they can, since processors have adders to spare. */
 TC_INLINE void md_add_switched(const md_pair_constants *k, md_distance d, md_lj_parts lj,
                                md_pair_terms *terms)
 {
     const lane push = lj.repulsion - lj.attraction, twelve_u = push - lj.attraction;
-    const lane u = lane_min((k->c2 - d.r2) * k->over_span2, lane_broadcast(1)), u2 = u * u;
-    const lane factor = u2 * ((real)3 - (u + u)), slope = (u - u2) * k->over_span2;
-    terms->force_over_r += twelve_u * slope;
-    terms->force_over_r += push * (factor * d.over_r2);
-    terms->vdw = twelve_u * (factor * (real)(1.0 / 12));
+    const lane held = lane_max(d.r2, lane_broadcast(k->s2));
+    const lane past = held - k->s2, left = k->c2 - held;
+    const lane factor = left * (past + (held + k->c2_less_2s2)); /* times `left`, the switch */
+    terms->force_over_r += left * (push * (factor * d.over_r2) + twelve_u * past);
+    terms->vdw = twelve_u * (left * factor) * (real)(1.0 / 12);
 }
 
 TC_INLINE void md_add_force_switched(const md_pair_constants *k, md_distance d, md_lj_parts lj,
@@ -197,10 +204,10 @@ TC_INLINE void md_add_force_switched(const md_pair_constants *k, md_distance d, 
     terms->vdw = (lj.repulsion * of_a - lj.attraction * (of_b + of_b)) * (real)(1.0 / 12);
 }
 
-TC_INLINE md_pair_terms md_pair(md_form form, md_coulomb_form coulomb, const md_pair_constants *k,
-                                md_distance d, lane qq, md_lj_parts lj)
+/* Add Lennard-Jones to the `terms` of md_coulomb(). */
+TC_INLINE md_pair_terms md_with_lj(md_form form, const md_pair_constants *k, md_distance d,
+                                   md_lj_parts lj, md_pair_terms terms)
 {
-    md_pair_terms terms = md_coulomb(coulomb, k, d, qq);
     if (form == MD_SWITCHED) {
         md_add_switched(k, d, lj, &terms);
     } else if (form == MD_FORCE_SWITCHED) {
@@ -211,6 +218,12 @@ TC_INLINE md_pair_terms md_pair(md_form form, md_coulomb_form coulomb, const md_
         terms.vdw = (push - lj.attraction) * (real)(1.0 / 12);
     }
     return terms;
+}
+
+TC_INLINE md_pair_terms md_pair(md_form form, md_coulomb_form coulomb, const md_pair_constants *k,
+                                md_distance d, lane qq, md_lj_parts lj)
+{
+    return md_with_lj(form, k, d, lj, md_coulomb(coulomb, k, d, qq));
 }
 
 /* Truncated terms jump at the cutoff, so single precision leaves the pairs that it cannot place on

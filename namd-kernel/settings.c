@@ -5,7 +5,8 @@
 
 #include <math.h>
 
-static const double DEFAULT_LIST_BUFFER = 1.5;
+/* A GPU prunes its list itself but has the host renew it, which should therefore be rare. */
+static const double CPU_LIST_BUFFER = 2, GPU_LIST_BUFFER = 4;
 
 #define FIELD(name) offsetof(md_settings, name)
 #define VECTOR(field)                                                                              \
@@ -148,7 +149,7 @@ const tc_option md_options[] = {
 
     {.name = "pairlistdist", .type = TC_OPT_REAL, .offset = FIELD(pairlist_distance),
      .unit = "angstrom", .min = 0.1, .max = 2e4, .same_results = true,
-     .help = "radius of the halo and the pair list; by default the cutoff plus 1.5"},
+     .help = "radius of the halo and the pair list; by default the cutoff plus 2, on a GPU 4"},
     {.name = "pruneBuffer", .type = TC_OPT_REAL, .offset = FIELD(prune_buffer),
      .unit = "angstrom", .fallback = "0.5", .min = 0, .max = 100, .same_results = true,
      .help = "how far beyond the cutoff a GPU's pruned list reaches, up to pairlistdist"},
@@ -235,7 +236,7 @@ void md_settings_check(const md_settings *settings, const tc_options *options)
                         "switchdist (%g) must lie between 0 and the cutoff (%g), unless switching "
                         "is off",
                         distance, settings->cutoff);
-    if (md_settings_list_radius(settings) < settings->cutoff)
+    if (settings->pairlist_distance && settings->pairlist_distance < settings->cutoff)
         tc_options_fail(options, "pairlistdist", "%g is less than the cutoff (%g)",
                         settings->pairlist_distance, settings->cutoff);
 
@@ -249,13 +250,9 @@ void md_settings_check(const md_settings *settings, const tc_options *options)
                         grid[1], grid[2], tc_rank_count());
 }
 
-double md_settings_list_radius(const md_settings *settings)
+double md_settings_list_radius(const md_settings *settings, bool on_gpu)
 {
-    return settings->pairlist_distance ? settings->pairlist_distance
-                                       : settings->cutoff + DEFAULT_LIST_BUFFER;
-}
-
-double md_settings_pruned_radius(const md_settings *settings)
-{
-    return fmin(settings->cutoff + settings->prune_buffer, md_settings_list_radius(settings));
+    return settings->pairlist_distance
+               ? settings->pairlist_distance
+               : settings->cutoff + (on_gpu ? GPU_LIST_BUFFER : CPU_LIST_BUFFER);
 }

@@ -64,7 +64,6 @@ void md_settings_check(const md_settings *settings, const tc_options *options);
 /* The same for those that matter only if steps are taken. */
 void md_settings_check_dynamics(const md_settings *settings, const tc_options *options);
 
-double md_settings_list_radius(const md_settings *settings);
-double md_settings_pruned_radius(const md_settings *settings);
+double md_settings_list_radius(const md_settings *settings, bool on_gpu);
 
 #endif

@@ -203,9 +203,9 @@ md_simulation *md_simulation_create(const tc_run *run, const md_settings *settin
     s->backend = BACKENDS[run->backend];
     s->step = settings->first_step;
     s->seed = choose_seed(run, settings);
-    s->problem =
-        (md_problem){&s->system, run->precision == TC_PRECISION_DOUBLE,
-                     md_settings_list_radius(settings), md_settings_pruned_radius(settings)};
+    const double radius = md_settings_list_radius(settings, run->backend == TC_BACKEND_CUDA);
+    s->problem = (md_problem){&s->system, run->precision == TC_PRECISION_DOUBLE, radius,
+                              fmin(settings->cutoff + settings->prune_buffer, radius)};
     tc_timer_start("read");
     s->system = md_input_system(settings, s->problem.all_double);
     s->domain = md_input_domain(settings, &s->system);

@@ -85,13 +85,16 @@ typedef struct {
  * electrostatics. */
 typedef enum { MD_TRUNCATED, MD_SWITCHED, MD_FORCE_SWITCHED } md_form;
 
-enum { MD_MOST_SCREEN_TERMS = 36 };
+enum { MD_MOST_SCREEN_TERMS = 40, MD_SCREEN_PIECES = 32, MD_PIECE_TERMS = 4 };
 
 /* The part of 1/r that the mesh carries, erf(beta r)/r, and its force over r, as polynomials in
- * 2 r^2/cutoff^2 - 1. The number of terms is even. */
+ * 2 r^2/cutoff^2 - 1. The numbers of terms are even. That force is also there in pieces: cubics in
+ * r^2, of which the nearest whole number to r^2 (MD_SCREEN_PIECES - 1)/cutoff^2 picks one. */
 typedef struct {
-    int n_terms;
+    int n_terms, n_energy_terms;
     double energy[MD_MOST_SCREEN_TERMS], force[MD_MOST_SCREEN_TERMS];
+    float pieces[MD_PIECE_TERMS][MD_SCREEN_PIECES];
+    bool pieces_suffice; /* for single precision; a tight PMETolerance makes them too coarse */
 } md_screen;
 
 typedef struct {

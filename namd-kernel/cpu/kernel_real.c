@@ -1,7 +1,8 @@
 /* The CPU's pair kernel, one tile at a time: stage the neighbours, run each atom over its entries,
  * and add the staged forces to the thread's buffer in double.
  *
- * Flops: see md_pair_flops(); per computed pair with switching 51, or 74 with PME in single.
+ * Flops: see md_pair_flops(); per computed pair with switching 49. With PME in single 76, or 55
+ * where the screen comes in pieces.
  * Bytes: 2 per entry, and per staged atom 24 of position, 48 of force and 3 reals. All else stays
  * in the first-level cache, so the multiply-add units are the limit. */
 #include "namd-kernel/cpu/staging.h"
@@ -21,6 +22,9 @@ typedef struct {
     staged *stage;
     md_pair_constants constants;
     float others_moved; /* the farthest that a staged atom has */
+    bool pieces_suffice;
+    real pieces_per_area;
+    lane pieces[MD_PIECE_TERMS][MD_SCREEN_PIECES / TC_LANES];
 } tile_work;
 
 /* The atom whose entries are being run, in every lane, and what it has gathered. */
@@ -103,13 +107,44 @@ TC_INLINE lane distance2(const central_atom *atom, const staged *other)
     return md_norm2(apart);
 }
 
-/* Forming the separation again is cheaper than keeping it in registers. */
+/* With AVX-512 a table of 32 floats is two registers, and a look-up one instruction. */
+#define HAS_PIECES (TC_REAL_BITS == 32 && MD_CPU_SCREENS_IN_PIECES)
+
+TC_INLINE lane screen_force(md_variant v, const tile_work *work, lane r2)
+{
+#if HAS_PIECES
+    if (!v.with_sums || work->pieces_suffice) {
+        const __m512i piece = (__m512i)(r2 * work->pieces_per_area + 0x1p23f); /* the low bits */
+        lane sum = lane_zero();
+        TC_UNROLL
+        for (int p = MD_PIECE_TERMS - 1; p >= 0; p--) {
+            const lane term = _mm512_permutex2var_ps(work->pieces[p][0], piece, work->pieces[p][1]);
+            sum = p == MD_PIECE_TERMS - 1 ? term : (lane)(sum * r2 + term);
+        }
+        return sum;
+    }
+#endif
+    return v.with_mesh ? md_screen_at(&work->constants, false, r2) : lane_zero();
+}
+
+TC_INLINE md_distance distance_of(md_variant v, const tile_work *work, lane r2)
+{
+    md_distance d = md_distance_of(r2);
+    d.screen_force = screen_force(v, work, r2);
+    return d;
+}
+
+/* Forming the separation again is cheaper than keeping it in registers. The multipliers are the
+ * limit, so the product is kept from being fused into both sums. */
 TC_INLINE void apply_force(central_atom *atom, staged *other, lane force_over_r)
 {
     for (int k = 0; k < 3; k++) {
-        const lane apart = atom->position[k] - other->position[k];
-        atom->force[k] += force_over_r * apart;
-        other->force[k] -= force_over_r * apart;
+        lane force = force_over_r * (atom->position[k] - other->position[k]);
+#if TC_SIMD_X86
+        __asm__("" : "+v"(force));
+#endif
+        atom->force[k] += force;
+        other->force[k] -= force;
     }
 }
 
@@ -130,41 +165,60 @@ TC_INLINE md_lj_parts mix(const central_atom *atom, const staged *other, md_dist
                        mine[MD_CPU_DEPTH] * its[MD_CPU_DEPTH]);
 }
 
-TC_INLINE lane plain_force(md_variant v, bool with_lj, const tile_work *work,
-                           const md_pair_constants *k, central_atom *atom, const staged *other,
-                           md_distance d)
+/* A plain entry before the switch and the cutoff. */
+typedef struct {
+    md_distance d;
+    md_lj_parts lj;
+    md_pair_terms coulomb;
+} raw_pair;
+
+TC_INLINE raw_pair raw_pair_of(md_variant v, const tile_work *work, const central_atom *atom,
+                               const staged *other, md_distance d)
 {
     const lane qq = atom->properties[MD_CPU_CHARGE] * other->properties[MD_CPU_CHARGE];
-    const md_lj_parts lj = mix(atom, other, d);
-    const lane_mask inside = inside_cutoff(v, work, k, atom, other, d.r2);
+    return (raw_pair){d, mix(atom, other, d),
+                      md_coulomb(md_coulomb_form_of(v), &work->constants, d, qq)};
+}
+
+TC_INLINE lane plain_force(md_variant v, bool with_lj, const tile_work *work, central_atom *atom,
+                           const staged *other, raw_pair raw)
+{
+    const md_pair_constants *k = &work->constants;
+    const lane_mask inside = inside_cutoff(v, work, k, atom, other, raw.d.r2);
     if (v.with_sums)
         atom->minus_pairs += inside;
     return keep_terms(v, atom, inside,
-                      with_lj ? md_pair(v.form, md_coulomb_form_of(v), k, d, qq, lj)
-                              : md_coulomb(md_coulomb_form_of(v), k, d, qq));
+                      with_lj ? md_with_lj(v.form, k, raw.d, raw.lj, raw.coulomb) : raw.coulomb);
 }
 
 /* One entry's chain of dependent operations is longer than a processor looks ahead, so the loop is
- * pipelined by hand: each round takes four entries through one stage each. */
+ * pipelined by hand: each round takes five entries through one stage each. */
 TC_INLINE void run_plain(md_variant v, bool with_lj, const tile_work *work, central_atom *atom,
                          const uint16_t entries[], int count)
 {
-    const md_pair_constants *k = &work->constants;
     for (int part = 0; part < MD_PARTS && count > 0; part++) {
-        staged *const stage = work->stage + part;
-        staged *to_apply = &stage[entries[0] * MD_PARTS];
-        lane force_over_r = plain_force(v, with_lj, work, k, atom, to_apply,
-                                        md_distance_of(distance2(atom, to_apply)));
-        md_distance d = md_distance_of(distance2(atom, &stage[entries[1] * MD_PARTS]));
-        lane r2 = distance2(atom, &stage[entries[2] * MD_PARTS]);
+        staged *const stage = work->stage + part, *at[MD_CPU_LOOKAHEAD + 1];
+        lane first_r2[MD_CPU_LOOKAHEAD + 1];
+        TC_UNROLL
+        for (int e = 0; e <= MD_CPU_LOOKAHEAD; e++)
+            first_r2[e] = distance2(atom, at[e] = &stage[entries[e] * MD_PARTS]);
+        md_distance d0 = distance_of(v, work, first_r2[0]), d1 = distance_of(v, work, first_r2[1]);
+        md_distance d = distance_of(v, work, first_r2[2]);
+        raw_pair raw0 = raw_pair_of(v, work, atom, at[0], d0),
+                 raw = raw_pair_of(v, work, atom, at[1], d1);
+        lane force_over_r = plain_force(v, with_lj, work, atom, at[0], raw0), r2 = first_r2[3];
         for (int e = 1; e < count; e++) {
-            apply_force(atom, to_apply, force_over_r);
-            to_apply = &stage[entries[e] * MD_PARTS];
-            force_over_r = plain_force(v, with_lj, work, k, atom, to_apply, d);
-            d = md_distance_of(r2);
-            r2 = distance2(atom, &stage[entries[e + 2] * MD_PARTS]);
+            apply_force(atom, at[0], force_over_r);
+            TC_UNROLL
+            for (int i = 0; i < MD_CPU_LOOKAHEAD; i++)
+                at[i] = at[i + 1];
+            at[3] = &stage[entries[e + 3] * MD_PARTS];
+            force_over_r = plain_force(v, with_lj, work, atom, at[0], raw);
+            raw = raw_pair_of(v, work, atom, at[1], d);
+            d = distance_of(v, work, r2);
+            r2 = distance2(atom, at[3]);
         }
-        apply_force(atom, to_apply, force_over_r);
+        apply_force(atom, at[0], force_over_r);
     }
 }
 
@@ -195,7 +249,7 @@ TC_INLINE void run_special(md_variant v, const tile_work *work, central_atom *at
 {
     const md_pair_constants *k = &work->constants;
     staged *other = &work->stage[entry->neighbour * MD_PARTS + part];
-    const md_distance d = md_distance_of(distance2(atom, other));
+    const md_distance d = distance_of(v, work, distance2(atom, other));
     const md_lj_parts lj =
         entry->needs_table ? look_up(work, atom, entry, part, d) : mix(atom, other, d);
     const lane qq = atom->properties[MD_CPU_CHARGE] * other->properties[MD_CPU_CHARGE];
@@ -209,8 +263,11 @@ TC_INLINE void run_special(md_variant v, const tile_work *work, central_atom *at
     if (v.with_sums)
         atom->minus_pairs += inside;
     lane force_over_r = keep_terms(v, atom, inside & ~mask_from_bits(entry->excluded, part), terms);
-    if (v.with_mesh)
-        force_over_r += keep_terms(v, atom, inside, md_screen_terms(k, d.r2, qq));
+    if (v.with_mesh) {
+        md_pair_terms screen = md_screen_terms(k, d.r2, qq);
+        screen.force_over_r = -qq * d.screen_force;
+        force_over_r += keep_terms(v, atom, inside, screen);
+    }
     apply_force(atom, other, force_over_r);
 }
 
@@ -275,7 +332,15 @@ size_t TC_REAL_NAME(md_cpu_tile_forces)(const md_cpu_atoms *atoms, const md_cpu_
                                         void *stage, double buffer[], double sums[MD_N_SUMS])
 {
     const md_pair_model *model = &atoms->system->model;
-    tile_work work = {atoms, tile, stage, md_pair_constants_of(model), 0};
+    tile_work work = {atoms, tile, stage, .constants = md_pair_constants_of(model)};
+    double unused_sums[MD_N_SUMS] = {0};
+    if (HAS_PIECES && model->beta > 0) {
+        work.pieces_per_area = (MD_SCREEN_PIECES - 1) * work.constants.over_c2;
+        memcpy(work.pieces, model->screen.pieces, sizeof model->screen.pieces);
+        work.pieces_suffice = model->screen.pieces_suffice;
+        if (!sums && !work.pieces_suffice)
+            sums = unused_sums; /* only that kernel has the whole polynomial too */
+    }
     stage_neighbours(&work);
     const size_t n_entries = model->form == MD_SWITCHED ? run_form(MD_SWITCHED, &work, sums)
                              : model->form == MD_FORCE_SWITCHED

@@ -15,8 +15,11 @@
 /* A cluster fills one vector of floats, or two of doubles. */
 enum { MD_CPU_CLUSTER = TC_SIMD_BYTES / 4, MD_CPU_LARGEST_TILE = 128 };
 
+/* Whether the kernel in single precision takes the screen's force from its pieces. */
+#define MD_CPU_SCREENS_IN_PIECES (TC_SIMD_X86 && TC_SIMD_BYTES == 64)
+
 /* The kernel looks this many entries ahead, so a tile's entries are followed by as many zeros. */
-enum { MD_CPU_LOOKAHEAD = 2 };
+enum { MD_CPU_LOOKAHEAD = 3 };
 
 /* Shell 0 lies within the cutoff; the others divide the rest evenly by squared distance. */
 enum { MD_CPU_SHELLS = 12 };
@@ -51,7 +54,7 @@ typedef struct {
 enum {
     MD_CPU_CHARGE,    /* times the root of Coulomb's constant */
     MD_CPU_HALF_RMIN, /* Rmin / 2 */
-    MD_CPU_DEPTH,     /* the root of 12 epsilon */
+    MD_CPU_DEPTH,     /* the root of 12 epsilon md_lj_scale() */
     MD_CPU_N_PROPERTIES
 };
 

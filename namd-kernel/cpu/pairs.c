@@ -13,7 +13,7 @@ static void describe_clusters(void *context, tc_range clusters, int thread)
     const md_cpu_pairs *pairs = context;
     const md_cpu_atoms *atoms = &pairs->atoms;
     const md_system *system = atoms->system;
-    const double root_coulomb = sqrt(system->model.coulomb);
+    const double root_coulomb = sqrt(system->model.coulomb), lj_scale = md_lj_scale(&system->model);
     for (size_t slot = clusters.begin * MD_CPU_CLUSTER; slot < clusters.end * MD_CPU_CLUSTER;
          slot++) {
         const int id = atoms->layout.id[slot];
@@ -22,7 +22,7 @@ static void describe_clusters(void *context, tc_range clusters, int thread)
         const md_lj_type *lj = &system->lj.types[atoms->type[slot] = system->structure.type[id]];
         const double values[] = {[MD_CPU_CHARGE] = root_coulomb * system->structure.charge[id],
                                  [MD_CPU_HALF_RMIN] = lj->half_rmin,
-                                 [MD_CPU_DEPTH] = sqrt(12 * lj->epsilon)};
+                                 [MD_CPU_DEPTH] = sqrt(12 * lj_scale * lj->epsilon)};
         const size_t first = slot / MD_CPU_CLUSTER * MD_CPU_N_PROPERTIES;
         for (int p = 0; p < MD_CPU_N_PROPERTIES; p++)
             md_store_real(atoms->properties, (first + p) * MD_CPU_CLUSTER + slot % MD_CPU_CLUSTER,
@@ -40,7 +40,7 @@ static void describe_atoms(md_cpu_pairs *pairs)
     atoms->type = TC_NEW(int, n_slots);
     atoms->properties =
         tc_allocate(n_slots * MD_CPU_N_PROPERTIES, md_real_bytes(pairs->all_double));
-    atoms->lj_table = md_lj_table(&atoms->system->lj, pairs->all_double);
+    atoms->lj_table = md_lj_table(atoms->system, pairs->all_double);
     tc_pool_for(atoms->layout.n_clusters, describe_clusters, pairs);
 }
 
@@ -186,7 +186,10 @@ void md_cpu_pairs_finish(md_cpu_pairs *pairs, const md_request *request, double 
         }
     }
     sums[MD_SUM_COMPUTED_PAIRS] = computed;
+    const md_pair_model *model = &pairs->atoms.system->model;
+    const bool in_pieces =
+        MD_CPU_SCREENS_IN_PIECES && !pairs->all_double && model->screen.pieces_suffice;
     tc_timer_count(md_pair_phase(request),
-                   computed * md_pair_flops(&pairs->atoms.system->model, true, request->with_sums),
+                   computed * md_pair_flops(model, true, in_pieces, request->with_sums),
                    pairs->bytes);
 }

@@ -205,8 +205,8 @@ static double evaluate(void *context, const md_request *request, double sums[MD_
         download(state, sums, device_sums, MD_N_SUMS);
     sums[MD_SUM_COMPUTED_PAIRS] = state->computed_pairs;
     tc_timer_count(phase,
-                   state->computed_pairs *
-                       md_pair_flops(&state->problem.system->model, false, request->with_sums),
+                   state->computed_pairs * md_pair_flops(&state->problem.system->model, false,
+                                                         false, request->with_sums),
                    state->pairs.bytes);
     return seconds;
 }

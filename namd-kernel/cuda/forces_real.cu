@@ -1,7 +1,7 @@
 /* The GPU's pair kernel. A thread keeps the forces on one atom of each group in registers for the
  * whole job; a cluster's forces are summed over the warp before one atomic add each, in double.
  *
- * Flops: see md_pair_flops(); per computed pair with switching 48, or 71 with PME in single.
+ * Flops: see md_pair_flops(); per computed pair with switching 46, or 73 with PME in single.
  * Bytes: per entry of up to 256 pairs, 12, and for each of its 4 atoms 24 of position, 48 of force,
  * a real and the type. The Lennard-Jones table stays in the cache, so arithmetic is the limit. */
 #include "namd-kernel/cuda/staging.cuh"

@@ -1,4 +1,6 @@
 /* A move, with a thread per group. */
+#define TC_REAL_BITS 64
+
 #include "namd-kernel/cuda/kernels.h"
 #include "namd-kernel/cuda/totals.cuh"
 #include "namd-kernel/move_terms.h"
@@ -19,8 +21,11 @@ static __global__ void __launch_bounds__(THREADS)
                 double *tally)
 {
     double mine[MD_N_TALLIES] = {};
-    if (tc_thread_index() < (size_t)bodies.n_groups)
-        md_move_group(&bodies, &move, (int)tc_thread_index(), mine);
+    if (tc_thread_index() < (size_t)bodies.n_groups) {
+        const int group = (int)tc_thread_index();
+        const md_batch batch = {{bodies.group_first[group]}, true};
+        md_move_batch(&bodies, &move, md_group_kind(&bodies, &move, group), &batch, mine);
+    }
     TC_UNROLL
     for (int which = 0; which < MD_N_TALLIES; which++)
         if (which >= MD_TALLY_FARTHEST2)

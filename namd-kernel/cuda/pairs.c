@@ -14,7 +14,7 @@ static void upload_atoms(md_gpu_pairs *pairs)
     const bool all_double = pairs->problem->all_double;
     const double root_coulomb = sqrt(system->model.coulomb);
     void *charge = tc_allocate(layout->n_slots, md_real_bytes(all_double));
-    void *table = md_lj_table(&system->lj, all_double);
+    void *table = md_lj_table(system, all_double);
     int *type = TC_NEW(int, layout->n_slots);
     for (int slot = 0; slot < layout->n_slots; slot++) {
         const int id = layout->id[slot];

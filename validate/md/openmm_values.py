@@ -18,7 +18,9 @@ from typing import Any
 
 import h5py
 import openmm
+import openmm.app
 
+from md import solution
 from md.all_pairs import COULOMB, EXCLUDED, ONE_FOUR, lj_table, pair_kinds
 from md.systems import FORMS, SETTINGS, TYPES, Array, System, mixture
 
@@ -111,6 +113,28 @@ def water_case(program: str, name: str, form: str) -> None:
     config.with_suffix(".json").write_text(json.dumps(document, indent=2) + "\n")
 
 
+def bonded_case() -> dict[str, Any]:
+    """The solution's bonded terms, through OpenMM's own readers of CHARMM's files."""
+    system = solution.solution()
+    with tempfile.TemporaryDirectory() as scratch:
+        solution.write_solution(Path(scratch), system)
+        psf = openmm.app.CharmmPsfFile(f"{scratch}/mix.psf")
+        parameters = openmm.app.CharmmParameterSet(f"{scratch}/mix.prm")
+    model = psf.createSystem(parameters, rigidWater=False)
+    platform = openmm.Platform.getPlatformByName("Reference")
+    context = openmm.Context(model, openmm.VerletIntegrator(1), platform)
+    context.setPositions(system.positions / 10)
+    names = ["bond", "angle", "urey_bradley", "dihedral", "improper", "cmap"]
+    groups = [getattr(psf, f"{name.upper()}_FORCE_GROUP") for name in names]
+    states = [context.getState(energy=True, forces=True, groups={group}) for group in groups]
+    energies = [state.getPotentialEnergy()._value / 4.184 for state in states]
+    forces = sum(state.getForces(asNumpy=True)._value for state in states) / 41.84
+    return {
+        "energies": dict(zip(names, energies, strict=True)),
+        "first_forces": forces[:27].tolist(),
+    }
+
+
 def mixture_cases() -> None:
     lines = [f' "origin": {json.dumps(ORIGIN)}']
     for cell in ("vacuum", "box", "skewed"):
@@ -123,6 +147,7 @@ def mixture_cases() -> None:
             (vdw, elec), forces = evaluate(system, form, SETTINGS, special)
             values = {"vdw": vdw, "elec": elec, "every_50th_force": forces[::50].tolist()}
             lines.append(f' "{cell}.{form}": {json.dumps(values)}')
+    lines.append(f' "solution.bonded": {json.dumps(bonded_case())}')
     (HERE / "openmm.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 

@@ -4,29 +4,45 @@ from __future__ import annotations
 
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from harness import run
+from harness import Run, run
 from md.all_pairs import Answer
+from md.systems import Array
 
 # The relative error of a sum or of all forces. Double precision is exact but for rounding.
 TOLERANCES = {"mixed": 1e-5, "double": 1e-11}
 
+BOLTZMANN, TIME_UNIT_FS = 0.001987191, 48.88821  # NAMD's
 
-def evaluate(
-    config: Path,
-    *arguments: object,
-    backend: str = "cpu",
-    precision: str = "double",
-    ranks: int = 1,
-    build: str | None = None,
-    env: dict[str, str] | None = None,
-) -> Answer:
-    build = build or ("emulated" if backend == "cuda" else "native")
+
+def run_md(
+    config: Path, *arguments: object, backend: str = "cpu", precision: str = "double", **how: Any
+) -> Run:
+    """The cuda back end runs under emulation."""
+    how["build"] = how.get("build") or ("emulated" if backend == "cuda" else "native")
+    options = ["--backend", backend, "--precision", precision]
+    return run("md", config, *options, *arguments, **how)
+
+
+def energy_table(log: str) -> dict[str, Array]:
+    """The columns of the ENERGY lines, by the names in the ETITLE line, as scripts read them."""
+    lines = [line.split() for line in log.splitlines() if line.startswith(("ETITLE:", "ENERGY:"))]
+    numbers = np.array([line[1:] for line in lines if line[0] == "ENERGY:"], dtype=float)
+    return dict(zip(lines[0][1:], numbers.T, strict=True))
+
+
+def read_vectors(path: Path) -> Array:
+    """Those of a binary .coor or .vel file."""
+    return np.fromfile(path, "<f8", offset=4).reshape(-1, 3)
+
+
+def evaluate(config: Path, *arguments: object, **how: Any) -> Answer:
     with tempfile.NamedTemporaryFile() as forces:
-        options = ["--backend", backend, "--precision", precision, "--forces", forces.name]
-        results = run("md", config, *options, *arguments, ranks=ranks, build=build, env=env).results
+        options = ["--forces", forces.name, *arguments]
+        results = run_md(config, *options, **how).results
         table = np.loadtxt(forces.name, ndmin=2)
     assert table[:, 0].tolist() == list(range(1, results["atoms"] + 1))
     energies, pairs = results["energies"], results["pairs_within_cutoff"]

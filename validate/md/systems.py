@@ -56,6 +56,8 @@ class System:
     cell: Array
     bonds: list[tuple[int, int]] = field(default_factory=list)
     explicit_exclusions: list[tuple[int, int]] = field(default_factory=list)
+    masses: list[float] = field(default_factory=list)  # 12 each if there are none
+    terms: dict[str, list[tuple[int, ...]]] = field(default_factory=dict)  # by PSF section
 
 
 def mixture(cell_name: str) -> System:
@@ -109,15 +111,24 @@ def psf_text(
     for i, (kind, charge) in enumerate(zip(system.types, system.charges, strict=True)):
         name = list(TYPES).index(kind) + 11 if numeric else kind
         atom = f"{i + 1:{width}d} {segment:4} {i // 3}A RES  A{i % 100:<3} {name:<4}"
-        lines.append(f"{atom} {charge:10.6f} 12.0000 0" + " 0.00000 -0.301140E-02" * wide)
+        mass = system.masses[i] if system.masses else 12
+        lines.append(f"{atom} {charge:10.6f} {mass:7.4f} 0" + " 0.00000 -0.301140E-02" * wide)
     lines += ["", f"{len(system.bonds):{width}d} !NBOND: bonds"]
     lines += rows([atom + 1 for bond in system.bonds for atom in bond], 8, width)
-    for section in ("NTHETA: angles", "NPHI: dihedrals", "NIMPHI: impropers", "NDON", "NACC"):
-        lines += ["", f"{0:{width}d} !{section}", ""]
+
+    def section(name: str) -> list[str]:
+        terms = system.terms.get(name, [])
+        atoms = rows([atom + 1 for term in terms for atom in term], 8, width)
+        return ["", f"{len(terms):{width}d} !{name}", *(atoms or [""])]
+
+    for heading in ("NTHETA", "NPHI", "NIMPHI", "NDON", "NACC"):
+        lines += section(heading)
     pairs = sorted(system.explicit_exclusions)
-    lines += ["", f"{len(pairs):{width}d} !NNB", *rows([j + 1 for _, j in pairs], 8, width)]
+    lines += ["", f"{len(pairs):{width}d} !NNB"]
+    lines += rows([j + 1 for _, j in pairs], 8, width) or [""]
     lines += rows([sum(i <= atom for i, _ in pairs) for atom in range(count)], 8, width)
-    return "\n".join([*lines, "", "       1       0 !NGRP", "       0       0       0", ""])
+    lines += ["", "       1       0 !NGRP", "       0       0       0"]
+    return "\n".join([*lines, *section("NCRTERM") * ("NCRTERM" in system.terms), ""])
 
 
 def pdb_text(system: System) -> str:
@@ -177,12 +188,14 @@ def xplor_text() -> str:
     return "\n".join([*lines, ""])
 
 
-def write_case(folder: Path, system: System, settings: dict[str, Any] | None = None) -> Path:
+def write_case(
+    folder: Path, system: System, settings: dict[str, Any] | None = None, parameters: str = ""
+) -> Path:
     """Write case.namd with its mix.psf, mix.coor and mix.prm. A setting of None is left out."""
     folder.mkdir(exist_ok=True)
     (folder / "mix.psf").write_text(psf_text(system))
     (folder / "mix.coor").write_bytes(coor_bytes(system.positions))
-    (folder / "mix.prm").write_text(charmm_text())
+    (folder / "mix.prm").write_text(parameters or charmm_text())
     keywords = {
         "structure": "mix.psf",
         "binCoordinates": "mix.coor",

@@ -1,10 +1,11 @@
 """The config as a Tcl program, and NAMD's keywords in it and as flags."""
 
 import gzip
+import re
 
 import pytest
 
-from harness import refused, run
+from harness import ROOT, refused, run
 from md.all_pairs import all_pairs
 from md.running import assert_same, evaluate
 from md.systems import SETTINGS, mixture
@@ -61,6 +62,30 @@ def test_a_config_is_a_program(case):
     assert_same(evaluate(case), want)
 
 
+def test_only_a_trusted_config_runs_programs_and_writes_files(case):
+    """What it does to files comes after the runs before it, as CHARMM-GUI's scripts expect."""
+    case.write_text(
+        case.read_text() + "outputName out\nrun 0\noutput first\nexec cp first.xsc copy.xsc\n"
+        "set file [open note w]\nputs $file [file size first.coor]\nclose $file\n"
+    )
+    assert "it needs --trust-config" in refused("md", case)
+    assert not list(case.parent.glob("first*"))
+    run("md", case, "--trust-config", ranks=2)
+    assert (case.parent / "copy.xsc").read_text().startswith("# NAMD")
+    assert int((case.parent / "note").read_text()) == 4 + 24 * 398
+
+
+def test_the_manual_lists_every_keyword():
+    manual = (ROOT / "docs" / "md-keywords.md").read_text()
+    table = (
+        (ROOT / "namd-kernel" / "keywords.c").read_text().split("GROUPS[] = {")[1].split("};")[0]
+    )
+    others = " ".join(re.findall(r'"([^"]*)"', table)).split()
+    options = re.findall(r'\.name = "([^"]*)"', (ROOT / "namd-kernel" / "settings.c").read_text())
+    assert len(others) > 100 and len(options) > 50
+    assert set(others + options) <= set(" ".join(re.findall(r"`([^`]*)`", manual)).split())
+
+
 def test_flags_override_the_config(case):
     add_lines(case, "PME yes\nrigidBonds all\nnumsteps 500")
     flags = ["--pme", "off", "--RigidBonds=none", "--numsteps", "0", "--CUTOFF", "7"]
@@ -104,6 +129,7 @@ def test_all_that_is_lacking_is_refused_in_one_message(case):
         ("open made w", "`open` is refused"),
         ("file mkdir made", "`file mkdir` is refused"),
         ("socket", "`socket` is refused"),
+        ("trust-config on", "only the command line can give --trust-config"),
         ("interp create", "`interp` is refused"),
     ],
 )

@@ -78,6 +78,7 @@ def case_with(folder, kind, contents):
 DIALECTS = {
     "blank segments": ("psf", psf_text(SYSTEM, segment="")),
     "overflowing columns": ("psf", psf_text(SYSTEM, segment="LONGSEGMENT")),
+    "overflowing residues": ("psf", PSF.replace("A RES  A", "00000B LONGRESIDUE LONGNAME")),
     "numeric types": ("psf", psf_text(SYSTEM, numeric=True, wide=True)),
     "numeric types, blank segments": ("psf", psf_text(SYSTEM, segment="", numeric=True)),
     "wide crd": ("crd", crd_text(SYSTEM, wide=True)),

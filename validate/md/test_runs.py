@@ -53,7 +53,7 @@ def test_repeats_are_timed_and_change_nothing():
     assert results["useful_pairs_per_second"] == pytest.approx(
         results["pairs_within_cutoff"] / seconds
     )
-    assert timings["nonbonded"]["flops"] == 5 * 51 * results["pairs_computed"]
+    assert timings["nonbonded"]["flops"] == 5 * 49 * results["pairs_computed"]
     assert results["pairs_computed"] > results["pairs_within_cutoff"]
     assert timings["pairlist"]["calls"] == 1
 
