@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 enum { LANE_ALIGNMENT = 64, HUGE_PAGE_BYTES = 2 << 20 };
 
@@ -22,6 +23,17 @@ void *tc_allocate(size_t count, size_t item_bytes)
     if (large)
         madvise(block, bytes, MADV_HUGEPAGE);
     return memset(block, 0, bytes);
+}
+
+void *tc_allocate_untouched(size_t bytes)
+{
+    char *block = calloc(bytes + !bytes, 1);
+    if (!block)
+        tc_fail(TC_EXIT_FAILED, "out of memory: cannot allocate %.0f MiB", (double)bytes / 0x1p20);
+    const size_t into_page = (uintptr_t)block % (size_t)getpagesize();
+    if (bytes >= HUGE_PAGE_BYTES)
+        madvise(block - into_page, bytes + into_page, MADV_HUGEPAGE);
+    return block;
 }
 
 void *tc_reserve(void *array, size_t *capacity, size_t count, size_t item_bytes)

@@ -12,6 +12,9 @@ TC_BEGIN_DECLARATIONS
 
 /* Zeroed, and aligned for any lane. Large blocks ask for huge pages. */
 void *tc_allocate(size_t count, size_t item_bytes) __attribute__((returns_nonnull, malloc));
+/* The same, but unaligned; fresh pages are left to the threads that first write to them. */
+void *tc_allocate_untouched(size_t bytes);
+
 #define TC_NEW(type, count) ((type *)tc_allocate(count, sizeof(type)))
 
 /* Make room for `count` items in an array that has room for *capacity, keeping its contents.
