@@ -6,7 +6,7 @@
 
 /* With one row at a time, the links' real and imaginary parts get sums of their own: twelve
  * independent FMAs cover the latency of one. */
-enum { LQ_CHAINS = LQ_ROWS == 1 ? 2 : 1, LQ_AHEAD_BYTES = 3072 /* in the stream of links */ };
+enum { LQ_CHAINS = LQ_ROWS == 1 ? 2 : 1, LQ_AHEAD_BYTES = 6144 /* in the stream of links */ };
 
 typedef struct TC_REAL_NAME(dirac_terms) {
     combination result;
@@ -51,9 +51,10 @@ TC_INLINE void add_column(row_sums sum, int column, const lane_complex u[LQ_ROWS
     }
 }
 
-/* Add the eight hops of one kind to the sums of the rows from `first_row` on. */
+/* Add the eight hops of one kind to the sums of the rows from `first_row` on. Meanwhile a
+ * CPU fetches the matrices at `soon`, bit by bit, so that its memory never idles. */
 TC_INLINE void add_hops(row_sums sum, const real *all_links, bool compressed, size_t slot,
-                        int first_row, const real *const neighbour[])
+                        int first_row, const real *const neighbour[], const real *const soon[])
 {
     const int element_reals = compressed ? 1 : 2;
     const real *links = all_links + lq_tiled(slot, element_reals * LQ_KIND_ELEMENTS, LQ_TILE) +
@@ -61,9 +62,12 @@ TC_INLINE void add_hops(row_sums sum, const real *all_links, bool compressed, si
     const int hop_reals = 3 * LQ_ROWS * element_reals;
     LQ_HOP_LOOP
     for (int hop = 0; hop < LQ_KIND_HOPS; hop++) {
-        prefetch(links + hop * hop_reals * LQ_TILE + LQ_AHEAD_BYTES / sizeof(real), hop_reals);
         TC_UNROLL
         for (int k = 0; k < 3; k++) {
+            prefetch(links + (hop * hop_reals + k * hop_reals / 3) * LQ_TILE +
+                         LQ_AHEAD_BYTES / sizeof(real),
+                     hop_reals / 3);
+            prefetch(soon[hop] + (6 * first_row + 2 * k * LQ_ROWS) * LQ_TILE, 2 * LQ_ROWS);
             lane_complex u[LQ_ROWS];
             TC_UNROLL
             for (int row = 0; row < LQ_ROWS; row++) {
@@ -81,7 +85,8 @@ TC_INLINE void add_hops(row_sums sum, const real *all_links, bool compressed, si
  * Flops: 3438. Reals moved: 288 of links, or 216 if the long ones are compressed, and 18 of the
  * field if the caches serve its other 15 reads. The combination comes on top. */
 TC_INLINE void dirac_site(const dirac_terms *terms, bool compressed, size_t slot,
-                          const real *const neighbour[LQ_DIRAC_HOPS], lane norm2[LQ_COLUMNS])
+                          const real *const neighbour[LQ_DIRAC_HOPS],
+                          const real *const soon[LQ_DIRAC_HOPS], lane norm2[LQ_COLUMNS])
 {
     lane scale = lane_broadcast(1);
     if (terms->cuts)
@@ -94,13 +99,14 @@ TC_INLINE void dirac_site(const dirac_terms *terms, bool compressed, size_t slot
         TC_UNROLL
         for (int i = 0; i < N_SUMS; i++)
             sum[i / (3 * LQ_ROWS)][i / 3 % LQ_ROWS][i % 3] = complex_of(lane_zero(), lane_zero());
-        add_hops(sum, terms->long_links, compressed, slot, first_row, neighbour);
+        add_hops(sum, terms->long_links, compressed, slot, first_row, neighbour, soon);
         TC_UNROLL
         for (int i = 0; i < N_SUMS; i++) {
             lane_complex *z = &sum[i / (3 * LQ_ROWS)][i / 3 % LQ_ROWS][i % 3];
             *z = complex_scaled(lane_broadcast(terms->long_weight), *z);
         }
-        add_hops(sum, terms->fat_links, false, slot, first_row, neighbour + LQ_KIND_HOPS);
+        add_hops(sum, terms->fat_links, false, slot, first_row, neighbour + LQ_KIND_HOPS,
+                 soon + LQ_KIND_HOPS);
 
         TC_UNROLL
         for (int row = 0; row < LQ_ROWS; row++) {

@@ -60,6 +60,8 @@ TC_INLINE void advance_real(const lq_batch *batch, bool single, size_t slot, int
     for (int s = 0; s < batch->n_shifts; s++) {
         const lq_shift_update *shift = &batch->shift[s];
         real *x = (real *)shift->x + offset, *p = (real *)shift->p + offset;
+        prefetch(x + LQ_MATRIX_REALS * LQ_TILE, 1);
+        prefetch(p + LQ_MATRIX_REALS * LQ_TILE, 1);
         const lane old_p = lane_load(p);
         lane step = shift->to_x[0][column] * old_p, new_p = shift->to_p[0][column] * old_p;
         TC_UNROLL

@@ -89,6 +89,7 @@ TC_INLINE void blend_column(const blend_terms *terms, size_t slot, int column)
     const lane_complex zero = complex_of(lane_zero(), lane_zero());
     lane_complex sum[3] = {zero, zero, zero};
     for (int i = 0; i < terms->n_terms; i++) {
+        prefetch(terms->data[i] + offset + (2 * LQ_MATRIX_REALS + 6 * column) * LQ_TILE, 6);
         const lane_complex weight =
             complex_of(lane_broadcast(terms->re[i][column]), lane_broadcast(terms->im[i][column]));
         TC_UNROLL
@@ -111,6 +112,8 @@ TC_INLINE lane_complex add_overlap(lane_complex sum, const lq_pairs *pairs, int 
 {
     const real *left = (const real *)pairs->left[pair] + matrix_offset(slot);
     const real *right = (const real *)pairs->right[pair] + matrix_offset(slot);
+    prefetch(left + (4 * LQ_MATRIX_REALS + 6 * column) * LQ_TILE, 6);
+    prefetch(right + (4 * LQ_MATRIX_REALS + 6 * column) * LQ_TILE, 6);
     TC_UNROLL
     for (int row = 0; row < 3; row++)
         sum = complex_add_product(sum, complex_conjugate(load_element(left, 3 * row + column)),

@@ -30,8 +30,8 @@ static void *allocate(const lq_queue *queue, size_t bytes)
     enum { N_OFFSETS = 64, OFFSET_BYTES = 19 * 64 };
     static size_t n_blocks;
     const size_t offset = (1 + n_blocks++ % N_OFFSETS) * OFFSET_BYTES;
-    char *block = tc_allocate(offset + bytes, 1);
-    void **memory = (void **)(block + offset);
+    char *block = tc_allocate_untouched(offset + bytes);
+    void **memory = (void **)(block + offset - (uintptr_t)block % 64);
     memory[-1] = block;
     return memory;
 }
@@ -116,6 +116,13 @@ static void transport_tiles(void *context, tc_range tiles, int thread)
     (void)thread;
     const lq_transport_job job = *(const lq_transport_job *)context;
     for (size_t tile = tiles.begin; tile < tiles.end; tile++) {
+        const size_t next = TC_MIN(tile + 2, tiles.end - 1),
+                     there = job.middle.table[next] & -TC_LANES;
+        prefetch_tile(there < job.middle.n_slots ? job.middle.field : NULL, there / LQ_TILE);
+        prefetch_tile(job.left, next);
+        prefetch_tile(job.right, next);
+        prefetch_tile(job.base == job.out ? NULL : job.base, next);
+        prefetch_tile(job.out, next);
         spare_matrix spare[1];
         const real *middle = fetch_tile(&job.middle, 1, job.middle.table[tile], spare);
         if (job.backward)

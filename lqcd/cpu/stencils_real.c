@@ -3,6 +3,20 @@
 #include "lqcd/site_dirac.h"
 #include "lqcd/site_wilson.h"
 
+/* The fields' tiles that the next tile will need. Its neighbours along x are in the cache. */
+TC_INLINE void list_next_tiles(const combination *c, const lq_view *in, size_t slot,
+                               const real *soon[LQ_DIRAC_HOPS])
+{
+    const size_t next = TC_MIN(slot + LQ_TILE, in->n_slots - LQ_TILE), here = matrix_offset(next);
+    for (int hop = 0; hop < LQ_DIRAC_HOPS; hop++) {
+        const size_t there = (size_t)(view_entry(in, next, LQ_DIRAC_HOPS, hop) & -TC_LANES);
+        soon[hop] = (const real *)in->field + (there < in->n_slots ? matrix_offset(there) : here);
+    }
+    soon[1] = c->out + here;
+    soon[LQ_KIND_HOPS] = (c->x ? c->x : c->out) + here;
+    soon[LQ_KIND_HOPS + 1] = (c->y ? c->y : c->out) + here;
+}
+
 static void dirac_tiles(void *context, tc_range tiles, int thread)
 {
     const task *t = context;
@@ -15,15 +29,16 @@ static void dirac_tiles(void *context, tc_range tiles, int thread)
         keep_moving(job, tile, thread);
         spare_matrix spare[LQ_DIRAC_HOPS];
         lane norm2[LQ_COLUMNS] = {0};
-        const real *neighbour[LQ_DIRAC_HOPS];
+        const real *neighbour[LQ_DIRAC_HOPS], *soon[LQ_DIRAC_HOPS];
+        list_next_tiles(&terms.result, &in, slot, soon);
         LQ_HOP_LOOP
         for (int hop = 0; hop < LQ_DIRAC_HOPS; hop++)
             neighbour[hop] =
                 fetch_tile(&in, 1, view_entry(&in, slot, LQ_DIRAC_HOPS, hop), &spare[hop]);
         if (TC_REAL_BITS == 32 && job->compressed)
-            dirac_site(&terms, true, slot, neighbour, norm2);
+            dirac_site(&terms, true, slot, neighbour, soon, norm2);
         else
-            dirac_site(&terms, false, slot, neighbour, norm2);
+            dirac_site(&terms, false, slot, neighbour, soon, norm2);
         add_lanes(total, norm2);
     }
     add_to_sum(t->queue, job->result.sum, thread, total);

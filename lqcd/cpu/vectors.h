@@ -78,6 +78,13 @@ TC_INLINE const real *fetch_tile(const lq_view *view, size_t depth, int32_t entr
     return (const real *)spare;
 }
 
+/* A tile of a field, which may be NULL; one past its end does no harm. */
+TC_INLINE void prefetch_tile(const void *field, size_t tile)
+{
+    if (field)
+        prefetch((const real *)field + matrix_offset(tile * LQ_TILE), LQ_MATRIX_REALS);
+}
+
 /* Let MPI move a halo along now and then. */
 TC_INLINE void keep_moving(const lq_dirac_job *job, size_t tile, int thread)
 {

@@ -2,6 +2,8 @@
 #include "lqcd/cpu/vectors.h"
 #include "lqcd/site_vectors.h"
 
+enum { AHEAD = 2 }; /* tiles */
+
 typedef struct {
     real *out;
     const lq_view *view;
@@ -33,6 +35,8 @@ static void combine_tiles(void *context, tc_range tiles, int thread)
     const combination terms = combination_of(job);
     double total[LQ_COLUMNS] = {0};
     for (size_t tile = tiles.begin; tile < tiles.end; tile++) {
+        prefetch_tile(terms.x, tile + AHEAD);
+        prefetch_tile(terms.y, tile + AHEAD);
         lane norm2[LQ_COLUMNS] = {0};
         combine_site(&terms, tile * LQ_TILE, norm2);
         add_lanes(total, norm2);
@@ -45,9 +49,10 @@ static void combine(const lq_queue *queue, const lq_combination *job, size_t n_s
     tc_pool_for(n_slots / LQ_TILE, combine_tiles, &(task){queue, job, 0});
 }
 
-static void blend_tiles(void *terms, tc_range tiles, int thread)
+static void blend_tiles(void *context, tc_range tiles, int thread)
 {
     (void)thread;
+    const blend_terms *terms = context;
     for (size_t tile = tiles.begin; tile < tiles.end; tile++)
         for (int column = 0; column < LQ_COLUMNS; column++)
             blend_column(terms, tile * LQ_TILE, column);

@@ -14,7 +14,7 @@ static __global__ void __launch_bounds__(LQ_BLOCK)
         TC_UNROLL
         for (int hop = 0; hop < LQ_DIRAC_HOPS; hop++)
             neighbour[hop] = neighbour_of(&in, slot, 1, LQ_DIRAC_HOPS, hop);
-        dirac_site(&terms, compressed, slot, neighbour, norm2);
+        dirac_site(&terms, compressed, slot, neighbour, neighbour, norm2);
     }
     add_block_sums(sums, norm2);
 }
