@@ -30,6 +30,7 @@ static void time_hops(lq_backend *backend, int level, lq_field start, double fig
     const lq_field out = ops->new_field(backend, LQ_BOTH, in.precision);
     backend->compressing = level == COMPRESSED;
     lq_convert(backend, in, lq_times(1, start));
+    lq_convert(backend, out, lq_times(1, start)); /* its pages are touched before the clock runs */
     double unused[LQ_N_SUMS][LQ_COLUMNS];
     lq_global_sums(backend, unused);
     backend->flops = backend->bytes = 0;

@@ -169,8 +169,12 @@ static double triad(lq_backend *self)
     enum { MATRICES = 16, REPEATS = 8 };
     const lq_workspace *space = space_of(self);
     void *array[3];
-    for (int i = 0; i < 3; i++)
+    for (int i = 0; i < 3; i++) { /* pages that were never written are not in memory at all */
         array[i] = lq_workspace_allocate(space, MATRICES * LQ_MATRIX_REALS, LQ_DOUBLE);
+        space->kernels->real[LQ_DOUBLE]->combine(&space->queue,
+                                                 &(lq_combination){array[i], .sum = LQ_NO_SUM},
+                                                 MATRICES * space->layout.n_slots);
+    }
     const lq_combination job = {array[0], {array[1], {1, 1, 1}}, {array[2], {3, 3, 3}}, LQ_NO_SUM};
     double unused[LQ_N_SUMS][LQ_COLUMNS];
     collect(self, unused);
