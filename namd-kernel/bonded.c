@@ -239,6 +239,7 @@ md_bonded md_bonded_assign(const md_parameters *parameters, const md_structure *
         a.names[type] = md_parameters_type_name(parameters, structure->type_names[type]);
     for (int kind = 0; kind < MD_N_TERM_KINDS; kind++)
         a.bonded.terms[kind].arity = md_term_arity(kind);
+    merge_torsion(&a, 0, (md_torsion){.n = 1, .is_last = true}, false);
     for (int kind = 0; kind < n_kinds; kind++)
         assign_kind(&a, kind);
     if (a.n_missing)

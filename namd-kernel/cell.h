@@ -29,21 +29,6 @@ TC_INLINE void md_cross(const double a[3], const double b[3], double product[3])
     product[2] = a[0] * b[1] - a[1] * b[0];
 }
 
-/* a - b, in its nearest image if that is shorter than half the cell's least width. */
-TC_INLINE void md_cell_separation(const md_cell *cell, const double a[3], const double b[3],
-                                  double apart[3])
-{
-    for (int k = 0; k < 3; k++)
-        apart[k] = a[k] - b[k];
-    if (md_dot(apart, apart) < cell->nearest2)
-        return;
-    for (int axis = 0; axis < 3; axis++) {
-        const double cells = cell->periodic[axis] ? rint(md_dot(cell->reciprocal[axis], apart)) : 0;
-        for (int k = 0; k < 3; k++)
-            apart[k] -= cells * cell->basis[axis][k];
-    }
-}
-
 /* The coordinate along an axis in units of its basis vector; the cell spans 0 to 1. */
 TC_INLINE double md_cell_fraction(const md_cell *cell, const double position[3], int axis)
 {

@@ -25,6 +25,12 @@ TC_INLINE int md_term_arity(md_term_kind kind)
     return kind == MD_CMAP ? 8 : kind >= MD_DIHEDRAL ? 4 : kind == MD_ANGLE ? 3 : 2;
 }
 
+/* Roughly, for the report. */
+TC_INLINE int md_term_flops(md_term_kind kind)
+{
+    return kind == MD_CMAP ? 500 : kind >= MD_DIHEDRAL ? 170 : kind == MD_ANGLE ? 100 : 25;
+}
+
 /* Each tuple is `arity` atoms followed by one number, its tag. */
 typedef struct {
     int arity;
@@ -135,7 +141,7 @@ typedef struct {
 
 typedef struct {
     md_spring *springs;
-    md_torsion *torsions;
+    md_torsion *torsions; /* the first has no effect */
     md_cmap *cmaps;
     size_t n_springs, n_torsions, n_cmaps;
 } md_bonded_tables;

@@ -1,3 +1,5 @@
+#define TC_REAL_BITS 64
+
 #include "namd-kernel/cpu/bonded.h"
 
 #include "common/memory.h"
@@ -7,9 +9,16 @@
 
 #include <string.h>
 
+/* The terms of one kind, in batches: a row per atom and one of tags, with a column per lane. The
+ * last batch is filled up with copies of its first term. */
+typedef struct {
+    size_t n_terms, row_capacity;
+    int (*rows)[TC_LANES];
+} batches;
+
 typedef struct {
     _Alignas(64) double sums[MD_N_SUMS];
-    md_tuples terms[MD_N_TERM_KINDS];
+    batches of_kind[MD_N_TERM_KINDS];
 } thread_share;
 
 struct md_cpu_bonded {
@@ -27,21 +36,30 @@ static bool owns(tc_range mine, int atom)
     return (size_t)atom - mine.begin < mine.end - mine.begin;
 }
 
+static void add_term(batches *list, const int tuple[], int n_rows)
+{
+    const size_t first_row = list->n_terms / TC_LANES * n_rows, column = list->n_terms++ % TC_LANES;
+    if (column == 0)
+        list->rows =
+            tc_reserve(list->rows, &list->row_capacity, first_row + n_rows, sizeof *list->rows);
+    for (int i = 0; i < n_rows; i++)
+        for (size_t l = column; l < (column ? column + 1 : TC_LANES); l++)
+            list->rows[first_row + i][l] = tuple[i];
+}
+
 static void pick_terms(void *context, int thread)
 {
     const md_cpu_bonded *bonded = context;
     const tc_range mine = {bonded->bounds[thread], bonded->bounds[thread + 1]};
     for (int kind = 0; kind < MD_N_TERM_KINDS; kind++) {
         const md_tuples *all = &bonded->layout->terms[kind];
-        md_tuples *picked = &bonded->shares[thread].terms[kind];
-        picked->arity = all->arity;
         for (size_t t = 0; t < all->count; t++) {
             const int *tuple = md_tuple(all, t);
             bool touches = false;
             for (int i = 0; i < all->arity; i++)
                 touches |= owns(mine, tuple[i]);
             if (touches)
-                md_tuples_add(picked, tuple, tuple[all->arity]);
+                add_term(&bonded->shares[thread].of_kind[kind], tuple, all->arity + 1);
         }
     }
 }
@@ -67,30 +85,46 @@ void md_cpu_bonded_free(md_cpu_bonded *bonded)
 {
     for (int thread = 0; thread < tc_pool_size(); thread++)
         for (int kind = 0; kind < MD_N_TERM_KINDS; kind++)
-            free(bonded->shares[thread].terms[kind].items);
+            free(bonded->shares[thread].of_kind[kind].rows);
     free(bonded->shares);
     free(bonded->bounds);
     free(bonded);
+}
+
+TC_INLINE void add_sums(md_term_kind kind, const md_term *term, lane energy, lane_mask counts,
+                        double sums[MD_N_SUMS])
+{
+    lane virial[MD_N_VIRIAL];
+    md_term_virial(kind, term, virial);
+    sums[MD_SUM_BONDED + kind] += lane_sum(lane_keep(counts, energy));
+    for (int c = 0; c < MD_N_VIRIAL; c++)
+        sums[MD_SUM_VIRIAL + c] += lane_sum(lane_keep(counts, virial[c]));
 }
 
 TC_INLINE void run_kind(md_term_kind kind, const md_cpu_bonded *bonded, int thread)
 {
     const tc_range mine = {bonded->bounds[thread], bonded->bounds[thread + 1]};
     const md_system *system = bonded->system;
-    thread_share *share = &bonded->shares[thread];
+    const batches list = bonded->shares[thread].of_kind[kind];
+    const int arity = md_term_arity(kind);
     md_vector *force = bonded->bodies->force;
-    for (size_t t = 0; t < share->terms[kind].count; t++) {
-        const int *tuple = md_tuple(&share->terms[kind], t);
+    for (size_t first = 0; first < list.n_terms; first += TC_LANES) {
+        const int(*tuples)[TC_LANES] =
+            (const int(*)[TC_LANES])list.rows + first / TC_LANES * (arity + 1);
+        const int count = (int)TC_MIN(list.n_terms - first, TC_LANES);
         md_term term;
-        const double energy = md_term_evaluate(kind, &system->bonded.tables, &system->cell, tuple,
-                                               bonded->bodies->position, &term);
-        for (int i = 0; i < md_term_arity(kind); i++)
-            if (owns(mine, tuple[i]))
-                for (int k = 0; k < 3; k++)
-                    force[tuple[i]][k] += term.force[i][k];
-        if (bonded->with_sums && owns(mine, tuple[0])) {
-            share->sums[MD_SUM_BONDED + kind] += energy;
-            md_term_add_virial(kind, &term, &share->sums[MD_SUM_VIRIAL]);
+        const lane energy = md_term_evaluate(kind, &system->bonded.tables, &system->cell, tuples,
+                                             bonded->bodies->position, &term);
+        for (int l = 0; l < count; l++)
+            for (int i = 0; i < arity; i++)
+                if (owns(mine, tuples[i][l]))
+                    for (int k = 0; k < 3; k++)
+                        force[tuples[i][l]][k] += term.force[i][k][l];
+        if (bonded->with_sums) {
+            lane_mask counts = (lane_mask)lane_zero();
+            for (int l = 0; l < count; l++)
+                counts[l] = -owns(mine, tuples[0][l]);
+            add_sums(kind, &term, energy, counts, bonded->shares[thread].sums);
         }
     }
 }

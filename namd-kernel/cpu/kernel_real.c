@@ -35,6 +35,18 @@ typedef struct {
     lane_mask minus_pairs; /* a set mask is -1 */
 } central_atom;
 
+/* Neighbours are scattered in memory, so they are fetched some turns before they are needed. */
+TC_INLINE const md_cpu_neighbour *later_neighbour(const md_cpu_tile *tile, int n)
+{
+    return &tile->neighbours[TC_MIN(n + 6, tile->n_neighbours - 1)];
+}
+
+TC_INLINE void fetch_item(const void *array, size_t index, size_t item_bytes)
+{
+    for (size_t byte = 0; byte < item_bytes; byte += 64)
+        __builtin_prefetch((const char *)array + index * item_bytes + byte);
+}
+
 static void stage_neighbours(tile_work *work)
 {
     const md_cpu_tile *tile = work->tile;
@@ -43,6 +55,9 @@ static void stage_neighbours(tile_work *work)
         const md_cpu_neighbour *neighbour = &tile->neighbours[n];
         const lane *properties = (const lane *)work->atoms->properties +
                                  (size_t)neighbour->cluster * MD_CPU_N_PROPERTIES * MD_PARTS;
+        const int later = later_neighbour(tile, n)->cluster;
+        fetch_item(work->atoms->position, later, MD_CPU_CLUSTER * sizeof(md_vector));
+        fetch_item(work->atoms->properties, later, sizeof(lane[MD_CPU_N_PROPERTIES][MD_PARTS]));
         work->others_moved =
             TC_MAX(work->others_moved, work->atoms->cluster_moved[neighbour->cluster]);
         for (int part = 0; part < MD_PARTS; part++, to++) {
@@ -61,6 +76,8 @@ static void unstage_forces(const tile_work *work, double buffer[])
     const staged *from = work->stage;
     for (int n = 0; n < work->tile->n_neighbours; n++) {
         double *to = buffer + (size_t)work->tile->neighbours[n].buffer * 3 * MD_CPU_CLUSTER;
+        fetch_item(buffer, later_neighbour(work->tile, n)->buffer,
+                   MD_CPU_CLUSTER * sizeof(md_vector));
         for (int part = 0; part < MD_PARTS; part++, from++)
             for (int k = 0; k < 3; k++)
                 md_add_to_doubles(to + k * MD_CPU_CLUSTER + part * TC_LANES, from->force[k]);

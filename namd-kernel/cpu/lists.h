@@ -13,7 +13,7 @@
 #include "namd-kernel/pairlist.h"
 
 /* A cluster fills one vector of floats, or two of doubles. */
-enum { MD_CPU_CLUSTER = TC_SIMD_BYTES / 4, MD_CPU_LARGEST_TILE = 128 };
+enum { MD_CPU_CLUSTER = TC_SIMD_BYTES / 4, MD_CPU_LARGEST_TILE = 256 };
 
 /* Whether the kernel in single precision takes the screen's force from its pieces. */
 #define MD_CPU_SCREENS_IN_PIECES (TC_SIMD_X86 && TC_SIMD_BYTES == 64)

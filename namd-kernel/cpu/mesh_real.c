@@ -14,6 +14,7 @@
 #define FFTW(name) fftw_##name
 #endif
 typedef FFTW(complex) wave;
+enum { FORWARDS, BACKWARDS };
 
 /* Four points of a stencil along z. */
 typedef real quad __attribute__((vector_size(4 * sizeof(real)), aligned(sizeof(real)), may_alias));
@@ -26,7 +27,7 @@ typedef struct {
 
 typedef struct {
     _Alignas(64) real *plane;
-    wave *rows;
+    wave *rows, *transformed; /* the rows lie `pitch` apart */
     double energy, virial[MD_N_VIRIAL];
 } workspace;
 
@@ -35,13 +36,31 @@ typedef struct {
     md_slabs slabs;
     md_bricks bricks;
     quad spline[MD_HIGHEST_ORDER][MOST_QUADS];
-    FFTW(plan) plane_forward, plane_backward, rows_forward, rows_backward;
+    FFTW(plan) along[3][2]; /* by axis and way */
+    int pitch;
     workspace *workspaces;
     stencil *stencils;
     size_t *bounds; /* of the planes of the brick that each thread spreads on */
     const md_bodies *bodies;
     bool with_sums;
 } solver;
+
+/* Plans that are timed would differ from run to run, and with them the last digits. Those that are
+ * estimated are much faster out of place. */
+static void make_plans(solver *s)
+{
+    const workspace *w = s->workspaces;
+    const int *size = s->slabs.size, pitch = s->pitch;
+    for (int axis = 0; axis < 2; axis++)
+        for (int way = FORWARDS; way <= BACKWARDS; way++)
+            s->along[axis][way] = FFTW(plan_many_dft)(
+                1, size + axis, pitch, w->rows, NULL, pitch, 1, w->transformed, NULL, pitch, 1,
+                way == FORWARDS ? FFTW_FORWARD : FFTW_BACKWARD, FFTW_ESTIMATE);
+    s->along[2][FORWARDS] = FFTW(plan_many_dft_r2c)(
+        1, size + 2, size[1], w->plane, NULL, 1, size[2], w->rows, NULL, 1, pitch, FFTW_ESTIMATE);
+    s->along[2][BACKWARDS] = FFTW(plan_many_dft_c2r)(1, size + 2, size[1], w->rows, NULL, 1, pitch,
+                                                     w->plane, NULL, 1, size[2], FFTW_ESTIMATE);
+}
 
 static void *create(const md_system *system, tc_stream *stream)
 {
@@ -51,20 +70,14 @@ static void *create(const md_system *system, tc_stream *stream)
     s->slabs = md_slabs_make(system, TC_REAL_BITS == 64, TC_HOST_MEMORY);
     s->bounds = TC_NEW(size_t, tc_pool_size() + 1);
     s->workspaces = TC_NEW(workspace, tc_pool_size());
-    const int *size = s->slabs.size, length = s->slabs.row_length;
+    const int *size = s->slabs.size;
+    s->pitch = 4 * TC_CEIL_DIV(s->slabs.row_length, 4); /* whole vectors for FFTW */
     for (workspace *w = s->workspaces; w < s->workspaces + tc_pool_size(); w++) {
         w->plane = TC_NEW(real, (size_t)size[1] * size[2]);
-        w->rows = TC_NEW(wave, (size_t)TC_MAX(size[0], size[1]) * length);
+        w->rows = TC_NEW(wave, (size_t)TC_MAX(size[0], size[1]) * s->pitch);
+        w->transformed = TC_NEW(wave, (size_t)TC_MAX(size[0], size[1]) * s->pitch);
     }
-    /* Plans that are timed would differ from run to run, and with them the last digits. */
-    real *plane = s->workspaces->plane;
-    wave *rows = s->workspaces->rows;
-    s->plane_forward = FFTW(plan_dft_r2c_2d)(size[1], size[2], plane, rows, FFTW_ESTIMATE);
-    s->plane_backward = FFTW(plan_dft_c2r_2d)(size[1], size[2], rows, plane, FFTW_ESTIMATE);
-    s->rows_forward = FFTW(plan_many_dft)(1, size, length, rows, NULL, length, 1, rows, NULL,
-                                          length, 1, FFTW_FORWARD, FFTW_ESTIMATE);
-    s->rows_backward = FFTW(plan_many_dft)(1, size, length, rows, NULL, length, 1, rows, NULL,
-                                           length, 1, FFTW_BACKWARD, FFTW_ESTIMATE);
+    make_plans(s);
     return s;
 }
 
@@ -90,12 +103,13 @@ static void load(void *context, const md_atoms *home, double margin)
 static void destroy(void *context)
 {
     solver *s = context;
-    FFTW(plan) plans[] = {s->plane_forward, s->plane_backward, s->rows_forward, s->rows_backward};
-    for (size_t i = 0; i < TC_COUNT(plans); i++)
-        FFTW(destroy_plan)(plans[i]);
+    for (int axis = 0; axis < 3; axis++)
+        for (int way = FORWARDS; way <= BACKWARDS; way++)
+            FFTW(destroy_plan)(s->along[axis][way]);
     for (workspace *w = s->workspaces; w < s->workspaces + tc_pool_size(); w++) {
         free(w->plane);
         free(w->rows);
+        free(w->transformed);
     }
     md_bricks_free(&s->bricks);
     md_slabs_free(&s->slabs);
@@ -148,6 +162,19 @@ TC_INLINE size_t first_point(const md_brick *brick, const stencil *atom)
            atom->start[2];
 }
 
+/* The rows of a stencil lie far apart, and atoms that follow one another share most of them. */
+TC_INLINE void fetch_ahead(int order, const solver *s, const real *points, size_t atom)
+{
+    enum { EVERY = 3, AHEAD = 12 };
+    const md_brick *brick = &s->bricks.brick;
+    if (atom % EVERY || atom + AHEAD >= (size_t)s->bodies->n_atoms)
+        return;
+    const real *corner = points + first_point(brick, &s->stencils[atom + AHEAD]) + order - 1;
+    for (size_t i = 0; i < (size_t)order; i++)
+        for (int j = 0; j < order; j++)
+            __builtin_prefetch(corner + (i * brick->extent[1] + j) * brick->extent[2]);
+}
+
 TC_INLINE void spread_planes(int order, const solver *s, int begin, int end)
 {
     const md_brick *brick = &s->bricks.brick;
@@ -159,6 +186,7 @@ TC_INLINE void spread_planes(int order, const solver *s, int begin, int end)
         const int first_i = begin - atom->start[0], end_i = end - atom->start[0];
         if (first_i >= order || end_i <= 0)
             continue;
+        fetch_ahead(order, s, points, atom - s->stencils);
         const weights x = weights_at(order, s, atom->t[0]), y = weights_at(order, s, atom->t[1]);
         const weights z = weights_at(order, s, atom->t[2]);
         real *corner = points + first_point(brick, atom);
@@ -195,6 +223,7 @@ TC_INLINE void gather_atom(int order, const solver *s, const stencil *atom, doub
     const real *corner = (const real *)s->bricks.route.returned + first_point(brick, atom);
     const weights x = weights_at(order, s, atom->t[0]), y = weights_at(order, s, atom->t[1]);
     const weights z = weights_at(order, s, atom->t[2]);
+    fetch_ahead(order, s, s->bricks.route.returned, atom - s->stencils);
     quad by_u[3] = {{0}};
     for (int q = 0; q < md_stencil_width(order) / 4; q++) {
         quad value = {0}, by_x = {0}, by_y = {0};
@@ -277,9 +306,10 @@ static void transform_planes(void *context, tc_range planes, int thread)
     for (size_t plane = planes.begin; plane < planes.end; plane++) {
         memset(w->plane, 0, (size_t)slabs->size[1] * slabs->size[2] * sizeof(real));
         visit_sheets(true, s, plane, w->plane);
-        FFTW(execute_dft_r2c)(s->plane_forward, w->plane, w->rows);
+        FFTW(execute_dft_r2c)(s->along[2][FORWARDS], w->plane, w->rows);
+        FFTW(execute_dft)(s->along[1][FORWARDS], w->rows, w->transformed);
         for (int y = 0; y < slabs->size[1]; y++)
-            memcpy(row_in(slabs, slabs->route.sent, plane, y), w->rows + y * slabs->row_length,
+            memcpy(row_in(slabs, slabs->route.sent, plane, y), w->transformed + y * s->pitch,
                    slabs->row_length * sizeof(wave));
     }
 }
@@ -291,51 +321,62 @@ static void restore_planes(void *context, tc_range planes, int thread)
     const workspace *w = &s->workspaces[thread];
     for (size_t plane = planes.begin; plane < planes.end; plane++) {
         for (int y = 0; y < slabs->size[1]; y++)
-            memcpy(w->rows + y * slabs->row_length, row_in(slabs, slabs->route.returned, plane, y),
+            memcpy(w->rows + y * s->pitch, row_in(slabs, slabs->route.returned, plane, y),
                    slabs->row_length * sizeof(wave));
-        FFTW(execute_dft_c2r)(s->plane_backward, w->rows, w->plane);
+        FFTW(execute_dft)(s->along[1][BACKWARDS], w->rows, w->transformed);
+        FFTW(execute_dft_c2r)(s->along[2][BACKWARDS], w->transformed, w->plane);
         visit_sheets(false, s, plane, w->plane);
     }
 }
 
-static void add_sums(const md_slabs *slabs, int y, const real *influence, workspace *w)
+static void add_sums(const solver *s, int y, const real *influence, workspace *w)
 {
+    const md_slabs *slabs = &s->slabs;
     double energy = 0, virial[MD_N_VIRIAL] = {0};
-    for (int x = 0, i = 0; x < slabs->size[0]; x++)
-        for (int z = 0; z < slabs->row_length; z++, i++)
+    for (int x = 0; x < slabs->size[0]; x++)
+        for (int z = 0; z < slabs->row_length; z++) {
+            const real *value = w->transformed[x * s->pitch + z];
             md_add_wave(slabs, (int[]){x, y, z},
-                        influence[i] *
-                            (w->rows[i][0] * w->rows[i][0] + w->rows[i][1] * w->rows[i][1]),
-                        &energy, virial);
+                        *influence++ * (value[0] * value[0] + value[1] * value[1]), &energy,
+                        virial);
+        }
     w->energy += energy;
     for (int c = 0; c < MD_N_VIRIAL; c++)
         w->virial[c] += virial[c];
+}
+
+static void multiply_row(size_t length, const real *restrict factors, wave *restrict from,
+                         wave *restrict to)
+{
+    for (size_t z = 0; z < length; z++)
+        for (int part = 0; part < 2; part++)
+            to[z][part] = factors[z] * from[z][part];
 }
 
 static void convolve(void *context, tc_range ys, int thread)
 {
     const solver *s = context;
     const md_slabs *slabs = &s->slabs;
-    const size_t length = slabs->row_length, count = slabs->size[0] * length;
+    const size_t length = slabs->row_length, n_rows = slabs->size[0];
+    wave *arrived = slabs->route.arrived, *sent_back = slabs->route.sent_back;
     workspace *w = &s->workspaces[thread];
     w->energy = 0;
     memset(w->virial, 0, sizeof w->virial);
     for (size_t y = ys.begin; y < ys.end; y++) {
-        const real *restrict influence = (const real *)slabs->influence + y * count;
-        for (size_t x = 0; x < (size_t)slabs->size[0]; x++)
-            memcpy(w->rows + x * length,
-                   (wave *)slabs->route.arrived + (x * slabs->n_y + y) * length,
+        const real *influence = (const real *)slabs->influence + y * n_rows * length;
+        for (size_t x = 0; x < n_rows; x++)
+            memcpy(w->rows + x * s->pitch, arrived + (x * slabs->n_y + y) * length,
                    length * sizeof(wave));
-        FFTW(execute_dft)(s->rows_forward, w->rows, w->rows);
+        FFTW(execute_dft)(s->along[0][FORWARDS], w->rows, w->transformed);
         if (s->with_sums)
-            add_sums(slabs, slabs->first_y + (int)y, influence, w);
-        for (size_t i = 0; i < count; i++)
-            for (int part = 0; part < 2; part++)
-                w->rows[i][part] *= influence[i];
-        FFTW(execute_dft)(s->rows_backward, w->rows, w->rows);
-        for (size_t x = 0; x < (size_t)slabs->size[0]; x++)
-            memcpy((wave *)slabs->route.sent_back + (x * slabs->n_y + y) * length,
-                   w->rows + x * length, length * sizeof(wave));
+            add_sums(s, slabs->first_y + (int)y, influence, w);
+        for (size_t x = 0; x < n_rows; x++)
+            multiply_row(length, influence + x * length, w->transformed + x * s->pitch,
+                         w->rows + x * s->pitch);
+        FFTW(execute_dft)(s->along[0][BACKWARDS], w->rows, w->transformed);
+        for (size_t x = 0; x < n_rows; x++)
+            memcpy(sent_back + (x * slabs->n_y + y) * length, w->transformed + x * s->pitch,
+                   length * sizeof(wave));
     }
 }
 

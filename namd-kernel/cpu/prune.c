@@ -28,6 +28,7 @@ enum { BUCKETS = MD_CPU_SHELLS + 1, DISCARDED = MD_CPU_SHELLS };
 typedef struct {
     _Alignas(64) candidate *candidates;
     box_lanes *boxes;
+    lane *nearest2;                    /* by place in `near` */
     md_cpu_special (*masks)[TC_LANES]; /* for the atoms of the current cluster */
     uint16_t *marked;                  /* a bit for each of those that has masks */
     uint16_t *near, *place;            /* a place among the tile's neighbours counts from 1 */
@@ -157,6 +158,20 @@ TC_INLINE lane nearest_member(const cluster_work *c, const candidate *other)
     return lane_min(least[0], least[1]) + c->norm2;
 }
 
+/* Keep the near candidates that come near an atom too, without a branch; returns their count. */
+static int keep_near_atoms(const pruner *p, int n_near, const cluster_work *c, workspace *w)
+{
+    int count = 0;
+    for (int i = 0; i < n_near; i++) {
+        const uint16_t n = w->near[i];
+        const lane r2 = nearest_member(c, &w->candidates[n]);
+        w->nearest2[count] = r2;
+        w->near[count] = n;
+        count += (lane_mask_bits(r2 < p->radius2) & c->listed) != 0;
+    }
+    return count;
+}
+
 static int place_of(const md_tile_list *list, int n, md_cpu_tile *tile, workspace *w)
 {
     if (!w->place[n]) {
@@ -197,12 +212,10 @@ static void fill_buckets(const pruner *p, md_cpu_tile *tile, cluster_work *c, wo
         bit[i] = 1 << i;
         first_bucket[i] = i * BUCKETS;
     }
-    const int n_near = find_near_cluster(p, list, c->own, w);
+    const int n_near = keep_near_atoms(p, find_near_cluster(p, list, c->own, w), c, w);
     for (const uint16_t *n = w->near; n < w->near + n_near; n++) {
-        const lane r2 = nearest_member(c, &w->candidates[*n]);
+        const lane r2 = w->nearest2[n - w->near];
         unsigned plain = lane_mask_bits(r2 < radius2) & c->listed;
-        if (!plain)
-            continue;
         const uint16_t place = (uint16_t)place_of(list, *n, tile, w);
         if (w->marked[*n] || c->any_overridden)
             plain &= ~add_specials(p, list, *n, plain, c, w);
@@ -297,6 +310,7 @@ static void find_type_sets(pruner *p)
 static workspace make_workspace(size_t size)
 {
     return (workspace){.candidates = TC_NEW(candidate, size),
+                       .nearest2 = TC_NEW(lane, size),
                        .boxes = TC_NEW(box_lanes, TC_CEIL_DIV(size, TC_LANES)),
                        .masks = tc_allocate(size, sizeof(md_cpu_special[TC_LANES])),
                        .marked = TC_NEW(uint16_t, size),
@@ -309,8 +323,9 @@ static workspace make_workspace(size_t size)
 
 static void free_workspace(workspace *w)
 {
-    void *arrays[] = {w->candidates, w->boxes,   w->masks,           w->marked, w->near,   w->place,
-                      w->neighbours, w->buckets, w->special_buckets, w->plain,  w->special};
+    void *arrays[] = {w->candidates, w->boxes,  w->nearest2,   w->masks,   w->marked,
+                      w->near,       w->place,  w->neighbours, w->buckets, w->special_buckets,
+                      w->plain,      w->special};
     for (size_t i = 0; i < TC_COUNT(arrays); i++)
         free(arrays[i]);
 }

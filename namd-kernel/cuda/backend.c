@@ -3,7 +3,6 @@
 #include "common/memory.h"
 #include "common/timers.h"
 #include "namd-kernel/bodies.h"
-#include "namd-kernel/bonded_terms.h"
 #include "namd-kernel/cuda/pairs.h"
 #include "namd-kernel/mesh_solver.h"
 #include "namd-kernel/pair_data.h"

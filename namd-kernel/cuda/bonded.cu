@@ -1,4 +1,6 @@
 /* The bonded terms, a thread each. Flops: see md_term_flops(). Bytes: 76 per atom of a term. */
+#define TC_REAL_BITS 64
+
 #include "namd-kernel/bonded_terms.h"
 #include "namd-kernel/cuda/kernels.h"
 #include "namd-kernel/cuda/totals.cuh"
@@ -16,12 +18,13 @@ __global__ void __launch_bounds__(THREADS)
     if (tc_thread_index() < terms.terms[kind].count) {
         const int *tuple = md_tuple(&terms.terms[kind], tc_thread_index());
         md_term term;
-        energy = md_term_evaluate(kind, &terms.tables, &terms.cell, tuple, bodies.position, &term);
+        energy = md_term_evaluate(kind, &terms.tables, &terms.cell, (const int(*)[1])tuple,
+                                  bodies.position, &term);
         for (int i = 0; i < md_term_arity(kind); i++)
             for (int k = 0; k < 3; k++)
                 atomicAdd(&bodies.force[tuple[i]][k], term.force[i][k]);
         if (sums)
-            md_term_add_virial(kind, &term, virial);
+            md_term_virial(kind, &term, virial);
     }
     if (sums) {
         md_add_over_warp(&sums[MD_SUM_BONDED + kind], energy);

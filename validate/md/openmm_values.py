@@ -128,7 +128,7 @@ def bonded_case() -> dict[str, Any]:
     groups = [getattr(psf, f"{name.upper()}_FORCE_GROUP") for name in names]
     states = [context.getState(energy=True, forces=True, groups={group}) for group in groups]
     energies = [state.getPotentialEnergy()._value / 4.184 for state in states]
-    forces = sum(state.getForces(asNumpy=True)._value for state in states) / 41.84
+    forces: Array = sum(state.getForces(asNumpy=True)._value for state in states) / 41.84
     return {
         "energies": dict(zip(names, energies, strict=True)),
         "first_forces": forces[:27].tolist(),

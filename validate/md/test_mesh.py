@@ -65,7 +65,7 @@ def test_the_error_falls_with_the_order(tmp_path):
 
 @pytest.mark.parametrize("precision", ["mixed", "double"])
 def test_madelung_constant_of_rock_salt(tmp_path, precision):
-    """1.747564594633: Sakamoto, J. Chem. Phys. 28, 164 (1958). Ions lie on mesh points and faces."""
+    """1.747564594633: Sakamoto, J. Chem. Phys. 28, 164 (1958). Ions lie on mesh points."""
     sites = np.indices((6, 6, 6)).reshape(3, -1).T
     salt = System(["ZRO"] * 216, (-1.0) ** sites.sum(axis=1), 3.0 * sites, 18 * np.eye(3))
     settings = mesh((72, 72, 72), 8, PMETolerance=1e-11, dielectric=1)

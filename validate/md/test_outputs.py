@@ -25,10 +25,10 @@ PER_PS = 20.45482706  # NAMD's
 SERIES = {"DCDfreq": 2, "velDCDfreq": 6, "H5MDfreq": 3, "XSTfreq": 3, "restartfreq": 2}
 # From the log of NAMD 2.6 in its tutorial, but for POTENTIAL, and with the columns of a cell.
 TITLE = (
-    "ETITLE:      TS           BOND          ANGLE          DIHED          IMPRP               ELECT"
-    "            VDW       BOUNDARY           MISC        KINETIC               TOTAL           TEMP"
-    "      POTENTIAL         TOTAL3        TEMPAVG            PRESSURE      GPRESSURE         VOLUME"
-    "       PRESSAVG      GPRESSAVG"
+    "ETITLE:      TS           BOND          ANGLE          DIHED          IMPRP"
+    "               ELECT            VDW       BOUNDARY           MISC        KINETIC"
+    "               TOTAL           TEMP      POTENTIAL         TOTAL3        TEMPAVG"
+    "            PRESSURE      GPRESSURE         VOLUME       PRESSAVG      GPRESSAVG"
 )
 
 
