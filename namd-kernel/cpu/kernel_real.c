@@ -20,6 +20,7 @@ typedef struct {
     const md_cpu_atoms *atoms;
     const md_cpu_tile *tile;
     staged *stage;
+    uint16_t *picked;
     md_pair_constants constants;
     float others_moved; /* the farthest that a staged atom has */
     bool pieces_suffice;
@@ -297,6 +298,31 @@ TC_INLINE int last_shell(const tile_work *work, int slot)
     return (int)TC_MIN(shell, MD_CPU_SHELLS - 1.0f);
 }
 
+/* Put an atom's plain entries of this step in work->picked, and return their count. Few of those in
+ * the outer shells have really come within the cutoff, and a test costs a sixth of their forces. */
+TC_INLINE int pick_entries(const tile_work *work, const central_atom *atom, const uint16_t plain[],
+                           const uint16_t shell_ends[])
+{
+    enum { BLOCK = MD_CPU_LIST_PADDING };
+    const real reach2 = work->constants.c2 * (real)MD_LIST_SLACK;
+    const int end = shell_ends[last_shell(work, atom->slot)];
+    uint16_t *picked = work->picked;
+    int count = shell_ends[0], copied = 0;
+    do {
+        memcpy(picked + copied, plain + copied, BLOCK * sizeof *plain);
+    } while ((copied += BLOCK) < count);
+    for (int e = count; e < end; e++) {
+        const staged *other = &work->stage[plain[e] * MD_PARTS];
+        lane r2 = distance2(atom, other);
+        for (int part = 1; part < MD_PARTS; part++)
+            r2 = lane_min(r2, distance2(atom, other + part));
+        picked[count] = plain[e];
+        count += lane_any(r2 < reach2);
+    }
+    memset(picked + count, 0, MD_CPU_LOOKAHEAD * sizeof *plain);
+    return count;
+}
+
 TC_INLINE size_t run_atoms(md_variant v, const tile_work *work, double sums[MD_N_SUMS])
 {
     size_t n_entries = work->tile->total_special;
@@ -313,14 +339,14 @@ TC_INLINE size_t run_atoms(md_variant v, const tile_work *work, double sums[MD_N
         for (int p = 0; p < MD_CPU_N_PROPERTIES; p++)
             atom.properties[p] = lane_broadcast(own->properties[p][a % TC_LANES]);
 
+        const int n_plain = pick_entries(work, &atom, plain, tile->n_plain[a]);
         for (int e = 0; e < tile->n_special[a]; e++, special++)
             for (int part = 0; part < MD_PARTS; part++)
                 run_special(v, work, &atom, special, part);
-        const int n_plain = tile->n_plain[a][last_shell(work, atom.slot)];
         if (own->properties[MD_CPU_DEPTH][a % TC_LANES] > 0)
-            run_plain(v, true, work, &atom, plain, n_plain);
+            run_plain(v, true, work, &atom, work->picked, n_plain);
         else
-            run_plain(v, false, work, &atom, plain, n_plain);
+            run_plain(v, false, work, &atom, work->picked, n_plain);
         plain += tile->n_plain[a][MD_CPU_SHELLS - 1];
         n_entries += n_plain;
 
@@ -346,10 +372,11 @@ TC_INLINE size_t run_form(md_form form, const tile_work *work, double sums[MD_N_
 }
 
 size_t TC_REAL_NAME(md_cpu_tile_forces)(const md_cpu_atoms *atoms, const md_cpu_tile *tile,
-                                        void *stage, double buffer[], double sums[MD_N_SUMS])
+                                        void *stage, uint16_t picked[], double buffer[],
+                                        double sums[MD_N_SUMS])
 {
     const md_pair_model *model = &atoms->system->model;
-    tile_work work = {atoms, tile, stage, .constants = md_pair_constants_of(model)};
+    tile_work work = {atoms, tile, stage, picked, .constants = md_pair_constants_of(model)};
     double unused_sums[MD_N_SUMS] = {0};
     if (HAS_PIECES && model->beta > 0) {
         work.pieces_per_area = (MD_SCREEN_PIECES - 1) * work.constants.over_c2;

@@ -2,8 +2,8 @@
  *
  * One atom meets one cluster per SIMD operation, and lists only the clusters that hold an atom
  * within the list radius of it. That wastes far fewer lanes than a list of cluster pairs does.
- * An atom's entries are sorted into shells by that distance, and the kernel runs only the shells
- * that the atoms can have crossed since, so the list is never pruned again.
+ * An atom's entries are sorted into shells by that distance, and the kernel tests only the outer
+ * shells that the atoms can have crossed since.
  * The atoms of a tile share one copy of their neighbours, which the kernel stages in the cache. */
 #ifndef MD_CPU_LISTS_H
 #define MD_CPU_LISTS_H
@@ -18,8 +18,9 @@ enum { MD_CPU_CLUSTER = TC_SIMD_BYTES / 4, MD_CPU_LARGEST_TILE = 256 };
 /* Whether the kernel in single precision takes the screen's force from its pieces. */
 #define MD_CPU_SCREENS_IN_PIECES (TC_SIMD_X86 && TC_SIMD_BYTES == 64)
 
-/* The kernel looks this many entries ahead, so a tile's entries are followed by as many zeros. */
-enum { MD_CPU_LOOKAHEAD = 3 };
+/* The kernel looks some entries ahead, and copies them in blocks, so lists have room at their ends.
+ */
+enum { MD_CPU_LOOKAHEAD = 3, MD_CPU_LIST_PADDING = 64 };
 
 /* Shell 0 lies within the cutoff; the others divide the rest evenly by squared distance. */
 enum { MD_CPU_SHELLS = 12 };
@@ -78,9 +79,10 @@ void md_cpu_tiles_free(md_cpu_tile tiles[], int n_tiles);
 enum { MD_CPU_STAGED_REALS = (6 + MD_CPU_N_PROPERTIES) * MD_CPU_CLUSTER };
 
 /* Add a tile's forces to `buffer`, which holds clusters, and if `sums` is not NULL to those too.
- * Returns the number of entries that it ran. */
+ * `picked` has room for an entry per neighbour, and the padding. Returns the number of entries that
+ * it ran. */
 typedef size_t md_cpu_kernel(const md_cpu_atoms *atoms, const md_cpu_tile *tile, void *stage,
-                             double buffer[], double sums[MD_N_SUMS]);
+                             uint16_t picked[], double buffer[], double sums[MD_N_SUMS]);
 md_cpu_kernel md_cpu_tile_forces_f32, md_cpu_tile_forces_f64;
 
 #endif

@@ -156,8 +156,8 @@ static void run_pass(void *context, int thread)
     md_cpu_kernel *kernel = pairs->all_double ? md_cpu_tile_forces_f64 : md_cpu_tile_forces_f32;
     md_cpu_share *share = &pairs->shares[thread];
     for (size_t t = share->tiles[job->pass].begin; t < share->tiles[job->pass].end; t++) {
-        share->n_entries += kernel(&pairs->atoms, &pairs->tiles[t], share->stage, share->buffer,
-                                   job->with_sums ? share->sums : NULL);
+        share->n_entries += kernel(&pairs->atoms, &pairs->tiles[t], share->stage, share->picked,
+                                   share->buffer, job->with_sums ? share->sums : NULL);
         if (thread == 0 && job->under_way)
             tc_exchange_progress(job->under_way);
     }

@@ -277,10 +277,8 @@ static void prune_tile(const pruner *p, md_cpu_tile *tile, workspace *w)
         for (clear_masks(own, w); marks < next; marks++)
             clear_masks(marks->neighbour, w);
     }
-    w->plain = tc_reserve(w->plain, &w->plain_capacity, tile->total_plain + MD_CPU_LOOKAHEAD,
-                          sizeof(uint16_t));
-    memset(w->plain + tile->total_plain, 0, MD_CPU_LOOKAHEAD * sizeof(uint16_t));
-    tile->plain = md_copy_of(w->plain, tile->total_plain + MD_CPU_LOOKAHEAD, sizeof(uint16_t));
+    tile->plain = TC_NEW(uint16_t, tile->total_plain + MD_CPU_LIST_PADDING);
+    memcpy(tile->plain, w->plain, tile->total_plain * sizeof(uint16_t));
     tile->special = md_copy_of(w->special, tile->total_special, sizeof(md_cpu_special));
     tile->neighbours = md_copy_of(w->neighbours, tile->n_neighbours, sizeof(md_cpu_neighbour));
 }

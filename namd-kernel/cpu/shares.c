@@ -10,9 +10,9 @@ enum { CLUSTER_DOUBLES = 3 * MD_CPU_CLUSTER };
 /* In units of one plain entry. */
 static double tile_cost(const md_cpu_tile *tile)
 {
-    double n_plain = 0; /* on average, about half of the shells run */
+    double n_plain = 0; /* the outer shells are only tested, and that not at every step */
     for (int atom = tile->outer->begin; atom < tile->outer->end; atom++)
-        n_plain += tile->n_plain[atom][MD_CPU_SHELLS / 2];
+        n_plain += tile->n_plain[atom][1];
     return n_plain + 2.5 * (double)tile->total_special + tile->n_neighbours +
            3.0 * (tile->outer->end - tile->outer->begin);
 }
@@ -69,6 +69,7 @@ static void prepare_share(void *context, int thread)
 
     share->buffer = TC_NEW(double, (size_t)share->n_clusters *CLUSTER_DOUBLES);
     share->stage = TC_NEW(double, (size_t)most_neighbours *MD_CPU_STAGED_REALS);
+    share->picked = TC_NEW(uint16_t, most_neighbours + MD_CPU_LIST_PADDING);
 }
 
 md_cpu_share *md_cpu_deal(md_cpu_tile tiles[], const md_pairlist *pairlist, const md_layout *layout)
@@ -88,6 +89,7 @@ void md_cpu_shares_free(md_cpu_share shares[])
         free(shares[thread].clusters);
         free(shares[thread].buffer);
         free(shares[thread].stage);
+        free(shares[thread].picked);
     }
     free(shares);
 }

@@ -14,6 +14,7 @@ typedef struct {
     int *clusters;  /* those in the buffer, ascending */
     double *buffer; /* all zero between evaluations */
     void *stage;
+    uint16_t *picked;
 } md_cpu_share;
 
 /* A new array with a share per thread. Sets the `buffer` of each tile's neighbours. */
