@@ -115,7 +115,8 @@ static void check_samples(check *c)
         }
     }
     judge(c, "one_electron_integrals", c->operator_error, 1e-10);
-    judge(c, "fock_matrix_samples", c->fock_error, c->fock_tolerance);
+    /* In a large molecule most contributions to an element are far below the threshold. */
+    judge(c, "fock_matrix_samples", c->fock_error, 3 * c->fock_tolerance / sqrt(n));
 
     /* The two energies differ by tr D dF / 2, where dF is the error of the increments. If its
      * elements are independent, with a tenth of the tolerance as their spread, this is 3 sigma. */

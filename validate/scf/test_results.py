@@ -18,7 +18,7 @@ from scf.running import BOHR, CASES, TIGHT, case_arguments, check_case, join_ato
         ("boys", "sanitized", 1),
         ("fock", "emulated", 3),
         ("fock", "sanitized", 1),
-        ("solver", "emulated", 2),
+        ("solver", "emulated", 3),
         ("solver", "sanitized", 1),
     ],
 )
