@@ -78,7 +78,7 @@ static void precondition(const scf_descent *d, int spin, double *orbitals, doubl
 static void divide_by_hessian(const scf_descent *d, double *const orbitals[], double *const fock[],
                               double *x[], double *scratch)
 {
-    double weights[SCF_DESCENT_DEPTH];
+    double weights[SCF_DESCENT_DEPTH] = {0};
     for (int age = 0; age < d->n_kept; age++) {
         const int k = (d->n_finished - 1 - age) % SCF_DESCENT_DEPTH;
         weights[age] = dot(d, d->steps[k], x) / d->curvatures[k];
