@@ -70,7 +70,7 @@ static void move_block(void *context, tc_range groups, int thread)
 {
     (void)thread;
     const mover *m = context;
-    md_batch batches[MD_N_GROUP_KINDS];
+    md_batch batches[MD_N_GROUP_KINDS] = {0};
     int n_waiting[MD_N_GROUP_KINDS] = {0};
     lane tally[MD_N_TALLIES] = {0};
     for (size_t group = groups.begin; group < groups.end; group++) {

@@ -96,12 +96,14 @@ static int compare_combinations(const void *a, const void *b)
 static combination *combination_of(assigner *a, md_term_kind kind, const int atoms[])
 {
     combination key = {0};
-    const char *names[MD_MOST_TERM_ATOMS] = {0};
     for (int i = 0; i < md_term_arity(kind); i++)
-        names[i] = a->names[key.types[i] = a->structure->type[atoms[i]]];
+        key.types[i] = a->structure->type[atoms[i]];
     combination **known = tfind(&key, &a->combinations, compare_combinations);
     if (known)
         return *known;
+    const char *names[MD_MOST_TERM_ATOMS];
+    for (int i = 0; i < MD_MOST_TERM_ATOMS; i++)
+        names[i] = a->names[key.types[i]];
     key.entry = find_entry(a->parameters, kind, names);
     if (key.entry)
         key.backwards = !matches(key.entry, names, false, true);

@@ -8,6 +8,9 @@
 
 enum { MD_MOST_CONSTRAINTS = MD_LARGEST_GROUP - 1 };
 
+/* The analyzer cannot see that a constraint joins only atoms of its group. */
+// NOLINTBEGIN(clang-analyzer-core.uninitialized.Assign)
+
 /* Constraint c joins the parent to atom c + 1; in water, the third joins the hydrogens. */
 typedef struct {
     int n_atoms, n_constraints;
@@ -170,5 +173,7 @@ TC_INLINE lane md_rattle(const md_shape *shape, md_lane_vector position[], md_la
         virial -= excess[c] * md_lane_dot(bonds[c], bonds[c]);
     return virial;
 }
+
+// NOLINTEND(clang-analyzer-core.uninitialized.Assign)
 
 #endif

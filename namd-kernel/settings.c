@@ -12,9 +12,9 @@ static const double CPU_LIST_BUFFER = 2, GPU_LIST_BUFFER = 4;
 #define VECTOR(field)                                                                              \
     .type = TC_OPT_REALS, .count = 3, .offset = FIELD(field), .unit = "angstrom",                  \
     .min = -MD_LARGEST_COORDINATE, .max = MD_LARGEST_COORDINATE
-#define SWITCH(field, value) .type = TC_OPT_SWITCH, .offset = FIELD(field), .fallback = value
+#define SWITCH(field, value) .type = TC_OPT_SWITCH, .offset = FIELD(field), .fallback = (value)
 #define STEPS(field, least)                                                                        \
-    .type = TC_OPT_INTEGER, .offset = FIELD(field), .min = least, .max = 1e15
+    .type = TC_OPT_INTEGER, .offset = FIELD(field), .min = (least), .max = 1e15
 #define MESH_SIZE(axis) .type = TC_OPT_INTEGER, .offset = FIELD(mesh_size[axis]), .max = 4096
 #define KELVIN(field) .type = TC_OPT_REAL, .offset = FIELD(field), .unit = "K", .max = 1e6
 #define FILE_NAME(field) .type = TC_OPT_PATH, .offset = FIELD(field), .same_results = true

@@ -23,15 +23,13 @@ typedef struct {
     char *structure, *coordinates, *binary_coordinates, *extended_system;
     char *velocities, *binary_velocities;
     tc_paths parameters;
-    bool charmm_parameters;
     tc_reals water_box, cell_vectors[3], cell_origin;
 
     md_terms terms;
     md_exclude_rule exclude;
-    bool switching, force_switching;
+    bool charmm_parameters, switching, force_switching, pme;
     double cutoff, switch_distance, one_four_scale, dielectric;
 
-    bool pme;
     long mesh_size[3], mesh_order, mesh_interval;
     double mesh_spacing, pme_tolerance;
 
@@ -44,7 +42,7 @@ typedef struct {
 
     char *output_name;
     bool binary_output, binary_restart, keeps_restarts, dcd_cell;
-    bool wrap_water, wrap_all, wrap_nearest;
+    bool wrap_water, wrap_all, wrap_nearest, trusts_config;
     long energy_interval, energy_digits, sample_interval, timing_interval;
     md_series restart, dcd, velocity_dcd, xst, h5md;
 
@@ -52,7 +50,6 @@ typedef struct {
     tc_integers grid;
     long repeat;
     double config_seconds;
-    bool trusts_config;
     char *forces;
 } md_settings;
 

@@ -121,10 +121,10 @@ TC_INLINE void run_kind(md_term_kind kind, const md_cpu_bonded *bonded, int thre
                     for (int k = 0; k < 3; k++)
                         force[tuples[i][l]][k] += term.force[i][k][l];
         if (bonded->with_sums) {
-            lane_mask counts = (lane_mask)lane_zero();
-            for (int l = 0; l < count; l++)
-                counts[l] = -owns(mine, tuples[0][l]);
-            add_sums(kind, &term, energy, counts, bonded->shares[thread].sums);
+            real counts[TC_LANES];
+            for (int l = 0; l < TC_LANES; l++)
+                counts[l] = l < count && owns(mine, tuples[0][l]);
+            add_sums(kind, &term, energy, lane_load(counts) > 0, bonded->shares[thread].sums);
         }
     }
 }

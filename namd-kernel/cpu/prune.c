@@ -53,12 +53,11 @@ typedef struct {
 
 /* The atoms of one of a tile's own clusters, a lane each. */
 typedef struct {
-    int own;
-    unsigned listed; /* a bit for each that the list is for */
     lane minus_twice[3], norm2;
     type_set overridden[TC_LANES], any_overridden;
     uint16_t *end[TC_LANES * BUCKETS];
-    int n_special[TC_LANES];
+    int n_special[TC_LANES], own;
+    unsigned listed; /* a bit for each that the list is for */
 } cluster_work;
 
 static void stage_candidates(const md_layout *layout, const md_tile_list *list, workspace *w)

@@ -97,11 +97,8 @@ def check_apoa1(data: Path, folder: Path, case: Case) -> Iterator[Check]:
     for term in NAMD_TERMS:
         yield f"{term} at step 0", abs(table[term][0] / case["namd_log"][0][term] - 1), 1e-5
     yield "missing steps", 500 - table["TS"][-1], 0
-    yield (
-        "change of TOTAL3 from step 100",
-        abs(table["TOTAL3"][500] / table["TOTAL3"][100] - 1),
-        1e-4,
-    )
+    earlier, later = table["TOTAL3"][201:].reshape(2, -1).mean(axis=1)  # it relaxes at first
+    yield "drift of TOTAL3", abs(later / earlier - 1), 1e-4
 
 
 def check_tutorial(data: Path, folder: Path, case: Case) -> Iterator[Check]:

@@ -190,7 +190,7 @@ def test_friction_alone_spares_hydrogens_if_asked(tmp_path):
     np.testing.assert_allclose(read_vectors(tmp_path / "out.vel")[:, 0], [np.exp(-1), 1])
 
 
-def test_rigid_water_keeps_its_energy_in_mixed_precision(warm):
+def test_the_energy_keeps_in_mixed_precision(warm):
     """8 ps can only show a gross drift; configs/md/drift.namd measures it."""
     config = warm({"outputEnergies": 10, "PMEInterpOrder": 6, "threads": 1}, "run 4000")
     table, _, results = follow(config, precision="mixed")

@@ -100,6 +100,7 @@ template <typename... parameters, typename... given>
 void shim_launch(void (*kernel)(parameters...), dim3 blocks, dim3 threads, size_t shared_bytes,
                  cudaStream_t stream, given &&...values)
 {
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): a pointer counts with its own size
     static_assert((sizeof(parameters) + ...) <= 4096, "a kernel takes at most 4 KiB of arguments");
     const std::tuple<parameters...> arguments(values...);
     std::apply([](const auto &...each) { (shim_check_if_pointer(each), ...); }, arguments);
