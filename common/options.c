@@ -229,12 +229,30 @@ const char *tc_options_changed_by_flag(const tc_options *options)
     return NULL;
 }
 
-void tc_options_check_outputs(const tc_options *options)
+static bool reads(const setting *input, const char *path)
+{
+    if (input->option->type == TC_OPT_PATH && !input->option->replaceable)
+        return tc_same_file(*(char **)input->field, path);
+    const tc_paths *paths = input->field;
+    for (int i = 0; input->option->type == TC_OPT_PATHS && i < paths->count; i++)
+        if (tc_same_file(paths->values[i], path))
+            return true;
+    return false;
+}
+
+void tc_options_check_outputs(const tc_options *options, const char *config)
 {
     for (size_t i = 0; i < options->count; i++) {
         const setting *output = &options->settings[i];
-        if (output->option->type == TC_OPT_OUTPUT && output->source != FROM_NOWHERE)
-            tc_output_check(*(char **)output->field);
+        if (output->option->type != TC_OPT_OUTPUT || output->source == FROM_NOWHERE)
+            continue;
+        const char *path = *(char **)output->field;
+        bool is_input = tc_same_file(config, path);
+        for (size_t k = 0; k < options->count; k++)
+            is_input |= reads(&options->settings[k], path);
+        tc_fail_if_any(is_input, TC_EXIT_BAD_INPUT, "%s: this would overwrite the input %s",
+                       output->origin, path);
+        tc_output_check(path);
     }
 }
 

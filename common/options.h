@@ -44,6 +44,7 @@ typedef struct {
     const char *unit;
     const char *help;
     bool same_results; /* it changes how the answer is reached or kept, not the answer */
+    bool replaceable;  /* an input path that may also be an output */
 } tc_option;
 
 typedef struct tc_options tc_options;
@@ -86,8 +87,9 @@ TC_NORETURN void tc_options_fail(const tc_options *options, const char *name, co
 /* The name of a flag that changed what is computed (see same_results), or NULL. */
 const char *tc_options_changed_by_flag(const tc_options *options);
 
-/* Call tc_output_check() on every TC_OPT_OUTPUT that has a value. Collective. */
-void tc_options_check_outputs(const tc_options *options);
+/* Call tc_output_check() on every TC_OPT_OUTPUT that has a value, and refuse one that is an input
+ * or the file `config`, which may be NULL. Collective. */
+void tc_options_check_outputs(const tc_options *options, const char *config);
 
 void tc_options_print_help(const tc_options *options);
 

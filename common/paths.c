@@ -80,6 +80,13 @@ void tc_output_discard(void)
         unlink(pending.temporary);
 }
 
+bool tc_same_file(const char *a, const char *b)
+{
+    struct stat first, second;
+    return a && stat(a, &first) == 0 && stat(b, &second) == 0 && S_ISREG(first.st_mode) &&
+           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
 void tc_output_check(const char *path)
 {
     const char *fault = tc_rank() == 0 && !is_stream(path) ? create_temporary(path) : NULL;

@@ -14,6 +14,9 @@ char *tc_path_beside(const char *file, const char *path);
 /* A new string: where `name`, a path below configs/, lies for this program, built or installed. */
 char *tc_path_bundled(const char *name);
 
+/* Whether both name one regular file that exists; `a` may be NULL. */
+bool tc_same_file(const char *a, const char *b);
+
 /* Fail as bad input unless `path` can be written. Collective; for use before long work. */
 void tc_output_check(const char *path);
 

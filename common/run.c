@@ -86,7 +86,7 @@ tc_run *tc_run_open(const tc_program *program, void *fields, int argc, char **ar
 
 void tc_run_start(tc_run *run)
 {
-    tc_options_check_outputs(run->options);
+    tc_options_check_outputs(run->options, run->config);
     if (run->verify && run->expected)
         run->expected_values = tc_expected_read(run->expected);
     char *reason = tc_machine_choose_backend(run);

@@ -88,6 +88,7 @@ static const tc_option options[] = {
      .type = TC_OPT_PATH,
      .offset = offsetof(settings, goal.guess),
      .help = "start from the --output of an earlier run of the same atoms, in any basis",
+     .replaceable = true,
      .same_results = true},
     {.name = "molden",
      .type = TC_OPT_OUTPUT,

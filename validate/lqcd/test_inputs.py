@@ -133,6 +133,15 @@ def test_reads_links_that_lie_past_4_gib(tmp_path):
     assert results["plaquette"] == pytest.approx(plaquette(LINKS), rel=1e-13)
 
 
+@pytest.mark.parametrize("output", ["--save-gauge=./u", "--output=link", "--output=case.ini"])
+def test_no_output_overwrites_an_input(output, tmp_path):
+    (tmp_path / "u").write_bytes(ildg(64))
+    (tmp_path / "link").symlink_to("u")
+    (tmp_path / "case.ini").write_text("gauge = u\n")
+    assert "overwrite the input" in refused("lqcd", "case.ini", *output.split("="), cwd=tmp_path)
+    assert (tmp_path / "u").read_bytes() == ildg(64)
+
+
 def test_writes_milc_files(tmp_path):
     (tmp_path / "u").write_bytes(ildg(64))
     run("lqcd", "--gauge", tmp_path / "u", "--save-gauge", tmp_path / "v", ranks=3)
