@@ -6,15 +6,9 @@
 #include "lqcd/site_links.h"
 #include "lqcd/site_shifts.h"
 
-#include <malloc.h>
-
 static lq_queue open_queue(size_t n_slots)
 {
     (void)n_slots;
-    /* Fields come and go, and fresh pages cost more than clearing old ones, so keep what is freed.
-     */
-    mallopt(M_MMAP_MAX, 0);
-    mallopt(M_TRIM_THRESHOLD, -1);
     const size_t n_threads = (size_t)tc_pool_size();
     return (lq_queue){.partial_sums = tc_allocate(n_threads, LQ_THREAD_SUMS * sizeof(double)),
                       .n_partial_sums = n_threads,
