@@ -1,7 +1,10 @@
 #include "common/exchange.h"
 
+#include "common/counts.h"
+#include "common/gpu_mpi.h"
 #include "common/memory.h"
 #include "common/ranks.h"
+#include "common/timers.h"
 
 #include <mpi.h>
 #include <string.h>
@@ -13,7 +16,7 @@ static const size_t PIECE_BYTES = (size_t)1 << 30;
 typedef struct {
     size_t *offsets; /* one per channel, and the total */
     char *buffer;    /* what the app sees */
-    char *host;      /* what MPI sees: the same, or a pinned copy of device memory */
+    char *wire;      /* what MPI sees: the same, or a pinned copy of device memory */
 } message_block;
 
 struct tc_exchange {
@@ -21,6 +24,7 @@ struct tc_exchange {
     int n_channels;
     tc_memory_space space;
     message_block out, in;
+    tc_counts traffic; /* of one round */
     MPI_Request *requests;
     MPI_Status *statuses;
     int n_requests;
@@ -31,18 +35,23 @@ struct tc_exchange {
 static void allocate_block(message_block *block, size_t bytes, tc_memory_space space)
 {
     const bool on_device = space == TC_DEVICE_MEMORY;
-    block->host = on_device ? tc_pinned_allocate(bytes, 1) : tc_allocate(bytes, 1);
-    block->buffer = on_device ? tc_device_allocate(bytes, 1) : block->host;
+    block->buffer = on_device ? tc_device_allocate(bytes, 1) : tc_allocate(bytes, 1);
+    block->wire = on_device && !tc_gpu_mpi_is_on() ? tc_pinned_allocate(bytes, 1) : block->buffer;
+}
+
+static bool is_staged(const message_block *block)
+{
+    return block->wire != block->buffer;
 }
 
 static void free_block(message_block *block, tc_memory_space space)
 {
-    if (space == TC_DEVICE_MEMORY) {
+    if (is_staged(block))
+        tc_pinned_free(block->wire);
+    if (space == TC_DEVICE_MEMORY)
         tc_device_free(block->buffer);
-        tc_pinned_free(block->host);
-    } else {
-        free(block->host);
-    }
+    else
+        free(block->buffer);
     free(block->offsets);
 }
 
@@ -61,6 +70,11 @@ tc_exchange *tc_exchange_create(const tc_channel channels[], int n_channels, tc_
         in[c + 1] = in[c] + channels[c].receive_bytes;
         n_pieces += TC_CEIL_DIV(channels[c].send_bytes, PIECE_BYTES) +
                     TC_CEIL_DIV(channels[c].receive_bytes, PIECE_BYTES);
+        if (channels[c].send_bytes && channels[c].send_to != tc_rank()) {
+            exchange->traffic.exchanges = 1;
+            exchange->traffic.messages++;
+            exchange->traffic.bytes += (double)channels[c].send_bytes;
+        }
     }
     allocate_block(&exchange->out, out[n_channels], space);
     allocate_block(&exchange->in, in[n_channels], space);
@@ -93,8 +107,11 @@ void tc_exchange_destroy(tc_exchange *exchange)
 void tc_exchange_plan(const size_t send_bytes[], tc_channel channels[])
 {
     size_t *receive_bytes = TC_NEW(size_t, tc_rank_count());
+    const double started = tc_now();
     MPI_Alltoall(send_bytes, sizeof(size_t), MPI_BYTE, receive_bytes, sizeof(size_t), MPI_BYTE,
                  MPI_COMM_WORLD);
+    tc_count_traffic((tc_counts){.sums = 1, .sum_bytes = (double)sizeof(size_t) * tc_rank_count()},
+                     started);
     for (int r = 0; r < tc_rank_count(); r++)
         channels[r] = (tc_channel){r, r, 0, send_bytes[r], receive_bytes[r]};
     free(receive_bytes);
@@ -112,10 +129,11 @@ void *tc_exchange_receive_buffer(const tc_exchange *exchange, int channel)
 
 static void post_messages(tc_exchange *exchange)
 {
+    const double started = tc_now();
     for (int c = 0; c < exchange->n_channels; c++) {
         const tc_channel *channel = &exchange->channels[c];
         for (size_t done = 0; done < channel->receive_bytes; done += PIECE_BYTES)
-            MPI_Irecv(exchange->in.host + exchange->in.offsets[c] + done,
+            MPI_Irecv(exchange->in.wire + exchange->in.offsets[c] + done,
                       (int)TC_MIN(PIECE_BYTES, channel->receive_bytes - done), MPI_BYTE,
                       channel->receive_from, channel->tag, MPI_COMM_WORLD,
                       &exchange->requests[exchange->n_requests++]);
@@ -123,17 +141,20 @@ static void post_messages(tc_exchange *exchange)
     for (int c = 0; c < exchange->n_channels; c++) {
         const tc_channel *channel = &exchange->channels[c];
         for (size_t done = 0; done < channel->send_bytes; done += PIECE_BYTES)
-            MPI_Isend(exchange->out.host + exchange->out.offsets[c] + done,
+            MPI_Isend(exchange->out.wire + exchange->out.offsets[c] + done,
                       (int)TC_MIN(PIECE_BYTES, channel->send_bytes - done), MPI_BYTE,
                       channel->send_to, channel->tag, MPI_COMM_WORLD,
                       &exchange->requests[exchange->n_requests++]);
     }
+    tc_count_traffic(exchange->traffic, started);
 }
 
 static void await_messages(tc_exchange *exchange)
 {
+    const double started = tc_now();
     MPI_Waitall(exchange->n_requests, exchange->requests, exchange->statuses);
     exchange->n_requests = 0;
+    tc_count_traffic((tc_counts){0}, started);
 }
 
 void tc_exchange_begin(tc_exchange *exchange, tc_stream *stream)
@@ -143,14 +164,21 @@ void tc_exchange_begin(tc_exchange *exchange, tc_stream *stream)
         return;
     }
     tc_stream_follow(exchange->copies, stream, exchange->handover);
-    tc_device_download(exchange->out.host, exchange->out.buffer,
-                       exchange->out.offsets[exchange->n_channels], exchange->copies);
+    if (is_staged(&exchange->out))
+        tc_device_download(exchange->out.wire, exchange->out.buffer,
+                           exchange->out.offsets[exchange->n_channels], exchange->copies);
 }
 
 void tc_exchange_progress(tc_exchange *exchange)
 {
+    if (exchange->n_requests == 0)
+        return;
+    const double started = tc_now();
     int done;
     MPI_Testall(exchange->n_requests, exchange->requests, &done, exchange->statuses);
+    if (done)
+        exchange->n_requests = 0;
+    tc_count_traffic((tc_counts){0}, started);
 }
 
 /* With device memory the messages travel here, while the GPU works through the interior kernels
@@ -161,10 +189,12 @@ void tc_exchange_end(tc_exchange *exchange, tc_stream *stream)
         await_messages(exchange);
         return;
     }
-    tc_stream_wait(exchange->copies); /* this download, and the last round's upload */
+    tc_stream_wait(exchange->copies); /* the packing, its download, and the last upload */
     post_messages(exchange);
     await_messages(exchange);
-    tc_device_upload(exchange->in.buffer, exchange->in.host,
+    if (!is_staged(&exchange->in))
+        return;
+    tc_device_upload(exchange->in.buffer, exchange->in.wire,
                      exchange->in.offsets[exchange->n_channels], exchange->copies);
     tc_stream_follow(stream, exchange->copies, exchange->handover);
 }
@@ -188,8 +218,8 @@ void *tc_exchange_items(const void *items, size_t count, size_t item_bytes, cons
     tc_exchange_begin(exchange, NULL);
     tc_exchange_end(exchange, NULL);
 
-    void *received = exchange->in.host;
-    exchange->in.host = NULL;
+    void *received = exchange->in.buffer;
+    exchange->in.buffer = exchange->in.wire = NULL;
     *n_received = exchange->in.offsets[n_ranks] / item_bytes;
     tc_exchange_destroy(exchange);
     free(channels);

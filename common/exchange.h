@@ -20,7 +20,7 @@ typedef enum { TC_HOST_MEMORY, TC_DEVICE_MEMORY } tc_memory_space;
 typedef struct tc_exchange tc_exchange;
 
 /* Not collective. Exchanges that are under way together must begin and end in the same order on
- * all ranks. Device buffers lie on the calling thread's device and travel through pinned memory. */
+ * all ranks. Device buffers lie on the calling thread's device; gpu_mpi.h says how they travel. */
 tc_exchange *tc_exchange_create(const tc_channel channels[], int n_channels, tc_memory_space space);
 void tc_exchange_destroy(tc_exchange *exchange);
 

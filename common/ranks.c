@@ -1,5 +1,6 @@
 #include "common/ranks.h"
 
+#include "common/counts.h"
 #include "common/fail.h"
 #include "common/memory.h"
 #include "common/timers.h"
@@ -68,11 +69,18 @@ int tc_node_rank_count(void)
     return n_node_ranks;
 }
 
+static void count_sum(size_t bytes, double started)
+{
+    tc_count_traffic((tc_counts){.sums = 1, .sum_bytes = (double)bytes}, started);
+}
+
 static void reduce(double *values, size_t count, MPI_Op operation)
 {
+    const double started = tc_now();
     for (size_t done = 0; done < count && n_ranks > 1; done += PIECE)
         MPI_Allreduce(MPI_IN_PLACE, values + done, (int)TC_MIN(PIECE, count - done), MPI_DOUBLE,
                       operation, MPI_COMM_WORLD);
+    count_sum(count * sizeof *values, started);
 }
 
 void tc_ranks_sum(double *values, size_t count)
@@ -87,15 +95,19 @@ void tc_ranks_max(double *values, size_t count)
 
 void tc_ranks_broadcast(void *data, size_t bytes, int root)
 {
+    const double started = tc_now();
     for (size_t done = 0; done < bytes && n_ranks > 1; done += PIECE)
         MPI_Bcast((char *)data + done, (int)TC_MIN(PIECE, bytes - done), MPI_BYTE, root,
                   MPI_COMM_WORLD);
+    count_sum(bytes, started);
 }
 
 int tc_ranks_first(bool condition)
 {
+    const double started = tc_now();
     int first = condition ? rank : n_ranks;
     MPI_Allreduce(MPI_IN_PLACE, &first, 1, MPI_INT, MPI_MIN, MPI_COMM_WORLD);
+    count_sum(sizeof first, started);
     return first < n_ranks ? first : -1;
 }
 
@@ -110,7 +122,9 @@ char *tc_ranks_share_text(const char *text, int root)
 
 void tc_ranks_barrier(void)
 {
+    const double started = tc_now();
     MPI_Barrier(MPI_COMM_WORLD);
+    count_sum(0, started);
 }
 
 bool tc_ranks_meet(double seconds)
