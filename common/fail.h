@@ -6,7 +6,12 @@
 
 TC_BEGIN_DECLARATIONS
 
-typedef enum { TC_EXIT_DONE = 0, TC_EXIT_FAILED = 1, TC_EXIT_BAD_INPUT = 2 } tc_exit_status;
+typedef enum {
+    TC_EXIT_DONE = 0,
+    TC_EXIT_FAILED = 1,
+    TC_EXIT_BAD_INPUT = 2,
+    TC_EXIT_STOPPED = 75 /* early, with a checkpoint */
+} tc_exit_status;
 
 /* Print "PROGRAM: error: MESSAGE" and end the job; unfinished output files are removed.
  * If all ranks call it, the message appears once and each exits with `status`. If the others do not

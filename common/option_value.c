@@ -5,6 +5,7 @@
 #include "common/report.h"
 #include "common/text.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <string.h>
 
@@ -55,6 +56,33 @@ static char *parse_real(const tc_option *option, const char *text, double *value
     if (!tc_parse_real(text, value))
         return tc_format("'%s' is not a finite number", text);
     return check_range(option, *value, text);
+}
+
+/* Each part is a number and what follows it; `form` collects the latter. */
+static char *parse_duration(const tc_option *option, const char *text, double *seconds)
+{
+    static const struct {
+        const char *form;
+        double seconds[4];
+    } FORMS[] = {
+        {"", {1}},      {"s", {1}},     {"m", {60}},           {"h", {3600}},
+        {"d", {86400}}, {":", {60, 1}}, {"::", {3600, 60, 1}}, {"-::", {86400, 3600, 60, 1}}};
+    char form[5] = "", *rest = (char *)text;
+    double parts[4] = {0};
+    int count = 0;
+    while (count < 4 && (isdigit((unsigned char)*rest) || *rest == '.')) {
+        parts[count] = strtod(rest, &rest);
+        form[count++] = *rest;
+        rest += *rest != '\0';
+    }
+    for (size_t i = 0; i < TC_COUNT(FORMS) && count && !*rest; i++) {
+        const double *unit = FORMS[i].seconds;
+        *seconds =
+            parts[0] * unit[0] + parts[1] * unit[1] + parts[2] * unit[2] + parts[3] * unit[3];
+        if (!strcmp(form, FORMS[i].form) && (count == 4 || !unit[count]) && isfinite(*seconds))
+            return check_range(option, *seconds, text);
+    }
+    return tc_format("'%s' is not a time; write 90 for seconds, 15m, 2h or 1:30:00", text);
 }
 
 static char *parse_list(const tc_option *option, void *field, const char *text)
@@ -109,6 +137,8 @@ char *tc_option_parse(const tc_option *option, void *field, const char *text, co
         return parse_integer(option, text, field);
     case TC_OPT_REAL:
         return parse_real(option, text, field);
+    case TC_OPT_DURATION:
+        return parse_duration(option, text, field);
     case TC_OPT_CHOICE:
         *(int *)field = find_choice(option->choices, text);
         return *(int *)field < 0 ? tc_format("'%s' is not one of %s", text, option->choices) : NULL;
@@ -178,6 +208,7 @@ json_t *tc_option_json(const tc_option *option, const void *field)
     case TC_OPT_INTEGER:
         return json_integer(*(const long *)field);
     case TC_OPT_REAL:
+    case TC_OPT_DURATION:
         return json_real(*(const double *)field);
     case TC_OPT_CHOICE:
         return choice_json(option->choices, *(const int *)field);

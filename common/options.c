@@ -218,12 +218,16 @@ void tc_options_fail(const tc_options *options, const char *name, const char *fo
     tc_fail(TC_EXIT_BAD_INPUT, "%s: %s", known && known->origin ? known->origin : name, message);
 }
 
+static bool decides_answer(const tc_option *option)
+{
+    return !option->same_results && option->type != TC_OPT_OUTPUT;
+}
+
 const char *tc_options_changed_by_flag(const tc_options *options)
 {
     for (size_t i = 0; i < options->count; i++) {
         const tc_option *option = options->settings[i].option;
-        if (options->settings[i].source == FROM_FLAG && !option->same_results &&
-            option->type != TC_OPT_OUTPUT)
+        if (options->settings[i].source == FROM_FLAG && decides_answer(option))
             return option->name;
     }
     return NULL;
@@ -252,6 +256,11 @@ void tc_options_check_outputs(const tc_options *options, const char *config)
             is_input |= reads(&options->settings[k], path);
         tc_fail_if_any(is_input, TC_EXIT_BAD_INPUT, "%s: this would overwrite the input %s",
                        output->origin, path);
+        for (const setting *other = options->settings; other < output; other++)
+            if (other->option->type == TC_OPT_OUTPUT && other->source != FROM_NOWHERE)
+                tc_fail_if_any(tc_same_output(*(char **)other->field, path), TC_EXIT_BAD_INPUT,
+                               "%s: %s is also the file of %s", output->origin, path,
+                               other->origin);
         tc_output_check(path);
     }
 }
@@ -261,7 +270,8 @@ void tc_options_print_help(const tc_options *options)
     static const char *const PLACEHOLDERS[] = {
         [TC_OPT_SWITCH] = "[on|off]", [TC_OPT_INTEGER] = "N",      [TC_OPT_REAL] = "X",
         [TC_OPT_TEXT] = "TEXT",       [TC_OPT_PATH] = "FILE",      [TC_OPT_OUTPUT] = "FILE",
-        [TC_OPT_PATHS] = "FILE",      [TC_OPT_INTEGERS] = "N,...", [TC_OPT_REALS] = "X,..."};
+        [TC_OPT_PATHS] = "FILE",      [TC_OPT_INTEGERS] = "N,...", [TC_OPT_REALS] = "X,...",
+        [TC_OPT_DURATION] = "TIME"};
     for (size_t i = 0; i < options->count; i++) {
         const tc_option *option = options->settings[i].option;
         printf("  --%s %s", option->name,
@@ -284,6 +294,27 @@ json_t *tc_options_json(const tc_options *options)
         json_object_set_new(object, one->option->name,
                             one->source == FROM_NOWHERE ? json_null()
                                                         : tc_option_json(one->option, one->field));
+    }
+    return object;
+}
+
+json_t *tc_options_inputs(const tc_options *options)
+{
+    json_t *object = json_object();
+    for (size_t i = 0; i < options->count; i++) {
+        const setting *one = &options->settings[i];
+        if (one->source == FROM_NOWHERE || !decides_answer(one->option))
+            continue;
+        const tc_option_type type = one->option->type;
+        const tc_paths paths =
+            type == TC_OPT_PATHS ? *(tc_paths *)one->field : (tc_paths){1, one->field};
+        json_t *value = type == TC_OPT_PATH || type == TC_OPT_PATHS
+                            ? json_pack("{s[]}", "files")
+                            : tc_option_json(one->option, one->field);
+        for (int k = 0; json_is_object(value) && k < paths.count; k++)
+            json_array_append_new(json_object_get(value, "files"),
+                                  json_string_nocheck(paths.values[k]));
+        json_object_set_new(object, one->option->name, value);
     }
     return object;
 }

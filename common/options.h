@@ -23,6 +23,7 @@ typedef enum {
     TC_OPT_PATHS,    /* tc_paths; every mention adds one, and flags replace those of the config */
     TC_OPT_INTEGERS, /* tc_integers; separated by commas or blanks */
     TC_OPT_REALS,    /* tc_reals; likewise */
+    TC_OPT_DURATION, /* double, in seconds; also written 15m, 2h, M:SS, H:MM:SS or D-H:MM:SS */
 } tc_option_type;
 
 // clang-format off
@@ -87,14 +88,18 @@ TC_NORETURN void tc_options_fail(const tc_options *options, const char *name, co
 /* The name of a flag that changed what is computed (see same_results), or NULL. */
 const char *tc_options_changed_by_flag(const tc_options *options);
 
-/* Call tc_output_check() on every TC_OPT_OUTPUT that has a value, and refuse one that is an input
- * or the file `config`, which may be NULL. Collective. */
+/* Call tc_output_check() on every TC_OPT_OUTPUT that has a value, and refuse one that is an input,
+ * another output or the file `config`, which may be NULL. Collective. */
 void tc_options_check_outputs(const tc_options *options, const char *config);
 
 void tc_options_print_help(const tc_options *options);
 
 /* A new object with every option's value, null where it has none. */
 json_t *tc_options_json(const tc_options *options);
+
+/* The same for those that decide the answer and have a value. Input paths are {"files": [...]},
+ * byte for byte, so they may not be UTF-8. */
+json_t *tc_options_inputs(const tc_options *options);
 
 TC_END_DECLARATIONS
 

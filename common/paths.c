@@ -4,16 +4,27 @@
 #include "common/memory.h"
 #include "common/ranks.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* The output under way. `temporary` is NULL when a stream goes straight to a pipe or device. */
-static struct {
+/* The outputs under way, the newest first. `temporary` is NULL when a stream goes straight to a
+ * pipe or device. */
+typedef struct output {
     char *path, *temporary;
-} pending;
+    struct output *outer;
+} output;
+static output pending;
+
+static void push_pending(void)
+{
+    output *outer = TC_NEW(output, 1);
+    *outer = pending;
+    pending = (output){.outer = outer};
+}
 
 char *tc_path_beside(const char *file, const char *path)
 {
@@ -71,13 +82,16 @@ static void forget_pending(void)
 {
     free(pending.path);
     free(pending.temporary);
-    pending.path = pending.temporary = NULL;
+    output *outer = pending.outer;
+    pending = *outer;
+    free(outer);
 }
 
 void tc_output_discard(void)
 {
-    if (pending.temporary)
-        unlink(pending.temporary);
+    for (const output *one = &pending; one; one = one->outer)
+        if (one->temporary)
+            unlink(one->temporary);
 }
 
 bool tc_same_file(const char *a, const char *b)
@@ -87,16 +101,65 @@ bool tc_same_file(const char *a, const char *b)
            first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
+static const char *last_part(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+bool tc_same_output(const char *a, const char *b)
+{
+    char *first = tc_path_beside(a, "."), *second = tc_path_beside(b, ".");
+    struct stat one, other;
+    const bool same_name = strcmp(last_part(a), last_part(b)) == 0 && stat(first, &one) == 0 &&
+                           stat(second, &other) == 0 && one.st_dev == other.st_dev &&
+                           one.st_ino == other.st_ino;
+    free(first);
+    free(second);
+    return (same_name || tc_same_file(a, b)) && !is_stream(a);
+}
+
+static void remove_temporaries(const char *path)
+{
+    char *resolved = realpath(path, NULL),
+         *folder = tc_path_beside(resolved ? resolved : path, ".");
+    const char *name = last_part(resolved ? resolved : path);
+    DIR *entries = opendir(folder);
+    for (const struct dirent *entry; entries && (entry = readdir(entries));) {
+        if (strncmp(entry->d_name, name, strlen(name)) != 0)
+            continue;
+        const char *ending = entry->d_name + strlen(name);
+        const size_t n_digits = *ending == '.' ? strspn(ending + 1, "0123456789") : 0;
+        if (n_digits && strcmp(ending + 1 + n_digits, ".tmp") == 0)
+            unlinkat(dirfd(entries), entry->d_name, 0);
+    }
+    if (entries)
+        closedir(entries);
+    free(folder);
+    free(resolved);
+}
+
+void tc_output_prepare_series(const char *path)
+{
+    tc_fail_if_any(tc_rank() == 0 && is_stream(path), TC_EXIT_BAD_INPUT,
+                   "%s: cannot write this output: it is not a regular file", path);
+    if (tc_rank() == 0)
+        remove_temporaries(path);
+}
+
 void tc_output_check(const char *path)
 {
+    push_pending();
     const char *fault = tc_rank() == 0 && !is_stream(path) ? create_temporary(path) : NULL;
-    tc_output_discard();
+    if (pending.temporary)
+        unlink(pending.temporary);
     forget_pending();
     tc_fail_if_any(fault, TC_EXIT_BAD_INPUT, "%s: cannot write this output: %s", path, fault);
 }
 
 const char *tc_output_begin(const char *path)
 {
+    push_pending();
     const char *fault = tc_rank() == 0 ? create_temporary(path) : NULL;
     tc_fail_if_any(fault, TC_EXIT_FAILED, "%s: cannot write this output: %s", path, fault);
     char *shared = tc_ranks_share_text(pending.temporary, 0);
@@ -128,8 +191,10 @@ FILE *tc_output_open(const char *path)
 {
     bool direct = tc_rank() == 0 && is_stream(path);
     tc_ranks_broadcast(&direct, sizeof direct, 0);
-    if (direct)
+    if (direct) {
+        push_pending();
         pending.path = tc_format("%s", path);
+    }
     const char *name = direct ? path : tc_output_begin(path);
     fflush(stdout);
     FILE *stream = tc_rank() == 0 ? fopen(name, "a") : NULL;

@@ -17,12 +17,19 @@ char *tc_path_bundled(const char *name);
 /* Whether both name one regular file that exists; `a` may be NULL. */
 bool tc_same_file(const char *a, const char *b);
 
+/* Whether writing to both would leave only the second, whether they exist or not. */
+bool tc_same_output(const char *a, const char *b);
+
+/* For a file that is replaced again and again: refuse a pipe or a device as bad input, and remove
+ * the temporary files that killed runs left beside it. Collective. */
+void tc_output_prepare_series(const char *path);
+
 /* Fail as bad input unless `path` can be written. Collective; for use before long work. */
 void tc_output_check(const char *path);
 
 /* Write an output under a temporary name. Both calls are collective. tc_output_begin() creates the
  * empty file and returns its name, which lasts until tc_output_commit() syncs it and renames it to
- * `path`; every rank must have closed it by then. One output is under way at a time. */
+ * `path`; every rank must have closed it by then. Outputs nest: the last begun ends first. */
 const char *tc_output_begin(const char *path);
 void tc_output_commit(void);
 
@@ -31,7 +38,7 @@ void tc_output_commit(void);
 FILE *tc_output_open(const char *path);
 void tc_output_close(FILE *stream);
 
-/* Remove the temporary file of an output that is under way, if any. */
+/* Remove the temporary files of the outputs that are under way. */
 void tc_output_discard(void);
 
 TC_END_DECLARATIONS

@@ -171,6 +171,11 @@ void tc_report_open(const char *program, json_t *settings, json_t *machine)
     print_text("precision", json_object_get(settings, "precision"));
 }
 
+void tc_report_section(const char *key, json_t *value)
+{
+    json_object_set_new(document, key, value);
+}
+
 const json_t *tc_report_results(void)
 {
     return json_object_get(document, "results");

@@ -31,6 +31,9 @@ double tc_largest_error(const double got[], const double want[], size_t count, b
 /* A JSON string of any bytes; where they are not UTF-8, those outside ASCII become '?'. */
 json_t *tc_json_text(const char *text);
 
+/* Set a top-level key of the JSON, taking over `value`. Nothing is printed. */
+void tc_report_section(const char *key, json_t *value);
+
 /* For run.c: open the report, taking over both objects; look at the results so far; close it.
  * Closing is collective. It prints the timings and the verdict, writes the JSON if there is a path,
  * and says whether all checks passed. `failure` is why the run missed its goal, or NULL. */

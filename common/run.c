@@ -1,15 +1,19 @@
 #include "common/run.h"
 
+#include "common/checkpoint.h"
 #include "common/expected.h"
 #include "common/fail.h"
 #include "common/machine.h"
 #include "common/memory.h"
+#include "common/paths.h"
 #include "common/pool.h"
 #include "common/ranks.h"
 #include "common/report.h"
 #include "common/timers.h"
 
+#include <math.h>
 #include <string.h>
+#include <unistd.h>
 
 // clang-format off
 static const tc_option SHARED_OPTIONS[] = {
@@ -32,8 +36,21 @@ static const tc_option SHARED_OPTIONS[] = {
      .help = "write the report as JSON"},
     {.name = "output", .type = TC_OPT_OUTPUT, .offset = offsetof(tc_run, output),
      .help = "write the results as HDF5"},
+    {.name = "checkpoint", .type = TC_OPT_OUTPUT, .offset = offsetof(tc_run, checkpoint),
+     .help = "keep the state in this HDF5 file; SIGUSR1 or SIGTERM then write it and stop the run"},
+    {.name = "checkpoint-interval", .type = TC_OPT_DURATION,
+     .offset = offsetof(tc_run, checkpoint_interval), .fallback = "15m", .max = INFINITY,
+     .same_results = true, .help = "time between checkpoints: seconds, 15m, 2h or H:MM:SS"},
+    {.name = "time-limit", .type = TC_OPT_DURATION, .offset = offsetof(tc_run, time_limit),
+     .min = 1e-9, .max = INFINITY, .same_results = true,
+     .help = "stop with a checkpoint before this much time has passed"},
+    {.name = "restart", .type = TC_OPT_PATH, .offset = offsetof(tc_run, restart),
+     .same_results = true, .replaceable = true,
+     .help = "continue from a checkpoint of the same inputs, on any ranks and back end"},
     {0}};
 // clang-format on
+
+static double began;
 
 static bool has_word(int argc, char **argv, const char *word)
 {
@@ -49,7 +66,8 @@ static void print_help(const tc_run *run)
            "it:\n",
            run->program->name, run->program->usage, run->program->summary);
     tc_options_print_help(run->options);
-    printf("  --help, --version\n\nExit status: 0 done, 1 failed, 2 bad input.\n");
+    printf("  --help, --version\n\nExit status: 0 done, 1 failed, 2 bad input, 75 stopped with a "
+           "checkpoint.\n");
 }
 
 static void release(tc_run *run)
@@ -63,6 +81,7 @@ static void release(tc_run *run)
 
 tc_run *tc_run_open(const tc_program *program, void *fields, int argc, char **argv)
 {
+    began = tc_now();
     tc_ranks_start();
     tc_timer_start("total");
     tc_run *run = TC_NEW(tc_run, 1);
@@ -81,12 +100,15 @@ tc_run *tc_run_open(const tc_program *program, void *fields, int argc, char **ar
         exit(TC_EXIT_DONE);
     }
     run->config = tc_options_read_flags(run->options, argc, argv, program->other_flag);
+    if (run->checkpoint)
+        tc_checkpoint_catch_signals();
     return run;
 }
 
 void tc_run_start(tc_run *run)
 {
     tc_options_check_outputs(run->options, run->config);
+    tc_checkpoint_start(run, began);
     if (run->verify && run->expected)
         run->expected_values = tc_expected_read(run->expected);
     char *reason = tc_machine_choose_backend(run);
@@ -114,12 +136,19 @@ static void compare_with_expected(const tc_run *run)
                           run->precision == TC_PRECISION_MIXED ? "mixed" : "double");
 }
 
+/* Returns whether all checks passed. */
+static bool close_report(const tc_run *run, const char *failure)
+{
+    tc_timer_stop("total");
+    tc_checkpoint_stop();
+    return tc_report_close(run->json, failure);
+}
+
 static int finish(tc_run *run, const char *failure)
 {
     if (run->expected_values && !failure)
         compare_with_expected(run);
-    tc_timer_stop("total");
-    if (!tc_report_close(run->json, failure) && !failure)
+    if (!close_report(run, failure) && !failure)
         failure = "verification failed; see the checks in the report";
     if (failure)
         tc_print_error(failure);
@@ -141,4 +170,19 @@ int tc_run_finish_failed(tc_run *run, const char *format, ...)
     const int status = finish(run, failure);
     free(failure);
     return status;
+}
+
+void tc_run_exit_stopped(tc_run *run, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    const char *why = tc_format_list(format, arguments);
+    va_end(arguments);
+    tc_output_discard();
+    close_report(run, why);
+    if (tc_rank() == 0)
+        fprintf(stderr, "%s: %s\n", run->program->name, why);
+    fflush(NULL);
+    tc_ranks_stop();
+    _exit(TC_EXIT_STOPPED); /* libraries' exit handlers would meet half-finished work */
 }

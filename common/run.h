@@ -40,6 +40,8 @@ typedef struct {
     bool verify;
     char *json, *output, *expected;
     json_t *expected_values; /* read from `expected`, under --verify */
+    char *checkpoint, *restart;
+    double checkpoint_interval, time_limit; /* seconds; no limit is 0 */
 
     int n_gpus; /* this rank's, with the cuda back end; the first is current on the main thread */
     int gpus[TC_MAX_RANK_GPUS];
@@ -62,6 +64,9 @@ int tc_run_finish(tc_run *run);
 /* The same for a run that did not reach its goal, such as a solver that did not converge: the
  * report is still written, the reason is printed as the error, and the status is 1. */
 int tc_run_finish_failed(tc_run *run, const char *format, ...) TC_PRINTF(2);
+
+/* For checkpoint.c: write the report, print why the run stops, and exit with status 75. */
+TC_NORETURN void tc_run_exit_stopped(tc_run *run, const char *format, ...) TC_PRINTF(2);
 
 TC_END_DECLARATIONS
 

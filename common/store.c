@@ -15,7 +15,7 @@ enum { CHUNK_BYTES = 4 << 20 };
 
 struct tc_store {
     hid_t file, transfer;
-    char *path;
+    char *path, *advice;
     bool writing;
 };
 
@@ -27,8 +27,8 @@ static hid_t checked(const tc_store *store, hid_t result, const char *name)
         tc_fail_if_any(result < 0, TC_EXIT_FAILED, "%s: cannot write '%s'; is the disk full?",
                        store->path, name);
     else
-        tc_fail_if_any(result < 0, TC_EXIT_BAD_INPUT, "%s: '%s' is missing or damaged", store->path,
-                       name);
+        tc_fail_if_any(result < 0, TC_EXIT_BAD_INPUT, "%s: '%s' is missing or damaged%s",
+                       store->path, name, store->advice);
     return result;
 }
 
@@ -81,6 +81,33 @@ static bool read_attribute(const tc_store *store, const char *name, hid_t type, 
     return found;
 }
 
+char *tc_store_read_text(tc_store *store, const char *name)
+{
+    if (!checked(store, H5Aexists(store->file, name), name))
+        return NULL;
+    const hid_t attribute = checked(store, H5Aopen(store->file, name, H5P_DEFAULT), name);
+    const size_t bytes = H5Aget_storage_size(attribute) + 1;
+    H5Aclose(attribute);
+    char *text = TC_NEW(char, bytes);
+    const hid_t type = text_type(bytes);
+    checked(store, read_attribute(store, name, type, text) ? 0 : -1, name);
+    H5Tclose(type);
+    return text;
+}
+
+/* Step by step, since HDF5 takes a missing group for an error, as it does damage. */
+bool tc_store_has(tc_store *store, const char *name)
+{
+    for (size_t length = 0;; length++) {
+        length += strcspn(name + length, "/");
+        char *part = tc_format("%.*s", (int)length, name);
+        const bool found = checked(store, H5Lexists(store->file, part, H5P_DEFAULT), name);
+        free(part);
+        if (!found || !name[length])
+            return found;
+    }
+}
+
 static tc_store *open_file(const char *path, bool writing)
 {
     H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
@@ -115,11 +142,17 @@ tc_store *tc_store_create(const char *path, const char *program, const json_t *s
 
 tc_store *tc_store_open(const char *path, const char *program)
 {
+    return tc_store_open_advising(path, program, NULL);
+}
+
+tc_store *tc_store_open_advising(const char *path, const char *program, const char *advice)
+{
     const bool unreadable = access(path, R_OK) != 0;
     tc_fail_if_any(unreadable, TC_EXIT_BAD_INPUT, "%s: cannot open it: %s", path, strerror(errno));
     tc_store *store = open_file(path, false);
+    store->advice = tc_format("%s", advice ? advice : "");
     tc_fail_if_any(store->file < 0, TC_EXIT_BAD_INPUT,
-                   "%s: not an HDF5 file, or truncated or damaged", path);
+                   "%s: not an HDF5 file, or truncated or damaged%s", path, store->advice);
 
     char writer[64] = "";
     int version = 0;
@@ -128,7 +161,8 @@ tc_store *tc_store_open(const char *path, const char *program)
                       strcmp(writer, program) == 0 &&
                       read_attribute(store, "format_version", H5T_NATIVE_INT, &version);
     H5Tclose(type);
-    tc_fail_if_any(!ours, TC_EXIT_BAD_INPUT, "%s: not a file that %s wrote", path, program);
+    tc_fail_if_any(!ours, TC_EXIT_BAD_INPUT, "%s: not a file that %s wrote, or damaged%s", path,
+                   program, store->advice);
     tc_fail_if_any(version > TC_STORE_FORMAT_VERSION, TC_EXIT_BAD_INPUT,
                    "%s: format version %d needs a newer release; this one reads up to %d", path,
                    version, TC_STORE_FORMAT_VERSION);
@@ -141,6 +175,7 @@ void tc_store_close(tc_store *store)
     checked(store, H5Fclose(store->file), "/");
     if (store->writing)
         tc_output_commit();
+    free(store->advice);
     free(store->path);
     free(store);
 }
@@ -231,6 +266,18 @@ void tc_store_write_whole(tc_store *store, const char *name, const char *unit, t
         box.count[axis] = tc_rank() == 0 ? shape[axis] : 0;
     }
     tc_store_write(store, name, unit, element, &box, data);
+}
+
+void tc_store_write_list(tc_store *store, const char *name, const char *unit, tc_element element,
+                         size_t count, const void *data)
+{
+    tc_store_write_whole(store, name, unit, element, 1, &count, data);
+}
+
+void tc_store_read_list(tc_store *store, const char *name, tc_element element, size_t count,
+                        void *data)
+{
+    tc_store_read(store, name, element, &(tc_box){1, {count}, {0}, {count}}, data);
 }
 
 void tc_store_write_rows(tc_store *store, const char *name, const char *unit, size_t n_rows,

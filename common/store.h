@@ -29,6 +29,8 @@ tc_store *tc_store_create(const char *path, const char *program, const json_t *s
 
 /* Open a file that `program` wrote, for reading. */
 tc_store *tc_store_open(const char *path, const char *program);
+/* The same; `advice`, if not NULL, ends every message about damage. */
+tc_store *tc_store_open_advising(const char *path, const char *program, const char *advice);
 void tc_store_close(tc_store *store);
 
 /* A name may hold slashes; the groups are made. `unit` is "1" for a pure number. */
@@ -39,14 +41,23 @@ void tc_store_write(tc_store *store, const char *name, const char *unit, tc_elem
 void tc_store_write_whole(tc_store *store, const char *name, const char *unit, tc_element element,
                           int n_axes, const size_t shape[], const void *data);
 
+/* The same for a list, and its reading on every rank. */
+void tc_store_write_list(tc_store *store, const char *name, const char *unit, tc_element element,
+                         size_t count, const void *data);
+void tc_store_read_list(tc_store *store, const char *name, tc_element element, size_t count,
+                        void *data);
+
 /* A table whose rows are scattered: this rank has the `n_mine` rows with the numbers index[i], and
  * every row is on exactly one rank. */
 void tc_store_write_rows(tc_store *store, const char *name, const char *unit, size_t n_rows,
                          size_t n_columns, size_t n_mine, const int64_t index[],
                          const double rows[]);
 
-/* A text attribute of the root. */
+/* A text attribute of the root. Reading gives a new string, or NULL if there is none. */
 void tc_store_write_text(tc_store *store, const char *name, const char *text);
+char *tc_store_read_text(tc_store *store, const char *name);
+
+bool tc_store_has(tc_store *store, const char *name);
 
 /* A stored array's shape, as a box that covers all of it. */
 tc_box tc_store_shape(tc_store *store, const char *name);

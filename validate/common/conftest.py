@@ -19,7 +19,7 @@ def toy(tmp_path: Path) -> Callable[..., Run]:
         command = [BUILDS["sanitized"] / "tests" / "common_toy", "--json", report, *arguments]
         done = launch(command, ranks, {"TERCET_SHIM_DEVICES": str(gpus)}, tmp_path)
         assert done.statuses == [status] * ranks, done.stderr
-        assert done.stderr.count(": error: ") == (status != 0), done.stderr
+        assert done.stderr.count(": error: ") == (status in (1, 2)), done.stderr
         if report.exists():
             done.report = json.loads(report.read_text())
             assert done.report["machine"]["ranks"] == ranks

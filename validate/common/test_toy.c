@@ -1,5 +1,6 @@
 /* The smallest program over common/, with one option of each type. The Python tests beside it drive
  * options, reports, text input, failures and HDF5 through it. */
+#include "common/checkpoint.h"
 #include "common/fail.h"
 #include "common/memory.h"
 #include "common/pool.h"
@@ -14,7 +15,7 @@
 #include <unistd.h>
 
 typedef struct {
-    long rows;
+    long rows, steps;
     double scale, seconds;
     char *title, *numbers, *stored;
     tc_paths extras;
@@ -30,6 +31,7 @@ typedef struct {
     }
 static const tc_option OPTIONS[] = {
     OPTION(rows, TC_OPT_INTEGER, .fallback = "5", .min = 0, .max = 1e6),
+    OPTION(steps, TC_OPT_INTEGER),
     OPTION(scale, TC_OPT_REAL, .fallback = "1", .alias = "factor", .unit = "metre"),
     OPTION(seconds, TC_OPT_REAL, .same_results = true),
     OPTION(title, TC_OPT_TEXT, .fallback = "none"),
@@ -122,6 +124,30 @@ static void work(const toy_options *options)
     tc_timer_stop("work");
 }
 
+/* The state is the step and the sum of the steps' numbers. */
+static void take_steps(const toy_options *options)
+{
+    int64_t state[2] = {0};
+    tc_store *earlier = tc_checkpoint_resume();
+    if (earlier) {
+        tc_store_read_list(earlier, "walk/state", TC_INT64, 2, state);
+        tc_report_check(
+            "names", tc_store_has(earlier, "no/such") || !tc_store_has(earlier, "walk/state"), 0);
+        tc_store_close(earlier);
+    }
+    tc_report_integer("first_step", state[0]);
+    while (state[0] < options->steps) {
+        usleep(10000);
+        state[1] += ++state[0];
+        if (tc_checkpoint_due()) {
+            tc_store *store = tc_checkpoint_create();
+            tc_store_write_list(store, "walk/state", "1", TC_INT64, 2, state);
+            tc_checkpoint_commit(store);
+        }
+    }
+    tc_report_integer("sum_of_steps", state[1]);
+}
+
 int main(int argc, char **argv)
 {
     const tc_program program = {.name = "toy",
@@ -135,6 +161,8 @@ int main(int argc, char **argv)
     tc_run_start(run);
 
     work(&options);
+    if (options.steps)
+        take_steps(&options);
     if (options.numbers)
         tc_report_real("sum", sum_of_file(options.numbers), NULL);
     if (options.stored)

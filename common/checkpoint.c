@@ -1,0 +1,250 @@
+#include "common/checkpoint.h"
+
+#include "common/fail.h"
+#include "common/memory.h"
+#include "common/paths.h"
+#include "common/ranks.h"
+#include "common/report.h"
+#include "common/text.h"
+#include "common/timers.h"
+
+#include <fcntl.h>
+#include <math.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+#include <zlib.h>
+
+/* In rising order of weight, since the ranks agree on the largest. */
+typedef enum { NOT_DUE, INTERVAL, TIME_LIMIT, JOB_END, GOT_SIGUSR1, GOT_SIGTERM } cause;
+static const char *const STOPPED[] = {[TIME_LIMIT] = "before the time limit",
+                                      [JOB_END] = "before the end of the job",
+                                      [GOT_SIGUSR1] = "on SIGUSR1",
+                                      [GOT_SIGTERM] = "on SIGTERM"};
+
+static atomic_int signalled;
+
+static struct {
+    tc_run *run; /* NULL unless checkpoints are written or read */
+    json_t *inputs;
+    cause cause, deadline_cause;
+    double deadline, spare; /* `spare` seconds are kept for the first write and the exit */
+    double last_asked, last_written, longest_work, longest_write;
+    int n_written;
+} state;
+
+static void note_signal(int number)
+{
+    signalled = number == SIGTERM ? GOT_SIGTERM : GOT_SIGUSR1;
+}
+
+void tc_checkpoint_catch_signals(void)
+{
+    const struct sigaction action = {.sa_handler = note_signal, .sa_flags = SA_RESTART};
+    sigaction(SIGUSR1, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+}
+
+static void set_deadline(const tc_run *run, double began)
+{
+    state.deadline = run->time_limit ? began + run->time_limit : INFINITY;
+    state.deadline_cause = TIME_LIMIT;
+    const char *text = getenv("SLURM_JOB_END_TIME");
+    long end;
+    if (text && tc_parse_integer(text, &end) && end > 0 &&
+        tc_now() + difftime(end, time(NULL)) < state.deadline) {
+        state.deadline = tc_now() + difftime(end, time(NULL));
+        state.deadline_cause = JOB_END;
+    }
+    state.spare = fmin(60, fmax(0, state.deadline - began) / 20);
+}
+
+void tc_checkpoint_start(tc_run *run, double began)
+{
+    if (run->time_limit && !run->checkpoint)
+        tc_options_fail(run->options, "time-limit",
+                        "give --checkpoint FILE too, or the work would be lost");
+    if (!run->checkpoint && !run->restart)
+        return;
+    state.run = run;
+    state.inputs = tc_options_inputs(run->options);
+    state.last_asked = state.last_written = tc_now();
+    if (run->checkpoint) {
+        tc_output_prepare_series(run->checkpoint);
+        tc_checkpoint_catch_signals();
+        set_deadline(run, began);
+    }
+}
+
+static json_t *checksum_json(size_t bytes, unsigned long crc)
+{
+    return json_pack("{sI sI}", "bytes", (json_int_t)bytes, "crc32", (json_int_t)crc);
+}
+
+void tc_checkpoint_input(const char *name, const void *data, size_t bytes)
+{
+    if (state.run && tc_rank() == 0)
+        json_object_set_new(state.inputs, name, checksum_json(bytes, crc32_z(0, data, bytes)));
+}
+
+/* A pipe cannot be read again, so it counts as empty. */
+static json_t *file_checksum(const char *path)
+{
+    struct stat about;
+    FILE *file = stat(path, &about) == 0 && S_ISREG(about.st_mode) ? fopen(path, "rb") : NULL;
+    unsigned char block[1 << 16];
+    unsigned long crc = 0;
+    size_t bytes = 0;
+    for (size_t got; file && (got = fread(block, 1, sizeof block, file)); bytes += got)
+        crc = crc32_z(crc, block, got);
+    if (file)
+        fclose(file);
+    return checksum_json(bytes, crc);
+}
+
+static void replace_paths_by_checksums(void)
+{
+    const char *name;
+    json_t *value, *path;
+    json_object_foreach (state.inputs, name, value) {
+        json_t *paths = json_object_get(value, "files");
+        size_t i;
+        json_array_foreach (paths, i, path)
+            json_array_set_new(paths, i, file_checksum(json_string_value(path)));
+    }
+}
+
+static char *shown(const json_t *value)
+{
+    return value ? json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15))
+                 : tc_format("not given");
+}
+
+/* A new string that names the first input in which they differ, or NULL. */
+static char *difference(json_t *then, json_t *now)
+{
+    json_t *both = json_copy(now), *unused;
+    json_object_update_missing(both, then);
+    const char *name;
+    char *text = NULL;
+    json_object_foreach (both, name, unused) {
+        const json_t *was = json_object_get(then, name), *is = json_object_get(now, name);
+        if (text || json_equal(was, is))
+            continue;
+        char *before = shown(was), *after = shown(is);
+        text = json_is_object(was) || json_is_object(is)
+                   ? tc_format("'%s' differs", name)
+                   : tc_format("'%s' was %s and is now %s", name, before, after);
+        free(before);
+        free(after);
+    }
+    json_decref(both);
+    return text;
+}
+
+static char *previous_name(const char *path)
+{
+    return tc_format("%s.previous", path);
+}
+
+static tc_store *open_restart(const char *path)
+{
+    char *previous = previous_name(path);
+    char *advice = access(previous, R_OK) == 0 && !tc_same_file(path, previous)
+                       ? tc_format("; the checkpoint before it is %s", previous)
+                       : NULL;
+    tc_store *store = tc_store_open_advising(path, state.run->program->name, advice);
+    free(advice);
+    free(previous);
+    return store;
+}
+
+tc_store *tc_checkpoint_resume(void)
+{
+    if (!state.run)
+        return NULL;
+    if (tc_rank() == 0)
+        replace_paths_by_checksums();
+    const char *path = state.run->restart;
+    if (!path)
+        return NULL;
+    tc_store *store = open_restart(path);
+    char *text = tc_store_read_text(store, "checkpoint_inputs");
+    json_t *inputs = text ? json_loads(text, 0, NULL) : NULL;
+    tc_fail_if_any(!json_is_object(inputs), TC_EXIT_BAD_INPUT,
+                   "%s: not a checkpoint; --restart takes the file of --checkpoint", path);
+    char *other = tc_rank() == 0 ? difference(inputs, state.inputs) : NULL;
+    tc_fail_if_any(other, TC_EXIT_BAD_INPUT, "%s: this checkpoint is from other inputs: %s", path,
+                   other);
+    free(other);
+    json_decref(inputs);
+    free(text);
+    return store;
+}
+
+bool tc_checkpoint_due(void)
+{
+    if (!state.run || !state.run->checkpoint)
+        return false;
+    const double now = tc_now();
+    state.longest_work = fmax(state.longest_work, now - state.last_asked);
+    state.last_asked = now;
+    const double needed = 1.5 * state.longest_work + 2 * state.longest_write + state.spare;
+    double mine = now - state.last_written >= state.run->checkpoint_interval ? INTERVAL : NOT_DUE;
+    if (now + needed >= state.deadline)
+        mine = state.deadline_cause;
+    mine = fmax(mine, signalled);
+    tc_ranks_max(&mine, 1);
+    state.cause = (cause)mine;
+    return state.cause != NOT_DUE;
+}
+
+tc_store *tc_checkpoint_create(void)
+{
+    const tc_run *run = state.run;
+    tc_timer_start("checkpoint");
+    if (tc_rank() == 0 && access(run->checkpoint, F_OK) == 0) {
+        /* A second name, so that there is no moment without the first. It is only a reserve, which
+         * a file system without links does without. */
+        char *previous = previous_name(run->checkpoint);
+        unlink(previous);
+        (void)!linkat(AT_FDCWD, run->checkpoint, AT_FDCWD, previous, AT_SYMLINK_FOLLOW);
+        free(previous);
+    }
+    json_t *settings = tc_options_json(run->options);
+    tc_store *store = tc_store_create(run->checkpoint, run->program->name, settings);
+    json_decref(settings);
+    char *mine = tc_rank() == 0 ? json_dumps(state.inputs, 0) : NULL;
+    char *inputs = tc_ranks_share_text(mine, 0);
+    tc_store_write_text(store, "checkpoint_inputs", inputs);
+    free(inputs);
+    free(mine);
+    return store;
+}
+
+void tc_checkpoint_commit(tc_store *store)
+{
+    tc_store_close(store);
+    state.longest_write = fmax(state.longest_write, tc_timer_stop("checkpoint"));
+    state.last_asked = state.last_written = tc_now();
+    state.n_written++;
+    if (state.cause > INTERVAL)
+        tc_run_exit_stopped(state.run, "stopped %s; continue with --restart %s",
+                            STOPPED[state.cause], state.run->checkpoint);
+}
+
+void tc_checkpoint_stop(void)
+{
+    if (!state.run)
+        return;
+    const bool stopped = state.cause > INTERVAL;
+    tc_say("checkpoints_written = %d", state.n_written);
+    tc_report_section("checkpoint", json_pack("{si sb ss?}", "written", state.n_written, "resumed",
+                                              state.run->restart != NULL, "stopped",
+                                              stopped ? STOPPED[state.cause] : NULL));
+    json_decref(state.inputs);
+    memset(&state, 0, sizeof state);
+}

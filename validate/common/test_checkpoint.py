@@ -1,0 +1,95 @@
+"""When checkpoints are written, when a run stops, and which checkpoints are refused."""
+
+import time
+
+import pytest
+
+WALK = ("--steps", 30, "--checkpoint", "c.h5")
+
+
+def test_time_limit_stops_early_and_other_ranks_continue(toy):
+    first = toy("--steps", 300, "--checkpoint", "c.h5", "--time-limit", "0:01", ranks=2, status=75)
+    assert first.report["checkpoint"]["stopped"] == "before the time limit"
+    assert "continue with --restart c.h5" in first.stderr
+    second = toy(
+        "--steps",
+        300,
+        "--restart",
+        "c.h5",
+        "--checkpoint",
+        "d.h5",
+        "--time-limit",
+        1e-6,
+        ranks=3,
+        status=75,
+    )
+    assert 0 < second.results["first_step"] < 100
+    assert (
+        toy(
+            "--steps",
+            300,
+            "--restart",
+            "d.h5",
+            "--checkpoint",
+            "d.h5",
+            "--time-limit",
+            1e-6,
+            status=75,
+        ).results["first_step"]
+        == second.results["first_step"] + 1
+    )
+
+
+def test_end_of_the_slurm_job_is_a_time_limit(toy, monkeypatch):
+    monkeypatch.setenv("SLURM_JOB_END_TIME", str(int(time.time())))
+    assert toy(*WALK, status=75).report["checkpoint"]["stopped"] == "before the end of the job"
+    assert toy("--steps", 30, "--restart", "c.h5").results["sum_of_steps"] == 30 * 31 // 2
+
+
+def test_interval_keeps_the_last_two_and_clears_what_killed_runs_left(toy, tmp_path):
+    for name in ("c.h5.123.tmp", "c.h5.mine.tmp"):
+        (tmp_path / name).touch()
+    assert toy(*WALK, "--checkpoint-interval", 0).report["checkpoint"]["written"] == 30
+    names = {path.name for path in tmp_path.glob("c.h5*")}
+    assert names == {"c.h5", "c.h5.previous", "c.h5.mine.tmp"}
+    (tmp_path / "c.h5").write_bytes((tmp_path / "c.h5").read_bytes()[:2000])
+    assert "before it is c.h5.previous" in toy(*WALK, "--restart", "c.h5", status=2).stderr
+    assert toy(*WALK, "--restart", "c.h5.previous").results["first_step"] == 29
+
+
+def test_checkpoint_of_other_inputs_is_refused(toy, tmp_path):
+    (tmp_path / "a").write_text("1 2")
+    (tmp_path / "moved").write_text("1 2")
+    (tmp_path / "other").write_text("1 3")
+    toy(*WALK, "--numbers", "a", "--time-limit", 1e-6, status=75)
+    for flags, message in [
+        ("--numbers other", "'numbers' differs"),
+        ("", "'numbers' differs"),
+        ("--numbers a --scale 2.5", "'scale' was 1.0 and is now 2.5"),
+    ]:
+        done = toy(*WALK, "--restart", "c.h5", *flags.split(), ranks=2, status=2)
+        assert f"c.h5: this checkpoint is from other inputs: {message}" in done.stderr
+    toy(*WALK, "--restart", "c.h5", "--numbers", "moved", "--output", "o.h5")
+    assert "not a checkpoint" in toy(*WALK, "--restart", "o.h5", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"), [("1.5m", 90), ("2h", 7200), ("1:02:03", 3723), ("1-00:00:05", 86405)]
+)
+def test_times(toy, text, seconds):
+    assert toy("--checkpoint-interval", text).report["settings"]["checkpoint-interval"] == seconds
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--time-limit 60", "give --checkpoint FILE too"),
+        ("--time-limit 1:", "is not a time"),
+        ("--time-limit 5min", "is not a time"),
+        ("--checkpoint no/c.h5", "cannot write this output"),
+        ("--checkpoint /dev/null", "not a regular file"),
+        ("--checkpoint a.h5 --output ./a.h5", "is also the file of --output"),
+    ],
+)
+def test_bad_flags(toy, flags, message):
+    assert message in toy(*flags.split(), status=2).stderr
