@@ -8,6 +8,12 @@ APPS := lqcd scf md
 FOLDER_lqcd := lqcd
 FOLDER_scf := scf
 FOLDER_md := namd-kernel
+# A run/*.mk may add a program: with TOOLS += NAME, FOLDER_NAME is built as an app's folder is.
+include $(wildcard run/*.mk)
+PROGRAMS := $(APPS) $(TOOLS)
+# The folders of tests, below validate/. Those that come after the apps' run every program.
+JOINT_PARTS := $(notdir $(wildcard validate/cluster validate/studies))
+ALL_PARTS := common $(APPS) $(JOINT_PARTS)
 
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
@@ -55,9 +61,10 @@ endif
 DEVICE_SOURCES := common/device.cu
 SHIM_SOURCES := $(wildcard validate/shim/*.cpp)
 COMMON_SOURCES := $(filter-out common/device_absent.c,$(wildcard common/*.c))
-host_sources = $(filter-out %/main.c,$(wildcard $(addprefix $(FOLDER_$1)/,*.c cpu/*.c reference/*.c))) \
+files_of = $(wildcard $(foreach f,$(FOLDER_$1),$(addprefix $f/,$2)))
+host_sources = $(filter-out %/main.c,$(call files_of,$1,*.c cpu/*.c reference/*.c)) \
                $(filter %.c,$(GENERATED_$1))
-cuda_sources = $(wildcard $(addprefix $(FOLDER_$1)/cuda/,*.c *.cu)) $(filter %.cu,$(GENERATED_$1))
+cuda_sources = $(call files_of,$1,cuda/*.c cuda/*.cu) $(filter %.cu,$(GENERATED_$1))
 
 # $(call objects,FOLDER,SOURCES)
 objects = $(addprefix $(BUILD)/objects/$1/,$(foreach s,$(patsubst $(BUILD)/%,%,$2), \
@@ -138,7 +145,7 @@ endef
 	@mkdir -p $(@D) && ln -sfnr configs $@
 
 KINDS := native emulated sanitized
-$(foreach k,$(KINDS),$(foreach a,$(APPS), \
+$(foreach k,$(KINDS),$(foreach a,$(PROGRAMS), \
   $(eval $(call link_rule,$k,$a,bin/tercet-$a,$(FOLDER_$a)/main.c))))
 
 # validate/PART/test_NAME.c or .cu becomes tests/PART_NAME, linked with that app and with the other
@@ -146,7 +153,7 @@ $(foreach k,$(KINDS),$(foreach a,$(APPS), \
 test_sources = $(wildcard validate/$1/test_*.c validate/$1/test_*.cu)
 test_helpers = $(filter-out $(call test_sources,$1),$(wildcard validate/$1/*.c))
 test_program = tests/$1_$(patsubst test_%,%,$(basename $(notdir $2)))
-$(foreach k,emulated sanitized,$(foreach a,common $(APPS),$(foreach s,$(call test_sources,$a), \
+$(foreach k,emulated sanitized,$(foreach a,$(ALL_PARTS),$(foreach s,$(call test_sources,$a), \
   $(eval $(call link_rule,$k,$a,$(call test_program,$a,$s),$s $(call test_helpers,$a),$(CMOCKA_LIBS))))))
 
 programs = $(foreach a,$2,$($1_folder)/bin/tercet-$a)
@@ -154,15 +161,16 @@ tests = $(foreach a,$2,$(foreach s,$(call test_sources,$a),$($1_folder)/$(call t
 
 # ---- Targets
 
-.PHONY: all emulated sanitized test test-programs lint install clean $(APPS)
-all: $(call programs,native,$(APPS))
-emulated: $(call programs,emulated,$(APPS))
-sanitized: $(call programs,sanitized,$(APPS))
-$(APPS): %: $(BUILD)/bin/tercet-%
+.PHONY: all emulated sanitized test test-programs lint install clean $(PROGRAMS)
+all: $(call programs,native,$(PROGRAMS))
+emulated: $(call programs,emulated,$(PROGRAMS))
+sanitized: $(call programs,sanitized,$(PROGRAMS))
+$(PROGRAMS): %: $(BUILD)/bin/tercet-%
 
 # make test PARTS=scf TESTS='-k boys' runs some of the tests.
-PARTS ?= common $(APPS)
-test-programs: $(foreach k,$(KINDS),$(call programs,$k,$(filter $(APPS),$(PARTS)))) \
+PARTS ?= $(ALL_PARTS)
+TESTED := $(if $(filter $(JOINT_PARTS),$(PARTS)),$(PROGRAMS),$(filter $(APPS),$(PARTS)))
+test-programs: $(foreach k,$(KINDS),$(call programs,$k,$(TESTED))) \
                $(foreach k,emulated sanitized,$(call tests,$k,$(PARTS)))
 test: test-programs
 	TERCET_BUILD='$(BUILD)' TERCET_MPIEXEC='$(MPIEXEC)' TERCET_MPICC='$(MPICC)' \
@@ -170,7 +178,7 @@ test: test-programs
 
 install: all
 	install -d '$(DESTDIR)$(PREFIX)/bin' '$(DESTDIR)$(PREFIX)/share/tercet'
-	install $(call programs,native,$(APPS)) '$(DESTDIR)$(PREFIX)/bin'
+	install $(call programs,native,$(PROGRAMS)) '$(DESTDIR)$(PREFIX)/bin'
 	cp -R configs/. '$(DESTDIR)$(PREFIX)/share/tercet'
 
 clean:

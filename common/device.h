@@ -9,8 +9,9 @@ TC_BEGIN_DECLARATIONS
 
 typedef struct CUstream_st tc_stream; /* a tc_stream * is a cudaStream_t */
 typedef struct CUevent_st tc_event;
+typedef struct CUgraphExec_st tc_graph;
 
-/* The number of usable GPUs; if it is 0, *why_none says why. The only call allowed without one. */
+/* The number of usable GPUs; if it is 0, *why_none says why. Other calls need one. */
 int tc_device_count(const char **why_none);
 
 /* "cuda", or "cuda-emulated" under the shim. */
@@ -22,10 +23,21 @@ char *tc_device_describe(void);
 /* Select a device and see whether this build's kernels load on it: NULL if so, else the reason. */
 const char *tc_device_try(int device);
 
-void tc_device_select(int device);
-int tc_device_multiprocessors(void);
+/* New strings, as nvidia-smi and NVML take them: "GPU-" and 36 characters; "0000:3B:00.0". */
+char *tc_device_uuid(int device);
+char *tc_device_pci_bus_id(int device);
 
-/* Neither kind of memory is initialised. Freeing NULL does nothing. */
+void tc_device_select(int device);
+int tc_device_current(void);
+int tc_device_multiprocessors(void);
+size_t tc_device_free_bytes(void);
+
+/* Before allocating: fail unless the current device has this much free, saying how many ranks would
+ * do. `divided_bytes` is this rank's share of what more ranks would split among them. */
+void tc_device_require(double divided_bytes, double replicated_bytes);
+
+/* Neither kind of memory is initialised. Freeing NULL does nothing. Pinned memory is mapped: a
+ * kernel may use it at the same address, and the host sees its writes after a wait. */
 void *tc_device_allocate(size_t count, size_t item_bytes);
 void tc_device_free(void *device);
 void *tc_pinned_allocate(size_t count, size_t item_bytes);
@@ -43,14 +55,39 @@ void *tc_device_clone(const void *host, size_t bytes, tc_stream *stream);
 
 /* Streams do not wait for the default stream, so queue all work on one of these. */
 tc_stream *tc_stream_create(void);
+tc_stream *tc_stream_create_urgent(void); /* its blocks start before those of other streams */
 void tc_stream_destroy(tc_stream *stream);
 void tc_stream_wait(tc_stream *stream);
 
+/* An event marks a place in a stream: the end of what was queued at its last tc_event_record(). */
 tc_event *tc_event_create(void);
+tc_event *tc_event_create_timed(void);
 void tc_event_destroy(tc_event *event);
+void tc_event_record(tc_event *event, tc_stream *stream);
+bool tc_event_is_reached(tc_event *event);
+void tc_event_wait(tc_event *event);                      /* the host waits */
+void tc_stream_after(tc_stream *stream, tc_event *event); /* later work on `stream` waits */
+
+/* The device's time between two timed events. Waits for `to`. */
+double tc_event_seconds(tc_event *from, tc_event *to);
 
 /* Work queued on `later` from now on starts after what is now on `earlier`. The host goes on. */
 void tc_stream_follow(tc_stream *later, tc_stream *earlier, tc_event *event);
+
+/* From tc_graph_begin() to tc_graph_end(), work queued on `stream` is recorded and not run. Another
+ * stream joins by following `stream`, which must follow it again before the end. Meanwhile this
+ * thread may not wait, allocate or free, and the host side of a copy must be pinned. A kernel's
+ * arguments are fixed, so what changes between launches belongs in memory.
+ * tc_graph_end() consumes `older`, which may be NULL; if the shape is the same, that saves time. */
+void tc_graph_begin(tc_stream *stream);
+tc_graph *tc_graph_end(tc_stream *stream, tc_graph *older);
+bool tc_graph_is_recording(tc_stream *stream);
+void tc_graph_launch(tc_graph *graph, tc_stream *stream);
+void tc_graph_destroy(tc_graph *graph); /* NULL does nothing */
+
+/* An NVTX range, for a profiler. These two need no GPU. */
+uint64_t tc_range_begin(const char *name);
+void tc_range_end(uint64_t range);
 
 TC_END_DECLARATIONS
 

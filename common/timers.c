@@ -1,5 +1,6 @@
 #include "common/timers.h"
 
+#include "common/device.h"
 #include "common/fail.h"
 #include "common/memory.h"
 #include "common/ranks.h"
@@ -12,6 +13,7 @@ enum { MOST_PHASES = 64 };
 typedef struct {
     const char *name;
     double started, seconds, calls, flops, bytes;
+    uint64_t range;
 } timer;
 
 static timer timers[MOST_PHASES];
@@ -45,13 +47,16 @@ static timer *find_or_add(const char *phase)
 
 void tc_timer_start(const char *phase)
 {
-    find_or_add(phase)->started = tc_now();
+    timer *running = find_or_add(phase);
+    running->range = tc_range_begin(phase);
+    running->started = tc_now();
 }
 
 double tc_timer_stop(const char *phase)
 {
     timer *running = find_or_add(phase);
     const double seconds = tc_now() - running->started;
+    tc_range_end(running->range);
     running->seconds += seconds;
     running->calls++;
     return seconds;

@@ -1,5 +1,6 @@
 /* timers.h: time, flops and bytes per named phase, for the report. Main thread only.
- * Phases may nest and repeat; repeats add up. Wait for a GPU's work before stopping its phase. */
+ * Phases may nest and repeat; repeats add up. Wait for a GPU's work before stopping its phase.
+ * A profiler shows each phase as an NVTX range. */
 #ifndef TC_TIMERS_H
 #define TC_TIMERS_H
 

@@ -22,6 +22,7 @@ ENVIRONMENT = {
     "UCX_TLS": "self,sm",  # no TCP ports
     "HWLOC_PLUGINS_PATH": "/nonexistent",  # no probing of X11 displays
     "OPENBLAS_NUM_THREADS": "1",
+    "TERCET_VARIANT": "0",  # no tuning, so that a test always runs the same kernels
     "UBSAN_OPTIONS": "print_stacktrace=1",
 }
 TIMEOUT_SECONDS = 300

@@ -1,8 +1,8 @@
 # make lint: formatting, static analysis and script checks. PARTS narrows the C and CUDA checks.
 # clang-tidy reads CUDA as the emulated build does, and a file of two precisions in single.
 
-FOLDER_common := common validate/shim
-LINT_FOLDERS := $(wildcard $(foreach a,$(PARTS),$(FOLDER_$a) validate/$a))
+LINT_FOLDERS := $(sort $(wildcard $(foreach a,$(PARTS) $(TESTED),$(FOLDER_$a) validate/$a) \
+                  $(if $(filter common,$(PARTS)),common validate/shim)))
 LINT_FILES := $(wildcard validate/*.h) $(shell find $(LINT_FOLDERS) -regex '.*\.\(c\|h\|cu\|cuh\|cpp\)')
 TIDY_MARKS := $(patsubst %,$(BUILD)/lint/%.ok,$(filter %.c %.cu %.cpp,$(LINT_FILES)))
 TIDY_BITS = $(if $(filter %_real.c %_real.cu,$<),-DTC_REAL_BITS=32)

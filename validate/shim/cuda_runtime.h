@@ -14,23 +14,44 @@ enum cudaError_t {
     cudaErrorInsufficientDriver = 35,
     cudaErrorNoDevice = 100,
     cudaErrorInvalidDevice = 101,
+    cudaErrorNotReady = 600,
+    cudaErrorGraphExecUpdateFailure = 910,
 };
 enum cudaMemcpyKind {
     cudaMemcpyHostToDevice = 1,
     cudaMemcpyDeviceToHost,
     cudaMemcpyDeviceToDevice
 };
-enum cudaDeviceAttr { cudaDevAttrMultiProcessorCount = 16 };
-enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize = 8 };
-enum { cudaStreamNonBlocking = 1, cudaEventDisableTiming = 2, cudaHostAllocPortable = 1 };
+enum cudaDeviceAttr {
+    cudaDevAttrMultiProcessorCount = 16,
+    cudaDevAttrL2CacheSize = 38,
+    cudaDevAttrMaxSharedMemoryPerBlockOptin = 97,
+};
+enum cudaFuncAttribute {
+    cudaFuncAttributeMaxDynamicSharedMemorySize = 8,
+    cudaFuncAttributePreferredSharedMemoryCarveout,
+};
+enum cudaStreamCaptureMode { cudaStreamCaptureModeThreadLocal = 1 };
+enum cudaStreamCaptureStatus { cudaStreamCaptureStatusNone, cudaStreamCaptureStatusActive };
+enum { cudaStreamNonBlocking = 1, cudaEventDefault = 0, cudaEventDisableTiming = 2 };
+enum { cudaHostAllocPortable = 1, cudaHostAllocMapped = 2 };
+enum { cudaGraphInstantiateFlagUseNodePriority = 8 };
 
 typedef struct CUstream_st *cudaStream_t;
 typedef struct CUevent_st *cudaEvent_t;
+typedef struct CUgraph_st *cudaGraph_t;
+typedef struct CUgraphExec_st *cudaGraphExec_t;
+struct cudaGraphExecUpdateResultInfo {
+};
 struct cudaDeviceProp {
     char name[256];
     int major, minor;
+    struct {
+        char bytes[16];
+    } uuid;
 };
 struct cudaFuncAttributes {
+    int maxDynamicSharedSizeBytes;
 };
 
 const char *cudaGetErrorString(cudaError_t error);
@@ -43,7 +64,9 @@ cudaError_t cudaSetDevice(int device);
 cudaError_t cudaGetDevice(int *device);
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int device);
 cudaError_t cudaDeviceGetAttribute(int *value, cudaDeviceAttr attribute, int device);
+cudaError_t cudaDeviceGetPCIBusId(char *id, int room, int device);
 
+cudaError_t cudaMemGetInfo(size_t *free_bytes, size_t *total_bytes);
 cudaError_t cudaMalloc(void **device, size_t bytes);
 cudaError_t cudaFree(void *device);
 cudaError_t cudaHostAlloc(void **host, size_t bytes, unsigned flags);
@@ -53,6 +76,8 @@ cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, cudaMemcpy
 cudaError_t cudaMemsetAsync(void *device, int byte, size_t bytes, cudaStream_t stream);
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t *stream, unsigned flags);
+cudaError_t cudaDeviceGetStreamPriorityRange(int *least, int *greatest);
+cudaError_t cudaStreamCreateWithPriority(cudaStream_t *stream, unsigned flags, int priority);
 cudaError_t cudaStreamDestroy(cudaStream_t stream);
 cudaError_t cudaStreamSynchronize(cudaStream_t stream);
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags);
@@ -60,10 +85,24 @@ cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned flags);
 cudaError_t cudaEventDestroy(cudaEvent_t event);
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream);
 cudaError_t cudaEventSynchronize(cudaEvent_t event);
+cudaError_t cudaEventQuery(cudaEvent_t event);
+cudaError_t cudaEventElapsedTime(float *milliseconds, cudaEvent_t from, cudaEvent_t to);
+
+cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mode);
+cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t *graph);
+cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus *status);
+cudaError_t cudaGraphDestroy(cudaGraph_t graph);
+cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t *ready, cudaGraph_t graph,
+                                          unsigned long long flags);
+cudaError_t cudaGraphExecUpdate(cudaGraphExec_t ready, cudaGraph_t graph,
+                                cudaGraphExecUpdateResultInfo *why_not);
+cudaError_t cudaGraphLaunch(cudaGraphExec_t ready, cudaStream_t stream);
+cudaError_t cudaGraphExecDestroy(cudaGraphExec_t ready);
 
 /* The untyped halves of the templates below. */
 void shim_copy_to_symbol(void *symbol, size_t room, const void *from, size_t bytes, size_t offset,
                          cudaStream_t stream);
+size_t shim_allowed_shared_bytes(const void *kernel);
 void shim_allow_shared_bytes(const void *kernel, size_t bytes);
 void shim_check_argument(const volatile void *pointer);
 void shim_queue_kernel(const void *kernel, dim3 blocks, dim3 block, size_t shared_bytes,
@@ -78,21 +117,30 @@ cudaError_t cudaMemcpyToSymbolAsync(type &symbol, const void *from, size_t bytes
 }
 
 template <typename kernel_type>
-cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *, kernel_type *)
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *attributes, kernel_type *kernel)
 {
+    *attributes = {(int)shim_allowed_shared_bytes((const void *)kernel)};
     return cudaSuccess;
 }
 
 template <typename kernel_type>
-cudaError_t cudaFuncSetAttribute(kernel_type *kernel, cudaFuncAttribute, int bytes)
+cudaError_t cudaFuncSetAttribute(kernel_type *kernel, cudaFuncAttribute attribute, int value)
 {
-    shim_allow_shared_bytes((const void *)kernel, bytes);
+    if (attribute == cudaFuncAttributeMaxDynamicSharedMemorySize)
+        shim_allow_shared_bytes((const void *)kernel, value);
+    return cudaSuccess;
+}
+
+template <typename kernel_type>
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, kernel_type *, int, size_t)
+{
+    *blocks = 2;
     return cudaSuccess;
 }
 
 template <typename type> void shim_check_if_pointer(const type &argument)
 {
-    if constexpr (std::is_pointer_v<type>)
+    if constexpr (std::is_pointer_v<type> && !std::is_function_v<std::remove_pointer_t<type>>)
         shim_check_argument(argument);
 }
 

@@ -1,6 +1,7 @@
 /* The emulated devices: TERCET_SHIM_DEVICES of them, with a current one per host thread. */
 #include "shim.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 std::recursive_mutex shim_mutex;
@@ -75,15 +76,23 @@ cudaError_t cudaGetDevice(int *device)
     return cudaSuccess;
 }
 
-cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int)
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int device)
 {
-    *properties = {"none: CUDA emulated on the CPU", 8, 0};
-    return cudaSuccess;
+    *properties = {"none: CUDA emulated on the CPU", 8, 0, {{(char)device}}};
+    return device >= 0 && device < device_count() ? cudaSuccess : cudaErrorInvalidDevice;
+}
+
+cudaError_t cudaDeviceGetPCIBusId(char *id, int room, int device)
+{
+    snprintf(id, room, "FFFF:%02X:00.0", device);
+    return device >= 0 && device < device_count() ? cudaSuccess : cudaErrorInvalidDevice;
 }
 
 /* Few multiprocessors keep the grids that are sized by them small. */
-cudaError_t cudaDeviceGetAttribute(int *value, cudaDeviceAttr, int)
+cudaError_t cudaDeviceGetAttribute(int *value, cudaDeviceAttr attribute, int)
 {
-    *value = 2;
+    *value = attribute == cudaDevAttrMultiProcessorCount ? 2
+             : attribute == cudaDevAttrL2CacheSize       ? 40 << 20
+                                                         : (int)SHIM_MOST_SHARED_BYTES;
     return cudaSuccess;
 }

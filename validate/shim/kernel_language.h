@@ -25,7 +25,7 @@
 #define SHIM_VECTORS(name, type)                                                                   \
     struct alignas(2 * sizeof(type)) name##2 { type x, y; };                                       \
     struct name##3 { type x, y, z; };                                                              \
-    struct alignas(16) name##4 { type x, y, z, w; };                                               \
+    struct alignas(4 * sizeof(type) < 16 ? 4 * sizeof(type) : 16) name##4 { type x, y, z, w; };                                               \
     inline name##2 make_##name##2(type x, type y) { return {x, y}; }                               \
     inline name##3 make_##name##3(type x, type y, type z) { return {x, y, z}; }                    \
     inline name##4 make_##name##4(type x, type y, type z, type w) { return {x, y, z, w}; }
@@ -34,6 +34,9 @@ SHIM_VECTORS(float, float)
 SHIM_VECTORS(double, double)
 SHIM_VECTORS(int, int)
 SHIM_VECTORS(uint, unsigned)
+SHIM_VECTORS(short, short)
+SHIM_VECTORS(ushort, unsigned short)
+SHIM_VECTORS(uchar, unsigned char)
 
 struct dim3 {
     unsigned x, y, z;
@@ -53,18 +56,37 @@ inline int __clz(int x) { return x ? __builtin_clz(x) : 32; }
 inline int __float_as_int(float x) { return __builtin_bit_cast(int, x); }
 inline float __int_as_float(int x) { return __builtin_bit_cast(float, x); }
 inline long long __double_as_longlong(double x) { return __builtin_bit_cast(long long, x); }
+inline double __longlong_as_double(long long x) { return __builtin_bit_cast(double, x); }
+inline unsigned __float_as_uint(float x) { return __builtin_bit_cast(unsigned, x); }
+inline float __uint_as_float(unsigned x) { return __builtin_bit_cast(float, x); }
+inline int __float2int_rn(float x) { return (int)lrintf(x); }
+inline int __float2int_rd(float x) { return (int)floorf(x); }
+inline long long __float2ll_rn(float x) { return llrintf(x); }
+inline long long __double2ll_rn(double x) { return llrint(x); }
+inline int __ffsll(long long x) { return __builtin_ffsll(x); }
+inline unsigned __umulhi(unsigned a, unsigned b) { return (unsigned)((uint64_t)a * b >> 32); }
+inline float __fdividef(float a, float b) { return a / b; }
+inline float __frcp_rn(float x) { return 1 / x; }
+inline float __saturatef(float x) { return fminf(fmaxf(x, 0), 1); }
+#define __expf expf /* glibc declares the name */
 inline void __threadfence() {}
+inline void __threadfence_block() {}
+inline void __threadfence_system() {}
 template <typename A, typename B> std::common_type_t<A, B> min(A a, B b) { return b < a ? b : a; }
 template <typename A, typename B> std::common_type_t<A, B> max(A a, B b) { return a < b ? b : a; }
 template <typename T> T __ldg(const T *from) { return *from; }
 template <typename T> T __ldcs(const T *from) { return *from; }
 template <typename T> T __ldcg(const T *from) { return *from; }
+template <typename T> void __stcs(T *to, std::common_type_t<T> x) { *to = x; }
+template <typename T> void __stcg(T *to, std::common_type_t<T> x) { *to = x; }
 
 template <typename T> T atomicExch(T *at, std::common_type_t<T> x) { T old = *at; *at = x; return old; }
 template <typename T> T atomicAdd(T *at, std::common_type_t<T> x) { return atomicExch(at, *at + x); }
 template <typename T> T atomicOr(T *at, std::common_type_t<T> x) { return atomicExch(at, *at | x); }
 template <typename T> T atomicMin(T *at, std::common_type_t<T> x) { return atomicExch(at, min(*at, x)); }
 template <typename T> T atomicMax(T *at, std::common_type_t<T> x) { return atomicExch(at, max(*at, x)); }
+template <typename T> T atomicAnd(T *at, std::common_type_t<T> x) { return atomicExch(at, *at & x); }
+template <typename T> T atomicCAS(T *at, std::common_type_t<T> old, std::common_type_t<T> x) { return atomicExch(at, *at == old ? x : *at); }
 inline unsigned atomicInc(unsigned *at, unsigned top) { return atomicExch(at, *at >= top ? 0 : *at + 1); }
 // clang-format on
 
@@ -72,7 +94,11 @@ void *shim_dynamic_shared();
 int shim_lane();
 
 /* All threads of the block that have not returned must reach the same barrier. */
-void __syncthreads(int source_line = __builtin_LINE());
+int __syncthreads_count(int yes, int source_line = __builtin_LINE());
+// clang-format off
+inline void __syncthreads(int line = __builtin_LINE()) { __syncthreads_count(0, line); }
+inline int __syncthreads_or(int yes, int line = __builtin_LINE()) { return __syncthreads_count(yes, line) > 0; }
+// clang-format on
 
 /* Meet the lanes of `mask`, and get what lane `source` offers and which lanes offer more than 0. */
 struct shim_warp_result {

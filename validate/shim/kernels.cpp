@@ -1,14 +1,14 @@
 /* Run a kernel: block after block, and in a block each warp as far as the next barrier.
  * TERCET_SHIM_REVERSE=1 runs blocks, warps and lanes backwards; a missing barrier usually shows in
- * one of the two orders. */
+ * one of the two orders. TERCET_SHIM_SHUFFLE=SEED scrambles them. */
 #include "shim.h"
 
 #include <map>
 #include <vector>
 
 static const unsigned MOST_THREADS = 1024, MOST_BLOCK_DEPTH = 64, MOST_GRID_HEIGHT = 65535;
-static const size_t DEFAULT_SHARED_BYTES = 48 << 10, MOST_SHARED_BYTES = 163 << 10; /* sm_80 */
-static const uint64_t UNDEFINED = ~(uint64_t)0;                                     /* a NaN */
+static const size_t DEFAULT_SHARED_BYTES = 48 << 10;
+static const uint64_t UNDEFINED = ~(uint64_t)0; /* a NaN */
 
 uint3 threadIdx, blockIdx;
 dim3 blockDim, gridDim;
@@ -29,6 +29,7 @@ struct cuda_thread {
 static cuda_thread threads[MOST_THREADS], *self;
 static const std::function<void()> *kernel_body;
 static void *dynamic_shared;
+static int barrier_votes;
 static std::map<std::pair<int, const void *>, size_t> allowed_shared_bytes; /* by device, kernel */
 
 static void wait_as(thread_state state)
@@ -55,10 +56,12 @@ int shim_lane()
     return (int)(self - threads) % warpSize;
 }
 
-void __syncthreads(int source_line)
+int __syncthreads_count(int yes, int source_line)
 {
     self->barrier_line = source_line;
+    self->offer = yes != 0;
     wait_as(AT_BARRIER);
+    return barrier_votes;
 }
 
 shim_warp_result shim_warp_meet(unsigned mask, uint64_t offer, int source)
@@ -75,6 +78,10 @@ shim_warp_result shim_warp_meet(unsigned mask, uint64_t offer, int source)
 static size_t in_order(size_t i, size_t count)
 {
     static const bool reverse = shim_setting("TERCET_SHIM_REVERSE", 0);
+    static const size_t seed = shim_setting("TERCET_SHIM_SHUFFLE", 0);
+    const size_t prime = 2147483659; /* above any extent, so that its multiples visit every index */
+    if (seed)
+        i = (i * (prime % count) + seed) % count;
     return reverse ? count - 1 - i : i;
 }
 
@@ -123,13 +130,14 @@ static void run_warp(cuda_thread warp[], int n_lanes)
 /* Returns whether any thread stood at a barrier. */
 static bool open_barrier(unsigned n_threads)
 {
-    int line = 0;
+    int line = barrier_votes = 0;
     for (unsigned t = 0; t < n_threads; t++)
         if (threads[t].state == AT_BARRIER) {
             if (line && line != threads[t].barrier_line)
                 shim_fault("threads of a block wait at different barriers, on lines %d and %d",
                            line, threads[t].barrier_line);
             line = threads[t].barrier_line;
+            barrier_votes += (int)threads[t].offer;
             threads[t].state = READY;
         }
     return line;
@@ -179,10 +187,19 @@ static void run_grid(dim3 blocks, dim3 block, size_t shared_bytes,
     }
 }
 
+size_t shim_allowed_shared_bytes(const void *kernel)
+{
+    SHIM_LOCK;
+    const auto found = allowed_shared_bytes.find({shim_current_device(), kernel});
+    return found == allowed_shared_bytes.end() ? DEFAULT_SHARED_BYTES : found->second;
+}
+
 void shim_allow_shared_bytes(const void *kernel, size_t bytes)
 {
     SHIM_LOCK;
-    allowed_shared_bytes[{shim_current_device(), kernel}] = min(bytes, MOST_SHARED_BYTES);
+    if (bytes > SHIM_MOST_SHARED_BYTES)
+        shim_fault("no kernel may have %zu bytes of shared memory", bytes);
+    allowed_shared_bytes[{shim_current_device(), kernel}] = bytes;
 }
 
 void shim_queue_kernel(const void *kernel, dim3 blocks, dim3 block, size_t shared_bytes,
@@ -193,8 +210,7 @@ void shim_queue_kernel(const void *kernel, dim3 blocks, dim3 block, size_t share
         shim_fault("a block of %u x %u x %u threads is not allowed", block.x, block.y, block.z);
     if (!volume(blocks) || blocks.x > INT32_MAX || max(blocks.y, blocks.z) > MOST_GRID_HEIGHT)
         shim_fault("a grid of %u x %u x %u blocks is not allowed", blocks.x, blocks.y, blocks.z);
-    if (shared_bytes >
-        max(DEFAULT_SHARED_BYTES, allowed_shared_bytes[{shim_current_device(), kernel}]))
+    if (shared_bytes > shim_allowed_shared_bytes(kernel))
         shim_fault("%zu bytes of shared memory are more than this kernel is allowed", shared_bytes);
     shim_queue(stream, [=] { run_grid(blocks, block, shared_bytes, one_thread); });
 }

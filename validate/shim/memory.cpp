@@ -10,7 +10,7 @@
 
 /* CUDA aligns to 256 bytes. Less lets the guard page catch shorter overruns. */
 static const size_t ALIGNMENT = 16;
-static const size_t DEVICE_BYTES = (size_t)8 << 30;
+static const size_t DEVICE_BYTES = (size_t)shim_setting("TERCET_SHIM_MEMORY_MIB", 8192) << 20;
 static const size_t PAGE = sysconf(_SC_PAGESIZE);
 
 struct allocation {
@@ -79,10 +79,23 @@ void shim_check_argument(const volatile void *pointer)
         shim_check_device_range(address, 0, "a kernel's pointer argument");
 }
 
+cudaError_t cudaMemGetInfo(size_t *free_bytes, size_t *total_bytes)
+{
+    SHIM_LOCK;
+    *free_bytes = *total_bytes = DEVICE_BYTES;
+    for (const auto &[start, block] : on_device)
+        if (block.device == shim_current_device())
+            *free_bytes -= block.bytes;
+    return cudaSuccess;
+}
+
 cudaError_t cudaMalloc(void **device, size_t bytes)
 {
     SHIM_LOCK;
-    if (bytes > DEVICE_BYTES)
+    shim_forbid_in_capture("an allocation");
+    size_t free_bytes, total_bytes;
+    cudaMemGetInfo(&free_bytes, &total_bytes);
+    if (bytes > free_bytes)
         return cudaErrorMemoryAllocation;
     const size_t page_bytes = TC_CEIL_DIV(bytes, PAGE) * PAGE;
     char *pages =
@@ -102,6 +115,7 @@ cudaError_t cudaMalloc(void **device, size_t bytes)
 /* Freeing waits for all work, as CUDA's does. */
 static allocation withdraw(allocations &all, const void *start)
 {
+    shim_forbid_in_capture("freeing memory");
     shim_finish_all_streams();
     const auto found = all.extract((const char *)start);
     if (!found)
@@ -122,6 +136,7 @@ cudaError_t cudaFree(void *device)
 cudaError_t cudaHostAlloc(void **host, size_t bytes, unsigned)
 {
     SHIM_LOCK;
+    shim_forbid_in_capture("an allocation");
     if (posix_memalign(host, PAGE, bytes) != 0)
         return cudaErrorMemoryAllocation;
     pinned[(char *)memset(*host, 0xff, bytes)] = {bytes, 0, (char *)*host, bytes};
@@ -145,11 +160,18 @@ static void plant_error(void *host, size_t bytes)
         ((unsigned char *)host)[8 * word + bit / 8] ^= 1 << bit % 8;
 }
 
+static void check_host_side(const void *host, size_t bytes, cudaStream_t stream)
+{
+    if (shim_is_device_memory(host))
+        shim_fault("the host side of a copy is device memory");
+    if (shim_is_capturing(stream) && !holder(pinned, host, bytes))
+        shim_fault("the host side of a copy in a graph is not pinned");
+}
+
 /* Pageable memory is read at once, and pinned memory when the copy runs. */
 static void queue_upload(void *to, const void *from, size_t bytes, cudaStream_t stream)
 {
-    if (shim_is_device_memory(from))
-        shim_fault("the host side of a copy is device memory");
+    check_host_side(from, bytes, stream);
     if (holder(pinned, from, bytes))
         shim_queue(stream, [=] { memcpy(to, from, bytes); });
     else
@@ -169,8 +191,8 @@ cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, cudaMemcpy
         shim_check_device_range(from, bytes, "the source of a copy");
     if (kind != cudaMemcpyDeviceToHost)
         shim_check_device_range(to, bytes, "the target of a copy");
-    else if (shim_is_device_memory(to))
-        shim_fault("the host side of a copy is device memory");
+    else
+        check_host_side(to, bytes, stream);
 
     if (kind == cudaMemcpyHostToDevice)
         queue_upload(to, from, bytes, stream);
@@ -187,6 +209,8 @@ void shim_copy_to_symbol(void *symbol, size_t room, const void *from, size_t byt
                          cudaStream_t stream)
 {
     SHIM_LOCK;
+    if (room > SHIM_CONSTANT_BYTES)
+        shim_fault("a symbol of %zu bytes does not fit into constant memory", room);
     if (offset + bytes > room)
         shim_fault("a copy overruns a device symbol");
     queue_upload((char *)symbol + offset, from, bytes, stream);
