@@ -57,9 +57,15 @@ double tc_timer_stop(const char *phase)
     timer *running = find_or_add(phase);
     const double seconds = tc_now() - running->started;
     tc_range_end(running->range);
-    running->seconds += seconds;
-    running->calls++;
+    tc_timer_add(phase, seconds);
     return seconds;
+}
+
+void tc_timer_add(const char *phase, double seconds)
+{
+    timer *timed = find_or_add(phase);
+    timed->seconds += seconds;
+    timed->calls++;
 }
 
 void tc_timer_count(const char *phase, double flops, double bytes)

@@ -17,6 +17,9 @@ double tc_now(void);
 void tc_timer_start(const char *phase);
 double tc_timer_stop(const char *phase);
 
+/* One call of a phase that was timed by other means, such as a GPU's events. */
+void tc_timer_add(const char *phase, double seconds);
+
 /* Add this rank's counted work to a phase. */
 void tc_timer_count(const char *phase, double flops, double bytes);
 
