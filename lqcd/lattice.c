@@ -90,14 +90,27 @@ lq_lattice lq_lattice_share(const int extent[LQ_DIMS], const long shape[LQ_DIMS]
                 "the %dx%dx%dx%d lattice needs more ranks: one holds at most %.0f sites", extent[0],
                 extent[1], extent[2], extent[3], MAX_LOCAL_SITES);
 
-    const int n_used = used[0] * used[1] * used[2] * used[3];
-    if (n_used < n_ranks)
+    lq_lattice whole = {.grid = tc_grid_make(LQ_DIMS, used, 0)};
+    memcpy(whole.extent, extent, sizeof whole.extent);
+    if (lq_ranks_used(&whole) < n_ranks)
         tc_warn("the %dx%dx%dx%d lattice is split over only %d of the %d ranks", extent[0],
-                extent[1], extent[2], extent[3], n_used, n_ranks);
-    const bool idle = rank >= n_used;
-    lq_lattice lattice = {.grid = tc_grid_make(LQ_DIMS, used, idle ? 0 : rank), .n_sites = 1};
+                extent[1], extent[2], extent[3], lq_ranks_used(&whole), n_ranks);
+    return lq_lattice_of_rank(&whole, rank);
+}
+
+int lq_ranks_used(const lq_lattice *lattice)
+{
+    const int *shape = lattice->grid.shape;
+    return shape[0] * shape[1] * shape[2] * shape[3];
+}
+
+lq_lattice lq_lattice_of_rank(const lq_lattice *of_any, int rank)
+{
+    const bool idle = rank >= lq_ranks_used(of_any);
+    lq_lattice lattice = {.grid = tc_grid_make(LQ_DIMS, of_any->grid.shape, idle ? 0 : rank),
+                          .n_sites = 1};
     for (int mu = 0; mu < LQ_DIMS; mu++) {
-        lattice.extent[mu] = extent[mu];
+        lattice.extent[mu] = of_any->extent[mu];
         const tc_range pairs = pairs_at(&lattice, mu, lattice.grid.coordinates[mu]);
         lattice.origin[mu] = 2 * (int)pairs.begin;
         lattice.local[mu] = idle ? 0 : 2 * (int)(pairs.end - pairs.begin);

@@ -31,6 +31,10 @@ lq_lattice lq_lattice_split(const int extent[LQ_DIMS], const long shape[LQ_DIMS]
 lq_lattice lq_lattice_share(const int extent[LQ_DIMS], const long shape[LQ_DIMS], int n_ranks,
                             int rank);
 
+/* The ranks that hold sites, and the lattice as another rank of the same job has it. */
+int lq_ranks_used(const lq_lattice *lattice);
+lq_lattice lq_lattice_of_rank(const lq_lattice *of_any, int rank);
+
 int64_t lq_global_volume(const lq_lattice *lattice);
 
 /* Between a site of this rank and its local coordinates. */

@@ -7,6 +7,7 @@
 #include "lqcd/footprint.h"
 #include "lqcd/gauge_file.h"
 #include "lqcd/output.h"
+#include "lqcd/plan.h"
 
 /* The share of this rank or, in a dry run, of the first, which has the largest. */
 static lq_lattice plan_lattice(const tc_run *run, lq_settings *settings)
@@ -29,6 +30,7 @@ static int dry_run(tc_run *run, const lq_settings *settings, const lq_lattice *l
     lq_output_lattice(lattice);
     tc_report_real("host_memory_per_rank", ceil(footprint.host / 0x1p20), "MiB");
     tc_report_real("gpu_memory_per_rank", ceil(footprint.device / 0x1p20), "MiB");
+    lq_plan_report(run, settings, lattice);
     return tc_run_finish(run);
 }
 

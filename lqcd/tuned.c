@@ -1,9 +1,11 @@
 #include "lqcd/tuned.h"
 
+#include "common/counts.h"
 #include "common/memory.h"
 #include "common/ranks.h"
 #include "common/timers.h"
 #include "lqcd/links.h"
+#include "lqcd/plan.h"
 #include "lqcd/stencil.h"
 
 typedef struct {
@@ -264,6 +266,7 @@ static void hop(lq_backend *base, const hopping *h)
         if (lq_covers(h->out, parity))
             field[parity] = lq_term_half(base, h->in, h->out, !parity).data;
     lq_view view[2] = {0};
+    tc_step_begin();
     tc_exchange *under_way = h->in.data ? lq_stencil_begin(stencil, field, view) : NULL;
 
     lq_dirac_job job[2];
@@ -279,6 +282,10 @@ static void hop(lq_backend *base, const hopping *h)
     job[0].under_way = job[1].under_way = NULL;
     run_jobs(self, h->out, job, (tc_range){n_first, layout->n_slots});
     count_hopping(base, h, &job[0]);
+    const bool full = h->out.parity == LQ_BOTH;
+    if (h->in.data && !h->damping)
+        tc_step_end(lq_step_name(full ? LQ_FULL_HOP : LQ_HALF_HOP, h->out.precision),
+                    (double)base->lattice->n_sites / (full ? 1 : 2));
 }
 
 static void dirac(lq_backend *self, lq_field out, lq_term in, lq_term x, lq_term y, lq_sum sum)
@@ -301,7 +308,9 @@ static void relax(lq_backend *self, lq_field out, lq_term in, lq_term x, lq_term
 
 static void spread(lq_backend *self, lq_field wide, lq_field field)
 {
+    tc_step_begin();
     lq_overlap_spread(((tuned *)self)->overlap, field.precision, wide.data, field.data);
+    tc_step_end(lq_step_name(LQ_SPREAD, field.precision), 0);
     count(self->wide, LQ_BOTH, 0, 2 * matrix_bytes(field.precision));
     self->counts.halo_exchanges++;
 }

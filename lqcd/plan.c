@@ -1,0 +1,135 @@
+/* These are the routes that stencil.c and overlap.c would find, counted by layers instead of listed
+ * by sites. */
+#include "lqcd/plan.h"
+
+#include "common/counts.h"
+#include "common/memory.h"
+#include "common/report.h"
+
+#include "lqcd/workspace.h"
+
+const char *lq_step_name(lq_step_kind kind, lq_precision precision)
+{
+    static const char *const NAMES[LQ_N_STEPS][2] = {{"half_hop_double", "half_hop_single"},
+                                                     {"full_hop_double", "full_hop_single"},
+                                                     {"spread_double", "spread_single"}};
+    return NAMES[kind][precision == LQ_SINGLE];
+}
+
+typedef struct {
+    tc_counts *sent; /* by rank, with bytes counted in sites */
+    int *last_asker; /* by rank, plus 1: all that one asks of another is one message */
+    int asker;
+    lq_lattice box; /* the asker's */
+    size_t tile;
+} census;
+
+/* The asker wants so many sites, in whole tiles, from the rank that holds this point. */
+static void ask(census *c, lq_point point, size_t n_sites)
+{
+    const int owner = lq_owner(&c->box, lq_global_number(&c->box, point));
+    if (owner == c->asker)
+        return;
+    const size_t n_tiles = TC_CEIL_DIV(n_sites, c->tile);
+    c->sent[owner].exchanges = 1;
+    c->sent[owner].messages += c->last_asker[owner] != c->asker + 1;
+    c->sent[owner].bytes += (double)(n_tiles * c->tile);
+    c->last_asker[owner] = c->asker + 1;
+}
+
+static void ask_for_halo(census *c, int reach)
+{
+    const size_t n_half = c->box.n_sites / 2;
+    for (int mu = 0; mu < LQ_DIMS; mu++)
+        for (int layer = -reach; layer < reach; layer++) {
+            lq_point point = {{0}};
+            point.x[mu] = layer < 0 ? layer : c->box.local[mu] + layer;
+            ask(c, point, n_half / (size_t)c->box.local[mu]);
+        }
+    c->sent[c->asker].work = (double)n_half;
+}
+
+/* The layers of the widened box along one axis that belong to one rank. */
+typedef struct {
+    int owner, x, count;
+} slab;
+
+static int find_slabs(const lq_lattice *box, const lq_blocks *blocks, int mu, slab slabs[])
+{
+    const lq_lattice wide = lq_widened_box(box, blocks);
+    int n_slabs = 0;
+    for (lq_point at = {{0}}, layer = {{0}}; at.x[mu] < wide.local[mu]; at.x[mu]++) {
+        bool own;
+        layer.x[mu] = lq_unwidened(&wide, blocks, at, &own).x[mu];
+        const int owner = lq_owner(box, lq_global_number(box, layer));
+        int s = 0;
+        while (s < n_slabs && slabs[s].owner != owner)
+            s++;
+        if (s == n_slabs)
+            slabs[n_slabs++] = (slab){owner, layer.x[mu], 0};
+        slabs[s].count++;
+    }
+    return n_slabs;
+}
+
+static void ask_for_overlaps(census *c, const lq_blocks *blocks)
+{
+    slab *slabs[LQ_DIMS];
+    int n_slabs[LQ_DIMS], n_owners = 1;
+    for (int mu = 0; mu < LQ_DIMS; mu++) {
+        slabs[mu] = TC_NEW(slab, c->box.grid.shape[mu]);
+        n_owners *= n_slabs[mu] = find_slabs(&c->box, blocks, mu, slabs[mu]);
+    }
+    for (int owner = 0; owner < n_owners; owner++) {
+        const tc_grid which = tc_grid_make(LQ_DIMS, n_slabs, owner);
+        lq_point point;
+        size_t n_sites = 1;
+        for (int mu = 0; mu < LQ_DIMS; mu++) {
+            point.x[mu] = slabs[mu][which.coordinates[mu]].x;
+            n_sites *= (size_t)slabs[mu][which.coordinates[mu]].count;
+        }
+        ask(c, point, n_sites);
+    }
+    for (int mu = 0; mu < LQ_DIMS; mu++)
+        free(slabs[mu]);
+}
+
+static void plan_step(const lq_settings *settings, const lq_lattice *lattice, size_t tile,
+                      lq_step_kind kind)
+{
+    const bool wilson = settings->action == LQ_WILSON_CLOVER;
+    const int n_ranks = lq_ranks_used(lattice), n_parities = kind == LQ_FULL_HOP ? 2 : 1;
+    census c = {TC_NEW(tc_counts, n_ranks), TC_NEW(int, n_ranks), .tile = tile};
+    for (; c.asker < n_ranks; c.asker++) {
+        c.box = lq_lattice_of_rank(lattice, c.asker);
+        if (kind == LQ_SPREAD)
+            ask_for_overlaps(&c, &settings->blocks);
+        else
+            ask_for_halo(&c, wilson ? 1 : LQ_REACH);
+    }
+    tc_counts *counts = TC_NEW(tc_counts, n_ranks);
+    for (lq_precision p = LQ_DOUBLE; p < LQ_N_PRECISIONS; p++) {
+        const size_t site_bytes = (wilson ? LQ_SPINS : 1) * LQ_MATRIX_REALS * lq_real_bytes(p);
+        for (int rank = 0; rank < n_ranks; rank++) {
+            counts[rank] = c.sent[rank];
+            counts[rank].bytes *= n_parities * (double)site_bytes;
+            counts[rank].work *= n_parities;
+        }
+        tc_plan_step(lq_step_name(kind, p), counts, n_ranks);
+    }
+    free(counts);
+    free(c.sent);
+    free(c.last_asker);
+}
+
+void lq_plan_report(const tc_run *run, const lq_settings *settings, const lq_lattice *lattice)
+{
+    if (!settings->plan_ranks || !settings->has_action || run->backend == TC_BACKEND_REFERENCE)
+        return;
+    const lq_kernels *kernels =
+        run->backend == TC_BACKEND_CUDA ? &lq_cuda_kernels : &lq_cpu_kernels;
+    tc_report_integer("plan.ranks", settings->plan_ranks);
+    for (lq_step_kind kind = LQ_HALF_HOP; kind < LQ_N_STEPS; kind++)
+        if (kind != LQ_SPREAD || settings->blocks.overlap)
+            plan_step(settings, lattice, (size_t)kernels->real[LQ_SINGLE]->tile, kind);
+}
