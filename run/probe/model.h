@@ -1,0 +1,47 @@
+/* model.h: the time of an exchange as a sum of costs, none negative: one for the exchange, one for
+ * each item gathered and scattered, and one for each message and byte. Those two differ for short
+ * and long messages, since MPI libraries change their protocol at some size. */
+#ifndef PROBE_MODEL_H
+#define PROBE_MODEL_H
+
+#include "common/compiler.h"
+
+enum { PROBE_MOST_MESSAGES = 26 }; /* the neighbours in three dimensions */
+
+/* An exchange as its busiest rank has it. */
+typedef struct {
+    int n_messages;
+    double bytes[PROBE_MOST_MESSAGES], n_items;
+    double seconds;
+} probe_sample;
+
+enum {
+    PROBE_EXCHANGE,
+    PROBE_ITEM,
+    PROBE_SHORT_MESSAGE,
+    PROBE_SHORT_BYTE,
+    PROBE_LONG_MESSAGE,
+    PROBE_LONG_BYTE,
+    PROBE_N_COSTS
+};
+
+typedef struct {
+    double long_from; /* bytes */
+    double seconds[PROBE_N_COSTS];
+} probe_model;
+
+/* Least squares of the relative error, so that short exchanges count as much as long ones. */
+probe_model probe_model_fit(const probe_sample samples[], int count);
+
+double probe_model_seconds(const probe_model *model, const probe_sample *sample);
+
+typedef struct {
+    double r_squared, median_relative_error;
+} probe_score;
+
+probe_score probe_model_score(const probe_model *model, const probe_sample samples[], int count);
+
+/* Sorts the values. */
+double probe_quantile(double values[], int count, double fraction);
+
+#endif

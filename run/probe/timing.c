@@ -1,0 +1,36 @@
+#include "common/ranks.h"
+#include "common/timers.h"
+#include "run/probe/probe.h"
+
+#include <math.h>
+
+static const double LEAST_SECONDS = 2e-3;
+
+double probe_time(probe_task *task, void *context, long repeats)
+{
+    tc_ranks_barrier();
+    const double start = tc_now();
+    task(context, repeats);
+    double seconds = tc_now() - start;
+    tc_ranks_max(&seconds, 1);
+    return seconds / (double)repeats;
+}
+
+/* The count grows in every round that was too short, so a disturbed first one does no harm. */
+double probe_best_time(const probe_settings *settings, probe_task *task, void *context)
+{
+    task(context, 1);
+    double best = INFINITY;
+    for (long round = 0, repeats = 1; round < settings->rounds;) {
+        const double seconds = probe_time(task, context, repeats);
+        if (seconds * (double)repeats < LEAST_SECONDS) {
+            repeats *= 2;
+            round = 0;
+            best = INFINITY;
+        } else {
+            best = fmin(best, seconds);
+            round++;
+        }
+    }
+    return best;
+}
