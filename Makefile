@@ -1,5 +1,5 @@
-# Targets: all (the default), emulated, sanitized, test, lint, install, clean; lqcd, scf or md for
-# one app. Site settings are in Makefile.inc; docs/building.md explains the rest.
+# Targets: all (the default), emulated, sanitized, test, lint, cuda-report, bundle, install, clean;
+# lqcd, scf or md for one app. Site settings are in Makefile.inc; docs/building.md explains the rest.
 include Makefile.inc
 
 VERSION := 0.1.0
@@ -93,6 +93,9 @@ COMMAND_c = $(MPICC) $(C_FLAGS)
 COMMAND_cuda = $(NVCC) $(NVCC_FLAGS)
 COMMAND_shim = $(CXX) $(SHIM_FLAGS)
 COMMAND_link = $(MPICC) $(LDFLAGS)
+# What ptxas says of each kernel is kept beside the object, for cuda-report; the rest is shown.
+NOTES_cuda = --resource-usage 2>$(@:.o=.ptxas); status=$$?; \
+             grep -v '^ptxas info\|bytes stack frame' $(@:.o=.ptxas) >&2; exit $$status
 
 # $(BUILD)/flags/TOOL is rewritten when that tool's flags change, or what "native" means.
 SETTINGS_c := $(COMMAND_c) $(shell $(MPICC) $(SIMD_FLAGS) -dM -E -x c /dev/null | sort | cksum)
@@ -114,7 +117,7 @@ $(BUILD)/flags:
 define compile_rule
 $(BUILD)/objects/$1/%.$2$5.o: $6%.$2 $(BUILD)/flags/$3
 	@mkdir -p $$(@D)
-	$$(call show,$3) $$(COMMAND_$3) $4 $(5:.%=-DTC_REAL_BITS=%) -MMD -MP -MF $$(@:.o=.d) -c $$< -o $$@
+	$$(call show,$3) $$(COMMAND_$3) $4 $(5:.%=-DTC_REAL_BITS=%) -MMD -MP -MF $$(@:.o=.d) -c $$< -o $$@ $$(NOTES_$3)
 endef
 compile_rules = $(foreach root,./ $(BUILD)/,$(eval $(call compile_rule,$1,$2,$3,$4,,$(root))) \
                   $(foreach bits,.32 .64,$(eval $(call compile_rule,$1,$2,$3,$4,$(bits),$(root)))))
@@ -161,7 +164,7 @@ tests = $(foreach a,$2,$(foreach s,$(call test_sources,$a),$($1_folder)/$(call t
 
 # ---- Targets
 
-.PHONY: all emulated sanitized test test-programs lint install clean $(PROGRAMS)
+.PHONY: all emulated sanitized test test-programs cuda-report lint install clean $(PROGRAMS)
 all: $(call programs,native,$(PROGRAMS))
 emulated: $(call programs,emulated,$(PROGRAMS))
 sanitized: $(call programs,sanitized,$(PROGRAMS))
@@ -175,6 +178,11 @@ test-programs: $(foreach k,$(KINDS),$(call programs,$k,$(TESTED))) \
 test: test-programs
 	TERCET_BUILD='$(BUILD)' TERCET_MPIEXEC='$(MPIEXEC)' TERCET_MPICC='$(MPICC)' \
 	  validate/on-loopback $(PYTHON) -m pytest $(addprefix validate/,$(PARTS)) $(TESTS)
+
+# PARTS narrows this too. An app's cuda/no_spills.txt names the kernels that must not spill.
+cuda-report: $(call objects,native,$(filter %.cu,$(foreach a,$(TESTED),$(call cuda_sources,$a))))
+	$(if $(NVCC),,$(error cuda-report needs nvcc))
+	@$(PYTHON) run/cuda_report.py $^ $(foreach a,$(TESTED),$(call files_of,$a,cuda/no_spills.txt))
 
 install: all
 	install -d '$(DESTDIR)$(PREFIX)/bin' '$(DESTDIR)$(PREFIX)/share/tercet'
