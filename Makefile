@@ -1,5 +1,11 @@
 # Targets: all (the default), emulated, sanitized, test, lint, cuda-report, bundle, install, clean;
 # lqcd, scf or md for one app. Site settings are in Makefile.inc; docs/building.md explains the rest.
+
+# A bundle is for another machine, so by default it is not built for this one's processor.
+ifeq ($(filter bundle,$(MAKECMDGOALS))-$(shell uname -m),bundle-x86_64)
+SIMD ?= x86-64-v3
+BUILD ?= build/portable
+endif
 include Makefile.inc
 
 VERSION := 0.1.0
@@ -164,7 +170,7 @@ tests = $(foreach a,$2,$(foreach s,$(call test_sources,$a),$($1_folder)/$(call t
 
 # ---- Targets
 
-.PHONY: all emulated sanitized test test-programs cuda-report lint install clean $(PROGRAMS)
+.PHONY: all emulated sanitized test test-programs cuda-report lint bundle install clean $(PROGRAMS)
 all: $(call programs,native,$(PROGRAMS))
 emulated: $(call programs,emulated,$(PROGRAMS))
 sanitized: $(call programs,sanitized,$(PROGRAMS))
@@ -183,6 +189,9 @@ test: test-programs
 cuda-report: $(call objects,native,$(filter %.cu,$(foreach a,$(TESTED),$(call cuda_sources,$a))))
 	$(if $(NVCC),,$(error cuda-report needs nvcc))
 	@$(PYTHON) run/cuda_report.py $^ $(foreach a,$(TESTED),$(call files_of,$a,cuda/no_spills.txt))
+
+bundle: $(call programs,native,$(PROGRAMS))
+	run/bundle '$(BUILD)/bundle' $(firstword $(MPIEXEC)) $^
 
 install: all
 	install -d '$(DESTDIR)$(PREFIX)/bin' '$(DESTDIR)$(PREFIX)/share/tercet'

@@ -1,0 +1,234 @@
+"""The parts of gpu-check. Each returns the runs that it made and the figures that they give."""
+
+from __future__ import annotations
+
+import gzip
+import os
+import shutil
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from gpu_runner import Job, Json, Runner
+
+NINE_MASSES = ["--action", "hisq", "--masses", "0.02,0.03,0.05,0.07,0.1,0.15,0.2,0.3,0.5"]
+CLOVER = ["--action", "clover", "--kappa", "0.12", "--csw", "1.769"]
+WATER = "3\n\nO 0 0 0.117\nH 0 0.757 -0.469\nH 0 -0.757 -0.469\n"
+CORES = len(os.sched_getaffinity(0))
+SHARE_FOR_CHECKS = 0.25  # of the time that is left, so that a hang does not cost the benchmarks
+
+
+class Skipped(Exception):
+    """The part needs something that is not at hand."""
+
+
+@dataclass
+class Parts:
+    runner: Runner
+    data: Path | None
+    small: bool
+    repeats: int
+    copy_bandwidth: float | None = None
+
+    # ---- Correctness
+
+    def cases(self) -> dict[str, Job]:
+        """Small runs that together launch every kind of kernel."""
+        water = self.runner.scratch / "water.xyz"
+        water.write_text(WATER)
+        configs = self.runner.programs.parent / "share" / "tercet"
+        lattice = "4,4,4,8" if self.small else "8,6,4,8"
+        field = ["--lattice", lattice, "--beta", 6, "--sweeps", 2, "--tolerance", 1e-8]
+        hisq = [*field, "--action", "hisq", "--masses", "0.3,0.6"]
+        photons = ["--generate-u1", "--charge", 0.5]
+        blocks = ["--solver", "gcr-dd", "--blocks", "1,1,1,2"]
+        heavy_clover = [*field, "--action", "clover", "--kappa", 0.08, "--csw", 1.5]
+        molecule = ["--molecule", water, "--gradient", "--basis"]
+        box = self.runner.scratch / "box.namd"
+        box.write_text(
+            "waterBox 20\ncutoff 6\nswitching on\nswitchdist 5\npairlistdist 7.5\nPME on\n"
+            "rigidBonds all\ntimestep 2\ntemperature 300\nseed 1\n"
+            "langevin on\nlangevinTemp 300\nlangevinDamping 5\n"
+            f"run {2 if self.small else 40}\n"
+        )
+        cases = {
+            "hisq": Job("lqcd", hisq),
+            "clover": Job("lqcd", heavy_clover),
+            "rhf": Job("scf", [*molecule, "STO-3G" if self.small else "6-31G*"]),
+            "dynamics": Job("md", [box]),
+        }
+        if not self.small:
+            cases |= {
+                "hisq blocks": Job("lqcd", [*hisq, *photons, *blocks]),
+                "clover blocks": Job("lqcd", [*heavy_clover, *photons, *blocks]),
+                "uhf": Job("scf", [*molecule, "def2-TZVP", "--charge", 1, "--multiplicity", 2]),
+                "ethanol": Job("scf", [configs / "scf" / "S.ini"]),
+                "pairs": Job("md", [configs / "md" / "S.namd"]),
+            }
+        return cases
+
+    def side_by_side(self, jobs: Iterable[Job]) -> list[Json]:
+        now = time.monotonic()
+        until = now + SHARE_FOR_CHECKS * (self.runner.deadline - now)
+        with ThreadPoolExecutor(min(max(CORES // 2, 1), 6)) as pool:
+            runs = list(pool.map(lambda job: self.runner.run(job, until), jobs))
+        for run in runs:
+            run["verification"] = run.pop("report", {}).get("verification")
+        return runs
+
+    def kernels(self) -> Json:
+        """Every case against the reference path: both precisions, two ranks, the tuned variants."""
+        cases, jobs = self.cases(), []
+        if self.find("apoa1.namd") and not self.small:  # the only case with bonded terms
+            jobs.append(Job("md", [*self.apoa1_arguments(), "--run", 0, "--verify"], threads=2))
+        for name, case in cases.items():
+            mixed = replace(case, arguments=[*case.arguments, "--verify"], threads=1)
+            double = replace(mixed, arguments=[*mixed.arguments, "--precision", "double"])
+            jobs += [mixed, replace(double, ranks=2)]
+            if name in ("hisq", "clover", "rhf", "dynamics") and not self.small:
+                for variant, ranks in (("0", 2), ("1", 1), ("2", 1), ("3", 1)):
+                    forced = {"TERCET_VARIANT": variant}
+                    jobs.append(replace(mixed, ranks=ranks, environment=forced))
+        runs = self.side_by_side(jobs)
+        for run in runs:
+            if run["status"] == "passed" and run["verification"]["verdict"] != "PASSED":
+                run.update(status="failed", reason="nothing was verified")
+        return {"runs": runs}
+
+    def sanitizer(self) -> Json:
+        cuda = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "bin")
+        tool = shutil.which("compute-sanitizer") or shutil.which("compute-sanitizer", path=cuda)
+        if not tool:
+            raise Skipped("compute-sanitizer was not found")
+        cases = self.cases()
+        checks = [("memcheck", name) for name in ("rhf", "dynamics", "hisq", "clover")]
+        checks += [("racecheck", "hisq"), ("racecheck", "dynamics")]
+        options = [
+            "--error-exitcode",
+            "9",
+            "--target-processes",
+            "all",
+            "--report-api-errors",
+            "no",
+        ]
+        return {
+            "runs": self.side_by_side(
+                replace(
+                    cases[name],
+                    threads=1,
+                    environment={"TERCET_VARIANT": "0"},
+                    tool=[tool, "--tool", kind, *options],
+                )
+                for kind, name in checks
+            )
+        }
+
+    # ---- Speed
+
+    def median_run(self, job: Job, cost: Callable[[Json], float], repeats: int = 0) -> Json:
+        """The run of median cost (of two, the lower), with the costs of all; or one that failed."""
+        runs = []
+        for _ in range(repeats or self.repeats):
+            runs.append(self.runner.run(job))
+            if runs[-1]["status"] != "passed":
+                return runs[-1]
+        costs = [cost(run["report"]) for run in runs]
+        median = sorted(costs)[(len(costs) - 1) // 2]
+        return runs[costs.index(median)] | {"median": median, "of_runs": costs}
+
+    def limits(self) -> Json:
+        """The GPU's copy bandwidth and peak FLOP/s."""
+        run = self.runner.run(Job("probe", ["--parts", "gpu"], threads=1))
+        figures = run["report"]["results"]["gpu"] if run["status"] == "passed" else {}
+        self.copy_bandwidth = figures.get("copy_gbyte_per_second")
+        return {"figures": figures, "runs": [run]}
+
+    def gauge_field(self) -> tuple[list[object], list[Json]]:
+        """The arguments that read the benchmarks' field, and any run that had to make it."""
+        path = self.runner.scratch / "gauge.milc"
+        lattice = "4,4,4,4" if self.small else "32,32,32,32"
+        arguments = ["--lattice", lattice, "--beta", 6, "--seed", 77, "--sweeps", 12]
+        making = Job("lqcd", [*arguments, "--save-gauge", path], backend="cpu")
+        return ["--gauge", path], [] if path.exists() else [self.runner.run(making)]
+
+    def stencils(self) -> Json:
+        field, runs = self.gauge_field()
+        figures: Json = {}
+        for name, action in (("hisq", NINE_MASSES), ("clover", CLOVER)):
+            runs.append(
+                self.runner.run(Job("lqcd", [*field, *action, "--benchmark", self.repeats]))
+            )
+            if runs[-1]["status"] != "passed":
+                continue
+            for form, hop in runs[-1]["report"]["results"]["benchmark"].items():
+                if isinstance(hop, dict):
+                    rate = figures[f"{name}_{form}_gbyte_per_second"] = hop["gbyte_per_second"]
+                    if self.copy_bandwidth:
+                        figures[f"{name}_{form}_share_of_copy"] = rate / self.copy_bandwidth
+        return {"figures": figures, "runs": runs}
+
+    def nine_masses(self) -> Json:
+        """The same solve on the GPU and on 8 cores, which must give the same correlators."""
+        field, runs = self.gauge_field()
+        job = Job("lqcd", [*field, *NINE_MASSES], threads=min(CORES, 8))
+        gpu = self.median_run(job, solve_seconds)
+        cpu = self.median_run(replace(job, backend="cpu"), solve_seconds, repeats=1)
+        figures = {"gpu_seconds": gpu.get("median"), "cpu_seconds": cpu.get("median")}
+        if gpu["status"] == cpu["status"] == "passed":
+            rows = zip(*(run["report"]["results"]["pion"] for run in (gpu, cpu)), strict=True)
+            error = max(
+                abs(a - b) / max(want) for got, want in rows for a, b in zip(got, want, strict=True)
+            )
+            figures |= {"speedup": cpu["median"] / gpu["median"], "correlator_difference": error}
+            if error > 1e-7:
+                gpu.update(status="failed", reason="the correlators differ from the CPU's")
+        return {"figures": figures, "runs": [*runs, gpu, cpu]}
+
+    def find(self, name: str) -> Path | None:
+        return min(self.data.rglob(name), default=None) if self.data else None
+
+    def input_file(self, name: str) -> Path:
+        path = self.find(name)
+        if not path:
+            raise Skipped(f"{name} is not in the folder of --data")
+        return path
+
+    def hartree_fock(self, name: str, arguments: list[object], repeats: int) -> Json:
+        job = Job("scf", ["--molecule", self.input_file(name), *arguments])
+        run = self.median_run(job, seconds_per_cycle, repeats)
+        if run["status"] != "passed":
+            return {"runs": [run]}
+        figures = {key: run["report"]["results"][key] for key in ("iterations", "total_energy")}
+        return {"figures": {"seconds_per_cycle": run["median"], **figures}, "runs": [run]}
+
+    def valinomycin(self) -> Json:
+        return self.hartree_fock("valinomycin.xyz", ["--basis", "6-31G"], self.repeats)
+
+    def protein(self) -> Json:
+        return self.hartree_fock("bpti_water.xyz", ["--basis", "STO-3G", "--charge", 6], 1)
+
+    def apoa1_arguments(self) -> list[object]:
+        """For a copy of the benchmark's folder, with any gzipped files unpacked."""
+        config, copy = self.input_file("apoa1.namd"), self.runner.scratch / "apoa1"
+        copy.mkdir(exist_ok=True)
+        for path in filter(Path.is_file, config.parent.iterdir()):
+            if path.suffix == ".gz":
+                (copy / path.stem).write_bytes(gzip.decompress(path.read_bytes()))
+            else:
+                shutil.copyfile(path, copy / path.name)
+        return [copy / config.name, "--outputName", "out"]
+
+    def apoa1(self) -> Json:
+        job = Job("md", self.apoa1_arguments())
+        run = self.median_run(job, lambda report: float(report["results"]["ms_per_step"]))
+        return {"figures": {"ms_per_step": run.get("median")}, "runs": [run]}
+
+
+def solve_seconds(report: Json) -> float:
+    return float(report["timings"]["solve"]["seconds"])
+
+
+def seconds_per_cycle(report: Json) -> float:
+    return float(report["timings"]["scf"]["seconds"] / report["results"]["iterations"])
