@@ -8,6 +8,7 @@ TIDY_MARKS := $(patsubst %,$(BUILD)/lint/%.ok,$(filter %.c %.cu %.cpp,$(LINT_FIL
 TIDY_BITS = $(if $(filter %_real.c %_real.cu,$<),-DTC_REAL_BITS=32)
 MPI_INCLUDES = $(patsubst -I%,-isystem %,$(filter -I%,$(shell $(MPICC) -show)))
 SCRIPTS = $(shell grep -rlsE '^.!/(usr/)?bin/(env )?(ba)?sh' .ci run validate)
+PYTHON_SCRIPTS = $(shell grep -lsE '^.!/usr/bin/env python' $(filter-out %.py,$(wildcard run/*)))
 TYPED_PYTHON = $(shell find * -name '*.py' ! -name 'test_*' ! -name conftest.py ! -path 'build/*')
 
 .PHONY: lint-format lint-scripts
@@ -18,9 +19,9 @@ lint-format:
 
 lint-scripts:
 	shellcheck -x $(SCRIPTS)
-	ruff check .
-	ruff format --check .
-	mypy $(TYPED_PYTHON)
+	ruff check . $(PYTHON_SCRIPTS)
+	ruff format --check . $(PYTHON_SCRIPTS)
+	mypy --scripts-are-modules $(TYPED_PYTHON) $(PYTHON_SCRIPTS)
 
 $(BUILD)/lint/%.ok: % .clang-tidy $(filter %.h %.cuh,$(LINT_FILES)) \
                     | $(foreach a,$(PARTS),$(GENERATED_HEADERS_$a))
