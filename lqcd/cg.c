@@ -114,8 +114,10 @@ static void take_step(iteration *it)
     }
     backend->counts.iterations++;
     backend->counts.in_single += it->precision == LQ_SINGLE;
-    if (++it->position == LQ_BATCH_STEPS)
+    if (++it->position == LQ_BATCH_STEPS) {
         flush(it);
+        lq_offer(&it->cg->resumption);
+    }
 }
 
 /* Put b - (sigma - D^2) x of the first system, in double, in the place of the iterated residual.
@@ -221,10 +223,12 @@ void lq_cg_run(lq_cg *cg, lq_system systems[], int n_systems, bool mixed)
     }
 }
 
-lq_cg lq_cg_open(lq_backend *backend, lq_field source, const double source_norm2[LQ_COLUMNS],
-                 double tolerance, long last_iteration)
+lq_cg lq_cg_open(const lq_equation *equation, lq_field source,
+                 const double source_norm2[LQ_COLUMNS])
 {
-    lq_cg cg = {backend, source, .tolerance = tolerance, .last_iteration = last_iteration};
+    lq_backend *backend = equation->backend;
+    lq_cg cg = {backend, source, .tolerance = equation->tolerance,
+                .last_iteration = equation->last_iteration, .resumption = equation->resumption};
     for (lq_precision p = LQ_DOUBLE; p <= lq_lowest_precision(backend); p++) {
         lq_krylov *v = &cg.vectors[p];
         for (size_t i = 0; i < TC_COUNT(v->r); i++)

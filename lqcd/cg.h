@@ -2,6 +2,7 @@
 #ifndef LQ_CG_H
 #define LQ_CG_H
 
+#include "lqcd/equation.h"
 #include "lqcd/shifts.h"
 
 /* The vectors of the iteration, in one precision. */
@@ -15,12 +16,13 @@ typedef struct {
     double source_norm2[LQ_COLUMNS];
     double tolerance;
     long last_iteration; /* the back end's count at which to give up */
+    lq_resumption resumption;
     lq_krylov vectors[LQ_N_PRECISIONS];
 } lq_cg;
 
 /* `source` is a double field that must last until lq_cg_close(). All calls are collective. */
-lq_cg lq_cg_open(lq_backend *backend, lq_field source, const double source_norm2[LQ_COLUMNS],
-                 double tolerance, long last_iteration);
+lq_cg lq_cg_open(const lq_equation *equation, lq_field source,
+                 const double source_norm2[LQ_COLUMNS]);
 void lq_cg_close(lq_cg *cg);
 
 /* Iterate until the true residual of the first system meets the tolerance, stops falling, or the

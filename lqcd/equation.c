@@ -74,6 +74,14 @@ static void add_correction(lq_correction job, level at, lq_field x, lq_field r, 
     backend->ops->free_field(backend, job.r);
 }
 
+static void find_residual(const lq_equation *equation, lq_field r, double r2[LQ_COLUMNS],
+                          lq_field x, lq_field b)
+{
+    lq_apply(equation, r, -1, x, lq_times(1, b));
+    lq_global_norms(equation->backend, r, r2);
+    equation->backend->counts.reliable_updates++;
+}
+
 double lq_refine(const lq_equation *equation, lq_field x, lq_field b, lq_corrector *correct,
                  const void *settings)
 {
@@ -83,18 +91,19 @@ double lq_refine(const lq_equation *equation, lq_field x, lq_field b, lq_correct
     lq_global_norms(backend, b, b2);
     for (int c = 0; c < LQ_COLUMNS; c++)
         r2[c] = b2[c];
+    if (equation->resumption.resumed)
+        find_residual(equation, r, r2, x, b);
     double residual = lq_relative_residual(r2, b2), best = residual;
     level at = backend->mixed ? COMPRESSED : DOUBLE;
-    lq_field from = b;
+    lq_field from = equation->resumption.resumed ? r : b;
     for (int stalls = 0; stalls < MAX_STALLS && residual > equation->tolerance &&
                          backend->counts.iterations < equation->last_iteration;
          from = r) {
         const double goal = next_goal(residual, equation->tolerance, at), before = residual;
         add_correction((lq_correction){equation, .goal = goal, .residual = residual}, at, x, from,
                        r2, correct, settings);
-        lq_apply(equation, r, -1, x, lq_times(1, b));
-        lq_global_norms(backend, r, r2);
-        backend->counts.reliable_updates++;
+        lq_offer(&equation->resumption);
+        find_residual(equation, r, r2, x, b);
         residual = lq_relative_residual(r2, b2);
         if (at == DOUBLE)
             stalls = residual < best / 2 ? 0 : stalls + 1;

@@ -5,11 +5,25 @@
 
 #include "lqcd/backend.h"
 
+/* Solvers call offer(context) whenever their solutions are ones that they could go on from. */
+typedef struct {
+    void (*offer)(void *context); /* may be NULL */
+    void *context;
+    bool resumed; /* the solutions start as they once were at such a call, and not as zeros */
+} lq_resumption;
+
+static inline void lq_offer(const lq_resumption *resumption)
+{
+    if (resumption->offer)
+        resumption->offer(resumption->context);
+}
+
 typedef struct {
     lq_backend *backend;
     double mass; /* of staggered quarks */
     double tolerance;
     long last_iteration; /* the back end's count at which to give up */
+    lq_resumption resumption;
 } lq_equation;
 
 /* out = weight M in + add, on both parities, with one halo exchange. */
@@ -34,7 +48,7 @@ typedef bool lq_corrector(const lq_correction *correction, const void *settings)
  * on. */
 bool lq_correction_step(const lq_correction *correction, double fall);
 
-/* Improve x, a double field of zeros, until its true residual meets the tolerance, stops falling,
+/* Improve x, a double field, until its true residual meets the tolerance, stops falling,
  * or the iterations run out, and return that residual. Each correction starts from the true
  * residual. */
 double lq_refine(const lq_equation *equation, lq_field x, lq_field b, lq_corrector *correct,

@@ -40,20 +40,27 @@ static void polish(lq_cg *cg, lq_system *system, bool residual_known)
         lq_cg_run(cg, system, 1, false);
 }
 
-/* One multi-mass pass, then single-mass passes for those that it left short of the tolerance. */
+static bool is_zero(lq_backend *backend, lq_field field, double norm2[LQ_COLUMNS])
+{
+    lq_global_norms(backend, field, norm2);
+    return norm2[0] + norm2[1] + norm2[2] == 0;
+}
+
+/* One multi-mass pass, then single-mass passes for those that it left short of the tolerance. The
+ * former can only start from zero, so an interrupted one is not taken up again. */
 static void solve_parity(const lq_equation *equation, shifts *s, lq_field b, const lq_field y[])
 {
     lq_backend *backend = equation->backend;
-    double b2[LQ_COLUMNS];
-    lq_global_norms(backend, b, b2);
-    if (b2[0] + b2[1] + b2[2] == 0)
+    double b2[LQ_COLUMNS], y2[LQ_COLUMNS];
+    if (is_zero(backend, b, b2))
         return;
     for (int i = 0; i < s->count; i++) {
         s->systems[i].x = lq_half(backend, y[s->first_mass[i]], b.parity);
         s->systems[i].p = backend->ops->new_field(backend, b.parity, LQ_DOUBLE);
     }
-    lq_cg cg = lq_cg_open(backend, b, b2, equation->tolerance, equation->last_iteration);
-    lq_cg_run(&cg, s->systems, s->count, backend->mixed);
+    lq_cg cg = lq_cg_open(equation, b, b2);
+    const bool fresh = !equation->resumption.resumed || is_zero(backend, s->systems[0].x, y2);
+    lq_cg_run(&cg, s->systems, fresh ? s->count : 1, backend->mixed);
     const long shared_iterations = backend->counts.iterations;
     for (int i = 0; i < s->count; i++) {
         polish(&cg, &s->systems[i], i == 0);

@@ -26,9 +26,22 @@ static double solve_by_gcr(const lq_equation *equation, const lq_gcr *gcr, lq_fi
         return residual;
     tc_warn("gcr-dd stalls at the residual %.1e, so the plain solver takes over", residual);
     backend->ops->combine(backend, x, lq_nothing, lq_nothing, LQ_NO_SUM);
-    solve_plainly(equation, 1, &equation->mass, b, &x, &residual);
+    lq_equation plain = *equation;
+    plain.resumption = (lq_resumption){0}; /* GCR could not go on from its state */
+    solve_plainly(&plain, 1, &equation->mass, b, &x, &residual);
     backend->counts.polishing = polishing + backend->counts.iterations - before;
     return residual;
+}
+
+typedef struct {
+    const lq_keeper *keeper;
+    const lq_quarks *quarks;
+} offering;
+
+static void offer(void *context)
+{
+    const offering *to = context;
+    to->keeper->offer(to->keeper->context, to->quarks);
 }
 
 lq_quarks lq_quarks_solve(lq_backend *backend, const lq_problem *problem, const lq_matrix source[])
@@ -40,9 +53,14 @@ lq_quarks lq_quarks_solve(lq_backend *backend, const lq_problem *problem, const 
         quarks.propagators[i] = ops->new_field(backend, LQ_BOTH, LQ_DOUBLE);
     const lq_field b = ops->new_field(backend, LQ_BOTH, LQ_DOUBLE);
     ops->put(backend, b, source);
+    const lq_keeper *keeper = &problem->keeper;
+    if (keeper->restore)
+        keeper->restore(keeper->context, &quarks);
 
     lq_equation equation = {backend, .tolerance = problem->tolerance,
-                            .last_iteration = backend->counts.iterations + problem->max_iterations};
+                            .last_iteration = backend->counts.iterations + problem->max_iterations,
+                            .resumption = {keeper->offer ? offer : NULL,
+                                           &(offering){keeper, &quarks}, keeper->restore != NULL}};
     if (problem->gcr_basis) {
         lq_gcr gcr = {problem->gcr_basis, lq_schwarz_open(backend, problem->block_sweeps)};
         for (int i = 0; i < n; i++) {

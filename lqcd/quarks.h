@@ -6,20 +6,29 @@
 #include "lqcd/backend.h"
 
 typedef struct {
-    int n_masses;         /* 1 for Wilson quarks */
-    const double *masses; /* staggered quarks: positive, in any order; they may repeat */
-    double tolerance;
-    long max_iterations;
-    long gcr_basis, block_sweeps; /* 0 for the plain solver: multi-mass CG or BiCGstab */
-} lq_problem;
-
-typedef struct {
     lq_backend *backend;
     int n_masses;
     lq_field *propagators; /* of each mass, in double */
     double *residuals;     /* likewise: |b - M G| / |b| in double, of the worst column */
     bool out_of_iterations;
 } lq_quarks;
+
+/* What checkpoints do with a solve. Its state is the fields `propagators`, although they are no
+ * propagators yet; any back end, precision and rank grid can go on from them. */
+typedef struct {
+    void (*offer)(void *context, const lq_quarks *unfinished); /* called now and then, or NULL */
+    void (*restore)(void *context, const lq_quarks *empty);    /* NULL starts from zero */
+    void *context;
+} lq_keeper;
+
+typedef struct {
+    int n_masses;         /* 1 for Wilson quarks */
+    const double *masses; /* staggered quarks: positive, in any order; they may repeat */
+    double tolerance;
+    long max_iterations;
+    long gcr_basis, block_sweeps; /* 0 for the plain solver: multi-mass CG or BiCGstab */
+    lq_keeper keeper;
+} lq_problem;
 
 /* The work is added to the back end's counts. */
 lq_quarks lq_quarks_solve(lq_backend *backend, const lq_problem *problem, const lq_matrix source[]);

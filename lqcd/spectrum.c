@@ -102,7 +102,7 @@ static void solve_source(const pass *p, const group *masses, int spin)
                                 settings->tolerance,
                                 settings->max_iterations,
                                 settings->solver == LQ_GCR_DD ? settings->gcr_basis : 0,
-                                settings->block_sweeps};
+                                .block_sweeps = settings->block_sweeps};
     lq_matrix *source =
         lq_source_make(backend->lattice, &settings->source, lq_spins(&backend->action), spin);
     tc_timer_start("solve");

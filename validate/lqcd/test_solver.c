@@ -90,6 +90,52 @@ TEST(solves_tiny_and_zero_sources)
     lq_gauge_destroy(gauge);
 }
 
+/* The state of a solve at its second offer. */
+typedef struct {
+    int n_offers;
+    lq_matrix *fields[TC_COUNT(masses)];
+} snapshot;
+
+static void keep_second(void *context, const lq_quarks *quarks)
+{
+    snapshot *kept = context;
+    if (++kept->n_offers != 2)
+        return;
+    for (int i = 0; i < quarks->n_masses; i++) {
+        kept->fields[i] = TC_NEW(lq_matrix, field_size(quarks->backend));
+        quarks->backend->ops->get(quarks->backend, quarks->propagators[i], kept->fields[i]);
+    }
+}
+
+static void restore_second(void *context, const lq_quarks *quarks)
+{
+    const snapshot *kept = context;
+    for (int i = 0; i < quarks->n_masses; i++) {
+        quarks->backend->ops->put(quarks->backend, quarks->propagators[i], kept->fields[i]);
+        free(kept->fields[i]);
+    }
+}
+
+TEST(goes_on_from_an_unfinished_solve)
+{
+    lq_gauge *gauge = random_gauge(extent, 0.4);
+    const lq_action actions[] = {lq_hisq(0), lq_clover(0.11, 1, 1)};
+    for (size_t i = 0; i < TC_COUNT(actions); i++) {
+        lq_backend *backend =
+            lq_backend_create(TC_BACKEND_CPU, TC_PRECISION_MIXED, gauge, &actions[i], NULL);
+        lq_problem problem = problem_of(backend);
+        snapshot kept = {0};
+        problem.keeper = (lq_keeper){keep_second, NULL, &kept};
+        check_solution(backend, &problem, (double[]){1, 1, 1});
+        const long whole = backend->counts.iterations;
+        problem.keeper = (lq_keeper){NULL, restore_second, &kept};
+        check_solution(backend, &problem, (double[]){1, 1, 1});
+        assert_true(!actions[i].wilson || backend->counts.iterations - whole < whole / 2);
+        backend->ops->destroy(backend);
+    }
+    lq_gauge_destroy(gauge);
+}
+
 static const lq_operations *sound_operations;
 static int n_breakdowns;
 
@@ -167,5 +213,6 @@ TEST(verification_finds_planted_errors)
 }
 
 TEST_MAIN(cmocka_unit_test(solves_tiny_and_zero_sources),
+          cmocka_unit_test(goes_on_from_an_unfinished_solve),
           cmocka_unit_test(bicgstab_restarts_after_a_breakdown),
           cmocka_unit_test(verification_finds_planted_errors))
