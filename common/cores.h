@@ -1,15 +1,30 @@
-/* cores.h: which cores belong to this rank. For the thread pool. */
+/* cores.h: how the ranks of a node divide its cores. Nothing here communicates or binds, so it
+ * works on any hwloc topology. A core is what the system numbers: a hardware thread. */
 #ifndef TC_CORES_H
 #define TC_CORES_H
 
+#include <hwloc.h>
 #include <sched.h>
+#include <stdbool.h>
 
-/* The ranks of a node that have the same affinity mask divide it among themselves. Writes this
- * rank's cores and returns their number, which is 0 for some if there are more ranks than cores.
- * Collective. */
-int tc_cores_of_rank(int cores[CPU_SETSIZE]);
+/* What a rank may run on, and the cores near its GPUs, if it has any. */
+typedef struct {
+    cpu_set_t allowed, near;
+} tc_core_claim;
 
-/* Bind the calling thread to these cores. */
-void tc_cores_bind(const int cores[], int count);
+/* Add the cores near a PCI device to `near`; all of them if the topology lacks the device. */
+void tc_cores_near(hwloc_topology_t topology, const char *pci_bus_id, cpu_set_t *near);
+
+/* Ranks with the same allowed cores divide them: the near ones if that leaves none of those ranks
+ * without, else all. Shares follow the topology and keep a physical core's threads together.
+ * Writes the cores of `rank` and returns their number, which is 0 for some if there are too few. */
+int tc_cores_divide(hwloc_topology_t topology, const tc_core_claim claims[], int n_ranks, int rank,
+                    int cores[CPU_SETSIZE]);
+
+/* The threads that run on the cores of `rank`, if each rank's spread evenly over its own. */
+double tc_cores_load(const cpu_set_t runs_on[], const int threads[], int n_ranks, int rank);
+
+/* A new string such as "0-3,8". */
+char *tc_cores_text(const cpu_set_t *cores);
 
 #endif

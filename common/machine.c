@@ -2,7 +2,9 @@
 
 #include "common/device.h"
 #include "common/fail.h"
+#include "common/gpu_mpi.h"
 #include "common/memory.h"
+#include "common/placement.h"
 #include "common/pool.h"
 #include "common/ranks.h"
 #include "common/report.h"
@@ -12,30 +14,11 @@
 #include <mpi.h>
 #include <string.h>
 
-/* The ranks of a node take its GPUs in turn, and share them if there are too few.
- * Returns NULL, or why this rank has no usable one. */
-static const char *claim_gpus(tc_run *run)
-{
-    const char *fault;
-    const int n_visible = tc_device_count(&fault);
-    if (n_visible == 0)
-        return fault;
-    const int most = run->program->drives_many_gpus ? TC_MAX_RANK_GPUS : 1;
-    for (int gpu = tc_node_rank() % n_visible; gpu < n_visible && run->n_gpus < most;
-         gpu += tc_node_rank_count()) {
-        if ((fault = tc_device_try(gpu)))
-            return fault;
-        run->gpus[run->n_gpus++] = gpu;
-    }
-    tc_device_select(run->gpus[0]);
-    return NULL;
-}
-
 char *tc_machine_choose_backend(tc_run *run)
 {
     if (run->backend == TC_BACKEND_CPU || run->backend == TC_BACKEND_REFERENCE)
         return tc_format("asked for");
-    const char *fault = claim_gpus(run);
+    const char *fault = tc_placement_take_gpus(run);
     if (run->backend == TC_BACKEND_CUDA) {
         tc_fail_if_any(fault, TC_EXIT_BAD_INPUT,
                        "the cuda back end has no usable GPU: %s; use --backend cpu or auto", fault);
@@ -48,7 +31,6 @@ char *tc_machine_choose_backend(tc_run *run)
         return tc_format("auto found a GPU for every rank");
     }
     run->backend = TC_BACKEND_CPU;
-    run->n_gpus = 0;
     char *why = tc_ranks_share_text(fault, without_gpu);
     char *reason = tc_format("auto fell back to the CPU: no usable GPU (%s)", why);
     free(why);
@@ -80,7 +62,10 @@ json_t *tc_machine_json(const tc_run *run, const char *backend_reason)
         char *gpu = tc_device_describe();
         json_object_set_new(machine, "gpu", tc_json_text(gpu));
         json_object_set_new(machine, "gpus_per_rank", json_integer(run->n_gpus));
+        json_object_set_new(machine, "gpu_aware_mpi",
+                            json_string(tc_gpu_mpi_choose(run->gpu_aware_mpi)));
         free(gpu);
     }
+    tc_placement_describe(machine);
     return machine;
 }

@@ -1,10 +1,11 @@
 #include "common/pool.h"
 
-#include "common/cores.h"
 #include "common/fail.h"
 #include "common/memory.h"
+#include "common/placement.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <string.h>
 
@@ -66,11 +67,20 @@ void tc_pool_barrier(void)
             sched_yield();
 }
 
+static void bind_to(const int cores[], int count)
+{
+    cpu_set_t mask;
+    CPU_ZERO(&mask);
+    for (int i = 0; i < count; i++)
+        CPU_SET(cores[i], &mask);
+    sched_setaffinity(0, sizeof mask, &mask);
+}
+
 static void *serve(void *argument)
 {
     const worker *self = argument;
     if (pool.pinned)
-        tc_cores_bind(&pool.cores[self->number], 1);
+        bind_to(&pool.cores[self->number], 1);
     for (tc_pool_barrier(); pool.task; tc_pool_barrier()) {
         pool.task(pool.context, self->number);
         tc_pool_barrier();
@@ -80,12 +90,12 @@ static void *serve(void *argument)
 
 void tc_pool_start(int n_threads)
 {
-    const int n_cores = tc_cores_of_rank(pool.cores);
+    const int n_cores = tc_placement_take_cores(pool.cores);
     pool.size = n_threads ? n_threads : TC_MAX(n_cores, 1);
     pool.pinned = pool.size == n_cores;
     /* The main thread keeps the whole share, which the threads that libraries start inherit. */
-    if (pool.pinned)
-        tc_cores_bind(pool.cores, n_cores);
+    if (pool.size <= n_cores)
+        bind_to(pool.cores, n_cores);
 
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);

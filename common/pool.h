@@ -8,8 +8,8 @@
 
 TC_BEGIN_DECLARATIONS
 
-/* n_threads = 0 takes this rank's share of the cores that it may run on. Threads are pinned if they
- * fill that share exactly. Collective. */
+/* n_threads = 0 takes this rank's share of the cores that it may run on. Threads that fit that
+ * share stay within it, and are pinned if they fill it. Collective. */
 void tc_pool_start(int n_threads);
 void tc_pool_stop(void);
 int tc_pool_size(void);

@@ -1,5 +1,6 @@
 #include "common/report.h"
 
+#include "common/counts.h"
 #include "common/memory.h"
 #include "common/paths.h"
 #include "common/progress.h"
@@ -154,6 +155,21 @@ bool tc_report_check(const char *name, double error, double tolerance)
     return passed;
 }
 
+static void print_placement(const json_t *machine)
+{
+    size_t i, k;
+    json_t *item, *gpu;
+    json_array_foreach (json_object_get(machine, "placement"), i, item) {
+        print("rank[%zu] = host %s, cores %s", i, json_string_value(json_object_get(item, "host")),
+              json_string_value(json_object_get(item, "cores")));
+        json_array_foreach (json_object_get(item, "gpus"), k, gpu)
+            print(", %s", json_string_value(gpu));
+        print("\n");
+    }
+    json_array_foreach (json_object_get(machine, "placement_warnings"), i, item)
+        tc_say("placement_warning[%zu] = %s", i, json_string_value(item));
+}
+
 void tc_report_open(const char *program, json_t *settings, json_t *machine)
 {
     document = json_pack("{si ss ss so so s{} s{s[]}}", "schema_version", SCHEMA_VERSION, "program",
@@ -168,6 +184,7 @@ void tc_report_open(const char *program, json_t *settings, json_t *machine)
         else if (json_is_integer(value))
             tc_say("%s = %d", key, (int)json_integer_value(value));
     }
+    print_placement(machine);
     print_text("precision", json_object_get(settings, "precision"));
 }
 
@@ -201,11 +218,24 @@ static void print_timings(json_t *timings)
     }
 }
 
+static void print_traffic(json_t *counts)
+{
+    double messages = 0, bytes = 0, seconds = 0;
+    json_unpack(counts, "{s{s{sF} s{sF} sF}}", "run", "messages", "total", &messages, "bytes",
+                "total", &bytes, "mpi_seconds", &seconds);
+    if (tc_rank_count() > 1)
+        tc_say("time.mpi = %.4f s\nmessages = %.0f\nmessage_bytes = %.0f", seconds, messages,
+               bytes);
+}
+
 bool tc_report_close(const char *json_path, const char *failure)
 {
     json_t *timings = tc_timers_json();
     print_timings(timings);
     json_object_set_new(document, "timings", timings);
+    json_t *counts = tc_counts_json();
+    print_traffic(counts);
+    json_object_set_new(document, "counts", counts);
 
     double n_failed = n_failed_checks;
     tc_ranks_max(&n_failed, 1);

@@ -1,8 +1,10 @@
 #include "common/run.h"
 
 #include "common/checkpoint.h"
+#include "common/energy.h"
 #include "common/expected.h"
 #include "common/fail.h"
+#include "common/launcher.h"
 #include "common/machine.h"
 #include "common/memory.h"
 #include "common/paths.h"
@@ -26,6 +28,9 @@ static const tc_option SHARED_OPTIONS[] = {
     {.name = "threads", .type = TC_OPT_INTEGER, .offset = offsetof(tc_run, threads),
      .min = 1, .max = 1024, .same_results = true,
      .help = "threads per rank; by default its share of the cores that it may run on"},
+    {.name = "gpu-aware-mpi", .type = TC_OPT_CHOICE, .offset = offsetof(tc_run, gpu_aware_mpi),
+     .choices = "auto|on|off", .fallback = "auto", .same_results = true,
+     .help = "hand GPU memory to MPI; auto does if the library says that it can"},
     {.name = "verify", .type = TC_OPT_SWITCH, .offset = offsetof(tc_run, verify),
      .fallback = "off", .same_results = true,
      .help = "recompute with the reference path and compare; a mismatch gives exit status 1"},
@@ -99,6 +104,7 @@ tc_run *tc_run_open(const tc_program *program, void *fields, int argc, char **ar
         release(run);
         exit(TC_EXIT_DONE);
     }
+    tc_launcher_check();
     run->config = tc_options_read_flags(run->options, argc, argv, program->other_flag);
     if (run->checkpoint)
         tc_checkpoint_catch_signals();
@@ -115,6 +121,7 @@ void tc_run_start(tc_run *run)
     tc_pool_start((int)run->threads);
     tc_report_open(run->program->name, tc_options_json(run->options), tc_machine_json(run, reason));
     free(reason);
+    tc_energy_start(run);
 }
 
 tc_store *tc_run_create_output(const tc_run *run)
@@ -141,6 +148,7 @@ static bool close_report(const tc_run *run, const char *failure)
 {
     tc_timer_stop("total");
     tc_checkpoint_stop();
+    tc_energy_report();
     return tc_report_close(run->json, failure);
 }
 

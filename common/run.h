@@ -36,6 +36,7 @@ typedef struct {
 
     tc_backend backend; /* never auto after tc_run_start() */
     tc_precision precision;
+    int gpu_aware_mpi; /* a tc_gpu_mpi */
     long threads;
     bool verify;
     char *json, *output, *expected;

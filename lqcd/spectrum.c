@@ -1,5 +1,6 @@
 #include "lqcd/spectrum.h"
 
+#include "common/counts.h"
 #include "common/memory.h"
 #include "common/progress.h"
 #include "common/timers.h"
@@ -106,8 +107,10 @@ static void solve_source(const pass *p, const group *masses, int spin)
     lq_matrix *source =
         lq_source_make(backend->lattice, &settings->source, lq_spins(&backend->action), spin);
     tc_timer_start("solve");
+    tc_timed_part_begin();
     lq_quarks quarks = lq_quarks_solve(backend, &problem, source);
     lq_backend_settle(backend, "solve");
+    tc_timed_part_end();
     tc_timer_stop("solve");
 
     p->spectrum->out_of_iterations |= quarks.out_of_iterations;
