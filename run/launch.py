@@ -1,0 +1,193 @@
+"""Start Tercet's programs as the site file says: here, inside a Slurm job, or as a new job."""
+
+from __future__ import annotations
+
+import functools
+import json
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parent.parent
+APPS = ("lqcd", "scf", "md")
+
+
+class LaunchError(Exception):
+    """A fault in what was asked for or in the site file; its text is for the user."""
+
+
+@dataclass(frozen=True)
+class Site:
+    launcher: list[str]
+    mpiexec: list[str]
+    bin: Path
+    cores_per_node: int
+    cores_per_gpu_node: int
+    gpus_per_node: int
+
+
+@dataclass(frozen=True)
+class Shape:
+    """The ranks of a run or job. With `gpu`, each has one."""
+
+    ranks: int = 1
+    threads: int | None = None  # per rank; by default its share of the cores
+    gpu: bool = False
+    nodes: int | None = None  # by default as few as hold the ranks
+    node: str | None = None  # inside a job: run on this one
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: int
+    report: dict[str, Any]  # empty if the program wrote none
+    output: str
+
+
+@functools.cache
+def site() -> Site:
+    values = '"$MPIEXEC" "$BIN" "$CORES_PER_NODE" "$CORES_PER_GPU_NODE" "$GPUS_PER_NODE"'
+    script = f'source "$1" >&2 && printf "%s\\0" {values} "${{LAUNCHER[@]}}"'
+    command = ["bash", "-c", script, "site", str(ROOT / "run/slurm/job.sh")]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    try:
+        mpiexec, folder, cores, gpu_cores, gpus, *launcher = done.stdout.split("\0")[:-1]
+        counts = int(cores), int(gpu_cores), int(gpus)
+    except ValueError as error:
+        raise LaunchError(f"cannot read the site file: {done.stderr.strip() or error}") from None
+    return Site(shlex.split(" ".join(launcher)), shlex.split(mpiexec), Path(folder), *counts)
+
+
+def in_job() -> bool:
+    return "SLURM_JOB_ID" in os.environ
+
+
+def job_nodes() -> list[str]:
+    """The nodes of the job that this runs in."""
+    command = ["scontrol", "show", "hostnames", os.environ["SLURM_JOB_NODELIST"]]
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
+
+
+def program(app: str) -> Path:
+    path = site().bin / f"tercet-{app}"
+    if not os.access(path, os.X_OK):
+        raise LaunchError(f"there is no {path}; run make, or set BIN in the site file")
+    return path
+
+
+def case(app: str, name: str) -> Path:
+    """A named case such as S, or any file."""
+    named = ROOT / "configs" / app / f"{name}.{'namd' if app == 'md' else 'ini'}"
+    path = Path(name) if Path(name).is_file() else named
+    if not path.is_file():
+        raise LaunchError(f"'{name}' is neither a file nor a case in configs/{app}")
+    return path.resolve()
+
+
+def node_count(shape: Shape) -> int:
+    cores = site().cores_per_node
+    ranks_per_node = site().gpus_per_node if shape.gpu else cores // (shape.threads or 1)
+    return shape.nodes or -(-shape.ranks // max(ranks_per_node, 1))
+
+
+def cores_per_rank(shape: Shape) -> int:
+    if shape.gpu:
+        return shape.threads or max(site().cores_per_gpu_node // max(site().gpus_per_node, 1), 1)
+    return shape.threads or max(site().cores_per_node // -(-shape.ranks // node_count(shape)), 1)
+
+
+def launcher(shape: Shape) -> list[str]:
+    """The words that go before a command."""
+    ranks = ["-n", str(shape.ranks)]
+    if not in_job():
+        return [*site().mpiexec, *ranks]
+    if not site().launcher[0].endswith("srun"):
+        return [*site().launcher, *ranks, *(["-host", shape.node] if shape.node else [])]
+    options = [f"--nodelist={shape.node}", "--nodes=1"] if shape.node else []
+    options = options or [f"--nodes={node_count(shape)}"]
+    options += ["--kill-on-bad-exit=1", f"--cpus-per-task={cores_per_rank(shape)}"]
+    options += ["--gpu-bind=none", "--cpu-bind=none"] if shape.gpu else []
+    return [*site().launcher, *ranks, *options]
+
+
+def launch(
+    command: Sequence[object],
+    shape: Shape,
+    env: Mapping[str, str] | None = None,
+    timeout: float | None = None,
+) -> subprocess.CompletedProcess[str]:
+    """Run a command on these ranks and wait. `stdout` has standard error too. After `timeout`
+    seconds the launcher is told to end its ranks, and the status is 124."""
+    words = [*launcher(shape), *map(str, command)]
+    environment = {**os.environ, **(env or {})}
+    if in_job():  # srun would take the job's layout for this step's
+        environment.pop("SLURM_NTASKS_PER_NODE", None)
+    try:
+        process = subprocess.Popen(
+            words,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+        )
+    except OSError as error:
+        raise LaunchError(f"cannot start {words[0]}: {error.strerror}; see the site file") from None
+    try:
+        output, status = process.communicate(timeout=timeout)[0], process.returncode
+    except subprocess.TimeoutExpired:
+        process.terminate()
+        output, status = f"{process.communicate()[0]}no end after {timeout:g} s\n", 124
+    return subprocess.CompletedProcess(words, status, output)
+
+
+def run_app(
+    app: str,
+    arguments: Sequence[object],
+    shape: Shape,
+    env: Mapping[str, str] | None = None,
+    timeout: float | None = None,
+) -> Outcome:
+    """Run tercet-APP and read its report. The arguments choose the back end."""
+    threads = ["--threads", shape.threads] if shape.threads else []
+    # In a job, rank 0 may be on a node with another /tmp.
+    with tempfile.TemporaryDirectory(prefix=".tercet-", dir="." if in_job() else None) as folder:
+        report = Path(folder, "report.json").resolve()
+        done = launch([program(app), *threads, *arguments, "--json", report], shape, env, timeout)
+        written = json.loads(report.read_text()) if report.exists() else {}
+    return Outcome(done.returncode, written, done.stdout)
+
+
+def submit(
+    command: Sequence[object],
+    shape: Shape,
+    minutes: int,
+    log: Path,
+    wait: bool = True,
+    options: Sequence[str] = (),
+) -> tuple[str, int]:
+    """Run a command once, in a new job that has room for `shape`; it starts ranks with launch().
+    `options` are more for sbatch. Returns the job's id and, if it waits, its exit status."""
+    nodes = node_count(shape)
+    request = [f"--nodes={nodes}", f"--ntasks={shape.ranks}", f"--time={minutes}", "--parsable"]
+    request += [f"--cpus-per-task={cores_per_rank(shape)}"]
+    request += [f"--gpus-per-node={-(-shape.ranks // nodes)}"] if shape.gpu else []
+    request += [f"--output={str(log).replace('%', '%%')}", *(["--wait"] if wait else []), *options]
+    words = [ROOT / "run/submit", "command", "gpu" if shape.gpu else "cpu", *request, "--"]
+    with subprocess.Popen(
+        [*map(str, [*words, *command])], stdout=subprocess.PIPE, text=True
+    ) as process:
+        assert process.stdout
+        job = process.stdout.readline().strip().split(";")[0]
+        if job:
+            print(f"Submitted job {job}; its log is {log}", file=sys.stderr, flush=True)
+    if not job:
+        raise LaunchError("the job was not submitted; see the message above, and the site file")
+    return job, process.returncode

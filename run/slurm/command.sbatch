@@ -1,0 +1,7 @@
+#!/usr/bin/env bash
+# Run the arguments once, inside a job, for run/validate and run/scaling. They start the ranks.
+#SBATCH --job-name=tercet
+# shellcheck source=run/slurm/job.sh
+source "$TERCET_ROOT/run/slurm/job.sh"
+load_modules
+exec "$@"

@@ -1,0 +1,25 @@
+#!/usr/bin/env bash
+# tercet-scf on GPU nodes:    run/submit scf gpu --nodes=2 -- configs/scf/A.ini
+# A rank drives all the GPUs that fall to it, so --ntasks-per-node=1 works too. To see the load
+# balance of a job first: tercet-scf CASE.ini --plan-ranks N
+#SBATCH --job-name=tercet-scf
+#SBATCH --nodes=1
+#SBATCH --time=1:00:00
+#
+# run/submit replaces these by the site file's, and adds its account and partition.
+#SBATCH --ntasks-per-node=4
+#SBATCH --cpus-per-task=16
+# By node, not by task: GPUs that are bound to tasks cannot reach each other's memory.
+#SBATCH --gpus-per-node=4
+#
+# Two minutes before the end the ranks are told to write a checkpoint. The job then returns to the
+# queue, continues from there, and adds to the same log.
+#SBATCH --signal=USR1@120
+#SBATCH --requeue
+#SBATCH --open-mode=append
+#SBATCH --output=%x-%j.log
+
+# Slurm runs a copy of this file. With plain sbatch, submit from the project's root.
+# shellcheck source=run/slurm/job.sh
+source "${TERCET_ROOT:-$SLURM_SUBMIT_DIR}/run/slurm/job.sh" || exit 2
+run_job scf gpu "${@:-$TERCET_ROOT/configs/scf/W.ini}"
