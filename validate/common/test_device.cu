@@ -1,19 +1,12 @@
 /* The device helpers on the shim, against sums in closed form. With PLANT set, the fault of that
  * name is committed instead; test_shim.py sees that each is caught. */
-#include "validate/testing.h"
+#include "validate/common/planting.h"
 
 #include "common/device.cuh"
 
-#include <cublas_v2.h>
-#include <string.h>
+#include <thread>
 
 enum { N = 1000, BLOCK = 128 };
-
-static bool planted(const char *fault)
-{
-    const char *name = getenv("PLANT");
-    return name && strcmp(name, fault) == 0;
-}
 
 static __global__ void count_up(double *values, size_t count)
 {
@@ -36,8 +29,8 @@ TEST(kernels_on_two_streams_give_the_triangular_number)
     if (planted("other device"))
         tc_device_select(1);
 
-    TC_LAUNCH(count_up, tc_blocks_for(N, BLOCK), planted("large block") ? 2048 : BLOCK,
-              planted("large shared") ? 64 << 10 : 0, first,
+    TC_LAUNCH(count_up, dim3(tc_blocks_for(N, BLOCK), planted("large grid") ? 65536 : 1),
+              planted("large block") ? 2048 : BLOCK, planted("large shared") ? 64 << 10 : 0, first,
               planted("host argument") ? &result : values, N + planted("overrun"));
     if (!planted("missing event"))
         tc_stream_follow(second, first, filled);
@@ -102,28 +95,105 @@ TEST(threads_cooperate_as_in_cuda)
     tc_stream_destroy(stream);
 }
 
-TEST(cublas_multiplies_by_columns_and_checks_sizes)
+static __constant__ double factor[1], too_large[8193];
+
+static __global__ void scale(double *value)
 {
-    const double a[] = {1, 2, 3, 4, 5, 6}, one = 1, zero = 0, gram[] = {14, 32, 32, 77};
-    double got[4];
+    *value *= factor[0];
+}
+
+static __global__ void add(double *sum, const double *term)
+{
+    *sum += *term;
+}
+
+/* Each launch takes x to 2 x + 1, with the doubling on a second stream. */
+TEST(a_graph_of_two_streams_is_replayed_and_replaced)
+{
+    tc_stream *first = tc_stream_create(), *side = tc_stream_create_urgent();
+    tc_event *event = tc_event_create();
+    const double two = 2;
+    double *x = TC_DEVICE_NEW(double, 1), pageable;
+    double *one = (double *)tc_pinned_allocate(2, sizeof(double)), *result = one + 1;
+    *one = 1;
+    tc_device_zero(x, sizeof *x, first);
+    TC_CUDA(cudaMemcpyToSymbolAsync(factor, &two, sizeof two, 0, cudaMemcpyHostToDevice, first));
+    if (planted("large constant"))
+        TC_CUDA(cudaMemcpyToSymbolAsync(too_large, &two, 8, 0, cudaMemcpyHostToDevice, first));
+
+    tc_graph *graph = NULL;
+    for (const int n_steps : {1, 1, 2}) {
+        tc_graph_begin(first);
+        for (int step = 0; step < n_steps; step++) {
+            tc_stream_follow(side, first, event);
+            TC_LAUNCH(scale, 1, 1, 0, side, x);
+            if (!planted("unjoined graph") && !planted("late join"))
+                tc_stream_follow(first, side, event);
+            TC_LAUNCH(add, 1, 1, 0, first, x, one);
+            if (planted("late join"))
+                tc_stream_follow(first, side, event);
+        }
+        tc_device_download(planted("pageable graph") ? &pageable : result, x, sizeof *x, first);
+        if (planted("wait in graph"))
+            tc_stream_wait(first);
+        if (planted("allocation in graph"))
+            tc_device_allocate(1, 1);
+        graph = tc_graph_end(first, graph);
+        tc_graph_launch(graph, first);
+        tc_graph_launch(graph, first);
+    }
+    if (!planted("graph's event"))
+        tc_event_record(event, first);
+    while (!tc_event_is_reached(event))
+        continue;
+    assert_close(*result, 255, 0);
+
+    tc_graph_destroy(graph);
+    tc_pinned_free(one);
+    tc_device_free(x);
+    tc_event_destroy(event);
+    tc_stream_destroy(first);
+    tc_stream_destroy(side);
+}
+
+static __global__ void note_block(int *last)
+{
+    *last = (int)blockIdx.x;
+}
+
+TEST(each_host_thread_has_its_own_current_device)
+{
+    const char *why_none;
+    const int device = tc_device_count(&why_none) - 1;
+    tc_device_select(device);
     tc_stream *stream = tc_stream_create();
-    double *A = (double *)tc_device_clone(a, sizeof a, stream), *C = TC_DEVICE_NEW(double, 4);
-    cublasHandle_t blas;
-    cublasCreate(&blas);
-    cublasSetStream(blas, stream);
-    for (int leading = 2; leading <= 3; leading++)
-        assert_int_equal(cublasDgemm(blas, CUBLAS_OP_T, CUBLAS_OP_N, 2, 2, 3, &one, A, leading, A,
-                                     3, &zero, C, 2),
-                         leading == 3 ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_INVALID_VALUE);
-    tc_device_download(got, C, sizeof got, stream);
-    tc_stream_wait(stream);
-    assert_memory_equal(got, gram, sizeof gram);
-    cublasDestroy(blas);
-    tc_device_free(A);
-    tc_device_free(C);
+    int *last = (int *)tc_pinned_allocate(1, sizeof(int));
+    std::thread([&] {
+        if (!planted("thread's device"))
+            tc_device_select(device);
+        TC_LAUNCH(note_block, planted("block order") ? 10 : 1, 1, 0, stream, last);
+        tc_stream_wait(stream);
+    }).join();
+    assert_close(*last, planted("block order") ? 9 : 0, 0);
+    tc_pinned_free(last);
     tc_stream_destroy(stream);
+}
+
+/* The faults expect a device of 100 MiB. */
+TEST(freed_memory_can_be_had_again)
+{
+    const size_t mib = 1 << 20, free_bytes = tc_device_free_bytes();
+    void *block = tc_device_allocate(60, mib);
+    assert_true(tc_device_free_bytes() <= free_bytes - 60 * mib);
+    if (planted("large allocation"))
+        tc_device_allocate(150, mib);
+    tc_device_free(block);
+    tc_device_require((planted("large share") ? 330.0 : 70.0) * mib,
+                      (planted("large copy") ? 120.0 : 20.0) * mib);
 }
 
 TEST_MAIN(cmocka_unit_test(kernels_on_two_streams_give_the_triangular_number),
           cmocka_unit_test(threads_cooperate_as_in_cuda),
-          cmocka_unit_test(cublas_multiplies_by_columns_and_checks_sizes))
+          cmocka_unit_test(a_graph_of_two_streams_is_replayed_and_replaced),
+          cmocka_unit_test(each_host_thread_has_its_own_current_device),
+          cmocka_unit_test(freed_memory_can_be_had_again))

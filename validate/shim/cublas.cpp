@@ -4,6 +4,7 @@
 #include "shim.h"
 
 struct cublasContext {
+    int device;
     cudaStream_t stream;
 };
 
@@ -18,18 +19,30 @@ struct operand {
         return op == CUBLAS_OP_N ? data[row + column * leading] : data[column + row * leading];
     }
 
+    bool has_room(int rows, int columns) const
+    {
+        return rows >= 0 && columns >= 0 && leading >= max(op == CUBLAS_OP_N ? rows : columns, 1);
+    }
+
     bool holds(int rows, int columns) const
     {
+        if (!has_room(rows, columns))
+            return false;
         if (op == CUBLAS_OP_T)
             std::swap(rows, columns);
-        if (rows < 0 || columns < 0 || leading < max(rows, 1))
-            return false;
         if (rows && columns)
             shim_check_device_range(data, ((size_t)(columns - 1) * leading + rows) * sizeof *data,
                                     "a cuBLAS array");
         return true;
     }
 };
+
+static double scalar(const double *on_host)
+{
+    if (shim_is_device_memory(on_host))
+        shim_fault("a cuBLAS scalar lies on the device, but the pointer mode is the host's");
+    return *on_host;
+}
 
 const char *cublasGetStatusString(cublasStatus_t status)
 {
@@ -38,7 +51,7 @@ const char *cublasGetStatusString(cublasStatus_t status)
 
 cublasStatus_t cublasCreate(cublasHandle_t *handle)
 {
-    *handle = new cublasContext{};
+    *handle = new cublasContext{shim_current_device(), nullptr};
     return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -58,6 +71,7 @@ cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream)
 static cublasStatus_t queue_fill(cublasHandle_t handle, int m, int n, double *c, int ldc,
                                  const std::function<double(int, int)> &element)
 {
+    shim_check_current(handle->device, "a cuBLAS handle");
     if (!operand{c, ldc, CUBLAS_OP_N}.holds(m, n))
         return CUBLAS_STATUS_INVALID_VALUE;
     shim_queue(handle->stream, [=] {
@@ -76,7 +90,10 @@ cublasStatus_t cublasDgemm(cublasHandle_t handle, cublasOperation_t op_a, cublas
     const operand A{a, lda, op_a}, B{b, ldb, op_b}, C{c, ldc, CUBLAS_OP_N};
     if (!A.holds(m, k) || !B.holds(k, n))
         return CUBLAS_STATUS_INVALID_VALUE;
-    return queue_fill(handle, m, n, c, ldc, [=, of_product = *alpha, of_c = *beta](int i, int j) {
+    if (m && n && k && (c == a || c == b))
+        shim_fault("a cuBLAS product overwrites one of its factors");
+    const double of_product = scalar(alpha), of_c = scalar(beta);
+    return queue_fill(handle, m, n, c, ldc, [=](int i, int j) {
         double sum = 0;
         for (int l = 0; l < k; l++)
             sum += A(i, l) * B(l, j);
@@ -92,9 +109,10 @@ cublasStatus_t cublasDgeam(cublasHandle_t handle, cublasOperation_t op_a, cublas
     const operand A{a, lda, op_a}, B{b, ldb, op_b};
     const bool bad_overlap = (c == a && (op_a != CUBLAS_OP_N || lda != ldc)) ||
                              (c == b && (op_b != CUBLAS_OP_N || ldb != ldc));
-    if (bad_overlap || !A.holds(m, n) || (*beta != 0 && !B.holds(m, n)))
+    const double of_a = scalar(alpha), of_b = scalar(beta);
+    if (bad_overlap || !A.holds(m, n) || !(of_b != 0 ? B.holds(m, n) : B.has_room(m, n)))
         return CUBLAS_STATUS_INVALID_VALUE;
-    return queue_fill(handle, m, n, c, ldc, [=, of_a = *alpha, of_b = *beta](int i, int j) {
+    return queue_fill(handle, m, n, c, ldc, [=](int i, int j) {
         return (of_a != 0 ? of_a * A(i, j) : 0) + (of_b != 0 ? of_b * B(i, j) : 0);
     });
 }
@@ -111,8 +129,9 @@ cublasStatus_t cublasDaxpy(cublasHandle_t handle, int n, const double *alpha, co
 cublasStatus_t cublasDscal(cublasHandle_t handle, int n, const double *alpha, double *x, int incx)
 {
     SHIM_LOCK;
-    return queue_fill(handle, 1, n, x, incx,
-                      [=, factor = *alpha](int, int j) { return factor * x[(size_t)j * incx]; });
+    return queue_fill(handle, 1, n, x, incx, [=, factor = scalar(alpha)](int, int j) {
+        return factor * x[(size_t)j * incx];
+    });
 }
 
 cublasStatus_t cublasDdot(cublasHandle_t handle, int n, const double *x, int incx, const double *y,

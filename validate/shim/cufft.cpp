@@ -3,6 +3,7 @@
 
 #include "shim.h"
 
+#include <algorithm>
 #include <fftw3.h>
 #include <map>
 #include <vector>
@@ -20,7 +21,7 @@ struct transform {
     std::vector<int> n;
     layout in, out;
     cufftType type;
-    int batch;
+    int batch, device;
     cudaStream_t stream;
 };
 
@@ -63,13 +64,23 @@ cufftResult queue(cufftHandle handle, cufftType type, planner_type planner, in_t
     if (!plans.count(handle) || plans[handle].type != type)
         return CUFFT_INVALID_PLAN;
     const transform &t = plans[handle];
+    const size_t complex_bytes = max(sizeof *in, sizeof *out); /* reals too are aligned to it */
+    if (((uintptr_t)in | (uintptr_t)out) % complex_bytes || ((abs(more) != 1) || ...))
+        return CUFFT_INVALID_VALUE;
+    shim_check_current(t.device, "a cuFFT plan");
+    const bool in_place =
+        (void *)in == out && t.in.embedding.back() * t.in.stride * sizeof *in ==
+                                 t.out.embedding.back() * t.out.stride * sizeof *out;
+    if (!in_place && shim_overlap(in, t.in.items * sizeof *in, out, t.out.items * sizeof *out))
+        shim_fault("cuFFT's input and output overlap, but are not laid out alike");
     shim_check_device_range(in, t.in.items * sizeof *in, "cuFFT's input");
     shim_check_device_range(out, t.out.items * sizeof *out, "cuFFT's output");
     shim_queue(t.stream, [=] {
         run_once(planner((int)t.n.size(), t.n.data(), t.batch, in, t.in.embedding.data(),
                          t.in.stride, t.in.distance, out, t.out.embedding.data(), t.out.stride,
                          t.out.distance, more..., FFTW_ESTIMATE));
-        if (type == CUFFT_C2R || type == CUFFT_Z2D) /* cuFFT may overwrite this input */
+        if (!in_place &&
+            (type == CUFFT_C2R || type == CUFFT_Z2D)) /* cuFFT may overwrite this input */
             memset(in, 0xff, t.in.items * sizeof *in);
     });
     return CUFFT_SUCCESS;
@@ -81,8 +92,11 @@ cufftResult cufftPlanMany(cufftHandle *plan, int rank, int *n, int *inembed, int
                           int *onembed, int ostride, int odist, cufftType type, int batch)
 {
     SHIM_LOCK;
-    if (rank < 1 || rank > 3 || batch < 1)
+    shim_forbid_in_capture("a cuFFT plan");
+    if (rank < 1 || rank > 3 || batch < 1 || *std::min_element(n, n + rank) < 1)
         return CUFFT_INVALID_SIZE;
+    if ((inembed && istride < 1) || (onembed && ostride < 1))
+        return CUFFT_INVALID_VALUE;
     const std::vector<int> sizes(n, n + rank);
     *plan = plans.empty() ? 1 : plans.rbegin()->first + 1;
     plans[*plan] = {
@@ -91,6 +105,7 @@ cufftResult cufftPlanMany(cufftHandle *plan, int rank, int *n, int *inembed, int
         layout_of(sizes, type == CUFFT_R2C || type == CUFFT_D2Z, onembed, ostride, odist, batch),
         type,
         batch,
+        shim_current_device(),
         nullptr};
     return CUFFT_SUCCESS;
 }

@@ -7,7 +7,12 @@
 typedef int cufftHandle;
 typedef float2 cufftComplex;
 typedef double2 cufftDoubleComplex;
-enum cufftResult { CUFFT_SUCCESS = 0, CUFFT_INVALID_PLAN = 1, CUFFT_INVALID_SIZE = 8 };
+enum cufftResult {
+    CUFFT_SUCCESS = 0,
+    CUFFT_INVALID_PLAN = 1,
+    CUFFT_INVALID_VALUE = 4,
+    CUFFT_INVALID_SIZE = 8
+};
 enum cufftType { CUFFT_R2C, CUFFT_C2R, CUFFT_C2C, CUFFT_D2Z, CUFFT_Z2D, CUFFT_Z2Z };
 enum { CUFFT_FORWARD = -1, CUFFT_INVERSE = 1 };
 

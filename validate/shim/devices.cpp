@@ -23,6 +23,13 @@ int shim_current_device()
     return current_device;
 }
 
+void shim_check_current(int device, const char *what)
+{
+    if (device != current_device)
+        shim_fault("%s belongs to device %d while device %d is current", what, device,
+                   current_device);
+}
+
 const char *cudaGetErrorString(cudaError_t error)
 {
     switch (error) {

@@ -61,8 +61,7 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t ready, cudaStream_t stream)
     SHIM_LOCK;
     if (shim_is_capturing(stream))
         shim_fault("a graph was launched while another is being recorded");
-    if (ready->graph->device != shim_current_device())
-        shim_fault("a graph was launched on another device than its own");
+    shim_check_current(ready->graph->device, "a graph");
     shim_queue(stream, [graph = ready->graph] { run_graph(*graph); });
     return cudaSuccess;
 }

@@ -66,9 +66,13 @@ void shim_check_device_range(const void *start, size_t bytes, const char *what)
     const allocation *block = holder(on_device, start, bytes);
     if (!block)
         shim_fault("%s does not lie within an allocation of device memory", what);
-    if (block->device != shim_current_device())
-        shim_fault("%s lies on device %d while device %d is current", what, block->device,
-                   shim_current_device());
+    shim_check_current(block->device, what);
+}
+
+bool shim_overlap(const void *a, size_t a_bytes, const void *b, size_t b_bytes)
+{
+    return (const char *)a < (const char *)b + b_bytes &&
+           (const char *)b < (const char *)a + a_bytes;
 }
 
 void shim_check_argument(const volatile void *pointer)
@@ -193,6 +197,9 @@ cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, cudaMemcpy
         shim_check_device_range(to, bytes, "the target of a copy");
     else
         check_host_side(to, bytes, stream);
+
+    if (shim_overlap(to, bytes, from, bytes))
+        shim_fault("a copy overlaps its source");
 
     if (kind == cudaMemcpyHostToDevice)
         queue_upload(to, from, bytes, stream);

@@ -20,6 +20,7 @@ extern std::recursive_mutex shim_mutex;
 /* devices.cpp. The limits are those of sm_80. */
 constexpr size_t SHIM_MOST_SHARED_BYTES = 163 << 10, SHIM_CONSTANT_BYTES = 64 << 10;
 int shim_current_device();
+void shim_check_current(int device, const char *what); /* that `what` belongs to the current one */
 long shim_setting(const char *variable, long fallback);
 
 /* streams.cpp: queued work runs as late as CUDA allows, so a missing wait gives a wrong answer. */
@@ -44,6 +45,7 @@ struct shim_device_access {
     ~shim_device_access();
 };
 void shim_check_device_range(const void *start, size_t bytes, const char *what);
+bool shim_overlap(const void *a, size_t a_bytes, const void *b, size_t b_bytes);
 bool shim_is_device_memory(const void *pointer);
 
 /* fibers.cpp: run `body` on a stack of its own, from one shim_fiber_pause() to the next. */

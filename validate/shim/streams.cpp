@@ -69,9 +69,7 @@ static work_queue &queue_of(cudaStream_t stream)
 void shim_queue(cudaStream_t stream, std::function<void()> work)
 {
     work_queue &queue = queue_of(stream);
-    if (stream->device != shim_current_device())
-        shim_fault("a stream of device %d was used while device %d is current", stream->device,
-                   shim_current_device());
+    shim_check_current(stream->device, "a stream");
     capture_point &capture = stream->capture;
     if (capture.graph) {
         capture.graph->nodes.push_back({std::move(work), capture.after});
