@@ -18,7 +18,7 @@ FOLDER_md := namd-kernel
 include $(wildcard run/*.mk)
 PROGRAMS := $(APPS) $(TOOLS)
 # The folders of tests, below validate/. Those that come after the apps' run every program.
-JOINT_PARTS := $(notdir $(wildcard validate/cluster validate/studies))
+JOINT_PARTS := $(notdir $(wildcard validate/gpu validate/cluster validate/studies))
 ALL_PARTS := common $(APPS) $(JOINT_PARTS)
 
 .DEFAULT_GOAL := all

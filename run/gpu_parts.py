@@ -140,7 +140,8 @@ class Parts:
 
     def limits(self) -> Json:
         """The GPU's copy bandwidth and peak FLOP/s."""
-        run = self.runner.run(Job("probe", ["--parts", "gpu"], threads=1))
+        brief = ["--memory", 1, "--rounds", 1] if self.small else []
+        run = self.runner.run(Job("probe", ["--parts", "gpu", *brief], threads=1))
         figures = run["report"]["results"]["gpu"] if run["status"] == "passed" else {}
         self.copy_bandwidth = figures.get("copy_gbyte_per_second")
         return {"figures": figures, "runs": [run]}

@@ -86,13 +86,14 @@ def publishable(value: Any, folders: Sequence[Path]) -> Any:
         return {
             key: publishable(item, folders)
             for key, item in value.items()
-            if key not in ("host", "hostname") and not is_long_list(item)
+            if key != "host" and not is_long_list(item)
         }
     if isinstance(value, list):
         return [publishable(item, folders) for item in value]
     if isinstance(value, str):
         for folder in sorted(map(str, folders), key=len, reverse=True):
             value = value.replace(folder + "/", "/folder/")
+        value = value.replace(f" on {os.uname().nodename} ", " ")
         return re.sub(r"(?<![\w.)])/(?:[^\s/]+/)+", "", value)
     return value
 
