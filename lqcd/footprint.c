@@ -90,9 +90,13 @@ lq_footprint lq_footprint_of(const tc_run *run, const lq_settings *settings,
                     (double)lattice->n_sites,
                     wilson ? LQ_SPINS : 1};
     double host = (charged ? 2 : 1) * LQ_DIMS * padded_cells(lattice, 1), device = 0;
+    if (run->checkpoint && !settings->gauge)
+        host += LQ_DIMS / 2.0 * p.sites;
     if (settings->has_action) {
         const double pieces = wilson ? LQ_SPINS : settings->masses.count;
         host += p.sites * p.spins * (1 + (settings->splitting ? pieces : 0));
+        if (run->checkpoint && settings->propagators)
+            host += p.sites * p.spins * pieces;
         if (run->verify)
             host += reference_backend(&p, 4 * p.spins);
         if (run->backend == TC_BACKEND_REFERENCE)

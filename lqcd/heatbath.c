@@ -258,13 +258,17 @@ void lq_heatbath_run(lq_gauge *gauge, const lq_heatbath *chain)
         p.number[lq_parity(point)][site / 2] = lq_global_number(lattice, point);
     }
 
-    for (p.sweep = 0; p.sweep < chain->sweeps; p.sweep++) {
+    for (p.sweep = (uint32_t)chain->first_sweep; p.sweep < chain->sweeps; p.sweep++) {
         for (long i = 0; i <= chain->overrelaxations; i++) {
             p.heat = i == chain->overrelaxations;
             update_all(&p);
         }
         tc_progress((p.sweep + 1.0) / (double)chain->sweeps, "heatbath sweep %u of %ld",
                     p.sweep + 1, chain->sweeps);
+        tc_timer_stop("heatbath");
+        if (chain->after_sweep)
+            chain->after_sweep(gauge, p.sweep + 1L);
+        tc_timer_start("heatbath");
     }
     round_to_single(gauge);
 

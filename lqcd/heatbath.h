@@ -9,6 +9,8 @@ typedef struct {
     long seed;
     long sweeps;
     long overrelaxations; /* passes over the lattice before each sweep's heatbath pass */
+    long first_sweep;     /* so many are done already */
+    void (*after_sweep)(const lq_gauge *gauge, long n_done); /* may be NULL */
 } lq_heatbath;
 
 /* Run the chain from the given field, and round the result to 32 bits as a saved file would. The

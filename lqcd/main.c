@@ -4,6 +4,7 @@
 #include "common/report.h"
 #include "common/timers.h"
 #include "lqcd/benchmark.h"
+#include "lqcd/checkpoint.h"
 #include "lqcd/footprint.h"
 #include "lqcd/gauge_file.h"
 #include "lqcd/output.h"
@@ -49,19 +50,13 @@ static lq_photon provide_photon(const lq_settings *settings, const lq_lattice *l
     return photon;
 }
 
-static lq_gauge *provide_gauge(const lq_settings *settings, const lq_lattice *lattice)
+static void read_gauge(lq_gauge *gauge, const char *path)
 {
-    lq_gauge *gauge = lq_gauge_create(lattice);
-    if (!settings->gauge) {
-        lq_heatbath_run(gauge, &settings->heatbath);
-        return gauge;
-    }
     tc_timer_start("read");
-    const lq_gauge_source source = lq_gauge_read(gauge, settings->gauge);
+    const lq_gauge_source source = lq_gauge_read(gauge, path);
     tc_timer_stop("read");
     tc_report_text("gauge_format", source.format);
     tc_report_text("gauge_checksum", source.checksum);
-    return gauge;
 }
 
 static void benchmark(const tc_run *run, const lq_settings *settings, const lq_gauge *gauge)
@@ -107,7 +102,12 @@ int main(int argc, char **argv)
     if (settings.dry_run)
         return dry_run(run, &settings, &lattice);
     const lq_photon photon = provide_photon(&settings, &lattice);
-    lq_gauge *gauge = provide_gauge(&settings, &lattice);
+    lq_gauge *gauge = lq_gauge_create(&lattice);
+    if (settings.gauge)
+        read_gauge(gauge, settings.gauge);
+    lq_checkpoint checkpoint = lq_checkpoint_open(run, &settings, gauge);
+    if (!settings.gauge)
+        lq_checkpoint_generate(&checkpoint, run, settings.heatbath, gauge);
     if (settings.save_u1)
         lq_photon_write(&photon, settings.save_u1);
     if (settings.save_gauge)
@@ -124,10 +124,11 @@ int main(int argc, char **argv)
         benchmark(run, &settings, gauge);
     else if (settings.has_action)
         failure = solve(&(lq_study){run, &settings, gauge, photon.angle ? &photon : NULL,
-                                    settings.propagators ? store : NULL},
+                                    settings.propagators ? store : NULL, &checkpoint},
                         store);
     if (store)
         tc_store_close(store);
+    lq_checkpoint_close(&checkpoint);
     lq_gauge_destroy(gauge);
     free(photon.angle);
 

@@ -1,21 +1,28 @@
 #include "lqcd/spectrum.h"
 
+#include "common/checkpoint.h"
 #include "common/counts.h"
 #include "common/memory.h"
 #include "common/progress.h"
 #include "common/timers.h"
+#include "lqcd/checkpoint.h"
 #include "lqcd/correlator.h"
 #include "lqcd/output.h"
 #include "lqcd/quarks.h"
 #include "lqcd/reference/reference.h"
 
-/* The solves for one charge. A propagator comes in pieces: one per mass, or per source spin. */
+#include <string.h>
+
+/* The solves for one charge after another. A propagator comes in pieces: one per mass, or per
+ * source spin. */
 typedef struct {
     const lq_study *study;
     lq_spectrum *spectrum;
     double charge;
     bool first;       /* it gives `pion` and the stored propagators */
-    lq_matrix **kept; /* for the splitting: a pass keeps its pieces here, and the next takes them */
+    lq_matrix **kept; /* those of `solves` for the splitting, else NULL */
+    lq_solves solves;
+    int64_t n_sources, n_passed; /* of all charges; those passed may have been solved earlier */
 } pass;
 
 /* The masses that share a Naik epsilon, and so an operator. */
@@ -82,6 +89,10 @@ static void use_propagator(const pass *p, const group *masses, const lq_quarks *
         tc_timer_start("output");
         lq_output_propagator(p->study->propagators, backend->lattice, spins, piece, g);
         tc_timer_stop("output");
+        if (p->study->run->checkpoint && p->n_passed < p->n_sources) {
+            const size_t bytes = backend->lattice->n_sites * (size_t)spins * sizeof *g;
+            p->solves.stored[piece] = memcpy(tc_allocate(1, bytes), g, bytes);
+        }
     }
     if (masses->reference) {
         tc_timer_start("verify");
@@ -94,37 +105,74 @@ static void use_propagator(const pass *p, const group *masses, const lq_quarks *
     keep_or_free(p, piece, g);
 }
 
-static void solve_source(const pass *p, const group *masses, int spin)
+static void begin_solving(void)
 {
-    const lq_settings *settings = p->study->settings;
-    lq_backend *backend = masses->backend;
-    const lq_problem problem = {masses->n_masses,
-                                masses->masses,
-                                settings->tolerance,
-                                settings->max_iterations,
-                                settings->solver == LQ_GCR_DD ? settings->gcr_basis : 0,
-                                .block_sweeps = settings->block_sweeps};
-    lq_matrix *source =
-        lq_source_make(backend->lattice, &settings->source, lq_spins(&backend->action), spin);
     tc_timer_start("solve");
     tc_timed_part_begin();
-    lq_quarks quarks = lq_quarks_solve(backend, &problem, source);
+}
+
+static void end_solving(lq_backend *backend)
+{
     lq_backend_settle(backend, "solve");
     tc_timed_part_end();
     tc_timer_stop("solve");
+}
+
+static void offer_solutions(void *context, const lq_quarks *unfinished)
+{
+    const pass *p = context;
+    if (!tc_checkpoint_due())
+        return;
+    end_solving(unfinished->backend);
+    p->spectrum->counts = unfinished->backend->counts;
+    lq_checkpoint_write(p->study, p->spectrum, &p->solves, unfinished);
+    begin_solving();
+}
+
+static void restore_solutions(void *context, const lq_quarks *empty)
+{
+    lq_checkpoint_read_solutions(((const pass *)context)->study, empty);
+}
+
+static void solve_source(pass *p, const group *masses, int spin)
+{
+    const lq_settings *settings = p->study->settings;
+    lq_backend *backend = masses->backend;
+    lq_problem problem = {masses->n_masses,
+                          masses->masses,
+                          settings->tolerance,
+                          settings->max_iterations,
+                          settings->solver == LQ_GCR_DD ? settings->gcr_basis : 0,
+                          .block_sweeps = settings->block_sweeps};
+    problem.keeper = (lq_keeper){p->study->run->checkpoint ? offer_solutions : NULL,
+                                 p->study->checkpoint->earlier ? restore_solutions : NULL, p};
+    lq_matrix *source =
+        lq_source_make(backend->lattice, &settings->source, lq_spins(&backend->action), spin);
+    begin_solving();
+    lq_quarks quarks = lq_quarks_solve(backend, &problem, source);
+    end_solving(backend);
 
     p->spectrum->out_of_iterations |= quarks.out_of_iterations;
     for (int i = 0; i < masses->n_masses; i++)
         use_propagator(p, masses, &quarks, i, spin, source);
     lq_quarks_free(&quarks);
     free(source);
+
+    p->spectrum->counts = backend->counts;
+    p->spectrum->n_unverified += !masses->reference;
+    if (++p->solves.n_solved < p->n_sources && tc_checkpoint_due())
+        lq_checkpoint_write(p->study, p->spectrum, &p->solves, NULL);
 }
 
-static void solve_group(const pass *p, const lq_gauge *gauge, group *masses)
+static void solve_group(pass *p, const lq_gauge *gauge, group *masses)
 {
     const tc_run *run = p->study->run;
     const lq_settings *settings = p->study->settings;
     const lq_action action = lq_settings_action(settings, masses->row[0]);
+    if (p->n_passed + p->solves.spins <= p->solves.n_solved) {
+        p->n_passed += p->solves.spins;
+        return;
+    }
     tc_timer_start("links");
     masses->backend = lq_backend_create(run->backend, run->precision, gauge, &action,
                                         settings->solver == LQ_GCR_DD ? &settings->blocks : NULL);
@@ -138,14 +186,23 @@ static void solve_group(const pass *p, const lq_gauge *gauge, group *masses)
 
     masses->backend->counts = p->spectrum->counts;
     for (int spin = 0; spin < lq_spins(&action); spin++)
-        solve_source(p, masses, spin);
-    p->spectrum->counts = masses->backend->counts;
+        if (++p->n_passed > p->solves.n_solved)
+            solve_source(p, masses, spin);
     masses->backend->ops->destroy(masses->backend);
     if (masses->reference)
         masses->reference->ops->destroy(masses->reference);
 }
 
-static void solve_charge(const pass *p)
+/* Whether no earlier row has this one's operator. */
+static bool begins_group(const lq_settings *settings, int row)
+{
+    for (int earlier = 0; earlier < row; earlier++)
+        if (lq_naik_epsilon(settings, earlier) == lq_naik_epsilon(settings, row))
+            return false;
+    return true;
+}
+
+static void solve_charge(pass *p)
 {
     const lq_study *study = p->study;
     const lq_settings *settings = study->settings;
@@ -160,7 +217,7 @@ static void solve_charge(const pass *p)
                 masses.masses[masses.n_masses++] =
                     settings->masses.count ? settings->masses.values[row] : 0;
             }
-        if (masses.row[0] == first)
+        if (begins_group(settings, first))
             solve_group(p, charged ? charged : study->gauge, &masses);
         free(masses.row);
         free(masses.masses);
@@ -177,17 +234,32 @@ lq_spectrum lq_spectrum_compute(const lq_study *study)
     const size_t size = (size_t)spectrum.n_rows * (size_t)spectrum.nt;
     spectrum.residuals = TC_NEW(double, spectrum.n_rows);
     spectrum.pion = TC_NEW(double, size);
-    lq_matrix **kept = NULL;
     if (settings->splitting) {
         spectrum.charged = TC_NEW(double, size);
         spectrum.neutral = TC_NEW(double, size);
-        kept = TC_NEW(lq_matrix *, TC_MAX(spectrum.n_rows, LQ_SPINS));
     }
     const double charges[] = {settings->charge, settings->partner_charge, -settings->charge,
                               -settings->partner_charge};
-    for (size_t i = 0; i < (kept ? TC_COUNT(charges) : 1); i++)
-        solve_charge(&(pass){study, &spectrum, charges[i], i == 0, kept});
-    free(kept);
+    const int n_charges = settings->splitting ? TC_COUNT(charges) : 1;
+    const int spins = settings->action == LQ_WILSON_CLOVER ? LQ_SPINS : 1;
+    const int n_pieces = spectrum.n_rows * spins;
+    pass p = {study, &spectrum,
+              .solves = {0, n_pieces, spins, TC_NEW(lq_matrix *, n_pieces),
+                         TC_NEW(lq_matrix *, n_pieces)}};
+    p.kept = settings->splitting ? p.solves.kept : NULL;
+    for (int row = 0; row < spectrum.n_rows; row++)
+        p.n_sources += begins_group(settings, row) ? n_charges * spins : 0;
+
+    lq_checkpoint_read_solves(study, &spectrum, &p.solves);
+    for (int i = 0; i < n_charges; i++) {
+        p.charge = charges[i];
+        p.first = i == 0;
+        solve_charge(&p);
+    }
+    for (int piece = 0; piece < n_pieces; piece++)
+        free(p.solves.stored[piece]);
+    free(p.solves.stored);
+    free(p.solves.kept);
     return spectrum;
 }
 

@@ -6,12 +6,15 @@
 #include "lqcd/settings.h"
 #include "lqcd/verify.h"
 
+typedef struct lq_checkpoint lq_checkpoint;
+
 typedef struct {
     const tc_run *run;
     const lq_settings *settings; /* with u0 settled */
     const lq_gauge *gauge;
     const lq_photon *photon; /* or NULL */
     tc_store *propagators;   /* or NULL */
+    lq_checkpoint *checkpoint;
 } lq_study;
 
 /* There is a row for each mass, or one for Wilson quarks. A correlator has nt numbers per row. */
@@ -22,7 +25,8 @@ typedef struct {
     double *charged, *neutral; /* NULL without --splitting */
     lq_counts counts;
     bool out_of_iterations;
-    lq_errors errors; /* under --verify */
+    lq_errors errors;  /* under --verify */
+    long n_unverified; /* sources */
 } lq_spectrum;
 
 lq_spectrum lq_spectrum_compute(const lq_study *study);

@@ -6,11 +6,11 @@ static double mean_plaquette(int extent, double beta, int n_settling, int n_meas
 {
     const lq_lattice lattice = lq_lattice_split((int[]){extent, extent, extent, extent}, NULL);
     lq_gauge *gauge = lq_gauge_create(&lattice);
-    lq_heatbath_run(gauge, &(lq_heatbath){beta, 0, n_settling, 1});
+    lq_heatbath_run(gauge, &(lq_heatbath){beta, 0, n_settling, .overrelaxations = 1});
     double sum = 0;
     for (int i = 1; i <= n_measured; i++) {
         lq_gauge_reunitarise(gauge);
-        lq_heatbath_run(gauge, &(lq_heatbath){beta, i, 1, 1});
+        lq_heatbath_run(gauge, &(lq_heatbath){beta, i, 1, .overrelaxations = 1});
         sum += lq_gauge_measure(gauge).plaquette;
     }
     lq_gauge_destroy(gauge);

@@ -1,0 +1,251 @@
+#include "lqcd/checkpoint.h"
+
+#include "common/checkpoint.h"
+#include "common/fail.h"
+#include "common/memory.h"
+#include "common/ranks.h"
+#include "lqcd/output.h"
+
+#include <zlib.h>
+
+enum { LINK_REALS = sizeof(lq_matrix) / sizeof(double) };
+
+typedef struct {
+    char text[32];
+} name;
+
+static name numbered(const char *group, int number)
+{
+    name result;
+    snprintf(result.text, sizeof result.text, "%s/%d", group, number);
+    return result;
+}
+
+static void write_field(tc_store *store, name dataset, const lq_lattice *lattice, int spins,
+                        tc_element element, const void *sites)
+{
+    const tc_box box = lq_propagator_box(lattice, spins);
+    tc_store_write(store, dataset.text, "lattice units", element, &box, sites);
+}
+
+/* A new field, or NULL if `optional` and the file has none. */
+static lq_matrix *read_field(tc_store *store, name dataset, const lq_lattice *lattice, int spins,
+                             bool optional)
+{
+    if (optional && !tc_store_has(store, dataset.text))
+        return NULL;
+    const tc_box box = lq_propagator_box(lattice, spins);
+    lq_matrix *sites = TC_NEW(lq_matrix, lattice->n_sites * (size_t)spins);
+    tc_store_read(store, dataset.text, TC_FLOAT64, &box, sites);
+    return sites;
+}
+
+/* ---- The gauge field */
+
+/* The ranks check their own sites, since one alone would take long over the file. The third row may
+ * have been computed, with this build's rounding. */
+static uint32_t gauge_checksum(const lq_gauge *gauge)
+{
+    const lq_lattice *lattice = &gauge->lattice;
+    uint32_t mine = 0;
+    for (size_t site = 0; site < lattice->n_sites; site++) {
+        uLong crc = (uint32_t)lq_global_number(lattice, lq_point_of(lattice, site));
+        for (int mu = 0; mu < LQ_DIMS; mu++)
+            crc = crc32(crc, (const Bytef *)lq_link(gauge, site, mu), sizeof(lq_matrix) / 3 * 2);
+        mine += (uint32_t)crc;
+    }
+    double sum = mine;
+    tc_ranks_sum(&sum, 1);
+    return (uint32_t)(uint64_t)sum;
+}
+
+lq_checkpoint lq_checkpoint_open(const tc_run *run, const lq_settings *settings,
+                                 const lq_gauge *gauge)
+{
+    if (settings->gauge && (run->checkpoint || run->restart))
+        tc_checkpoint_input("gauge", &(uint32_t){gauge_checksum(gauge)}, sizeof(uint32_t));
+    /* These leave the answer alone, but not the state. */
+    tc_checkpoint_input("solver", &(char){(char)settings->solver}, 1);
+    tc_checkpoint_input("splitting", &settings->splitting, 1);
+    tc_checkpoint_input("propagators", &settings->propagators, 1);
+    return (lq_checkpoint){.earlier = tc_checkpoint_resume()};
+}
+
+static void close_earlier(lq_checkpoint *checkpoint)
+{
+    if (checkpoint->earlier)
+        tc_store_close(checkpoint->earlier);
+    checkpoint->earlier = NULL;
+}
+
+void lq_checkpoint_close(lq_checkpoint *checkpoint)
+{
+    close_earlier(checkpoint);
+    for (int mu = 0; mu < LQ_DIMS; mu++)
+        free(checkpoint->generated[mu]);
+}
+
+static void after_sweep(const lq_gauge *gauge, long n_done)
+{
+    if (!tc_checkpoint_due())
+        return;
+    tc_store *store = tc_checkpoint_create();
+    tc_store_write_list(store, "gauge/sweeps", "1", TC_INT64, 1, &(int64_t){n_done});
+    lq_matrix *links = TC_NEW(lq_matrix, gauge->lattice.n_sites);
+    for (int mu = 0; mu < LQ_DIMS; mu++) {
+        for (size_t site = 0; site < gauge->lattice.n_sites; site++)
+            links[site] = *lq_link(gauge, site, mu);
+        write_field(store, numbered("gauge/links", mu), &gauge->lattice, 1, TC_FLOAT64, links);
+    }
+    free(links);
+    tc_checkpoint_commit(store);
+}
+
+static long read_gauge(tc_store *store, lq_gauge *gauge)
+{
+    int64_t n_done;
+    tc_store_read_list(store, "gauge/sweeps", TC_INT64, 1, &n_done);
+    for (int mu = 0; mu < LQ_DIMS; mu++) {
+        lq_matrix *links =
+            read_field(store, numbered("gauge/links", mu), &gauge->lattice, 1, false);
+        for (size_t site = 0; site < gauge->lattice.n_sites; site++)
+            *lq_link(gauge, site, mu) = links[site];
+        free(links);
+    }
+    lq_gauge_fill_rim(gauge);
+    return n_done;
+}
+
+void lq_checkpoint_generate(lq_checkpoint *checkpoint, const tc_run *run, lq_heatbath chain,
+                            lq_gauge *gauge)
+{
+    chain.after_sweep = after_sweep;
+    if (checkpoint->earlier) {
+        chain.first_sweep = read_gauge(checkpoint->earlier, gauge);
+        if (!tc_store_has(checkpoint->earlier, "solves"))
+            close_earlier(checkpoint);
+    }
+    lq_heatbath_run(gauge, &chain);
+    for (int mu = 0; mu < LQ_DIMS && run->checkpoint; mu++) {
+        float *reals = TC_NEW(float, gauge->lattice.n_sites *LINK_REALS);
+        for (size_t i = 0; i < gauge->lattice.n_sites * LINK_REALS; i++)
+            reals[i] = (float)((const double *)lq_link(gauge, i / LINK_REALS, mu))[i % LINK_REALS];
+        checkpoint->generated[mu] = reals;
+    }
+}
+
+/* ---- The solves */
+
+static void transfer_list(tc_store *store, bool writing, const char *dataset, tc_element element,
+                          size_t count, void *data)
+{
+    if (writing)
+        tc_store_write_list(store, dataset, "1", element, count, data);
+    else
+        tc_store_read_list(store, dataset, element, count, data);
+}
+
+static void transfer_sums(tc_store *store, bool writing, lq_spectrum *spectrum, int64_t *n_solved)
+{
+    const size_t n_rows = (size_t)spectrum->n_rows, size = n_rows * (size_t)spectrum->nt;
+    transfer_list(store, writing, "solves/sources", TC_INT64, 1, n_solved);
+    transfer_list(store, writing, "solves/residuals", TC_FLOAT64, n_rows, spectrum->residuals);
+    transfer_list(store, writing, "solves/pion", TC_FLOAT64, size, spectrum->pion);
+    if (spectrum->charged) {
+        transfer_list(store, writing, "solves/charged", TC_FLOAT64, size, spectrum->charged);
+        transfer_list(store, writing, "solves/neutral", TC_FLOAT64, size, spectrum->neutral);
+    }
+    lq_errors *errors = &spectrum->errors;
+    transfer_list(store, writing, "solves/residual_error", TC_FLOAT64, 1, &errors->residual);
+    transfer_list(store, writing, "solves/ward_error", TC_FLOAT64, 1, &errors->ward);
+
+    lq_counts *c = &spectrum->counts;
+    int64_t counts[] = {c->iterations,
+                        c->in_single,
+                        c->polishing,
+                        c->reliable_updates,
+                        c->halo_exchanges,
+                        c->global_sums,
+                        spectrum->out_of_iterations,
+                        spectrum->n_unverified};
+    transfer_list(store, writing, "solves/counts", TC_INT64, TC_COUNT(counts), counts);
+    *c = (lq_counts){.iterations = counts[0],
+                     .in_single = counts[1],
+                     .polishing = counts[2],
+                     .reliable_updates = counts[3],
+                     .halo_exchanges = counts[4],
+                     .global_sums = counts[5]};
+    spectrum->out_of_iterations = counts[6];
+    spectrum->n_unverified = counts[7];
+}
+
+static void write_solutions(tc_store *store, const lq_quarks *unfinished, int spins)
+{
+    lq_backend *backend = unfinished->backend;
+    lq_matrix *sites = TC_NEW(lq_matrix, backend->lattice->n_sites * (size_t)spins);
+    for (int i = 0; i < unfinished->n_masses; i++) {
+        backend->ops->get(backend, unfinished->propagators[i], sites);
+        write_field(store, numbered("solutions", i), backend->lattice, spins, TC_FLOAT64, sites);
+    }
+    free(sites);
+}
+
+void lq_checkpoint_write(const lq_study *study, const lq_spectrum *spectrum,
+                         const lq_solves *solves, const lq_quarks *unfinished)
+{
+    const lq_lattice *lattice = &study->gauge->lattice;
+    tc_store *store = tc_checkpoint_create();
+    if (!study->settings->gauge) {
+        tc_store_write_list(store, "gauge/sweeps", "1", TC_INT64, 1,
+                            &(int64_t){study->settings->heatbath.sweeps});
+        for (int mu = 0; mu < LQ_DIMS; mu++)
+            write_field(store, numbered("gauge/links", mu), lattice, 1, TC_FLOAT32,
+                        study->checkpoint->generated[mu]);
+    }
+    lq_spectrum sums = *spectrum;
+    transfer_sums(store, true, &sums, &(int64_t){solves->n_solved});
+    for (int i = 0; i < solves->n_pieces; i++) {
+        if (solves->kept[i])
+            write_field(store, numbered("kept", i), lattice, solves->spins, TC_FLOAT64,
+                        solves->kept[i]);
+        if (solves->stored[i])
+            write_field(store, numbered("propagators", i), lattice, solves->spins, TC_FLOAT64,
+                        solves->stored[i]);
+    }
+    if (unfinished)
+        write_solutions(store, unfinished, solves->spins);
+    tc_checkpoint_commit(store);
+}
+
+void lq_checkpoint_read_solves(const lq_study *study, lq_spectrum *spectrum, lq_solves *solves)
+{
+    const lq_lattice *lattice = &study->gauge->lattice;
+    tc_store *store = study->checkpoint->earlier;
+    if (!store)
+        return;
+    transfer_sums(store, false, spectrum, &solves->n_solved);
+    if (study->run->verify && spectrum->n_unverified)
+        tc_warn("--verify leaves out the %ld sources that were solved without it",
+                spectrum->n_unverified);
+    for (int i = 0; i < solves->n_pieces; i++) {
+        solves->kept[i] = read_field(store, numbered("kept", i), lattice, solves->spins, true);
+        solves->stored[i] =
+            read_field(store, numbered("propagators", i), lattice, solves->spins, true);
+        if (solves->stored[i])
+            lq_output_propagator(study->propagators, lattice, solves->spins, i, solves->stored[i]);
+    }
+    if (!tc_store_has(store, "solutions"))
+        close_earlier(study->checkpoint);
+}
+
+void lq_checkpoint_read_solutions(const lq_study *study, const lq_quarks *empty)
+{
+    lq_backend *backend = empty->backend;
+    for (int i = 0; i < empty->n_masses; i++) {
+        lq_matrix *sites = read_field(study->checkpoint->earlier, numbered("solutions", i),
+                                      backend->lattice, lq_spins(&backend->action), false);
+        backend->ops->put(backend, empty->propagators[i], sites);
+        free(sites);
+    }
+    close_earlier(study->checkpoint);
+}
