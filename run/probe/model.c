@@ -46,8 +46,8 @@ static double fit_some(const probe_sample samples[], int count, unsigned used, p
         model->seconds[c] = used >> c & 1 ? ones[at++] : 0;
         error += model->seconds[c] >= 0 ? 0 : INFINITY;
     }
-    for (int i = n_used; i < count; i++)
-        error += ones[i] * ones[i];
+    for (int i = 0; i < count; i++)
+        error += pow(probe_model_seconds(model, &samples[i]) / samples[i].seconds - 1, 2);
     free(matrix);
     free(ones);
     return error;
