@@ -11,7 +11,6 @@ import tempfile
 from pathlib import Path
 
 import launch
-
 from studies import Failure, arguments, run_command, run_tercet, write_whole
 from studies.peers import PEERS, Peer, Turn
 

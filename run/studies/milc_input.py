@@ -55,11 +55,7 @@ def clover(settings: Report) -> list[str]:
 def for_run(report: Report) -> str:
     settings = report["settings"]
     quarks = {"hisq": hisq, "clover": clover}.get(settings["action"])
-    unusual = (
-        *settings["naik-epsilon"],
-        settings["u1"],
-        settings["generate-u1"],
-    )
+    unusual = (*settings["naik-epsilon"], settings["u1"], settings["generate-u1"])
     if not quarks or settings["source"] != "point" or any(unusual):
         raise Failure(
             "MILC is compared for hisq or clover quarks from a point source, "

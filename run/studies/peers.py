@@ -13,7 +13,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import launch
-
 from studies import Failure, Report, ending, milc_input
 from studies.apps import Difference, pion_error
 
@@ -158,7 +157,7 @@ class Gromacs(Peer):
             raise Failure("the case must take steps of dynamics", 2)
         if not (self.scratch / "topol.tpr").exists():
             self.prepare()
-        steps = results["step"] - settings["firstTimestep"]
+        steps = results["step"] - settings["firsttimestep"]
         flags = ["-ntomp", self.given.cores, "-nsteps", steps, "-resetstep", min(steps // 5, 100)]
         self.call(self.given.program, "mdrun", *flags, "-noconfout", *self.given.mdrun_flags)
         log = (self.scratch / "md.log").read_text(errors="replace")

@@ -13,7 +13,6 @@ import time
 from pathlib import Path
 
 import launch
-
 from studies import Failure, Report, arguments, findings, page, run_command, write_whole
 from studies.apps import APPS
 from studies.points import as_csv

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import launch
-
 from studies import Failure, Report, run_tercet, write_whole
 from studies.apps import APPS
 
