@@ -87,7 +87,7 @@ TEST(cufft_transforms_reals)
     tc_stream *stream = tc_stream_create();
     double *in = (double *)tc_device_clone(reals, sizeof reals, stream);
     cufftDoubleComplex *out = TC_DEVICE_NEW(cufftDoubleComplex, 3 - planted("short transform"));
-    cufftHandle plan;
+    cufftHandle plan = 0;
     for (int n : {0, 4})
         assert_int_equal(cufftPlanMany(&plan, 1, &n, NULL, 1, 0, NULL, 1, 0, CUFFT_D2Z, 1),
                          n ? CUFFT_SUCCESS : CUFFT_INVALID_SIZE);
