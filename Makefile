@@ -44,8 +44,9 @@ INCLUDES := -I. -I$(BUILD)/generated $(LIBRARY_CFLAGS) -D_GNU_SOURCE -DTC_VERSIO
             $(CPPFLAGS)
 C_FLAGS = -std=c17 -pthread -ffp-contract=fast -fno-math-errno $(SIMD_FLAGS) $(WARNINGS) \
           -Wmissing-prototypes $(INCLUDES) $(CFLAGS)
-NVCC_FLAGS = -std=c++17 $(foreach a,$(CUDA_ARCH),-gencode arch=compute_$a,code=sm_$a) \
-             -gencode arch=compute_$(lastword $(CUDA_ARCH)),code=compute_$(lastword $(CUDA_ARCH)) \
+# One PTX serves every architecture, since making it takes three quarters of nvcc's time.
+PTX := compute_$(firstword $(CUDA_ARCH))
+NVCC_FLAGS = -std=c++17 $(foreach a,$(CUDA_ARCH:%=sm_%) $(PTX),-gencode arch=$(PTX),code=$a) \
              -Xcompiler -Wall,-Wextra $(if $(WERROR),-Werror all-warnings -Xcompiler -Werror) \
              $(INCLUDES) $(NVCCFLAGS)
 SHIM_FLAGS = -x c++ -std=c++17 -pthread -DTC_CHECKING_BUILD -Ivalidate/shim $(WARNINGS) \
@@ -112,12 +113,10 @@ define settings_rule
 ifneq ($$(strip $$(file <$(BUILD)/flags/$1)),$$(strip $$(SETTINGS_$1)))
 .PHONY: $(BUILD)/flags/$1
 endif
-$(BUILD)/flags/$1: | $(BUILD)/flags
-	$$(file >$$@,$$(SETTINGS_$1))
+$(BUILD)/flags/$1:
+	$$(shell mkdir -p $$(@D))$$(file >$$@,$$(SETTINGS_$1))
 endef
 $(foreach tool,c cuda shim link,$(eval $(call settings_rule,$(tool))))
-$(BUILD)/flags:
-	@mkdir -p $@
 
 # $(call compile_rules,OBJECT FOLDER,SUFFIX,TOOL,MORE FLAGS); generated sources lie below $(BUILD).
 define compile_rule

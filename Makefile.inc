@@ -13,7 +13,7 @@ MPIEXEC ?= $(if $(shell command -v mpiexec.mpich),mpiexec.mpich,mpiexec)
 CFLAGS ?= -O3 -g1
 CXXFLAGS ?= -O1 -g1
 
-# Leave NVCC empty to build without CUDA. CUDA_ARCH lists compute capabilities.
+# Leave NVCC empty to build without CUDA. CUDA_ARCH lists compute capabilities, lowest first.
 NVCC ?= $(shell command -v nvcc)
 CUDA_ARCH ?= 80 90
 CUDA_DIR ?= $(abspath $(dir $(realpath $(shell command -v $(NVCC))))..)

@@ -21,6 +21,7 @@ MPIEXEC = shlex.split(os.environ.get("TERCET_MPIEXEC", "mpiexec.mpich"))
 ENVIRONMENT = {
     "UCX_TLS": "self,sm",  # no TCP ports
     "HWLOC_PLUGINS_PATH": "/nonexistent",  # no probing of X11 displays
+    "HWLOC_COMPONENTS": "-linux:pci,-linux:io",  # a fifth of the time that MPI takes to start
     "OPENBLAS_NUM_THREADS": "1",
     "TERCET_VARIANT": "0",  # no tuning, so that a test always runs the same kernels
     "UBSAN_OPTIONS": "print_stacktrace=1",

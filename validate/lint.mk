@@ -5,6 +5,8 @@ LINT_FOLDERS := $(sort $(wildcard $(foreach a,$(PARTS) $(TESTED),$(FOLDER_$a) va
                   $(if $(filter common,$(PARTS)),common validate/shim)))
 LINT_FILES := $(wildcard validate/*.h) $(shell find $(LINT_FOLDERS) -regex '.*\.\(c\|h\|cu\|cuh\|cpp\)')
 TIDY_MARKS := $(patsubst %,$(BUILD)/lint/%.ok,$(filter %.c %.cu %.cpp,$(LINT_FILES)))
+# The analyser's steps per function. Its own default, 225000, takes three times as long.
+TIDY_STEPS ?= 60000
 TIDY_BITS = $(if $(filter %_real.c %_real.cu,$<),-DTC_REAL_BITS=32)
 MPI_INCLUDES = $(patsubst -I%,-isystem %,$(filter -I%,$(shell $(MPICC) -show)))
 SCRIPTS = $(shell grep -rlsE '^.!/(usr/)?bin/(env )?(ba)?sh' .ci run validate)
@@ -27,5 +29,6 @@ $(BUILD)/lint/%.ok: % .clang-tidy $(filter %.h %.cuh,$(LINT_FILES)) \
                     | $(foreach a,$(PARTS),$(GENERATED_HEADERS_$a))
 	@mkdir -p $(@D)
 	$(call show,tidy) clang-tidy --quiet $< -- -fno-caret-diagnostics -DTC_CHECKING_BUILD \
+	  -Xclang -analyzer-config -Xclang max-nodes=$(TIDY_STEPS) \
 	  $(if $(filter %.c,$<),$(C_FLAGS) $(MPI_INCLUDES),$(SHIM_FLAGS)) $(TIDY_BITS)
 	@touch $@
