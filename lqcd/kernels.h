@@ -36,7 +36,10 @@ typedef struct {
 
 /* A field as seen across hops. A slot number from n_slots on lies in the halo, which is tiled like
  * a field. The table is tiled too, and has an entry per hop for each vector of lanes. Lane l reads
- * slot entry ^ l, or if the entry is negative, slot scattered[~entry + l]. */
+ * slot entry ^ l, or if the entry is negative, slot scattered[~entry + l]. Spare lists of slot 0
+ * follow the last one, so that a kernel may look ahead. */
+enum { LQ_SPARE_LISTS = 2 };
+
 typedef struct {
     const void *field, *halo;
     size_t n_slots;

@@ -29,6 +29,9 @@ void lq_table_enter(lq_table_draft *draft, size_t first, int hop, const int32_t 
 
 lq_table lq_table_finish(const lq_workspace *space, lq_table_draft *draft)
 {
+    draft->n_scattered += LQ_SPARE_LISTS * (size_t)draft->kernels->lanes;
+    draft->scattered =
+        tc_reserve(draft->scattered, &draft->capacity, draft->n_scattered, sizeof(int32_t));
     const lq_table table = {
         lq_workspace_clone(space, draft->entries, draft->n_entries * sizeof(int32_t)),
         lq_workspace_clone(space, draft->scattered, draft->n_scattered * sizeof(int32_t))};

@@ -22,13 +22,9 @@ typedef struct {
 void TC_REAL_NAME(lq_cpu_dirac)(const lq_queue *queue, const lq_dirac_job *job, tc_range slots);
 void TC_REAL_NAME(lq_cpu_wilson)(const lq_queue *queue, const lq_dirac_job *job, tc_range slots);
 
-/* Lane l of the result is lane l ^ flip of x. */
-TC_INLINE lane flipped(lane x, int flip)
+/* Lane l of the result is lane from[l] of x. */
+TC_INLINE lane shuffled(lane x, lane_mask from)
 {
-    lane_mask from;
-    for (int l = 0; l < TC_LANES; l++)
-        from[l] = l;
-    from ^= flip;
 #ifdef __clang__
     lane result = x;
     for (int l = 0; l < TC_LANES; l++)
@@ -39,20 +35,43 @@ TC_INLINE lane flipped(lane x, int flip)
 #endif
 }
 
+/* Lane l of the result is lane l ^ flip of x. */
+TC_INLINE lane flipped(lane x, int flip)
+{
+    lane_mask from;
+    for (int l = 0; l < TC_LANES; l++)
+        from[l] = l;
+    return shuffled(x, from ^ flip);
+}
+
+/* One shuffle for each tile that the slots lie in. Across a cut between ranks there are two.
+ * A table's lists of slots lie in the order of their use, so a later one says what to prefetch. */
 static void __attribute__((noinline))
 gather_tile(const lq_view *view, const int32_t slots[], real *to)
 {
-    const real *from[TC_LANES];
+    lane_mask all_slots;
     for (int l = 0; l < TC_LANES; l++)
-        from[l] = view_matrix(view, view->depth, (size_t)slots[l]);
-    for (size_t start = 0; start < view->depth * LQ_DEPTH_STRIDE; start += LQ_DEPTH_STRIDE)
-        for (int i = 0; i < LQ_MATRIX_REALS; i++) {
-            lane x = {0};
-            TC_UNROLL
-            for (int l = 0; l < TC_LANES; l++)
-                x[l] = from[l][start + i * LQ_TILE];
-            lane_store(to + start + i * LQ_TILE, x);
+        all_slots[l] = slots[l];
+    const lane_mask places = all_slots & (TC_LANES - 1), tiles = all_slots - places;
+    for (size_t start = 0; start < view->depth * LQ_DEPTH_STRIDE; start += LQ_DEPTH_STRIDE) {
+        for (int l = 0; l < TC_LANES; l += TC_LANES - 1) {
+            const int32_t soon = slots[LQ_SPARE_LISTS * TC_LANES + l] & -TC_LANES;
+            prefetch(view_matrix(view, view->depth, (size_t)soon) + start, LQ_MATRIX_REALS);
         }
+        lane x[LQ_MATRIX_REALS] = {0};
+        for (unsigned pending = (1u << TC_LANES) - 1; pending;) {
+            const int32_t tile = slots[__builtin_ctz(pending)] & -TC_LANES;
+            const real *from = view_matrix(view, view->depth, (size_t)tile) + start;
+            const lane_mask there = tiles == tile;
+            TC_UNROLL
+            for (int i = 0; i < LQ_MATRIX_REALS; i++)
+                x[i] = lane_select(there, shuffled(lane_load(from + i * LQ_TILE), places), x[i]);
+            pending &= ~lane_mask_bits(there);
+        }
+        TC_UNROLL
+        for (int i = 0; i < LQ_MATRIX_REALS; i++)
+            lane_store(to + start + i * LQ_TILE, x[i]);
+    }
 }
 
 /* Room for one matrix of a tile, such that an array of them is spaced like a field with a depth. */
