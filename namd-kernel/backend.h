@@ -20,13 +20,20 @@ static inline double md_free_path(const md_problem *problem)
     return (problem->list_radius - problem->system->model.cutoff) / 2;
 }
 
+static inline bool md_problem_prunes(const md_problem *problem)
+{
+    return problem->pruned_radius < problem->list_radius;
+}
+
 /* Rounding could lose a pair that lies right at the radius of a list, so each is this much wider.
  */
 #define MD_LIST_SLACK (1 + 1e-4)
 
 typedef struct {
     bool with_mesh, with_sums;
-    double travel; /* no atom of any rank has covered a longer path since load() */
+    bool prunes;          /* a GPU must first renew its pruned list */
+    double travel;        /* no atom of any rank has covered a longer path since it was listed */
+    double *pair_seconds; /* gains the time of the pairs, by the end of the next read() */
 } md_request;
 
 /* The pairs of home atoms hide the halo's messages: half run while positions travel, half while
@@ -43,17 +50,25 @@ typedef struct {
     double (*load)(void *state, const md_domain *domain);
 
     /* Compute the forces, halo exchange included, and keep them. `sums` gets this rank's share if
-     * the request is for them. Returns the seconds that the pairs took. */
-    double (*evaluate)(void *state, const md_request *request, double sums[MD_N_SUMS]);
+     * the request is for them. */
+    void (*evaluate)(void *state, const md_request *request, double sums[MD_N_SUMS]);
 
-    /* `tally` gets this rank's share of all moves since the last one that had it. If it is NULL, a
-     * GPU may still be at work on return. */
+    /* Unless it is NULL, `tally` gets this rank's share of all moves since the last that had it. */
     void (*move)(void *state, const md_move *move, double tally[MD_N_TALLIES]);
 
     /* Copy out the home atoms' vectors, in the domain's order; any array may be NULL. */
     void (*read)(void *state, md_vector position[], md_vector velocity[], md_vector force[]);
 
     void (*destroy)(void *state);
+
+    /* Only a GPU has these two. The first lists the pairs anew with no help from the host; it needs
+     * all atoms on one rank. */
+    void (*relist)(void *state);
+
+    /* A GPU only queues evaluations and moves. Each tally, and with it the sums before it, arrives
+     * by this call, which does not wait for what was queued later. An evaluation in between is
+     * harmless even if the atoms have gone too far for the lists, or have blown up. */
+    void (*await_tally)(void *state);
 } md_backend;
 
 extern const md_backend md_reference_backend, md_cpu_backend;

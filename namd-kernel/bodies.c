@@ -4,6 +4,7 @@
 
 #include "common/memory.h"
 #include "common/pool.h"
+#include "common/timers.h"
 #include "namd-kernel/move_terms.h"
 
 #include <string.h>
@@ -91,6 +92,7 @@ static void move_block(void *context, tc_range groups, int thread)
 void md_bodies_move(const md_bodies *bodies, const md_move *move, double running[MD_N_TALLIES],
                     double tally[MD_N_TALLIES])
 {
+    tc_timer_start("integrate");
     const int n_blocks = TC_CEIL_DIV(bodies->n_groups, GROUPS_PER_BLOCK);
     mover m = {*bodies, *move, tc_allocate(n_blocks, sizeof *m.tallies)};
     tc_pool_for_dynamic(bodies->n_groups, GROUPS_PER_BLOCK, move_block, &m);
@@ -98,6 +100,7 @@ void md_bodies_move(const md_bodies *bodies, const md_move *move, double running
         for (int which = 0; which < MD_N_TALLIES; which++)
             add_to_tally(running, which, m.tallies[block][which]);
     free(m.tallies);
+    tc_timer_stop("integrate");
     if (tally) {
         memcpy(tally, running, MD_N_TALLIES * sizeof(double));
         memset(running, 0, MD_N_TALLIES * sizeof(double));

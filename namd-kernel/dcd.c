@@ -126,6 +126,21 @@ void md_dcd_append(md_dcd *dcd, const md_frame *frame)
                    frame->step, strerror(w.error));
 }
 
+md_span md_dcd_header_span(void)
+{
+    return (md_span){0, sizeof(header)};
+}
+
+void md_dcd_reopen(md_dcd *dcd)
+{
+    header h = {0};
+    const bool failed = tc_rank() == 0 && ((dcd->file = open(dcd->path, O_RDWR | O_CLOEXEC)) < 0 ||
+                                           read(dcd->file, &h, sizeof h) != sizeof h);
+    tc_fail_if_any(failed, TC_EXIT_FAILED, "%s: cannot append to it: %s", dcd->path,
+                   strerror(errno));
+    dcd->first_step = h.first_step;
+}
+
 void md_dcd_close(const md_dcd *dcd)
 {
     const bool failed = tc_rank() == 0 && dcd->n_frames && close(dcd->file) != 0;

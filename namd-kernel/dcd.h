@@ -4,6 +4,7 @@
 #define MD_DCD_H
 
 #include "namd-kernel/frame.h"
+#include "namd-kernel/mark.h"
 
 /* Fill in the first four fields, and zero the rest. */
 typedef struct {
@@ -18,6 +19,12 @@ typedef struct {
 
 /* The first frame sets an older file aside as .BAK. Collective. */
 void md_dcd_append(md_dcd *dcd, const md_frame *frame);
+
+/* The part of the file that each frame rewrites. */
+md_span md_dcd_header_span(void);
+
+/* Open a file that holds `n_frames`, to append to it. Collective. */
+void md_dcd_reopen(md_dcd *dcd);
 void md_dcd_close(const md_dcd *dcd);
 
 #endif

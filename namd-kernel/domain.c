@@ -42,20 +42,27 @@ static void wrap_groups(const md_system *system, traveller atoms[], size_t count
     }
 }
 
-/* Frees `atoms`, and returns those that belong here. Each weighs `weight`. */
-static traveller *migrate(const md_system *system, const tc_grid *grid, traveller atoms[],
-                          size_t *count, double weight)
+static int *find_owners(const md_system *system, const tc_grid *grid, const traveller atoms[],
+                        size_t count, double weight)
 {
-    md_vector *places = TC_NEW(md_vector, *count);
-    for (size_t i = 0; i < *count; i++)
+    md_vector *places = TC_NEW(md_vector, count);
+    for (size_t i = 0; i < count; i++)
         for (int axis = 0; axis < 3; axis++)
             places[i][axis] = is_parent(system, &atoms[i])
                                   ? md_cell_fraction(&system->cell, atoms[i].position, axis)
                                   : places[i - 1][axis];
-    int *owners = md_balance(grid, places, *count, weight);
+    int *owners = md_balance(grid, places, count, weight);
+    free(places);
+    return owners;
+}
+
+/* Frees `atoms`, and returns those that belong here. Each weighs `weight`. */
+static traveller *migrate(const md_system *system, const tc_grid *grid, traveller atoms[],
+                          size_t *count, double weight)
+{
+    int *owners = find_owners(system, grid, atoms, *count, weight);
     traveller *arrived = tc_exchange_items(atoms, *count, sizeof *atoms, owners, count);
     free(owners);
-    free(places);
     free(atoms);
     return arrived;
 }
@@ -126,24 +133,6 @@ static void deal(md_domain *domain, const md_system *system, traveller atoms[], 
     free(atoms);
 }
 
-static tc_grid choose_grid(const md_system *system, md_vector positions[], const int shape[3])
-{
-    const md_cell *cell = &system->cell;
-    double extents[3];
-    for (int axis = 0; axis < 3; axis++) {
-        double least = INFINITY, most = -INFINITY;
-        for (int atom = 0; atom < system->structure.n_atoms && !cell->periodic[axis]; atom++) {
-            least = fmin(least, md_cell_fraction(cell, positions[atom], axis));
-            most = fmax(most, md_cell_fraction(cell, positions[atom], axis));
-        }
-        extents[axis] = cell->periodic[axis] ? cell->width[axis] : most - least + 1;
-    }
-    int best[3] = {1, 1, tc_rank_count()};
-    if (!shape)
-        tc_grid_best_shape(3, extents, 0, tc_rank_count(), best);
-    return tc_grid_make(3, shape ? shape : best, tc_rank());
-}
-
 /* A file may have a hydrogen in another image than its parent. */
 static traveller beside_parent(const md_system *system, md_vector positions[],
                                md_vector velocities[], int id)
@@ -164,7 +153,7 @@ static traveller beside_parent(const md_system *system, md_vector positions[],
 }
 
 md_domain md_domain_make(const md_system *system, md_vector positions[], md_vector velocities[],
-                         const int shape[3])
+                         tc_grid grid)
 {
     const int n_atoms = system->structure.n_atoms, *parent = system->groups.parent;
     const tc_range parents = tc_split_evenly(n_atoms, tc_rank_count(), tc_rank());
@@ -183,14 +172,12 @@ md_domain md_domain_make(const md_system *system, md_vector positions[], md_vect
                 atoms[next[parent[id]]++] = beside_parent(system, positions, velocities, id);
     free(next);
 
-    md_domain domain = {.grid = choose_grid(system, positions, shape)};
+    md_domain domain = {.grid = grid};
     deal(&domain, system, atoms, count, 1);
     return domain;
 }
 
-/* Atoms that change hands change the work of both ranks by more than their share, so the root
- * halves each correction. The boundaries still come to rest only where the work is equal. */
-void md_domain_redeal(md_domain *domain, const md_system *system, double work)
+static traveller *pack(const md_domain *domain)
 {
     const int count = domain->home.count;
     traveller *atoms = TC_NEW(traveller, count);
@@ -200,6 +187,23 @@ void md_domain_redeal(md_domain *domain, const md_system *system, double work)
         memcpy(atoms[i].velocity, domain->velocity[i], sizeof(md_vector));
         memcpy(atoms[i].image, domain->image[i], sizeof atoms[i].image);
     }
+    return atoms;
+}
+
+int *md_domain_owners(const md_domain *all, const md_system *system, const tc_grid *grid)
+{
+    traveller *atoms = pack(all);
+    int *owners = find_owners(system, grid, atoms, all->home.count, 1);
+    free(atoms);
+    return owners;
+}
+
+/* Atoms that change hands change the work of both ranks by more than their share, so the root
+ * halves each correction. The boundaries still come to rest only where the work is equal. */
+void md_domain_redeal(md_domain *domain, const md_system *system, double work)
+{
+    const int count = domain->home.count;
+    traveller *atoms = pack(domain);
     md_domain_free(domain);
     deal(domain, system, atoms, count, sqrt(work + 1) / TC_MAX(count, 1));
 }

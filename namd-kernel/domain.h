@@ -17,10 +17,12 @@ typedef struct {
     int *group_first; /* group g has the atoms from group_first[g] up to group_first[g + 1] */
 } md_domain;
 
-/* Deal all atoms to the ranks in equal numbers. `velocities` may be NULL for zeros. `shape` is the
- * number of ranks along each axis, or NULL for the least surface. Collective. */
+/* Deal all atoms to the ranks in equal numbers. `velocities` may be NULL for zeros. Collective. */
 md_domain md_domain_make(const md_system *system, md_vector positions[], md_vector velocities[],
-                         const int shape[3]);
+                         tc_grid grid);
+
+/* For a plan: a new array with the rank to which that would deal each atom of the only domain. */
+int *md_domain_owners(const md_domain *all, const md_system *system, const tc_grid *grid);
 
 /* Wrap the atoms, move the boundaries so that `work`, this rank's cost as it was, evens out, and
  * pass on the atoms that now lie in other domains. Collective. */

@@ -1,5 +1,6 @@
 #include "namd-kernel/dynamics.h"
 
+#include "common/checkpoint.h"
 #include "common/progress.h"
 #include "namd-kernel/units.h"
 
@@ -32,42 +33,62 @@ static md_move opening_move(const md_simulation *s)
     return move;
 }
 
-static void count_step(md_simulation *s, long n_done, long n_steps)
+static void count_step(md_course *c, long n_steps)
 {
-    s->step++;
-    s->n_steps_taken++;
-    tc_progress((double)n_done / (double)n_steps, "step %ld of %ld", n_done, n_steps);
+    c->n_done++;
+    c->simulation->step++;
+    c->simulation->n_steps_taken++;
+    tc_progress((double)c->n_done / (double)n_steps, "step %ld of %ld", c->n_done, n_steps);
 }
 
-void md_run_dynamics(md_simulation *s, md_log *log, md_recorder *recorder, long n_steps)
+/* A resumed command ends the sample that md_simulation_create() began; the log has counted it. */
+static void begin(md_course *c, long n_steps, md_move measure)
 {
-    const md_settings *settings = s->settings;
-    md_log_begin(log, s, n_steps, false);
-    for (long done = 1; done <= n_steps; done++) {
-        md_move move = opening_move(s);
-        count_step(s, done, n_steps);
-        md_simulation_move(s, &move);
+    md_simulation *s = c->simulation;
+    if (c->n_done) {
+        const double kinetic_so_far = s->kinetic_so_far;
+        measure.measures = true;
+        md_simulation_move(s, &measure);
+        s->kinetic_so_far = kinetic_so_far;
+    }
+    md_log_begin(&c->log, s, c->n_done, n_steps, measure.longest_step > 0);
+}
 
-        move = half_kick(s);
-        move.measures = done == n_steps || md_recorder_is_due(recorder, s->step) ||
-                        md_is_due(s->step, settings->energy_interval) ||
-                        md_is_due(s->step, settings->sample_interval);
-        md_simulation_evaluate(s, mesh_is_due(s), move.measures);
-        md_simulation_move(s, &move);
-        md_recorder_step(recorder, s, true);
-        md_log_step(log, s, move.measures);
+/* A GPU's step is logged only when the next is under way, unless something needs its state. */
+void md_run_dynamics(md_course *c, long n_steps)
+{
+    md_simulation *s = c->simulation;
+    const md_settings *settings = s->settings;
+    begin(c, n_steps, md_idle_move(s));
+    for (bool log_lags = false, had_sample = false; c->n_done < n_steps;) {
+        const md_move opening = opening_move(s);
+        count_step(c, n_steps);
+        const bool pauses = c->n_done == n_steps || md_recorder_is_due(c->recorder, s->step);
+        md_move closing = half_kick(s);
+        closing.measures = pauses || md_is_due(s->step, settings->energy_interval) ||
+                           md_is_due(s->step, settings->sample_interval);
+        md_simulation_advance(s, &opening, mesh_is_due(s), closing.measures);
+        if (log_lags)
+            md_log_step(&c->log, s, s->step - 1, had_sample);
+
+        const bool keeps = tc_checkpoint_due();
+        had_sample = closing.measures;
+        log_lags = s->backend->await_tally && !pauses && !keeps;
+        (log_lags || !(had_sample || keeps) ? md_simulation_queue_move
+                                            : md_simulation_move)(s, &closing);
+        if (log_lags)
+            continue;
+        md_recorder_step(c->recorder, s, true);
+        md_log_step(&c->log, s, s->step, had_sample);
+        if (keeps)
+            md_course_keep(c);
     }
 }
 
 /* FIRE, after Bitzek et al., Phys. Rev. Lett. 97, 170201 (2006): dynamics whose velocity is steered
  * towards the force, and that stops dead when it runs uphill. With masses of 1, bonds are stable up
  * to a step of about 0.03. */
-typedef struct {
-    double timestep, steering;
-    int n_downhill;
-} fire;
-
-static const fire FIRST_FIRE = {0.005, 0.1, 0};
+static const md_fire FIRST_FIRE = {0.005, 0.1, 0};
 static const double LONGEST_FIRE_TIMESTEP = 0.025, SHORTEST_FIRE_TIMESTEP = 1e-4;
 static const double LONGEST_MINIMIZER_STEP = 0.1; /* angstrom */
 
@@ -79,18 +100,18 @@ static md_move minimizer_move(const md_simulation *s)
     return move;
 }
 
-static md_move steer(const md_simulation *s, fire *f)
+static md_move steer(const md_simulation *s, md_fire *f)
 {
     enum { PATIENCE = 5 };
     const double speed2 = 2 * s->tally[MD_TALLY_KINETIC], force2 = s->tally[MD_TALLY_FORCE2];
     md_move move = minimizer_move(s);
     if (s->tally[MD_TALLY_POWER] < 0) {
-        *f = (fire){fmax(f->timestep / 2, SHORTEST_FIRE_TIMESTEP), FIRST_FIRE.steering, 0};
+        *f = (md_fire){fmax(f->timestep / 2, SHORTEST_FIRE_TIMESTEP), FIRST_FIRE.steering, 0};
         move.keep = 0;
     } else {
         if (++f->n_downhill > PATIENCE)
-            *f = (fire){fmin(1.1 * f->timestep, LONGEST_FIRE_TIMESTEP), 0.99 * f->steering,
-                        f->n_downhill};
+            *f = (md_fire){fmin(1.1 * f->timestep, LONGEST_FIRE_TIMESTEP), 0.99 * f->steering,
+                           f->n_downhill};
         move.keep = 1 - f->steering;
         move.kick = force2 > 0 ? f->steering * sqrt(speed2 / force2) : 0;
     }
@@ -100,21 +121,25 @@ static md_move steer(const md_simulation *s, fire *f)
     return move;
 }
 
-void md_minimize(md_simulation *s, md_log *log, md_recorder *recorder, long n_steps)
+void md_minimize(md_course *c, long n_steps)
 {
-    fire f = FIRST_FIRE;
+    md_simulation *s = c->simulation;
     md_move measure = minimizer_move(s);
     measure.measures = true;
-    md_simulation_scale_velocities(s, 0);
-    md_log_begin(log, s, n_steps, true);
-    for (long done = 1; done <= n_steps; done++) {
-        const md_move move = steer(s, &f);
-        count_step(s, done, n_steps);
-        md_simulation_move(s, &move);
-        md_simulation_evaluate(s, true, true);
+    if (!c->n_done) {
+        c->fire = FIRST_FIRE;
+        md_simulation_scale_velocities(s, 0);
+    }
+    begin(c, n_steps, measure);
+    while (c->n_done < n_steps) {
+        const md_move move = steer(s, &c->fire);
+        count_step(c, n_steps);
+        md_simulation_advance(s, &move, true, true);
         md_simulation_move(s, &measure);
-        md_recorder_step(recorder, s, false);
-        md_log_step(log, s, true);
+        md_recorder_step(c->recorder, s, false);
+        md_log_step(&c->log, s, s->step, true);
+        if (tc_checkpoint_due())
+            md_course_keep(c);
     }
     md_simulation_scale_velocities(s, 0);
 }

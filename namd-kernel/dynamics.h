@@ -1,15 +1,14 @@
-/* dynamics.h: take steps, and log and record them. Both calls are collective, and begin and end
- * with a sample at hand. */
+/* dynamics.h: take steps from course->n_done on, and log, record and checkpoint them. Both calls
+ * are collective, and begin and end with a sample at hand. */
 #ifndef MD_DYNAMICS_H
 #define MD_DYNAMICS_H
 
-#include "namd-kernel/log.h"
-#include "namd-kernel/recorder.h"
+#include "namd-kernel/course.h"
 
 /* Velocity Verlet, with the mesh's force as an impulse and the thermostat between the steps. */
-void md_run_dynamics(md_simulation *simulation, md_log *log, md_recorder *recorder, long n_steps);
+void md_run_dynamics(md_course *course, long n_steps);
 
 /* One evaluation of the forces per step. The velocities end as 0. */
-void md_minimize(md_simulation *simulation, md_log *log, md_recorder *recorder, long n_steps);
+void md_minimize(md_course *course, long n_steps);
 
 #endif

@@ -10,8 +10,9 @@ typedef struct {
     double seconds[MD_N_KERNELS]; /* for all terms once, on the slowest rank */
 } md_evaluation;
 
-/* Evaluate `repeat` times with each kernel, on the lists as the run has left them. Collective. */
-md_evaluation md_evaluate(md_simulation *simulation, long repeat);
+/* Evaluate `repeat` times with each kernel, on the lists as the run has left them. `is_merit` says
+ * that no steps were timed, so that this is the report's timed part. Collective. */
+md_evaluation md_evaluate(md_simulation *simulation, long repeat, bool is_merit);
 void md_evaluation_free(md_evaluation *evaluation);
 
 #endif

@@ -49,22 +49,35 @@ static void to_powers(const long double series[], int n_terms, double factor, do
     }
 }
 
-/* Returns the size of the first term that is left out, relative to the force at 0. */
-static double fit_piece(md_screen *screen, int piece, double beta, double cutoff)
+/* Fit `factor` times a moment by a cubic in r^2, around piece times `width`. Returns the size of
+ * the first term that is left out. */
+static double fit_cubic(int order, double factor, double beta, int piece, double width,
+                        double of_r2[MD_PIECE_TERMS])
 {
-    const double width = cutoff * cutoff / (MD_SCREEN_PIECES - 1);
     const double low = fmax(piece - 0.5, 0) * width, high = (piece + 0.5) * width;
     long double series[MD_PIECE_TERMS + 1] = {0};
-    double of_t[MD_PIECE_TERMS], of_r2[MD_PIECE_TERMS] = {0};
-    expand(1, beta * beta * low, beta * beta * high, MD_PIECE_TERMS + 1, series);
-    to_powers(series, MD_PIECE_TERMS, 2 * M_2_SQRTPI * beta * beta * beta, of_t);
+    double of_t[MD_PIECE_TERMS];
+    expand(order, beta * beta * low, beta * beta * high, MD_PIECE_TERMS + 1, series);
+    to_powers(series, MD_PIECE_TERMS, factor, of_t);
+    for (int p = 0; p < MD_PIECE_TERMS; p++)
+        of_r2[p] = 0;
     for (int n = MD_PIECE_TERMS - 1; n >= 0; n--) /* Horner's rule, with t a polynomial in r^2 */
         for (int p = MD_PIECE_TERMS - 1; p >= 0; p--)
             of_r2[p] = (p ? 2 * of_r2[p - 1] / (high - low) : of_t[n]) -
                        of_r2[p] * (high + low) / (high - low);
-    for (int p = 0; p < MD_PIECE_TERMS; p++)
-        screen->pieces[p][piece] = (float)of_r2[p];
-    return 3 * (double)fabsl(series[MD_PIECE_TERMS]);
+    return (double)fabsl(series[MD_PIECE_TERMS]);
+}
+
+int md_ewald_cubics(double beta, double cutoff, float cubics[MD_MOST_CUBICS][4])
+{
+    const int count = (int)fmin(2 + 6.5 * beta * beta * cutoff * cutoff, MD_MOST_CUBICS);
+    for (int piece = 0; piece < count; piece++) {
+        double cubic[MD_PIECE_TERMS];
+        fit_cubic(0, M_2_SQRTPI * beta, beta, piece, cutoff * cutoff / (count - 1), cubic);
+        for (int p = 0; p < MD_PIECE_TERMS; p++)
+            cubics[piece][p] = (float)cubic[p];
+    }
+    return count;
 }
 
 md_screen md_ewald_screen(double beta, double cutoff, bool all_double)
@@ -82,8 +95,13 @@ md_screen md_ewald_screen(double beta, double cutoff, bool all_double)
     to_powers(energy, screen.n_energy_terms, M_2_SQRTPI * beta, screen.energy);
     to_powers(force, screen.n_terms, 2 * M_2_SQRTPI * beta * beta * beta, screen.force);
     screen.pieces_suffice = true;
-    for (int piece = 0; piece < MD_SCREEN_PIECES; piece++)
-        screen.pieces_suffice &= fit_piece(&screen, piece, beta, cutoff) < 3e-6;
+    for (int piece = 0; piece < MD_SCREEN_PIECES; piece++) {
+        double cubic[MD_PIECE_TERMS];
+        screen.pieces_suffice &= fit_cubic(1, 2 * M_2_SQRTPI * beta * beta * beta, beta, piece,
+                                           cutoff * cutoff / (MD_SCREEN_PIECES - 1), cubic) < 1e-6;
+        for (int p = 0; p < MD_PIECE_TERMS; p++)
+            screen.pieces[p][piece] = (float)cubic[p];
+    }
     return screen;
 }
 

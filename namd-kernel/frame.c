@@ -107,15 +107,16 @@ static void wrap_molecules(md_frame *frame, const md_settings *settings, const i
     free(summaries);
 }
 
-md_frame md_frame_take(const md_simulation *s, bool with_velocities)
+md_frame md_frame_take(const md_simulation *s, bool with_velocities, bool may_wrap)
 {
     const md_settings *settings = s->settings;
     const md_atoms *home = &s->domain.home;
     md_vector *mine[2] = {TC_NEW(md_vector, home->count), TC_NEW(md_vector, home->count)};
     s->backend->read(s->state, mine[MD_POSITIONS], with_velocities ? mine[MD_VELOCITIES] : NULL,
                      NULL);
-    int *molecule =
-        settings->wrap_all || settings->wrap_water ? find_molecules(&s->system.structure) : NULL;
+    int *molecule = may_wrap && (settings->wrap_all || settings->wrap_water)
+                        ? find_molecules(&s->system.structure)
+                        : NULL;
     int *bounds = cut_runs(s->system.structure.n_atoms, molecule),
         *holders = TC_NEW(int, home->count);
     for (int i = 0; i < home->count; i++) {

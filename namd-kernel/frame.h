@@ -16,8 +16,9 @@ typedef struct {
     md_vector *vectors[2];
 } md_frame;
 
-/* Positions are as if they had never been wrapped, but for the molecules that the settings wrap. */
-md_frame md_frame_take(const md_simulation *simulation, bool with_velocities);
+/* Positions are as if they had never been wrapped, but for the molecules that the settings wrap
+ * if `may_wrap`. */
+md_frame md_frame_take(const md_simulation *simulation, bool with_velocities, bool may_wrap);
 void md_frame_free(md_frame *frame);
 
 /* Rank 0 gets each run in turn. */

@@ -6,6 +6,7 @@
 #include "namd-kernel/units.h"
 
 #include <hdf5.h>
+#include <sys/stat.h>
 
 #define PARTICLES "particles/all/"
 
@@ -185,6 +186,59 @@ void md_h5md_append(md_h5md *h5md, const md_frame *frame)
     tc_fail_if_any(w.has_failed, TC_EXIT_FAILED,
                    "%s: cannot write the frame of step %ld; is the disk full?", h5md->path,
                    frame->step);
+}
+
+static void add_chunks(hid_t file, const char *name, hsize_t first_frame, md_spans *chunks)
+{
+    const hid_t dataset = H5Dopen2(file, name, H5P_DEFAULT), space = H5Dget_space(dataset);
+    const hid_t layout = H5Dget_create_plist(dataset);
+    hsize_t shape[3] = {0}, chunk[3] = {0}, bytes;
+    haddr_t address;
+    H5Sget_simple_extent_dims(space, shape, NULL);
+    H5Pget_chunk(layout, 3, chunk);
+    for (hsize_t frame = first_frame; frame < shape[0]; frame++)
+        for (hsize_t row = 0; row < shape[1]; row += chunk[1])
+            if (H5Dget_chunk_info_by_coord(dataset, (hsize_t[]){frame, row, 0}, &(unsigned){0},
+                                           &address, &bytes) >= 0)
+                md_spans_add(chunks, (md_span){(int64_t)address, (int64_t)(address + bytes)});
+    H5Pclose(layout);
+    H5Sclose(space);
+    H5Dclose(dataset);
+}
+
+static int by_beginning(const void *a, const void *b)
+{
+    const int64_t apart = ((const md_span *)a)->begin - ((const md_span *)b)->begin;
+    return (apart > 0) - (apart < 0);
+}
+
+/* The last span runs to the end of the file, even if it is empty, and the next call goes on there.
+ */
+void md_h5md_add_spans(const md_h5md *h5md, long first_frame, md_spans *changing)
+{
+    md_spans chunks = {0};
+    struct stat file = {0};
+    stat(h5md->path, &file);
+    md_spans_add(&chunks, (md_span){file.st_size, file.st_size});
+    add_chunks(h5md->file, PARTICLES "position/value", first_frame, &chunks);
+    add_chunks(h5md->file, PARTICLES "velocity/value", first_frame, &chunks);
+    qsort(chunks.spans, chunks.count, sizeof(md_span), by_beginning);
+    int64_t begin = changing->count ? changing->spans[--changing->count].begin : 0;
+    for (size_t i = 0; i < chunks.count; i++) {
+        if (chunks.spans[i].begin > begin || i + 1 == chunks.count)
+            md_spans_add(changing, (md_span){begin, chunks.spans[i].begin});
+        begin = TC_MAX(begin, chunks.spans[i].end);
+    }
+    free(chunks.spans);
+}
+
+void md_h5md_reopen(md_h5md *h5md)
+{
+    H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+    const bool failed =
+        tc_rank() == 0 && (h5md->file = H5Fopen(h5md->path, H5F_ACC_RDWR, H5P_DEFAULT)) < 0;
+    tc_fail_if_any(failed, TC_EXIT_FAILED,
+                   "%s: cannot append to it; does another program have it open?", h5md->path);
 }
 
 void md_h5md_close(const md_h5md *h5md)

@@ -15,7 +15,9 @@ typedef struct {
 
 typedef struct {
     const md_cell *cell;
-    const md_domain *domain;
+    const md_atoms *home;
+    tc_grid grid;
+    int rank, n_ranks;
     double radius;
     bool is_rectangular;
     md_vector *places; /* the home atoms' cell fractions */
@@ -39,20 +41,23 @@ static bool is_rectangular(const md_cell *cell)
     return true;
 }
 
-static void find_boxes(planner *p, int reach[3])
+/* Find the places, and this rank's box. */
+static void find_places(planner *p)
 {
-    const md_atoms *home = &p->domain->home;
-    md_box mine = md_box_empty(), all = md_box_empty();
-    p->places = TC_NEW(md_vector, home->count);
-    for (int atom = 0; atom < home->count; atom++) {
+    md_box mine = md_box_empty();
+    p->places = TC_NEW(md_vector, p->home->count);
+    for (int atom = 0; atom < p->home->count; atom++) {
         for (int axis = 0; axis < 3; axis++)
-            p->places[atom][axis] = md_cell_fraction(p->cell, home->position[atom], axis);
+            p->places[atom][axis] = md_cell_fraction(p->cell, p->home->position[atom], axis);
         md_box_include(&mine, p->places[atom], p->places[atom]);
     }
-    p->boxes = TC_NEW(md_box, tc_rank_count());
-    p->boxes[tc_rank()] = mine;
-    tc_ranks_sum((double *)p->boxes, 6 * (size_t)tc_rank_count());
-    for (int rank = 0; rank < tc_rank_count(); rank++)
+    p->boxes[p->rank] = mine;
+}
+
+static void find_reach(const planner *p, int reach[3])
+{
+    md_box all = md_box_empty();
+    for (int rank = 0; rank < p->n_ranks; rank++)
         md_box_include(&all, p->boxes[rank].low, p->boxes[rank].high);
     for (int axis = 0; axis < 3; axis++)
         reach[axis] = p->cell->periodic[axis]
@@ -66,7 +71,7 @@ static bool may_reach(const planner *p, const md_box *box, const double low[3],
 {
     double bound = 0;
     for (int axis = 0; axis < 3; axis++) {
-        if (p->domain->grid.shape[axis] == 1)
+        if (p->grid.shape[axis] == 1)
             continue;
         const double outside = TC_MAX(low[axis] - box->high[axis], box->low[axis] - high[axis]);
         const double gap = TC_MAX(outside, 0) * p->cell->width[axis];
@@ -94,12 +99,12 @@ static void lend_to_image(planner *p, int rank, const int steps[3])
         box.low[axis] += steps[axis];
         box.high[axis] += steps[axis];
     }
-    const md_box *mine = &p->boxes[tc_rank()];
-    if (!comes_first(&p->domain->grid, rank, steps) || !may_reach(p, &box, mine->low, mine->high))
+    const md_box *mine = &p->boxes[p->rank];
+    if (!may_reach(p, &box, mine->low, mine->high) || !comes_first(&p->grid, rank, steps))
         return;
     loan copy = {.rank = rank, .request = -1};
     md_cell_translation(p->cell, (int[]){-steps[0], -steps[1], -steps[2]}, copy.shift);
-    for (; copy.atom < p->domain->home.count; copy.atom++)
+    for (; copy.atom < p->home->count; copy.atom++)
         if (may_reach(p, &box, p->places[copy.atom], p->places[copy.atom]))
             lend(p, copy);
 }
@@ -108,8 +113,8 @@ static void lend_for_pairs(planner *p, const int reach[3])
 {
     int most[3], at[3];
     for (int axis = 0; axis < 3; axis++)
-        most[axis] = p->domain->grid.shape[axis] > 1 ? reach[axis] : 0;
-    for (int rank = 0; rank < tc_rank_count(); rank++)
+        most[axis] = p->grid.shape[axis] > 1 ? reach[axis] : 0;
+    for (int rank = 0; rank < p->n_ranks; rank++)
         for (at[0] = -most[0]; at[0] <= most[0]; at[0]++)
             for (at[1] = -most[1]; at[1] <= most[1]; at[1]++)
                 for (at[2] = -most[2]; at[2] <= most[2]; at[2]++)
@@ -139,8 +144,8 @@ static notice *notify_directory(const int ids[], size_t *count)
 /* Nobody knows where all atoms are, so the requests go through a directory. */
 static void lend_on_request(planner *p, const int wanted[], size_t n_requests)
 {
-    size_t n_held = p->domain->home.count;
-    notice *held = notify_directory(p->domain->home.id, &n_held);
+    size_t n_held = p->home->count;
+    notice *held = notify_directory(p->home->id, &n_held);
     notice *requests = notify_directory(wanted, &n_requests), *by_id = TC_NEW(notice, n_held);
     for (size_t i = 0; i < n_held; i++)
         by_id[held[i].id / tc_rank_count()] = held[i];
@@ -185,7 +190,7 @@ typedef struct {
 
 static void send_copies(md_halo *halo, const planner *p)
 {
-    const md_atoms *home = &p->domain->home;
+    const md_atoms *home = p->home;
     size_t *ends = plan_channels(halo, p), count;
     atom_copy *sent = TC_NEW(atom_copy, p->n_loans);
     int *ranks = TC_NEW(int, p->n_loans);
@@ -221,8 +226,17 @@ md_halo md_halo_plan(const md_cell *cell, const md_domain *domain, double radius
                      const int wanted[], size_t n_wanted)
 {
     md_halo halo = {0};
-    planner p = {cell, domain, radius, .is_rectangular = is_rectangular(cell)};
-    find_boxes(&p, halo.reach);
+    planner p = {cell,
+                 &domain->home,
+                 domain->grid,
+                 tc_rank(),
+                 tc_rank_count(),
+                 radius,
+                 is_rectangular(cell),
+                 .boxes = TC_NEW(md_box, tc_rank_count())};
+    find_places(&p);
+    tc_ranks_sum((double *)p.boxes, 6 * (size_t)tc_rank_count());
+    find_reach(&p, halo.reach);
     lend_for_pairs(&p, halo.reach);
     if (tc_ranks_first(n_wanted > 0) >= 0)
         lend_on_request(&p, wanted, n_wanted);
@@ -231,6 +245,37 @@ md_halo md_halo_plan(const md_cell *cell, const md_domain *domain, double radius
     free(p.boxes);
     free(p.loans);
     return halo;
+}
+
+size_t *md_halo_count_loans(const md_cell *cell, const tc_grid *grid, const md_atoms homes[],
+                            int n_ranks, double radius)
+{
+    size_t *lent = TC_NEW(size_t, (size_t)n_ranks * n_ranks);
+    md_box *boxes = TC_NEW(md_box, n_ranks);
+    planner *planners = TC_NEW(planner, n_ranks);
+    for (int rank = 0; rank < n_ranks; rank++) {
+        planners[rank] = (planner){cell,
+                                   &homes[rank],
+                                   tc_grid_make(3, grid->shape, rank),
+                                   rank,
+                                   n_ranks,
+                                   radius,
+                                   is_rectangular(cell),
+                                   .boxes = boxes};
+        find_places(&planners[rank]);
+    }
+    int reach[3];
+    find_reach(planners, reach);
+    for (planner *p = planners; p < planners + n_ranks; p++) {
+        lend_for_pairs(p, reach);
+        for (size_t i = 0; i < p->n_loans; i++)
+            lent[p->rank * n_ranks + p->loans[i].rank]++;
+        free(p->loans);
+        free(p->places);
+    }
+    free(planners);
+    free(boxes);
+    return lent;
 }
 
 void md_halo_free(md_halo *halo)

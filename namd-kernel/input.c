@@ -2,6 +2,7 @@
 
 #include "common/fail.h"
 #include "common/memory.h"
+#include "common/ranks.h"
 #include "namd-kernel/coordinates.h"
 #include "namd-kernel/ewald.h"
 #include "namd-kernel/psf.h"
@@ -144,8 +145,17 @@ md_system md_input_system(const md_settings *settings, bool all_double)
     return system;
 }
 
+md_problem md_input_problem(const tc_run *run, const md_settings *settings, const md_system *system,
+                            int n_ranks)
+{
+    const double radius =
+        md_settings_list_radius(settings, run->backend == TC_BACKEND_CUDA, n_ranks);
+    return (md_problem){system, run->precision == TC_PRECISION_DOUBLE, radius,
+                        fmin(settings->cutoff + settings->prune_buffer, radius)};
+}
+
 /* As in NAMD, `coordinates` must fit the structure even where binary ones replace them. */
-static md_vector *read_positions(const md_settings *settings, int n_atoms)
+md_vector *md_input_positions(const md_settings *settings, int n_atoms)
 {
     double edges[3];
     if (water_edges(settings, edges))
@@ -172,15 +182,44 @@ static md_vector *read_velocities(const md_settings *settings, int n_atoms)
     return velocities;
 }
 
-md_domain md_input_domain(const md_settings *settings, const md_system *system)
+tc_grid md_input_grid(const md_settings *settings, const md_system *system, md_vector positions[],
+                      int n_ranks)
 {
-    int shape[3];
+    const md_cell *cell = &system->cell;
+    double extents[3];
+    for (int axis = 0; axis < 3; axis++) {
+        double least = INFINITY, most = -INFINITY;
+        for (int atom = 0; atom < system->structure.n_atoms && !cell->periodic[axis]; atom++) {
+            least = fmin(least, md_cell_fraction(cell, positions[atom], axis));
+            most = fmax(most, md_cell_fraction(cell, positions[atom], axis));
+        }
+        extents[axis] = cell->periodic[axis] ? cell->width[axis] : most - least + 1;
+    }
+    int shape[3] = {1, 1, n_ranks};
+    tc_grid_best_shape(3, extents, 0, n_ranks, shape);
     for (int axis = 0; axis < settings->grid.count; axis++)
         shape[axis] = (int)settings->grid.values[axis];
-    md_vector *positions = read_positions(settings, system->structure.n_atoms);
-    md_vector *velocities = read_velocities(settings, system->structure.n_atoms);
-    const md_domain domain =
-        md_domain_make(system, positions, velocities, settings->grid.count ? shape : NULL);
+    return tc_grid_make(3, shape, tc_rank());
+}
+
+static md_vector *read_stored(tc_store *checkpoint, const char *name, size_t n_atoms)
+{
+    md_vector *vectors = TC_NEW(md_vector, n_atoms);
+    tc_store_read(checkpoint, name, TC_FLOAT64, &(tc_box){2, {n_atoms, 3}, {0}, {n_atoms, 3}},
+                  vectors);
+    return vectors;
+}
+
+md_domain md_input_domain(const md_settings *settings, const md_system *system,
+                          tc_store *checkpoint)
+{
+    const int n_atoms = system->structure.n_atoms;
+    md_vector *positions = checkpoint ? read_stored(checkpoint, "positions", n_atoms)
+                                      : md_input_positions(settings, n_atoms);
+    md_vector *velocities = checkpoint ? read_stored(checkpoint, "velocities", n_atoms)
+                                       : read_velocities(settings, n_atoms);
+    const md_domain domain = md_domain_make(
+        system, positions, velocities, md_input_grid(settings, system, positions, tc_rank_count()));
     free(positions);
     free(velocities);
     return domain;

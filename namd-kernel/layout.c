@@ -101,32 +101,38 @@ static void list_images(md_layout *layout, const md_cell *cell, const tc_grid *g
     }
 }
 
-md_layout md_layout_make(const md_system *system, const md_domain *domain, double radius,
-                         int cluster_size, int tile_size)
+md_layout md_layout_make(const md_system *system, const md_domain *domain, double radius)
 {
     const md_atoms *home = &domain->home;
-    md_layout layout = {.cluster_size = cluster_size, .tile_size = tile_size};
+    md_layout layout = {0};
     size_t n_wanted = 0;
     int *wanted = select_terms(&layout, system, home, &n_wanted);
     layout.halo = md_halo_plan(&system->cell, domain, radius, wanted, n_wanted);
     layout.n_local = home->count + layout.halo.imports.count;
     point_terms_at_imports(&layout, home->count, n_wanted);
     free(wanted);
-
-    md_atoms paired = paired_imports(&layout.halo);
-    layout.home = md_tree_build(home, cluster_size, tile_size);
-    layout.imported = md_tree_build(&paired, cluster_size, tile_size);
-    layout.n_clusters = layout.home.n_clusters + layout.imported.n_clusters;
-    layout.n_slots = layout.n_clusters * cluster_size;
-    layout.atom = TC_NEW(int, layout.n_slots);
-    layout.id = TC_NEW(int, layout.n_slots);
-    layout.position = TC_NEW(double, 3 * (size_t)layout.n_slots);
-    fill_slots(&layout, &layout.home, 0, home, 0, NULL);
-    fill_slots(&layout, &layout.imported, layout.home.n_clusters, &layout.halo.imports, home->count,
-               paired.id);
-    md_atoms_free(&paired);
-    list_images(&layout, &system->cell, &domain->grid);
     return layout;
+}
+
+void md_layout_add_slots(md_layout *layout, const md_system *system, const md_domain *domain,
+                         int cluster_size, int tile_size)
+{
+    const md_atoms *home = &domain->home;
+    layout->cluster_size = cluster_size;
+    layout->tile_size = tile_size;
+    md_atoms paired = paired_imports(&layout->halo);
+    layout->home = md_tree_build(home, cluster_size, tile_size);
+    layout->imported = md_tree_build(&paired, cluster_size, tile_size);
+    layout->n_clusters = layout->home.n_clusters + layout->imported.n_clusters;
+    layout->n_slots = layout->n_clusters * cluster_size;
+    layout->atom = TC_NEW(int, layout->n_slots);
+    layout->id = TC_NEW(int, layout->n_slots);
+    layout->position = TC_NEW(double, 3 * (size_t)layout->n_slots);
+    fill_slots(layout, &layout->home, 0, home, 0, NULL);
+    fill_slots(layout, &layout->imported, layout->home.n_clusters, &layout->halo.imports,
+               home->count, paired.id);
+    md_atoms_free(&paired);
+    list_images(layout, &system->cell, &domain->grid);
 }
 
 void md_layout_free(md_layout *layout)
@@ -145,7 +151,7 @@ void md_layout_free(md_layout *layout)
 double md_layout_work(const md_layout *layout)
 {
     enum { PER_ATOM = 100, PER_ATOM_OF_A_TERM = 10 };
-    double work = (double)PER_ATOM * layout->home.n_atoms;
+    double work = (double)PER_ATOM * (layout->n_local - layout->halo.imports.count);
     for (int kind = 0; kind < MD_N_TERM_KINDS; kind++)
         work += (double)layout->terms[kind].count * layout->terms[kind].arity * PER_ATOM_OF_A_TERM;
     return work;

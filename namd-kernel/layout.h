@@ -1,5 +1,5 @@
 /* layout.h: what a rank computes between two dealings of the atoms. Its local atoms are the home
- * atoms followed by the halo's imports. For the pair kernels they also lie in slots: first the home
+ * atoms followed by the halo's imports. For the pair kernel they also lie in slots: first the home
  * atoms, then from a new cluster on the imported ones. */
 #ifndef MD_LAYOUT_H
 #define MD_LAYOUT_H
@@ -25,8 +25,11 @@ typedef struct {
     md_vector *image_shift;
 } md_layout;
 
-/* Import the atoms within `radius` of the domain and lay all out. Collective. */
-md_layout md_layout_make(const md_system *system, const md_domain *domain, double radius,
+/* Import the atoms within `radius` of the domain, and select the terms. Collective. */
+md_layout md_layout_make(const md_system *system, const md_domain *domain, double radius);
+
+/* Fill in the slots and images. A GPU makes its own. */
+void md_layout_add_slots(md_layout *layout, const md_system *system, const md_domain *domain,
                          int cluster_size, int tile_size);
 void md_layout_free(md_layout *layout);
 

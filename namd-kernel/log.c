@@ -1,5 +1,6 @@
 #include "namd-kernel/log.h"
 
+#include "common/counts.h"
 #include "common/pool.h"
 #include "common/ranks.h"
 #include "common/report.h"
@@ -44,15 +45,15 @@ md_log md_log_open(const md_simulation *s, double started)
         tc_say("Info: PME GRID DIMENSIONS         %d %d %d", mesh->size[0], mesh->size[1],
                mesh->size[2]);
     }
-    return (md_log){.started = started, .n_warm_up_steps = -1};
+    return (md_log){.started = started, .energy_error = NAN, .n_warm_up_steps = -1};
 }
 
 /* `values` is NULL for the titles. A number that is too wide still has a blank before it. */
-static void print_row(const md_simulation *s, const double values[])
+static void print_row(const md_simulation *s, long step, const double values[])
 {
     char line[N_COLUMNS * 64];
     const int n_columns = N_COLUMNS - (md_cell_is_periodic(&s->system.cell) ? 0 : N_CELL_COLUMNS);
-    int length = values ? sprintf(line, "ENERGY: %7ld", s->step) : sprintf(line, "ETITLE:      TS");
+    int length = values ? sprintf(line, "ENERGY: %7ld", step) : sprintf(line, "ETITLE:      TS");
     for (int c = 0; c < n_columns; c++) {
         const int width = c % 5 == 4 ? 19 : 14, digits = (int)s->settings->energy_digits;
         length += !values ? sprintf(line + length, " %*s", width, COLUMNS[c])
@@ -70,8 +71,16 @@ static double half_step_excess(const md_simulation *s)
     return half_step * half_step * s->tally[MD_TALLY_FORCE2] / 2;
 }
 
+static double total_energy(const md_simulation *s)
+{
+    return md_potential_energy(s->sums) + s->tally[MD_TALLY_KINETIC];
+}
+
 static void add_sample(md_log *log, const md_simulation *s)
 {
+    const double error = fabs(total_energy(s) - log->first_total) / s->tally[MD_TALLY_KINETIC];
+    if (log->n_steps_averaged && error > log->energy_error)
+        log->energy_error = error;
     log->mean_excess += (half_step_excess(s) - log->mean_excess) / 16;
     for (int of_groups = 0; of_groups < 2; of_groups++)
         log->pressures[of_groups] += md_pressure(s, of_groups);
@@ -79,7 +88,7 @@ static void add_sample(md_log *log, const md_simulation *s)
 }
 
 /* TOTAL3 is NAMD's total with the fast swings of the integrator's error taken out. */
-static void print_energies(md_log *log, md_simulation *s)
+static void print_energies(md_log *log, md_simulation *s, long step)
 {
     const double *bonded = &s->sums[MD_SUM_BONDED], moving = log->is_minimizing ? 0 : 1;
     const double kinetic = moving * s->tally[MD_TALLY_KINETIC],
@@ -109,25 +118,38 @@ static void print_energies(md_log *log, md_simulation *s)
                                       log->pressures[0] / (double)log->n_samples,
                                       log->pressures[1] / (double)log->n_samples};
     if (log->n_lines++ % LINES_PER_TITLE == 0)
-        print_row(s, NULL);
-    print_row(s, values);
+        print_row(s, step, NULL);
+    print_row(s, step, values);
     log->n_steps_averaged = log->n_samples = 0;
     s->kinetic_so_far = log->pressures[0] = log->pressures[1] = 0;
 }
 
-void md_log_begin(md_log *log, md_simulation *s, long n_steps, bool is_minimizing)
+static void print_beginning(md_log *log, md_simulation *s, long n_steps)
 {
-    tc_say(is_minimizing ? "TCL: Minimizing for %ld steps" : "TCL: Running for %ld steps", n_steps);
-    log->is_minimizing = is_minimizing;
-    log->last_step = s->step + n_steps;
+    tc_say(log->is_minimizing ? "TCL: Minimizing for %ld steps" : "TCL: Running for %ld steps",
+           n_steps);
     log->mean_excess = half_step_excess(s);
     log->n_lines = log->n_steps_averaged = log->n_samples = 0;
     log->pressures[0] = log->pressures[1] = 0;
+    log->first_total = total_energy(s);
+    if (n_steps > 0)
+        log->energy_error = log->is_minimizing || s->settings->langevin ? NAN : 0;
     add_sample(log, s);
-    print_energies(log, s);
+    print_energies(log, s, s->step);
+}
 
-    if (log->n_warm_up_steps < 0 && n_steps > 0 && !is_minimizing)
-        log->n_warm_up_steps = TC_MIN(n_steps / 5, LONGEST_WARM_UP);
+void md_log_begin(md_log *log, md_simulation *s, long n_done, long n_steps, bool is_minimizing)
+{
+    log->is_minimizing = is_minimizing;
+    log->last_step = s->step + n_steps - n_done;
+    if (!n_done)
+        print_beginning(log, s, n_steps);
+    if (n_done < n_steps && !is_minimizing) {
+        if (log->n_warm_up_steps < 0)
+            log->n_warm_up_steps = TC_MIN((n_steps - n_done) / 5, LONGEST_WARM_UP);
+        if (log->n_warm_up_steps == 0)
+            tc_timed_part_begin();
+    }
     log->timing = (md_lap){0};
     log->last_cpu_seconds = cpu_seconds();
     log->last_now = tc_now();
@@ -139,14 +161,14 @@ static void add_step(md_lap *lap, double seconds)
     lap->n_steps++;
 }
 
-static void print_timing(md_log *log, const md_simulation *s)
+static void print_timing(md_log *log, long step)
 {
     const double cpu = cpu_seconds(), n_steps = (double)log->timing.n_steps;
     const double per_step = log->timing.seconds / n_steps;
     tc_say("TIMING: %ld  CPU: %g, %g/step  Wall: %g, %g/step, %g hours remaining, %f MB of memory "
            "in use.",
-           s->step, cpu, (cpu - log->last_cpu_seconds) / n_steps, log->last_now - log->started,
-           per_step, per_step * (double)(log->last_step - s->step) / 3600, megabytes());
+           step, cpu, (cpu - log->last_cpu_seconds) / n_steps, log->last_now - log->started,
+           per_step, per_step * (double)(log->last_step - step) / 3600, megabytes());
     log->last_cpu_seconds = cpu;
     log->timing = (md_lap){0};
 }
@@ -161,29 +183,32 @@ static void print_benchmark(md_log *log, const md_simulation *s)
     log->n_benchmarks++;
 }
 
-void md_log_step(md_log *log, md_simulation *s, bool has_sample)
+void md_log_step(md_log *log, md_simulation *s, long step, bool has_sample)
 {
     log->n_steps_averaged++;
     if (has_sample)
         add_sample(log, s);
-    if (md_is_due(s->step, s->settings->energy_interval))
-        print_energies(log, s);
+    if (md_is_due(step, s->settings->energy_interval))
+        print_energies(log, s, step);
 
     const double now = tc_now(), seconds = now - log->last_now;
     log->last_now = now;
     add_step(&log->timing, seconds);
-    if (md_is_due(s->step, s->settings->timing_interval))
-        print_timing(log, s);
+    if (md_is_due(step, s->settings->timing_interval))
+        print_timing(log, step);
     if (log->is_minimizing)
         return;
     if (log->n_warm_up_steps > 0) {
-        log->n_warm_up_steps--;
+        if (--log->n_warm_up_steps == 0)
+            tc_timed_part_begin();
         return;
     }
+    if (step == log->last_step)
+        tc_timed_part_end();
     add_step(&log->timed, seconds);
     add_step(&log->benchmark, seconds);
     if (log->n_benchmarks < N_BENCHMARKS &&
-        (log->benchmark.n_steps == LONGEST_WARM_UP || s->step == log->last_step))
+        (log->benchmark.n_steps == LONGEST_WARM_UP || step == log->last_step))
         print_benchmark(log, s);
 }
 

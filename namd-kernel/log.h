@@ -17,6 +17,10 @@ typedef struct {
     long last_step, n_lines;
     double mean_excess; /* of the kinetic energy at half steps, for TOTAL3 */
 
+    /* Of the last run: its first total energy, and the farthest that a sample strayed from it, over
+     * the kinetic energy. That is NaN unless the energy should have been constant. */
+    double first_total, energy_error;
+
     long n_steps_averaged, n_samples; /* since the last ENERGY line */
     double pressures[2];
 
@@ -28,9 +32,10 @@ typedef struct {
 
 md_log md_log_open(const md_simulation *simulation, double started);
 
-/* Before a run, and after each of its steps. */
-void md_log_begin(md_log *log, md_simulation *simulation, long n_steps, bool is_minimizing);
-void md_log_step(md_log *log, md_simulation *simulation, bool has_sample);
+/* Before a run, of which `n_done` steps are in an earlier log, and after each of its steps. */
+void md_log_begin(md_log *log, md_simulation *simulation, long n_done, long n_steps,
+                  bool is_minimizing);
+void md_log_step(md_log *log, md_simulation *simulation, long step, bool has_sample);
 
 void md_log_close(const md_log *log);
 

@@ -2,6 +2,7 @@
 #include "namd-kernel/config.h"
 #include "namd-kernel/keywords.h"
 #include "namd-kernel/output.h"
+#include "namd-kernel/plan.h"
 #include "namd-kernel/verify.h"
 
 #include <malloc.h>
@@ -33,8 +34,13 @@ int main(int argc, char **argv)
     md_script *script = md_script_create(run, &settings);
     md_config_run(run->config, &settings, script);
     md_simulation *simulation = md_script_finish(script, &log);
+    if (settings.plan_ranks) {
+        tc_run_start(run);
+        md_plan(run, &settings);
+        return tc_run_finish(run);
+    }
 
-    md_evaluation evaluation = md_evaluate(simulation, settings.repeat);
+    md_evaluation evaluation = md_evaluate(simulation, settings.repeat, !log.timed.n_steps);
     md_log_close(&log);
     md_report(simulation, &log, &evaluation);
     if (run->verify)

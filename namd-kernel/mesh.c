@@ -124,7 +124,7 @@ void md_slabs_free(md_slabs *slabs)
     free(slabs->influence);
 }
 
-static md_brick brick_around(const md_system *system, const md_atoms *home, double margin)
+md_brick md_whole_brick(const md_system *system)
 {
     const md_cell *cell = &system->cell;
     md_brick brick = {.order = system->mesh.order};
@@ -134,7 +134,17 @@ static md_brick brick_around(const md_system *system, const md_atoms *home, doub
         for (int k = 0; k < 3; k++)
             brick.to_mesh[axis][k] = size * cell->reciprocal[axis][k];
         brick.offset[axis] = -md_dot(brick.to_mesh[axis], cell->origin);
+        brick.lowest[axis] = brick.order - 1;
+        brick.extent[axis] = size;
     }
+    return brick;
+}
+
+md_brick md_brick_around(const md_system *system, const md_atoms *home, double margin)
+{
+    const md_cell *cell = &system->cell;
+    md_brick brick = md_whole_brick(system);
+    memset(brick.extent, 0, sizeof brick.extent);
     md_box box = md_box_empty();
     for (int atom = 0; atom < home->count; atom++) {
         md_vector u;
@@ -216,23 +226,30 @@ static void sort_sheets(md_bricks *bricks, const sheet_plan *plan, int n_planes)
         bricks->sheets[--first[plan->sheets[s].plane]] = plan->sheets[s];
 }
 
+int *md_plane_owners(int n_planes, int n_ranks)
+{
+    int *owners = TC_NEW(int, n_planes);
+    for (int rank = 0; rank < n_ranks; rank++) {
+        const tc_range slab = tc_split_evenly(n_planes, n_ranks, rank);
+        for (size_t x = slab.begin; x < slab.end; x++)
+            owners[x] = rank;
+    }
+    return owners;
+}
+
 md_bricks md_bricks_make(const md_system *system, const md_atoms *home, double margin,
                          bool all_double, tc_memory_space space)
 {
     const int *size = system->mesh.size;
-    md_bricks bricks = {.brick = brick_around(system, home, margin)};
+    md_bricks bricks = {.brick = md_brick_around(system, home, margin)};
     footprint *all = TC_NEW(footprint, tc_rank_count());
     for (int axis = 0; axis < 3; axis++) {
-        const int corner = bricks.brick.lowest[axis] - bricks.brick.order + 1;
-        all[tc_rank()].corner[axis] = (corner % size[axis] + size[axis]) % size[axis];
+        all[tc_rank()].corner[axis] = md_brick_corner(&bricks.brick, axis);
         all[tc_rank()].extent[axis] = bricks.brick.extent[axis];
     }
     tc_ranks_sum((double *)all, 6 * (size_t)tc_rank_count());
 
-    sheet_plan plan = {.owner = TC_NEW(int, size[0])};
-    for (int rank = 0; rank < tc_rank_count(); rank++)
-        for (size_t x = part_of(size[0], rank).begin; x < part_of(size[0], rank).end; x++)
-            plan.owner[x] = rank;
+    sheet_plan plan = {.owner = md_plane_owners(size[0], tc_rank_count())};
     for (int rank = 0; rank < tc_rank_count(); rank++)
         plan_sheets(&plan, &all[rank], rank, size[0], md_real_bytes(all_double));
     bricks.route = md_route_create(plan.channels, (int)plan.n_channels, space);

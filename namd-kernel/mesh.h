@@ -23,6 +23,22 @@ typedef struct {
     double spline[MD_HIGHEST_ORDER][MD_HIGHEST_ORDER];
 } md_brick;
 
+/* The mesh itself as a brick, on which stencils must wrap around. */
+md_brick md_whole_brick(const md_system *system);
+
+/* For atoms that will move by at most `margin`. */
+md_brick md_brick_around(const md_system *system, const md_atoms *home, double margin);
+
+/* The point of the mesh on which the brick's point 0 lies. */
+static inline int md_brick_corner(const md_brick *brick, int axis)
+{
+    const int size = brick->size[axis];
+    return ((brick->lowest[axis] - brick->order + 1) % size + size) % size;
+}
+
+/* A new array with the rank whose slab holds each x. */
+int *md_plane_owners(int n_planes, int n_ranks);
+
 TC_INLINE int md_stencil_width(int order)
 {
     return order == 4 ? 4 : MD_HIGHEST_ORDER;

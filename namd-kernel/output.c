@@ -75,7 +75,7 @@ static void report_speed(const md_simulation *simulation, const md_log *log,
     tc_report_integer("pairs_within_cutoff", (int64_t)sums[MD_SUM_PAIRS]);
     if (sums[MD_SUM_COMPUTED_PAIRS] > 0)
         tc_report_integer("pairs_computed", (int64_t)sums[MD_SUM_COMPUTED_PAIRS]);
-    tc_report_integer("list_builds", simulation->n_loads);
+    tc_report_integer("list_builds", simulation->n_lists);
     double most_work = simulation->work, all_work = simulation->work;
     tc_ranks_max(&most_work, 1);
     tc_ranks_sum(&all_work, 1);
@@ -101,7 +101,12 @@ void md_report(const md_simulation *simulation, const md_log *log, const md_eval
 {
     report_problem(simulation);
     report_state(simulation);
+    if (log->energy_error >= 0)
+        tc_report_real("energy_error", log->energy_error, NULL);
     report_speed(simulation, log, evaluation);
+    if (simulation->settings->energy_tolerance)
+        tc_report_check("energy_conservation", log->energy_error,
+                        simulation->settings->energy_tolerance);
 }
 
 /* The ranks pool one block of atoms at a time, so that none holds them all. */

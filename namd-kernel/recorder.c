@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 enum { RESTART, DCD, VELOCITY_DCD, XST, H5MD, N_SERIES };
+static const char *const ENDINGS[] = {"restart", "dcd", "veldcd", "xst", "h5md"};
 
 struct md_recorder {
     const md_settings *settings;
@@ -23,6 +24,10 @@ struct md_recorder {
     md_dcd dcd[2]; /* by md_quantity */
     md_h5md h5md;
     FILE *xst;
+    long n_cells;
+
+    md_spans changing[N_SERIES]; /* as of the last checkpoint, which had so many H5MD frames: */
+    long n_marked;
 };
 
 static void check_stem(const char *stem)
@@ -42,7 +47,6 @@ static bool folder_is_writable(const char *path)
 
 md_recorder *md_recorder_create(const md_settings *settings, bool takes_steps)
 {
-    static const char *const ENDINGS[] = {"restart", "dcd", "veldcd", "xst", "h5md"};
     const md_series given[] = {settings->restart, settings->dcd, settings->velocity_dcd,
                                settings->xst, settings->h5md};
     const char *stem = settings->output_name;
@@ -89,6 +93,7 @@ static void append_cell(md_recorder *r, const md_frame *frame)
         md_print_cell_heading(r->xst, &frame->system->cell);
         md_print_cell(r->xst, &frame->system->cell, r->settings->first_step);
     }
+    r->n_cells++;
     if (r->xst)
         md_print_cell(r->xst, &frame->system->cell, frame->step);
     const bool failed = tc_rank() == 0 && (!r->xst || fflush(r->xst) != 0);
@@ -110,7 +115,7 @@ void md_recorder_step(md_recorder *r, const md_simulation *s, bool has_velocitie
     if (!md_recorder_is_due(r, s->step))
         return;
     tc_timer_start("write");
-    md_frame frame = md_frame_take(s, has_velocities);
+    md_frame frame = md_frame_take(s, has_velocities, true);
     r->dcd[MD_POSITIONS].has_cell = r->settings->dcd_cell && md_cell_is_periodic(&s->system.cell);
     for (int q = MD_POSITIONS; q <= MD_VELOCITIES; q++)
         if (md_is_due(s->step, r->dcd[q].interval))
@@ -125,11 +130,79 @@ void md_recorder_step(md_recorder *r, const md_simulation *s, bool has_velocitie
     tc_timer_stop("write");
 }
 
+/* What a checkpoint says of each trajectory beside its mark. */
+enum { FRAMES, INTERVAL, WITH_CELL, N_FIGURES };
+
+static long *frame_count(md_recorder *r, int f)
+{
+    return f == H5MD ? &r->h5md.n_frames : f == XST ? &r->n_cells : &r->dcd[f - DCD].n_frames;
+}
+
+void md_recorder_keep(md_recorder *r, tc_store *store)
+{
+    long figures[N_SERIES][N_FIGURES] = {0};
+    for (int f = DCD; f < N_SERIES; f++) {
+        figures[f][INTERVAL] = r->series[f].interval;
+        figures[f][WITH_CELL] = f == DCD && r->settings->dcd_cell;
+        if (!(figures[f][FRAMES] = *frame_count(r, f)))
+            continue;
+        if (f == H5MD && tc_rank() == 0)
+            md_h5md_add_spans(&r->h5md, r->n_marked, &r->changing[f]);
+        if (f < XST && !r->changing[f].count)
+            md_spans_add(&r->changing[f], md_dcd_header_span());
+        char *name = tc_format("trajectories/%s", ENDINGS[f]);
+        md_mark_file(store, name, r->series[f].path, &r->changing[f]);
+        free(name);
+    }
+    r->n_marked = r->h5md.n_frames;
+    tc_store_write_list(store, "trajectories/figures", "1", TC_INT64, N_SERIES * N_FIGURES,
+                        figures);
+    tc_store_write_list(store, "trajectories/h5md_step", "1", TC_INT64, 1, &r->h5md.last_step);
+    tc_store_write_list(store, "trajectories/h5md_time", "ps", TC_FLOAT64, 1, &r->h5md.time_ps);
+}
+
+static void reopen(md_recorder *r, int f)
+{
+    if (f == H5MD)
+        md_h5md_reopen(&r->h5md);
+    else if (f == XST)
+        tc_fail_if_any(tc_rank() == 0 && !(r->xst = fopen(r->series[f].path, "ae")), TC_EXIT_FAILED,
+                       "%s: cannot append to it", r->series[f].path);
+    else
+        md_dcd_reopen(&r->dcd[f - DCD]);
+}
+
+void md_recorder_resume(md_recorder *r, tc_store *store)
+{
+    long figures[N_SERIES][N_FIGURES];
+    tc_store_read_list(store, "trajectories/figures", TC_INT64, N_SERIES * N_FIGURES, figures);
+    tc_store_read_list(store, "trajectories/h5md_step", TC_INT64, 1, &r->h5md.last_step);
+    tc_store_read_list(store, "trajectories/h5md_time", TC_FLOAT64, 1, &r->h5md.time_ps);
+    for (int f = DCD; f < N_SERIES; f++) {
+        const md_series *series = &r->series[f];
+        if (!series->interval || !figures[f][FRAMES])
+            continue;
+        char *name = tc_format("trajectories/%s", ENDINGS[f]);
+        if (figures[f][INTERVAL] == series->interval &&
+            figures[f][WITH_CELL] == (f == DCD && r->settings->dcd_cell) &&
+            md_rewind_file(store, name, series->path, &r->changing[f])) {
+            *frame_count(r, f) = figures[f][FRAMES];
+            reopen(r, f);
+        } else {
+            tc_warn("%s: this file or its settings are not as at the checkpoint, so it begins anew "
+                    "and any older one becomes .BAK",
+                    series->path);
+        }
+        free(name);
+    }
+    r->n_marked = r->h5md.n_frames;
+}
+
 void md_record_state(const md_simulation *s, const char *stem)
 {
     tc_timer_start("write");
     tc_say("WRITING COORDINATES TO OUTPUT FILE AT STEP %ld", s->step);
-    md_frame frame = md_frame_take(s, true);
+    md_frame frame = md_frame_take(s, true, true);
     md_write_restart(&frame, stem, s->settings->binary_output, ".BAK");
     md_frame_free(&frame);
     tc_timer_stop("write");
@@ -144,7 +217,9 @@ void md_recorder_close(md_recorder *r, const md_simulation *s)
     md_h5md_close(&r->h5md);
     if (r->xst)
         fclose(r->xst);
-    for (int f = 0; f < N_SERIES; f++)
+    for (int f = 0; f < N_SERIES; f++) {
         free(r->series[f].path);
+        free(r->changing[f].spans);
+    }
     free(r);
 }

@@ -16,6 +16,11 @@ bool md_recorder_is_due(const md_recorder *recorder, long step);
 /* After each step. A minimizer's velocities are written as 0. */
 void md_recorder_step(md_recorder *recorder, const md_simulation *simulation, bool has_velocities);
 
+/* Mark the trajectories in a checkpoint; cut them back to it, so that frames are appended there.
+ * One that is not as it was is begun anew, with a warning. */
+void md_recorder_keep(md_recorder *recorder, tc_store *checkpoint);
+void md_recorder_resume(md_recorder *recorder, tc_store *checkpoint);
+
 /* Write STEM.coor, .vel and .xsc now. */
 void md_record_state(const md_simulation *simulation, const char *stem);
 

@@ -1,5 +1,6 @@
 #include "namd-kernel/script.h"
 
+#include "common/checkpoint.h"
 #include "common/fail.h"
 #include "common/memory.h"
 #include "common/paths.h"
@@ -11,6 +12,7 @@
 
 #include <string.h>
 #include <unistd.h>
+#include <zlib.h>
 
 /* The first four take a number, and are named in NUMBER_COMMANDS. */
 typedef enum { RUN, MINIMIZE, REINITVELS, RESCALEVELS, OUTPUT, PRINT, SET } verb;
@@ -38,9 +40,8 @@ struct md_script {
     size_t n_commands, capacity;
     bool has_begun, has_run, has_minimized, has_velocities;
 
-    md_simulation *simulation;
-    md_recorder *recorder;
-    md_log log;
+    md_course course;
+    tc_store *checkpoint; /* of --restart, until the commands have caught up with it */
 };
 
 md_script *md_script_create(tc_run *run, md_settings *settings)
@@ -128,6 +129,8 @@ static const tc_option *find_option(const char *name)
 static bool set_option(const md_script *script, const char *name, const char *value,
                        const char *file, long line)
 {
+    if (!strcasecmp(name, "checkpoint") && !*value) /* NAMD's command, not our option */
+        return false;
     const tc_option *option = find_option(name);
     const bool is_path = option && (option->type == TC_OPT_PATH || option->type == TC_OPT_PATHS);
     if (!is_path || !strcmp(file, script->run->config) || !*value)
@@ -206,17 +209,44 @@ static void check_masses(const md_structure *structure)
                     atom + 1, structure->mass[atom]);
 }
 
+/* Add to a checksum what a command does to the results. */
+static long add_to_history(long history, const command *c)
+{
+    if (c->verb == PRINT || (c->verb == SET && find_option(c->name)->same_results))
+        return history;
+    char *text = tc_format("%d %a %s %s", (int)c->verb, c->number, c->verb == SET ? c->name : "",
+                           c->verb == SET ? c->text : "");
+    history = (long)crc32_z(history, (const Bytef *)text, strlen(text));
+    free(text);
+    return history;
+}
+
+/* Of the commands before a checkpoint's, only those that change a setting are carried out again. */
+static bool is_past(md_script *script, const command *c)
+{
+    md_course *course = &script->course;
+    course->history = add_to_history(course->history, c);
+    course->n_commands += takes_steps(c);
+    course->n_done = 0;
+    if (script->checkpoint && takes_steps(c) &&
+        md_course_resume(course, script->checkpoint, script->run->restart)) {
+        tc_store_close(script->checkpoint);
+        script->checkpoint = NULL;
+    }
+    return script->checkpoint && c->verb != SET;
+}
+
 static void carry_out(md_script *script, const command *c)
 {
-    md_simulation *simulation = script->simulation;
+    md_simulation *simulation = script->course.simulation;
     if (takes_steps(c))
         md_settings_check_dynamics(script->settings, script->run->options);
     switch (c->verb) {
     case RUN:
-        md_run_dynamics(simulation, &script->log, script->recorder, (long)c->number);
+        md_run_dynamics(&script->course, (long)c->number);
         break;
     case MINIMIZE:
-        md_minimize(simulation, &script->log, script->recorder, (long)c->number);
+        md_minimize(&script->course, (long)c->number);
         break;
     case REINITVELS:
         md_simulation_heat(simulation, c->number);
@@ -235,6 +265,21 @@ static void carry_out(md_script *script, const command *c)
     }
 }
 
+/* A checkpoint is held against the commands that are known now, and against all up to its own. */
+static void start(md_script *script, bool any_steps)
+{
+    md_course *course = &script->course;
+    tc_run_start(script->run);
+    long history = 0;
+    for (size_t i = 0; i < script->n_commands; i++)
+        history = add_to_history(history, &script->commands[i]);
+    tc_checkpoint_input("commands", &history, sizeof history);
+    script->checkpoint = tc_checkpoint_resume();
+    course->recorder = md_recorder_create(script->settings, any_steps);
+    course->simulation = md_simulation_create(script->run, script->settings, script->checkpoint);
+    course->log = md_log_open(course->simulation, script->started);
+}
+
 void md_script_catch_up(md_script *script)
 {
     if (!script->has_begun)
@@ -242,16 +287,14 @@ void md_script_catch_up(md_script *script)
     md_keywords_settle(script->keywords);
     md_settings_check(script->settings, script->run->options);
     const bool any_steps = check_commands(script);
-    if (!script->simulation) {
-        tc_run_start(script->run);
-        script->recorder = md_recorder_create(script->settings, any_steps);
-        script->simulation = md_simulation_create(script->run, script->settings);
-        script->log = md_log_open(script->simulation, script->started);
-    }
-    if (any_steps)
-        check_masses(&script->simulation->system.structure);
+    const bool only_plans = script->settings->plan_ranks;
+    if (!script->course.simulation && !only_plans)
+        start(script, any_steps);
+    if (any_steps && !only_plans)
+        check_masses(&script->course.simulation->system.structure);
     for (command *c = script->commands; c < script->commands + script->n_commands; c++) {
-        carry_out(script, c);
+        if (!only_plans && !is_past(script, c))
+            carry_out(script, c);
         free(c->text);
         free(c->file);
     }
@@ -272,9 +315,14 @@ md_simulation *md_script_finish(md_script *script, md_log *log)
         queue(script, (command){settings->minimization ? MINIMIZE : RUN, .number = n_steps});
     md_script_catch_up(script);
 
-    md_simulation *simulation = script->simulation;
-    md_recorder_close(script->recorder, simulation);
-    *log = script->log;
+    if (script->checkpoint)
+        tc_fail(TC_EXIT_BAD_INPUT,
+                "%s: this checkpoint is from other inputs: the config ends before its step",
+                script->run->restart);
+    md_simulation *simulation = script->course.simulation;
+    if (simulation)
+        md_recorder_close(script->course.recorder, simulation);
+    *log = script->course.log;
     md_keywords_destroy(script->keywords);
     free(script->commands);
     free(script);

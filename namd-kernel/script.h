@@ -18,7 +18,7 @@ void md_script_print(md_script *script, const char *text);
 void md_script_catch_up(md_script *script);
 
 /* Carry out the rest and write the final state. Frees the script, and hands over the simulation and
- * its log. */
+ * its log. For --plan-ranks nothing is carried out, and the result is NULL. */
 md_simulation *md_script_finish(md_script *script, md_log *log);
 
 #endif

@@ -5,8 +5,9 @@
 
 #include <math.h>
 
-/* A GPU prunes its list itself but has the host renew it, which should therefore be rare. */
-static const double CPU_LIST_BUFFER = 2, GPU_LIST_BUFFER = 4;
+/* One GPU renews its list itself. Several need the host for that, which should therefore be rare.
+ */
+static const double CPU_LIST_BUFFER = 2, ONE_GPU_LIST_BUFFER = 1.5, GPU_LIST_BUFFER = 4;
 
 #define FIELD(name) offsetof(md_settings, name)
 #define VECTOR(field)                                                                              \
@@ -149,9 +150,9 @@ const tc_option md_options[] = {
 
     {.name = "pairlistdist", .type = TC_OPT_REAL, .offset = FIELD(pairlist_distance),
      .unit = "angstrom", .min = 0.1, .max = 2e4, .same_results = true,
-     .help = "radius of the halo and the pair list; by default the cutoff plus 2, on a GPU 4"},
+     .help = "radius of halo and pair list; by default the cutoff plus 2, on one GPU 1.5, on more 4"},
     {.name = "pruneBuffer", .type = TC_OPT_REAL, .offset = FIELD(prune_buffer),
-     .unit = "angstrom", .fallback = "0.5", .min = 0, .max = 100, .same_results = true,
+     .unit = "angstrom", .fallback = "1.5", .min = 0, .max = 100, .same_results = true,
      .help = "how far beyond the cutoff a GPU's pruned list reaches, up to pairlistdist"},
     {.name = "grid", .type = TC_OPT_INTEGERS, .count = 3, .offset = FIELD(grid),
      .min = 1, .max = 1e6, .same_results = true,
@@ -159,6 +160,11 @@ const tc_option md_options[] = {
     {.name = "repeat", .type = TC_OPT_INTEGER, .offset = FIELD(repeat), .fallback = "1",
      .min = 1, .max = 1e9, .same_results = true,
      .help = "at the end, time this many evaluations of the forces, and as many with energies"},
+    {.name = "plan-ranks", .type = TC_OPT_INTEGER, .offset = FIELD(plan_ranks), .min = 1, .max = 4096,
+     .help = "compute nothing, but report the messages and work of a step on so many ranks"},
+    {.name = "energyTolerance", .type = TC_OPT_REAL, .offset = FIELD(energy_tolerance), .min = 1e-15,
+     .max = 1, .same_results = true,
+     .help = "fail if the last run lets TOTAL stray by more than this times the kinetic energy"},
     {.name = "forces", .type = TC_OPT_OUTPUT, .offset = FIELD(forces),
      .help = "write the forces as text: atom (from 1), fx, fy, fz in kcal/mol/angstrom"},
     {.name = "configSeconds", .type = TC_OPT_REAL, .offset = FIELD(config_seconds), .unit = "s",
@@ -245,14 +251,16 @@ void md_settings_check(const md_settings *settings, const tc_options *options)
                         settings->first_step);
 
     const long *grid = settings->grid.values;
-    if (settings->grid.count && grid[0] * grid[1] * grid[2] != tc_rank_count())
-        tc_options_fail(options, "grid", "%ld x %ld x %ld domains do not match %d ranks", grid[0],
-                        grid[1], grid[2], tc_rank_count());
+    const long n_ranks = settings->plan_ranks ? settings->plan_ranks : tc_rank_count();
+    if (settings->grid.count && grid[0] * grid[1] * grid[2] != n_ranks)
+        tc_options_fail(options, "grid", "%ld x %ld x %ld domains do not match %ld ranks", grid[0],
+                        grid[1], grid[2], n_ranks);
 }
 
-double md_settings_list_radius(const md_settings *settings, bool on_gpu)
+double md_settings_list_radius(const md_settings *settings, bool on_gpu, int n_ranks)
 {
-    return settings->pairlist_distance
-               ? settings->pairlist_distance
-               : settings->cutoff + (on_gpu ? GPU_LIST_BUFFER : CPU_LIST_BUFFER);
+    const double buffer = !on_gpu        ? CPU_LIST_BUFFER
+                          : n_ranks == 1 ? ONE_GPU_LIST_BUFFER
+                                         : GPU_LIST_BUFFER;
+    return settings->pairlist_distance ? settings->pairlist_distance : settings->cutoff + buffer;
 }

@@ -48,8 +48,8 @@ typedef struct {
 
     double pairlist_distance, prune_buffer;
     tc_integers grid;
-    long repeat;
-    double config_seconds;
+    long repeat, plan_ranks;
+    double config_seconds, energy_tolerance;
     char *forces;
 } md_settings;
 
@@ -61,6 +61,6 @@ void md_settings_check(const md_settings *settings, const tc_options *options);
 /* The same for those that matter only if steps are taken. */
 void md_settings_check_dynamics(const md_settings *settings, const tc_options *options);
 
-double md_settings_list_radius(const md_settings *settings, bool on_gpu);
+double md_settings_list_radius(const md_settings *settings, bool on_gpu, int n_ranks);
 
 #endif

@@ -1,11 +1,13 @@
 #include "namd-kernel/simulation.h"
 
+#include "common/counts.h"
 #include "common/fail.h"
 #include "common/memory.h"
 #include "common/ranks.h"
 #include "common/timers.h"
 #include "namd-kernel/input.h"
 #include "namd-kernel/noise.h"
+#include "namd-kernel/plan.h"
 #include "namd-kernel/units.h"
 
 #include <float.h>
@@ -19,22 +21,41 @@ static const md_backend *const BACKENDS[] = {[TC_BACKEND_CUDA] = &md_cuda_backen
                                              [TC_BACKEND_CPU] = &md_cpu_backend,
                                              [TC_BACKEND_REFERENCE] = &md_reference_backend};
 
+/* After so many lists that a GPU has made alone, the host puts the atoms back into spatial order.
+ */
+enum { MOST_RELISTS = 500 };
+
+/* No atom is expected to go farther in a step than this times the longest way in the last. */
+static const double STRIDE_GROWTH = 1.15;
+
+static void count_list(md_simulation *s)
+{
+    s->farthest = s->travel = 0;
+    s->pruned_after = -INFINITY;
+    s->n_lists++;
+}
+
 static void load(md_simulation *s)
 {
     s->work = s->backend->load(s->state, &s->domain);
-    s->travel = 0;
-    s->n_loads++;
+    s->n_relists = 0;
+    count_list(s);
 }
 
 /* `edit`, unless NULL, may change the domain's velocities on the way. */
 static void renew_lists(md_simulation *s, void (*edit)(md_simulation *, double), double argument)
 {
     tc_timer_start("pairlist");
-    s->backend->read(s->state, s->domain.home.position, s->domain.velocity, NULL);
-    if (edit)
-        edit(s, argument);
-    md_domain_redeal(&s->domain, &s->system, s->work);
-    load(s);
+    if (!edit && s->backend->relist && tc_rank_count() == 1 && s->n_relists++ < MOST_RELISTS) {
+        s->backend->relist(s->state);
+        count_list(s);
+    } else {
+        s->backend->read(s->state, s->domain.home.position, s->domain.velocity, NULL);
+        if (edit)
+            edit(s, argument);
+        md_domain_redeal(&s->domain, &s->system, s->work);
+        load(s);
+    }
     tc_timer_stop("pairlist");
 }
 
@@ -87,42 +108,103 @@ md_move md_idle_move(const md_simulation *s)
                      .uses_settle = s->settings->use_settle};
 }
 
-void md_simulation_move(md_simulation *s, const md_move *move)
+/* Take in the tally of `move`, and the sums if they were awaited before it. */
+static void take_tally(md_simulation *s, const md_move *move, const double own_sums[MD_N_SUMS])
 {
-    const bool is_tallied = move->moves_positions || move->measures;
-    double tally[MD_N_TALLIES];
-    tc_timer_start("integrate");
-    s->backend->move(s->state, move, is_tallied ? tally : NULL);
-    if (is_tallied)
-        tc_ranks_max(&tally[MD_TALLY_FARTHEST2], MD_N_TALLIES - MD_TALLY_FARTHEST2);
-    tc_timer_stop("integrate");
-    if (!is_tallied)
-        return;
-
+    double *tally = s->own_tally;
+    tc_ranks_max(&tally[MD_TALLY_FARTHEST2], MD_N_TALLIES - MD_TALLY_FARTHEST2);
     if (tally[MD_TALLY_FAULT] >= 1)
         fail_blown_up(s, move->speed_limit);
     s->kinetic_so_far += tally[MD_TALLY_KINETIC];
-    s->travel += sqrt(tally[MD_TALLY_STEP2]);
-    if (move->measures) {
-        tc_ranks_sum(tally, MD_TALLY_FARTHEST2);
-        memcpy(s->tally, tally, sizeof tally);
+    if (move->moves_positions) {
+        s->farthest = sqrt(tally[MD_TALLY_FARTHEST2]);
+        s->travel += s->stride = sqrt(tally[MD_TALLY_STEP2]);
     }
-    if (sqrt(tally[MD_TALLY_FARTHEST2]) > md_free_path(&s->problem))
+    if (move->measures || s->awaits_measures) {
+        tc_ranks_sum(tally, MD_TALLY_FARTHEST2);
+        memcpy(s->tally, tally, sizeof s->tally);
+    }
+    s->awaits_measures = false;
+    if (own_sums) {
+        memcpy(s->sums, own_sums, sizeof s->sums);
+        tc_ranks_sum(s->sums, MD_N_SUMS);
+        s->sums[MD_SUM_ELEC] += s->system.mesh.self_energy;
+    }
+}
+
+/* Returns where the sums that come with its tally will be, or NULL. */
+static const double *begin_move(md_simulation *s, const md_move *move)
+{
+    const double *own_sums = s->awaits_sums ? s->own_sums : NULL;
+    s->awaits_sums = false;
+    s->backend->move(s->state, move, s->own_tally);
+    return own_sums;
+}
+
+/* Returns whether the lists had to be renewed. */
+static bool end_move(md_simulation *s, const md_move *move, const double own_sums[MD_N_SUMS])
+{
+    if (s->backend->await_tally)
+        s->backend->await_tally(s->state);
+    take_tally(s, move, own_sums);
+    const bool is_too_far = s->farthest > md_free_path(&s->problem);
+    if (is_too_far)
         renew_lists(s, NULL, 0);
+    return is_too_far;
+}
+
+void md_simulation_move(md_simulation *s, const md_move *move)
+{
+    end_move(s, move, begin_move(s, move));
+}
+
+void md_simulation_queue_move(md_simulation *s, const md_move *move)
+{
+    s->backend->move(s->state, move, NULL);
+    s->awaits_measures = move->measures;
+}
+
+static bool must_prune(const md_simulation *s, double travel)
+{
+    return md_problem_prunes(&s->problem) &&
+           2 * (travel - s->pruned_after) > s->problem.pruned_radius - s->system.model.cutoff;
+}
+
+static void request_forces(md_simulation *s, bool mesh_is_due, bool samples, bool prunes)
+{
+    const md_request request = {s->system.mesh.order && (mesh_is_due || samples), samples, prunes,
+                                s->travel, &s->pair_seconds[samples]};
+    tc_step_begin();
+    s->backend->evaluate(s->state, &request, s->own_sums);
+    tc_step_end(md_step_kind(request.with_mesh), s->domain.home.count);
+    s->n_evaluations[samples]++;
+    s->awaits_sums = samples;
 }
 
 void md_simulation_evaluate(md_simulation *s, bool mesh_is_due, bool samples)
 {
-    const md_request request = {s->system.mesh.order && (mesh_is_due || samples), samples,
-                                s->travel};
-    double sums[MD_N_SUMS];
-    s->pair_seconds[samples] += s->backend->evaluate(s->state, &request, sums);
-    s->n_evaluations[samples]++;
-    if (samples) {
-        tc_ranks_sum(sums, MD_N_SUMS);
-        sums[MD_SUM_ELEC] += s->system.mesh.self_energy;
-        memcpy(s->sums, sums, sizeof sums);
-    }
+    const bool prunes = must_prune(s, s->travel);
+    request_forces(s, mesh_is_due, samples, prunes);
+    if (prunes)
+        s->pruned_after = s->travel;
+}
+
+/* A GPU starts on the forces before the host knows how far the atoms went, if the lists are likely
+ * to hold. If they turn out not to, it computes the forces again. */
+void md_simulation_advance(md_simulation *s, const md_move *move, bool mesh_is_due, bool samples)
+{
+    const double guess = STRIDE_GROWTH * s->stride;
+    const bool runs_ahead =
+        s->backend->await_tally && s->farthest + guess <= md_free_path(&s->problem);
+    const bool prunes = runs_ahead && must_prune(s, s->travel + guess);
+    const double *own_sums = begin_move(s, move);
+    if (runs_ahead)
+        request_forces(s, mesh_is_due, samples, prunes);
+    const bool has_new_lists = end_move(s, move, own_sums);
+    if (prunes && !has_new_lists)
+        s->pruned_after = s->travel;
+    if (!runs_ahead || has_new_lists || must_prune(s, s->travel))
+        md_simulation_evaluate(s, mesh_is_due, samples);
 }
 
 static void measure(md_simulation *s)
@@ -146,7 +228,7 @@ static void draw_velocities(md_simulation *s, double temperature)
     s->n_draws++;
     for (int i = 0; i < home->count; i++) {
         const double mass = s->system.structure.mass[home->id[i]];
-        md_noise(s->seed, home->id[i], (uint64_t)s->step, s->n_draws, velocity[i]);
+        md_noise(s->seed, home->id[i], (uint64_t)s->step, (uint32_t)s->n_draws, velocity[i]);
         for (int k = 0; k < 3; k++) {
             velocity[i][k] *= mass > 0 ? sqrt(MD_BOLTZMANN * temperature / mass) : 0;
             totals[k] += mass * velocity[i][k];
@@ -196,20 +278,24 @@ static uint64_t choose_seed(const tc_run *run, const md_settings *settings)
     return seed;
 }
 
-md_simulation *md_simulation_create(const tc_run *run, const md_settings *settings)
+md_simulation *md_simulation_create(const tc_run *run, const md_settings *settings,
+                                    tc_store *checkpoint)
 {
     md_simulation *s = TC_NEW(md_simulation, 1);
     s->settings = settings;
     s->backend = BACKENDS[run->backend];
     s->step = settings->first_step;
     s->seed = choose_seed(run, settings);
-    const double radius = md_settings_list_radius(settings, run->backend == TC_BACKEND_CUDA);
-    s->problem = (md_problem){&s->system, run->precision == TC_PRECISION_DOUBLE, radius,
-                              fmin(settings->cutoff + settings->prune_buffer, radius)};
+    if (checkpoint) {
+        tc_store_read_list(checkpoint, "step", TC_INT64, 1, &s->step);
+        tc_store_read_list(checkpoint, "seed", TC_INT64, 1, &s->seed);
+    }
+    s->problem = md_input_problem(run, settings, &s->system, tc_rank_count());
     tc_timer_start("read");
     s->system = md_input_system(settings, s->problem.all_double);
-    s->domain = md_input_domain(settings, &s->system);
-    if (settings->temperature > 0 && !settings->velocities && !settings->binary_velocities)
+    s->domain = md_input_domain(settings, &s->system, checkpoint);
+    if (!checkpoint && settings->temperature > 0 && !settings->velocities &&
+        !settings->binary_velocities)
         draw_velocities(s, settings->temperature);
     s->state = s->backend->create(&s->problem);
     tc_timer_stop("read");
@@ -220,11 +306,12 @@ md_simulation *md_simulation_create(const tc_run *run, const md_settings *settin
     md_move constrain = md_idle_move(s);
     constrain.moves_positions = true;
     constrain.speed_limit = INFINITY;
-    if (s->system.groups.n_constraints)
+    if (!checkpoint && s->system.groups.n_constraints)
         md_simulation_move(s, &constrain);
     md_simulation_evaluate(s, true, true);
     refuse_overflow(s);
-    measure(s);
+    if (!checkpoint)
+        measure(s);
     return s;
 }
 

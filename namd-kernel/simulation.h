@@ -19,10 +19,18 @@ typedef struct {
     const md_backend *backend;
     void *state;
 
-    long step, n_steps_taken, n_loads;
+    long step, n_steps_taken, n_lists;
     uint64_t seed;
-    uint32_t n_draws; /* of velocities */
-    double work, travel;
+    long n_draws; /* of velocities */
+    double work;
+    long n_relists; /* by a GPU, since the last load */
+
+    /* Of any atom since it was listed: the distance, a bound on the path, that bound when a GPU
+     * last pruned its list, and the last step. */
+    double farthest, travel, pruned_after, stride;
+
+    double own_sums[MD_N_SUMS], own_tally[MD_N_TALLIES]; /* this rank's, on their way */
+    bool awaits_sums, awaits_measures;
 
     double sums[MD_N_SUMS], tally[MD_N_TALLIES]; /* of all ranks, at the last sample */
     double kinetic_so_far;                       /* this rank's, added up over the steps */
@@ -30,8 +38,10 @@ typedef struct {
 } md_simulation;
 
 /* Read the input, apply the constraints and take the first sample. Atoms that lie so close that a
- * force overflows are bad input. */
-md_simulation *md_simulation_create(const tc_run *run, const md_settings *settings);
+ * force overflows are bad input. With a checkpoint, take the atoms, step and seed from that, and
+ * leave the sample for the resumed command to end. */
+md_simulation *md_simulation_create(const tc_run *run, const md_settings *settings,
+                                    tc_store *checkpoint);
 void md_simulation_destroy(md_simulation *simulation);
 
 /* A move that leaves all as it is, for the caller to fill in. */
@@ -41,8 +51,16 @@ md_move md_idle_move(const md_simulation *simulation);
  * a sample. A system that has blown up ends the job by the end of the next such move. */
 void md_simulation_move(md_simulation *simulation, const md_move *move);
 
+/* The same for a move that keeps the positions, but with no wait: its sample is at hand only after
+ * the next md_simulation_advance(). */
+void md_simulation_queue_move(md_simulation *simulation, const md_move *move);
+
 /* Compute the forces; the mesh's if they are due, or to begin a sample. */
 void md_simulation_evaluate(md_simulation *simulation, bool mesh_is_due, bool samples);
+
+/* Move the positions and compute the forces there. A GPU does not stop in between. */
+void md_simulation_advance(md_simulation *simulation, const md_move *move, bool mesh_is_due,
+                           bool samples);
 
 /* Constrain the velocities, and take a whole sample. */
 void md_simulation_sample(md_simulation *simulation);

@@ -106,7 +106,7 @@ static void run_pairs_while_forces_return(cpu_state *state, bool with_sums)
     add_returned_forces(state);
 }
 
-static double evaluate(void *context, const md_request *request, double sums[MD_N_SUMS])
+static void evaluate(void *context, const md_request *request, double sums[MD_N_SUMS])
 {
     cpu_state *state = context;
     const char *phase = md_pair_phase(request);
@@ -116,13 +116,13 @@ static double evaluate(void *context, const md_request *request, double sums[MD_
         run_pairs_until_imports(state, request->with_sums);
     else
         md_cpu_pairs_run(state->pairs, MD_PASS_EARLY, &state->bodies, request->with_sums, NULL);
-    double seconds = tc_timer_stop(phase);
+    *request->pair_seconds += tc_timer_stop(phase);
 
     md_cpu_bonded_run(state->bonded, &state->bodies, request->with_sums ? sums : NULL);
     if (state->forces_back) {
         tc_timer_start(phase);
         run_pairs_while_forces_return(state, request->with_sums);
-        seconds += tc_timer_stop(phase);
+        *request->pair_seconds += tc_timer_stop(phase);
     }
     md_cpu_pairs_finish(state->pairs, request, sums);
 
@@ -130,7 +130,6 @@ static double evaluate(void *context, const md_request *request, double sums[MD_
     if (request->with_mesh)
         state->solver->evaluate(state->mesh, &state->bodies, request->with_sums ? sums : NULL);
     tc_timer_stop("pme");
-    return seconds;
 }
 
 static void move_atoms(void *context, const md_move *move, double tally[MD_N_TALLIES])
@@ -154,4 +153,5 @@ static void destroy(void *context)
     free(state);
 }
 
-const md_backend md_cpu_backend = {create, load, evaluate, move_atoms, read_atoms, destroy};
+const md_backend md_cpu_backend = {create,     load,       evaluate,
+                                   move_atoms, read_atoms, .destroy = destroy};

@@ -74,8 +74,9 @@ md_cpu_pairs *md_cpu_pairs_make(const md_problem *problem, const md_domain *doma
     md_cpu_atoms *atoms = &pairs->atoms;
     pairs->all_double = problem->all_double;
     atoms->system = problem->system;
-    atoms->layout = md_layout_make(problem->system, domain, radius, MD_CPU_CLUSTER,
-                                   choose_tile_size(domain->home.count));
+    atoms->layout = md_layout_make(problem->system, domain, radius);
+    md_layout_add_slots(&atoms->layout, problem->system, domain, MD_CPU_CLUSTER,
+                        choose_tile_size(domain->home.count));
     describe_atoms(pairs);
     pairs->pairlist = md_pairlist_build(problem->system, &atoms->layout, radius);
 
@@ -190,6 +191,8 @@ void md_cpu_pairs_finish(md_cpu_pairs *pairs, const md_request *request, double 
     const bool in_pieces =
         MD_CPU_SCREENS_IN_PIECES && !pairs->all_double && model->screen.pieces_suffice;
     tc_timer_count(md_pair_phase(request),
-                   computed * md_pair_flops(model, true, in_pieces, request->with_sums),
+                   computed * md_pair_flops(model, true,
+                                            in_pieces ? MD_FORCE_IN_PIECES : MD_POLYNOMIALS,
+                                            request->with_sums),
                    pairs->bytes);
 }

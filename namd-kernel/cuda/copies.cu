@@ -1,5 +1,5 @@
 /* Copy vectors between the local atoms and the slots or the halo's messages, with a thread per
- * coordinate. Bytes: 16 to 24 per coordinate, and the atom's number. */
+ * coordinate. Bytes: 16 to 40 per coordinate, and the atom's number. Also join the totals. */
 #include "common/device.cuh"
 #include "namd-kernel/cuda/kernels.h"
 
@@ -22,21 +22,45 @@ unsigned blocks_for(int count)
     return tc_blocks_for(3 * (size_t)count, THREADS);
 }
 
-__global__ void fill_slots(const md_gpu_data data, int begin, int end, md_vector *position)
+/* `n_cleared` counts atoms. */
+__global__ void fill_slots(const __grid_constant__ md_gpu_data data, int begin, int end,
+                           const md_bodies bodies, int n_cleared, double *sums)
 {
     const auto [slot, k] = my_coordinate(begin);
+    if (slot - begin < n_cleared)
+        bodies.force[slot - begin][k] = 0;
+    if (sums && tc_thread_index() < MD_GPU_COPIES * MD_N_SUMS)
+        sums[tc_thread_index() / MD_N_SUMS * MD_GPU_TOTALS + tc_thread_index() % MD_N_SUMS] = 0;
     if (slot >= end)
         return;
     const size_t index = md_slot_index(slot, k, MD_GPU_CLUSTER);
-    data.position[index] = data.atom[slot] < 0 ? MD_FAR_AWAY : position[data.atom[slot]][k];
+    const int atom = data.atom[slot];
+    if (atom >= 0)
+        data.position[index] = bodies.position[atom][k] + data.wrap[atom][k];
     data.force[index] = 0;
 }
 
-__global__ void empty_slots(const md_gpu_data data, int begin, int end, md_vector *force)
+/* Atomic, since the bonded terms may be adding too. */
+__global__ void empty_slots(const __grid_constant__ md_gpu_data data, int begin, int end,
+                            md_vector *force)
 {
     const auto [slot, k] = my_coordinate(begin);
     if (slot < end && data.atom[slot] >= 0)
-        force[data.atom[slot]][k] += data.force[md_slot_index(slot, k, MD_GPU_CLUSTER)];
+        atomicAdd(&force[data.atom[slot]][k], data.force[md_slot_index(slot, k, MD_GPU_CLUSTER)]);
+}
+
+__global__ void join_totals(double *totals, double *joined)
+{
+    const int which = (int)threadIdx.x;
+    double all = 0;
+    TC_UNROLL
+    for (int copy = 0; copy < MD_GPU_COPIES; copy++) {
+        const double part = totals[copy * MD_GPU_TOTALS + which];
+        all = which < MD_N_SUMS + MD_TALLY_FARTHEST2 ? all + part : fmax(all, part);
+    }
+    for (int copy = 0; copy < MD_GPU_COPIES; copy++)
+        totals[copy * MD_GPU_TOTALS + which] = 0;
+    joined[which] = all;
 }
 
 __global__ void pack(md_vector *message, md_vector *position, const int *atoms, md_vector *shifts,
@@ -56,18 +80,30 @@ __global__ void add_returned(md_vector *force, md_vector *message, const int *at
 
 } // namespace
 
-void md_gpu_fill_slots(const md_gpu_data *data, int begin, int end, const md_bodies *bodies,
+void md_gpu_fill_slots(const md_gpu_data *data, int set, const md_bodies *bodies, double *sums,
                        tc_stream *stream)
 {
-    TC_LAUNCH(fill_slots, blocks_for(end - begin), THREADS, 0, stream, *data, begin, end,
-              bodies->position);
+    const int begin = data->sets[set].first_tile * MD_GPU_TILE;
+    const int count = data->sets[set].most_tiles * MD_GPU_TILE;
+    const int n_cleared =
+        set == MD_GPU_HOME ? bodies->n_atoms + data->sets[MD_GPU_IMPORTS].n_atoms : 0;
+    const int n_items = TC_MAX(TC_MAX(count, n_cleared), MD_GPU_COPIES * MD_N_SUMS);
+    TC_LAUNCH(fill_slots, blocks_for(n_items), THREADS, 0, stream, *data, begin, begin + count,
+              *bodies, n_cleared, sums);
 }
 
-void md_gpu_empty_slots(const md_gpu_data *data, int begin, int end, const md_bodies *bodies,
+void md_gpu_empty_slots(const md_gpu_data *data, int set, const md_bodies *bodies,
                         tc_stream *stream)
 {
-    TC_LAUNCH(empty_slots, blocks_for(end - begin), THREADS, 0, stream, *data, begin, end,
+    const int begin = data->sets[set].first_tile * MD_GPU_TILE;
+    const int count = data->sets[set].most_tiles * MD_GPU_TILE;
+    TC_LAUNCH(empty_slots, blocks_for(count), THREADS, 0, stream, *data, begin, begin + count,
               bodies->force);
+}
+
+void md_gpu_join_totals(double *totals, double *joined, tc_stream *stream)
+{
+    TC_LAUNCH(join_totals, 1, MD_N_SUMS + MD_N_TALLIES, 0, stream, totals, joined);
 }
 
 void md_gpu_pack(md_vector *message, md_vector *position, const int *atoms, md_vector *shifts,

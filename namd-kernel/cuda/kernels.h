@@ -1,7 +1,8 @@
-/* kernels.h: the data on the GPU, and the kernels that work on it. Every call only queues work.
+/* kernels.h: the data on the GPU, and the kernels that work on it. Every call only queues work, and
+ * all pointers are to device memory.
  *
- * A warp takes a job: the 64 atoms of a tile, as 8 groups of 8, and a run of the tile's neighbours,
- * which are clusters of 4. Its 32 threads are the pairs of one group with one cluster. */
+ * A job is the 64 atoms of a tile, as 8 groups of 8, and some of the tile's neighbours, which are
+ * clusters of 4. The 32 threads of a warp are the pairs of one group with one cluster. */
 #ifndef MD_CUDA_KERNELS_H
 #define MD_CUDA_KERNELS_H
 
@@ -9,6 +10,7 @@
 #include "namd-kernel/move.h"
 #include "namd-kernel/slots.h"
 #include "namd-kernel/sums.h"
+#include "namd-kernel/tree.h"
 
 TC_BEGIN_DECLARATIONS
 
@@ -17,58 +19,126 @@ enum {
     MD_GPU_GROUP = 8,
     MD_GPU_GROUPS = 8,
     MD_GPU_TILE = MD_GPU_GROUP * MD_GPU_GROUPS,
-    MD_GPU_THREADS = MD_GPU_GROUP * MD_GPU_CLUSTER
+    MD_GPU_TILE_CLUSTERS = MD_GPU_TILE / MD_GPU_CLUSTER,
+    MD_GPU_JOB_ENTRIES = 256 /* which also bounds what single precision adds up */
 };
+
+/* The sums and then the tally, in many copies, so that atomic adds seldom meet. */
+enum { MD_GPU_COPIES = 32, MD_GPU_TOTALS = 32 };
 
 /* Besides an md_pair_kind, a pair may be absent: another entry has it. */
 enum { MD_GPU_ABSENT = MD_EXCLUDED + 1 };
 
-/* The kinds of one entry's pairs: for each thread, two bits per group. */
+/* The kinds of a cluster's pairs with a tile: by place in a group and member, two bits a group. */
 typedef struct {
-    uint16_t of_thread[MD_GPU_THREADS];
+    uint16_t of_thread[MD_GPU_GROUP * MD_GPU_CLUSTER];
 } md_gpu_kinds;
 
-typedef struct {
+typedef struct __attribute__((aligned(8))) {
     int cluster;
-    int kinds; /* a place in the table of kinds, from 1; 0 if all pairs are ordinary */
     uint16_t image;
-    uint16_t groups; /* a bit for each group that it meets */
+    uint8_t groups; /* a bit for each group that it meets */
+    uint8_t record; /* which of the cluster's records of kinds, from 1; 0 if all are ordinary */
 } md_gpu_entry;
 
 typedef struct {
-    md_vector centre;
-    int first_slot, begin, end; /* as in md_tile_list */
-    int first_entry, n_outer, n_pruned;
+    md_vector centre; /* single precision measures from here, so the cell's size costs no digits */
+    int first_slot;
+    int begin, end; /* the atoms that it is for, counted from first_slot */
+    int n_outer, n_pruned;
 } md_gpu_job;
 
-/* All pointers are to device memory. `charge` and `lj_table` hold the kernel's reals. */
+/* The home atoms, or the imports. Each set is sorted into columns along the cell's third axis, each
+ * column into thin layers, and so cut into tiles. Bin 0 of an axis begins at the cell fraction
+ * `low`; the outermost bins also take what lies beyond them. */
 typedef struct {
-    double *position, *force; /* see md_slot_index() */
-    int *atom;                /* by slot: the local atom in it, or -1 */
-    void *charge;             /* by slot, times the root of Coulomb's constant */
-    int *type;
-    void *lj_table;
-    int n_types;
-    md_vector *image_shift;
+    int first_atom, n_atoms, first_tile, most_tiles;
+    int n_bins[3];
+    double low[3], bins_per_cell[3];
+    int *bin_first; /* by column: the slot at which each layer begins, and the end */
+
+    /* The jobs in which home tiles meet this set. Each has room for MD_GPU_JOB_ENTRIES. Without
+     * pruning `pruned` is `outer`. */
+    int most_jobs;
     md_gpu_job *jobs;
     md_gpu_entry *outer, *pruned;
-    md_gpu_kinds *kinds;
+} md_gpu_set;
+
+enum { MD_GPU_HOME, MD_GPU_IMPORTS, MD_GPU_N_SETS };
+
+/* What a search finds that it needs, whether or not there was room. */
+typedef struct {
+    int n_tiles[MD_GPU_N_SETS], n_jobs[MD_GPU_N_SETS], n_records;
+    double n_pairs;
+} md_gpu_census;
+
+typedef struct {
+    /* The system, by id. */
+    md_cell cell;
+    md_exclusions exclusions;
+    double *charge_of_id; /* times the root of Coulomb's constant */
+    int *type_of_id, n_types;
+    void *lj_table;     /* in the kernel's reals */
+    float (*cubics)[4]; /* see md_ewald_cubics() */
+    int n_cubics;
+    int *home_slot_of_id; /* from 1; 0 for an atom of another rank */
+
+    /* Along an axis that is periodic and not cut, slots hold the atoms wrapped into the cell, and
+     * entries name images up to `reach` cells away; elsewhere that is 0. The middle image is the
+     * cell itself. */
+    int reach[3], n_images;
+    md_vector *image_shift;
+
+    /* By local atom. */
+    int *id; /* -1 for an import that only bonded terms need */
+    md_vector *wrap;
+    int (*bin_and_rank)[2];
+
+    /* By slot. */
+    int *atom;                /* the local atom in it, or -1 */
+    double *position, *force; /* see md_slot_index() */
+    double *charge;
+    int *type;
+
+    /* By tile. */
+    int *tile_atoms;
+    md_box *tile_box;
+
+    /* By cluster, `most_records` each: the home tiles with which it has pairs that are not
+     * ordinary, up to a -1, and those pairs. */
+    int most_records, *record_tile;
+    md_gpu_kinds *record_kinds;
+
+    md_gpu_set sets[MD_GPU_N_SETS];
+    md_gpu_census *census;
 } md_gpu_data;
 
-/* Fill the pruned entries of some jobs from the outer ones, and add the pairs that they hold to
- * *n_pairs. */
-void md_gpu_prune(const md_gpu_data *data, int first_job, int n_jobs, double radius,
-                  double *n_pairs, tc_stream *stream);
+/* Put a set's atoms into slots. The census must be zero. */
+void md_gpu_sort(const md_gpu_data *data, int set, md_vector *position, tc_stream *stream);
 
-/* Add the forces of some jobs to data->force, and if `sums` is not NULL to those too. */
-typedef void md_gpu_kernel(const md_gpu_data *data, const md_pair_model *model, int first_job,
-                           int n_jobs, double *sums, tc_stream *stream);
+/* Make the records of a set's clusters and its jobs, `parts` or more for each home tile. Both sets
+ * must have been sorted. */
+void md_gpu_search(const md_gpu_data *data, int set, double radius, int parts, tc_stream *stream);
+
+typedef struct {
+    int set, first, count;
+} md_gpu_jobs;
+
+/* Fill the jobs' pruned entries from their outer ones. */
+void md_gpu_prune(const md_gpu_data *data, md_gpu_jobs jobs, double radius, tc_stream *stream);
+
+/* Add the jobs' forces to data->force, and if `sums` is not NULL to those too. */
+typedef void md_gpu_kernel(const md_gpu_data *data, const md_pair_model *model, md_gpu_jobs jobs,
+                           int warps_per_job, double *sums, tc_stream *stream);
 md_gpu_kernel md_gpu_forces_f32, md_gpu_forces_f64;
 
-/* Give a range of slots their atoms' positions and no force; add their forces to their atoms'. */
-void md_gpu_fill_slots(const md_gpu_data *data, int begin, int end, const md_bodies *bodies,
+/* Give a set's slots their atoms' positions and no force; for the home set, also clear the forces
+ * of all local atoms, and `sums` unless that is NULL. */
+void md_gpu_fill_slots(const md_gpu_data *data, int set, const md_bodies *bodies, double *sums,
                        tc_stream *stream);
-void md_gpu_empty_slots(const md_gpu_data *data, int begin, int end, const md_bodies *bodies,
+
+/* Add the forces in a set's slots to their atoms'. */
+void md_gpu_empty_slots(const md_gpu_data *data, int set, const md_bodies *bodies,
                         tc_stream *stream);
 
 /* message[i] = position[atoms[i]] + shifts[i], and force[atoms[i]] += message[i]. */
@@ -76,6 +146,9 @@ void md_gpu_pack(md_vector *message, md_vector *position, const int *atoms, md_v
                  int count, tc_stream *stream);
 void md_gpu_add_returned(md_vector *force, md_vector *message, const int *atoms, int count,
                          tc_stream *stream);
+
+/* Join the copies of the totals into `joined`, and clear them. */
+void md_gpu_join_totals(double *totals, double *joined, tc_stream *stream);
 
 typedef struct {
     md_tuples terms[MD_N_TERM_KINDS];
@@ -87,8 +160,15 @@ typedef struct {
 void md_gpu_bonded(const md_gpu_terms *terms, const md_bodies *bodies, double *sums,
                    tc_stream *stream);
 
-/* Make a move, and add to the tally. */
-void md_gpu_move(const md_bodies *bodies, const md_move *move, double *tally, tc_stream *stream);
+/* One move ends a step and the next begins another, so two can share a kernel. */
+typedef struct {
+    int count;
+    md_move each[2];
+} md_gpu_moves;
+
+/* Make the moves in turn, and add to the tally. */
+void md_gpu_move(const md_bodies *bodies, const md_gpu_moves *moves, double *tally,
+                 tc_stream *stream);
 
 TC_END_DECLARATIONS
 

@@ -28,6 +28,7 @@ enum { THREADS = 128 };
 
 struct stencil_input {
     md_brick brick;
+    double period[3], over_period[3]; /* the mesh's size */
     real spline[MD_HIGHEST_ORDER][MD_HIGHEST_ORDER];
 };
 
@@ -65,33 +66,47 @@ __device__ __forceinline__ spline_point spline_at(const stencil_input &in, int j
     return point;
 }
 
+/* A stencil wraps around if the brick is the whole mesh. That also keeps an atom inside a brick
+ * which it has outrun, or whose position is not finite. */
 template <int width> struct stencil {
-    size_t first; /* this thread's first point */
+    size_t plane[width]; /* where each begins */
+    unsigned row[width]; /* this thread's point in each, within a plane */
     spline_point x[width], y[width], z;
 };
+
+__device__ __forceinline__ unsigned next_around(unsigned index, int extent)
+{
+    return index + 1 < (unsigned)extent ? index + 1 : 0;
+}
 
 template <int width>
 __device__ __forceinline__ stencil<width> stencil_of(const stencil_input &in, const double at[3])
 {
+    const md_brick &brick = in.brick;
     stencil<width> s;
-    double t[3];
-    s.first = 0;
+    real t[3];
+    unsigned index[3];
     TC_UNROLL
-    for (int axis = 0; axis < 3; axis++)
-        s.first = s.first * in.brick.extent[axis] + md_stencil_start(&in.brick, at, axis, &t[axis]);
-    s.first += threadIdx.x % width;
+    for (int axis = 0; axis < 3; axis++) {
+        const double u = md_dot(brick.to_mesh[axis], at) + brick.offset[axis], below = floor(u);
+        const double start = below - brick.lowest[axis];
+        const double laps = floor((start + 0.5) * in.over_period[axis]);
+        t[axis] = (real)(u - below);
+        index[axis] = min((unsigned)(int)(start - laps * in.period[axis]), brick.extent[axis] - 1u);
+    }
+    for (index[2] += threadIdx.x % width; index[2] >= (unsigned)brick.extent[2];)
+        index[2] -= brick.extent[2];
     TC_UNROLL
     for (int j = 0; j < width; j++) {
-        s.x[j] = spline_at<width>(in, j, (real)t[0]);
-        s.y[j] = spline_at<width>(in, j, (real)t[1]);
+        s.x[j] = spline_at<width>(in, j, t[0]);
+        s.y[j] = spline_at<width>(in, j, t[1]);
+        s.plane[j] = (size_t)index[0] * (unsigned)(brick.extent[1] * brick.extent[2]);
+        s.row[j] = index[1] * brick.extent[2] + index[2];
+        index[0] = next_around(index[0], brick.extent[0]);
+        index[1] = next_around(index[1], brick.extent[1]);
     }
-    s.z = spline_at<width>(in, (int)threadIdx.x % width, (real)t[2]);
+    s.z = spline_at<width>(in, (int)threadIdx.x % width, t[2]);
     return s;
-}
-
-__device__ __forceinline__ size_t row_offset(const md_brick &brick, int i, int j)
-{
-    return ((size_t)i * brick.extent[1] + j) * brick.extent[2];
 }
 
 template <int width>
@@ -107,9 +122,8 @@ __global__ void __launch_bounds__(THREADS)
     for (int i = 0; i < width; i++) {
         TC_UNROLL
         for (int j = 0; j < width; j++)
-            if (i < in.brick.order && j < in.brick.order)
-                atomicAdd(&points[s.first + row_offset(in.brick, i, j)],
-                          charge * s.x[i].weight * s.y[j].weight);
+            if (width == 4 || (i < in.brick.order && j < in.brick.order))
+                atomicAdd(&points[s.plane[i] + s.row[j]], charge * s.x[i].weight * s.y[j].weight);
     }
 }
 
@@ -126,8 +140,8 @@ __global__ void __launch_bounds__(THREADS)
         for (int i = 0; i < width; i++) {
             TC_UNROLL
             for (int j = 0; j < width; j++)
-                if (i < in.brick.order && j < in.brick.order) {
-                    const real potential = points[s.first + row_offset(in.brick, i, j)];
+                if (width == 4 || (i < in.brick.order && j < in.brick.order)) {
+                    const real potential = points[s.plane[i] + s.row[j]];
                     by_u[0] += potential * s.x[i].slope * s.y[j].weight;
                     by_u[1] += potential * s.x[i].weight * s.y[j].slope;
                     by_u[2] += potential * s.x[i].weight * s.y[j].weight;
@@ -180,30 +194,34 @@ __global__ void visit_rows(bool packs, const md_slabs slabs, wave *rows, wave *m
     *(packs ? sent : &rows[i]) = packs ? rows[i] : *sent;
 }
 
+/* A block takes some rows of the same x, which blockIdx.y names. */
 __global__ void __launch_bounds__(THREADS)
     convolve(const __grid_constant__ md_slabs slabs, wave *waves, double *sums)
 {
-    const size_t i = tc_thread_index(), row = i / slabs.row_length;
-    const int x = (int)(row / slabs.n_y), y = (int)(row % slabs.n_y),
-              z = (int)(i % slabs.row_length);
+    const unsigned x = blockIdx.y, length = slabs.row_length, area = slabs.n_y * length;
     double energy = 0, virial[MD_N_VIRIAL] = {};
-    if (x < slabs.size[0]) {
+    for (unsigned i = blockIdx.x * THREADS + threadIdx.x; i < area; i += gridDim.x * THREADS) {
+        const unsigned y = i / length, z = i % length;
         const real influence =
-            ((const real *)slabs.influence)[((size_t)y * slabs.size[0] + x) * slabs.row_length + z];
-        const wave value = waves[i];
-        const int point[3] = {x, slabs.first_y + y, z};
+            ((const real *)slabs.influence)[((size_t)y * slabs.size[0] + x) * length + z];
+        wave &value = waves[(size_t)x * area + i];
+        const real power = influence * (value.x * value.x + value.y * value.y);
+        const int point[3] = {(int)x, slabs.first_y + (int)y, (int)z};
+        value = {influence * value.x, influence * value.y};
         if (sums)
-            md_add_wave(&slabs, point, influence * (value.x * value.x + value.y * value.y), &energy,
-                        virial);
-        waves[i] = {influence * value.x, influence * value.y};
+            md_add_wave(&slabs, point, power, &energy, virial);
     }
-    if (sums) {
-        md_add_over_warp(&sums[MD_SUM_ELEC], energy);
-        md_add_virial_over_warp(sums, virial);
-    }
+    if (sums)
+        md_add_over_warp(sums, virial, MD_SUM_ELEC, energy);
 }
 
 /* ---- The host's part */
+
+/* One rank spreads its atoms straight on the planes, and needs no sheets and no messages. */
+bool is_alone()
+{
+    return tc_rank_count() == 1;
+}
 
 size_t n_points(const md_slabs &slabs)
 {
@@ -243,8 +261,7 @@ void *create(const md_system *system, tc_stream *stream)
     s->device_slabs.row_places = (md_row_place *)tc_device_clone(
         slabs.row_places, slabs.size[1] * sizeof(md_row_place), stream);
     s->planes = TC_DEVICE_NEW(real, n_points(slabs));
-    s->rows =
-        tc_rank_count() > 1 ? TC_DEVICE_NEW(wave, n_waves_by_x(slabs)) : (wave *)slabs.route.sent;
+    s->rows = is_alone() ? (wave *)slabs.route.sent : TC_DEVICE_NEW(wave, n_waves_by_x(slabs));
     if (slabs.n_x) {
         s->planes_forward = make_plan(2, slabs.size + 1, 1, TO_WAVES, slabs.n_x, stream);
         s->planes_backward = make_plan(2, slabs.size + 1, 1, TO_REALS, slabs.n_x, stream);
@@ -258,15 +275,24 @@ void *create(const md_system *system, tc_stream *stream)
 void load(void *context, const md_atoms *home, double margin)
 {
     solver *s = (solver *)context;
-    md_bricks_free(&s->bricks);
-    tc_device_free(s->sheets);
-    s->bricks = md_bricks_make(s->system, home, margin, TC_REAL_BITS == 64, TC_DEVICE_MEMORY);
-    s->sheets = (md_sheet *)tc_device_clone(s->bricks.sheets, s->bricks.n_sheets * sizeof(md_sheet),
-                                            s->stream);
-    s->stencils.brick = s->bricks.brick;
+    md_brick &brick = s->stencils.brick;
+    if (is_alone()) {
+        brick = md_whole_brick(s->system);
+    } else {
+        md_bricks_free(&s->bricks);
+        tc_device_free(s->sheets);
+        s->bricks = md_bricks_make(s->system, home, margin, TC_REAL_BITS == 64, TC_DEVICE_MEMORY);
+        s->sheets = (md_sheet *)tc_device_clone(s->bricks.sheets,
+                                                s->bricks.n_sheets * sizeof(md_sheet), s->stream);
+        brick = s->bricks.brick;
+    }
+    for (int axis = 0; axis < 3; axis++) {
+        s->stencils.period[axis] = brick.size[axis];
+        s->stencils.over_period[axis] = 1.0 / brick.size[axis];
+    }
     for (int p = 0; p < MD_HIGHEST_ORDER; p++)
         for (int j = 0; j < MD_HIGHEST_ORDER; j++)
-            s->stencils.spline[p][j] = (real)s->bricks.brick.spline[p][j];
+            s->stencils.spline[p][j] = (real)brick.spline[p][j];
 }
 
 void destroy(void *context)
@@ -278,7 +304,7 @@ void destroy(void *context)
     }
     if (s->slabs.n_y)
         check(cufftDestroy(s->along_x));
-    if (tc_rank_count() > 1)
+    if (!is_alone())
         tc_device_free(s->rows);
     tc_device_free(s->planes);
     tc_device_free(s->sheets);
@@ -309,17 +335,21 @@ void solve(const solver *s, double *sums)
 {
     const md_slabs &slabs = s->slabs;
     if (slabs.n_x) {
-        tc_device_zero(s->planes, n_points(slabs) * sizeof(real), s->stream);
+        if (!is_alone())
+            tc_device_zero(s->planes, n_points(slabs) * sizeof(real), s->stream);
         move_sheets(true, s, s->bricks.route.arrived);
         check(to_waves(s->planes_forward, s->planes, s->rows));
         move_rows(true, s, slabs.route.sent);
     }
     md_route_go(&slabs.route, s->stream);
     if (slabs.n_y) {
+        enum { WAVES_PER_THREAD = 4 };
+        const dim3 blocks(
+            tc_blocks_for((size_t)slabs.n_y * slabs.row_length, WAVES_PER_THREAD * THREADS),
+            slabs.size[0]);
         wave *waves = (wave *)slabs.route.sent_back;
         check(among_waves(s->along_x, (wave *)slabs.route.arrived, waves, CUFFT_FORWARD));
-        TC_LAUNCH(convolve, tc_blocks_for(n_waves_by_y(slabs), THREADS), THREADS, 0, s->stream,
-                  s->device_slabs, waves, sums);
+        TC_LAUNCH(convolve, blocks, THREADS, 0, s->stream, s->device_slabs, waves, sums);
         check(among_waves(s->along_x, waves, waves, CUFFT_INVERSE));
     }
     md_route_return(&slabs.route, s->stream);
@@ -333,21 +363,22 @@ void solve(const solver *s, double *sums)
 void evaluate(void *context, const md_bodies *bodies, double sums[MD_N_SUMS])
 {
     const solver *s = (const solver *)context;
-    const md_brick &brick = s->bricks.brick;
+    const md_brick &brick = s->stencils.brick;
     const md_route &route = s->bricks.route;
+    real *charges = is_alone() ? s->planes : (real *)route.sent;
     const int width = md_stencil_width(brick.order);
     const unsigned blocks = tc_blocks_for((size_t)bodies->n_atoms * width, THREADS);
     const auto spreader = width == 4 ? spread<4> : spread<MD_HIGHEST_ORDER>;
     const auto gatherer = width == 4 ? gather<4> : gather<MD_HIGHEST_ORDER>;
 
-    tc_device_zero(route.sent, sizeof(real) * brick.extent[0] * brick.extent[1] * brick.extent[2],
+    tc_device_zero(charges, sizeof(real) * brick.extent[0] * brick.extent[1] * brick.extent[2],
                    s->stream);
-    TC_LAUNCH(spreader, blocks, THREADS, 0, s->stream, s->stencils, *bodies, (real *)route.sent);
+    TC_LAUNCH(spreader, blocks, THREADS, 0, s->stream, s->stencils, *bodies, charges);
     md_route_go(&route, s->stream);
     solve(s, sums);
     md_route_return(&route, s->stream);
     TC_LAUNCH(gatherer, blocks, THREADS, 0, s->stream, s->stencils, *bodies,
-              (const real *)route.returned);
+              is_alone() ? s->planes : (real *)route.returned);
     md_mesh_count_work(&s->slabs, &brick, bodies->n_atoms, TC_REAL_BITS == 64);
 }
 

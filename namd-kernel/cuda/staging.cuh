@@ -1,4 +1,4 @@
-/* staging.cuh: positions as a job sees them, measured from its tile's centre. */
+/* staging.cuh: positions as a job sees them, measured from its centre. */
 #ifndef MD_CUDA_STAGING_CUH
 #define MD_CUDA_STAGING_CUH
 
@@ -6,7 +6,7 @@
 #include "common/real.h"
 #include "namd-kernel/cuda/kernels.h"
 
-static_assert((int)MD_GPU_THREADS == (int)TC_WARP, "a job's block is one warp");
+static_assert(MD_GPU_GROUP * MD_GPU_CLUSTER == TC_WARP, "a warp is a group times a cluster");
 
 /* An atom that the job is not for goes as far from the empty slots as from everything else. */
 static __device__ __forceinline__ void
@@ -24,12 +24,18 @@ static __device__ __forceinline__ void md_stage_member(const md_gpu_data &data,
                                                        const md_gpu_job &job, md_gpu_entry entry,
                                                        int member, real position[3])
 {
+    const double *cluster = data.position + (size_t)entry.cluster * 3 * MD_GPU_CLUSTER;
     TC_UNROLL
-    for (int k = 0; k < 3; k++) {
-        const size_t index = ((size_t)entry.cluster * 3 + k) * MD_GPU_CLUSTER + member;
-        position[k] =
-            (real)(data.position[index] + (data.image_shift[entry.image][k] - job.centre[k]));
-    }
+    for (int k = 0; k < 3; k++)
+        position[k] = (real)(cluster[k * MD_GPU_CLUSTER + member] +
+                             (data.image_shift[entry.image][k] - job.centre[k]));
+}
+
+/* The bin along an axis in which a cell fraction lies. */
+static __device__ __forceinline__ int md_bin_of(const md_gpu_set &set, int axis, double fraction)
+{
+    const double bin = (fraction - set.low[axis]) * set.bins_per_cell[axis];
+    return (int)fmin(fmax(bin, 0.0), set.n_bins[axis] - 1.0);
 }
 
 #endif

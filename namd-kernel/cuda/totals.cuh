@@ -1,24 +1,48 @@
-/* totals.cuh: add the threads' parts to a sum in device memory. */
+/* totals.cuh: add the threads' parts to the totals in device memory. */
 #ifndef MD_CUDA_TOTALS_CUH
 #define MD_CUDA_TOTALS_CUH
 
 #include "common/device.cuh"
-#include "namd-kernel/sums.h"
+#include "namd-kernel/cuda/kernels.h"
 
-/* All 32 threads of the warp call these. */
-static __device__ __forceinline__ void md_add_over_warp(double *total, double part)
+static_assert(MD_N_SUMS + MD_N_TALLIES <= MD_GPU_TOTALS, "a copy holds the sums and the tally");
+
+static __device__ __forceinline__ double *md_my_copy(double *totals)
 {
-    part = tc_warp_sum(part);
-    if (threadIdx.x % TC_WARP == 0)
-        atomicAdd(total, part);
+    return totals + blockIdx.x % MD_GPU_COPIES * MD_GPU_TOTALS;
 }
 
-static __device__ __forceinline__ void md_add_virial_over_warp(double sums[MD_N_SUMS],
-                                                               const double virial[MD_N_VIRIAL])
+/* Sum eight numbers over the warp; thread t gets the sum of number t % 8. Each step halves the
+ * numbers that a thread still carries, so 9 shuffles do the work of 40. */
+static __device__ __forceinline__ double md_sum_eight(double parts[8])
 {
     TC_UNROLL
-    for (int c = 0; c < MD_N_VIRIAL; c++)
-        md_add_over_warp(&sums[MD_SUM_VIRIAL + c], virial[c]);
+    for (int half = 4; half > 0; half /= 2) {
+        const bool upper = threadIdx.x & half;
+        TC_UNROLL
+        for (int i = 0; i < half; i++)
+            parts[i] = (upper ? parts[half + i] : parts[i]) +
+                       __shfl_xor_sync(TC_FULL_WARP, upper ? parts[i] : parts[half + i], half);
+    }
+    const double sum = parts[0] + __shfl_xor_sync(TC_FULL_WARP, parts[0], 8);
+    return sum + __shfl_xor_sync(TC_FULL_WARP, sum, 16);
+}
+
+/* Add a virial, an energy at place `which` of the sums, and one at the place after it. All 32
+ * threads of the warp call it. */
+template <typename number>
+static __device__ __forceinline__ void md_add_over_warp(double *sums,
+                                                        const number virial[MD_N_VIRIAL], int which,
+                                                        number energy, number next_energy = 0)
+{
+    double parts[8] = {virial[0], virial[1], virial[2], virial[3],
+                       virial[4], virial[5], energy,    next_energy};
+    const double sum = md_sum_eight(parts);
+    const int part = (int)threadIdx.x % TC_WARP;
+    if (part < 8 && sum != 0)
+        atomicAdd(
+            &md_my_copy(sums)[part + (part < MD_N_VIRIAL ? MD_SUM_VIRIAL : which - MD_N_VIRIAL)],
+            sum);
 }
 
 #endif

@@ -27,7 +27,7 @@ static double load(void *context, const md_domain *domain)
     return domain->home.count;
 }
 
-static double evaluate(void *context, const md_request *request, double sums[MD_N_SUMS])
+static void evaluate(void *context, const md_request *request, double sums[MD_N_SUMS])
 {
     const reference_state *state = context;
     const md_bodies *bodies = &state->bodies;
@@ -35,7 +35,7 @@ static double evaluate(void *context, const md_request *request, double sums[MD_
     double all[MD_REFERENCE_N_SUMS] = {0};
     tc_timer_start(md_pair_phase(request));
     md_reference_pairs(state->system, &home, 0, bodies->force, all);
-    const double seconds = tc_timer_stop(md_pair_phase(request));
+    *request->pair_seconds += tc_timer_stop(md_pair_phase(request));
     tc_timer_start("bonded");
     md_reference_add_bonded(state->system, &home, bodies->force, all);
     tc_timer_stop("bonded");
@@ -45,7 +45,6 @@ static double evaluate(void *context, const md_request *request, double sums[MD_
     tc_timer_stop("pme");
     if (request->with_sums)
         memcpy(sums, all, MD_N_SUMS * sizeof(double));
-    return seconds;
 }
 
 static void move_atoms(void *context, const md_move *move, double tally[MD_N_TALLIES])
@@ -67,4 +66,5 @@ static void destroy(void *context)
     free(state);
 }
 
-const md_backend md_reference_backend = {create, load, evaluate, move_atoms, read_atoms, destroy};
+const md_backend md_reference_backend = {create,     load,       evaluate,
+                                         move_atoms, read_atoms, .destroy = destroy};

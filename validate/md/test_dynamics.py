@@ -107,7 +107,7 @@ def test_every_path_follows_the_reference(warm, backend, grid, build):
     assert 1 < got[2]["list_builds"] < 6
 
 
-@pytest.mark.parametrize(("backend", "ranks"), [("cpu", 1), ("cpu", 3), ("cuda", 2)])
+@pytest.mark.parametrize(("backend", "ranks"), [("cpu", 1), ("cpu", 3), ("cuda", 1), ("cuda", 2)])
 def test_no_pair_is_missed_in_a_fast_gas(tmp_path, backend, ranks):
     """Heavy ions in rows fly past one another, across a strongly skewed cell and through empty
     domains. The potential jumps at the cutoff, so a pair that is one step late shows."""
@@ -117,7 +117,7 @@ def test_no_pair_is_missed_in_a_fast_gas(tmp_path, backend, ranks):
     positions = np.concatenate([rows + np.array([x, 0, 0]) for x in (0, 4, 8)])
     speeds = np.tile(random.choice([-1, 1], 16) * random.uniform(2, 4, 16), 3)
     gas = System(["HW"] * 48, [0.2] * 48, positions, cell, masses=[1e4] * 48)
-    settings = {**VACUUM, "switching": "off", "cutoff": 6.5}
+    settings = {**VACUUM, "switching": "off", "cutoff": 6.5, "pairlistdist": 10, "pruneBuffer": 1}
     config = write_solution(tmp_path, gas, settings, np.outer(speeds, [1, 0, 0]), "run 40")
     got = follow(config, backend=backend, ranks=ranks)
     assert_same_run(got, follow(config, backend="reference"), 1e-6)
@@ -147,13 +147,29 @@ def test_boundaries_move_to_balance_an_uneven_system(tmp_path):
     assert after < 1.1
 
 
-def test_a_gpu_keeps_the_atoms_between_list_builds(warm):
+@pytest.mark.parametrize("radii", [(7.5, 1), (12, 0.5)])
+def test_a_gpu_that_ran_ahead_too_far_starts_again(tmp_path, radii):
+    """Two ions rest, and are then so fast that one step takes them from outside the pruned list, or
+    even the outer one, into the cutoff."""
+    positions = np.array([[0, 0, 0], [7.6, 0, 0]])
+    ions = System(["HW"] * 2, [0.2] * 2, positions, np.zeros((3, 3)), masses=[1e4] * 2)
+    settings = {**VACUUM, "pairlistdist": radii[0], "pruneBuffer": radii[1]}
+    velocities = np.array([[0.01, 0, 0], [-0.01, 0, 0]])
+    config = write_solution(tmp_path, ions, settings, velocities, "run 2\nrescalevels 1000\nrun 1")
+    got = follow(config, backend="cuda")
+    assert got[0]["ELECT"][-1] > 1e-3
+    assert_same_run(got, follow(config, backend="reference"))
+
+
+def test_one_gpu_keeps_the_atoms_even_to_renew_its_lists(warm):
     """The shim spoils every copy to the host that is larger than the sums."""
-    config, flip = warm(LANGEVIN, "run 4"), {"TERCET_SHIM_FLIP_BIT": "40"}
-    got = follow(config, backend="cuda", env={**flip, "TERCET_SHIM_FLIP_BYTES": "200"})
+    config = warm({**LANGEVIN, "pairlistdist": 7.3}, "run 3")
+    flip = {"TERCET_SHIM_FLIP_BIT": "40", "TERCET_VARIANT": "1"}
+    got = follow(config, backend="cuda", env={**flip, "TERCET_SHIM_FLIP_BYTES": "201"})
     want = follow(config)
     assert_same_run((got[0], want[1]), want)
     assert np.abs(got[1] - want[1]).max() > 1e-4
+    assert got[2]["list_builds"] > 1
 
 
 def test_runs_and_restarts_join_up(warm):

@@ -36,8 +36,9 @@ def test_case_w_matches_its_expected_values():
 
 
 def test_verify_fails_on_wrong_forces_and_sums(case):
-    """The shim flips a bit worth 1e-4 in what comes back from the device."""
-    flip = {"TERCET_SHIM_FLIP_BIT": "39"}
+    """The shim flips a bit worth 1e-4 in what comes back from the device, but for the counts
+    of the search."""
+    flip = {"TERCET_SHIM_FLIP_BIT": "39", "TERCET_SHIM_FLIP_BYTES": "100"}
     done = run("md", case, "--backend", "cuda", "--verify", env=flip, build="emulated", status=1)
     assert {"forces_rms", "forces_with_energies_rms"} <= failed_checks(done)
     assert {"vdw", "elec", "virial", "pairs", "forces_worst_atom"} <= failed_checks(done)

@@ -1,0 +1,149 @@
+/* Sort a set's atoms into slots: by counting into the layers of columns, and within each tile by
+ * cutting it in half four times. Bytes: about 200 per atom. */
+#define TC_REAL_BITS 32
+
+#include "namd-kernel/cuda/staging.cuh"
+
+namespace
+{
+
+enum { THREADS = 128 };
+
+__global__ void count_atoms(const __grid_constant__ md_gpu_data data, int which,
+                            md_vector *position)
+{
+    const md_gpu_set &set = data.sets[which];
+    const size_t atom = set.first_atom + tc_thread_index();
+    if (tc_thread_index() >= (size_t)set.n_atoms || data.id[atom] < 0)
+        return;
+    md_vector wrap = {0, 0, 0};
+    int bin = 0;
+    TC_UNROLL
+    for (int axis = 0; axis < 3; axis++) {
+        const double fraction = md_cell_fraction(&data.cell, position[atom], axis);
+        const double cells = data.reach[axis] ? floor(fraction) : 0;
+        for (int k = 0; k < 3; k++)
+            wrap[k] -= cells * data.cell.basis[axis][k];
+        bin = bin * (set.n_bins[axis] + (axis == 2)) + md_bin_of(set, axis, fraction - cells);
+    }
+    for (int k = 0; k < 3; k++)
+        data.wrap[atom][k] = wrap[k];
+    data.bin_and_rank[atom][0] = bin;
+    data.bin_and_rank[atom][1] = atomicAdd(&set.bin_first[bin], 1);
+}
+
+/* A warp per column takes tiles for it, and turns its layers' counts into their first slots. */
+__global__ void __launch_bounds__(TC_WARP)
+    deal_tiles(const __grid_constant__ md_gpu_data data, int which)
+{
+    const md_gpu_set &set = data.sets[which];
+    const int thread = (int)threadIdx.x, n_layers = set.n_bins[2] + 1;
+    int *layers = set.bin_first + (size_t)blockIdx.x * n_layers, count = 0, tile = 0;
+    for (int layer = thread; layer < n_layers; layer += TC_WARP)
+        count += layers[layer];
+    count = tc_warp_sum(count);
+    const int n_tiles = TC_CEIL_DIV(count, MD_GPU_TILE);
+    if (thread == 0)
+        tile = set.first_tile + atomicAdd(&data.census->n_tiles[which], n_tiles);
+    tile = __shfl_sync(TC_FULL_WARP, tile, 0);
+    for (int t = thread; t < n_tiles; t += TC_WARP)
+        data.tile_atoms[tile + t] = min(count - t * MD_GPU_TILE, (int)MD_GPU_TILE);
+
+    for (int first = 0, slot = tile * MD_GPU_TILE; first < n_layers; first += TC_WARP) {
+        const int layer = first + thread, own = layer < n_layers ? layers[layer] : 0;
+        int through = own;
+        for (int distance = 1; distance < TC_WARP; distance *= 2) {
+            const int below = __shfl_up_sync(TC_FULL_WARP, through, distance);
+            through += thread >= distance ? below : 0;
+        }
+        if (layer < n_layers)
+            layers[layer] = slot + through - own;
+        slot += __shfl_sync(TC_FULL_WARP, through, TC_WARP - 1);
+    }
+}
+
+__global__ void place_atoms(const __grid_constant__ md_gpu_data data, int which)
+{
+    const md_gpu_set &set = data.sets[which];
+    const size_t atom = set.first_atom + tc_thread_index();
+    if (tc_thread_index() < (size_t)set.n_atoms && data.id[atom] >= 0)
+        data.atom[set.bin_first[data.bin_and_rank[atom][0]] + data.bin_and_rank[atom][1]] =
+            (int)atom;
+}
+
+/* Where an atom goes among those from `begin` to `end`, in the order of their longest axis. */
+__device__ int sorted_place(const float4 points[], int begin, int end, int place)
+{
+    float4 low = points[place], high = low;
+    for (int i = begin; i < end; i++) {
+        const float4 p = points[i];
+        low = {fminf(low.x, p.x), fminf(low.y, p.y), fminf(low.z, p.z), 0};
+        high = {fmaxf(high.x, p.x), fmaxf(high.y, p.y), fmaxf(high.z, p.z), 0};
+    }
+    const float x = high.x - low.x, y = high.y - low.y, z = high.z - low.z;
+    const float *keys = (const float *)points + (x >= y && x >= z ? 0 : y >= z ? 1 : 2);
+    int sorted = begin;
+    for (int i = begin; i < end; i++)
+        sorted += keys[4 * i] < keys[4 * place] || (keys[4 * i] == keys[4 * place] && i < place);
+    return sorted;
+}
+
+/* A block per tile and a thread per slot. The empty slots stay last. */
+__global__ void __launch_bounds__(MD_GPU_TILE)
+    order_tiles(const __grid_constant__ md_gpu_data data, int which, md_vector *position)
+{
+    __shared__ float4 points[MD_GPU_TILE];
+    __shared__ md_vector exact[MD_GPU_TILE];
+    const int tile = data.sets[which].first_tile + (int)blockIdx.x, count = data.tile_atoms[tile];
+    int place = (int)threadIdx.x;
+    const int atom = place < count ? data.atom[tile * MD_GPU_TILE + place] : -1;
+    double *mine = exact[place];
+    for (int k = 0; k < 3; k++)
+        mine[k] = atom < 0 ? MD_FAR_AWAY : position[atom][k] + data.wrap[atom][k];
+    __syncthreads();
+    if (place < 3) {
+        double low = INFINITY, high = -INFINITY;
+        for (int i = 0; i < count; i++) {
+            low = fmin(low, exact[i][place]);
+            high = fmax(high, exact[i][place]);
+        }
+        data.tile_box[tile].low[place] = low;
+        data.tile_box[tile].high[place] = high;
+    }
+
+    const float4 point = {(float)(mine[0] - exact[0][0]), (float)(mine[1] - exact[0][1]),
+                          (float)(mine[2] - exact[0][2]), 0};
+    for (int size = MD_GPU_TILE; size > MD_GPU_CLUSTER; size /= 2) {
+        points[place] = point;
+        __syncthreads();
+        if (atom >= 0)
+            place = sorted_place(points, place & -size, min((place & -size) + size, count), place);
+        __syncthreads();
+    }
+
+    const int slot = tile * MD_GPU_TILE + place, id = atom < 0 ? -1 : data.id[atom];
+    data.atom[slot] = atom;
+    data.charge[slot] = id < 0 ? 0 : data.charge_of_id[id];
+    data.type[slot] = id < 0 ? 0 : data.type_of_id[id];
+    for (int k = 0; k < 3; k++)
+        data.position[md_slot_index(slot, k, MD_GPU_CLUSTER)] = mine[k];
+    if (id >= 0 && which == MD_GPU_HOME)
+        data.home_slot_of_id[id] = slot + 1;
+}
+
+} // namespace
+
+void md_gpu_sort(const md_gpu_data *data, int which, md_vector *position, tc_stream *stream)
+{
+    const md_gpu_set *set = &data->sets[which];
+    if (!set->most_tiles)
+        return;
+    const unsigned n_columns = set->n_bins[0] * set->n_bins[1];
+    const unsigned blocks = tc_blocks_for(set->n_atoms, THREADS);
+    tc_device_zero(set->bin_first, sizeof(int) * n_columns * (set->n_bins[2] + 1), stream);
+    tc_device_zero(data->tile_atoms + set->first_tile, sizeof(int) * set->most_tiles, stream);
+    TC_LAUNCH(count_atoms, blocks, THREADS, 0, stream, *data, which, position);
+    TC_LAUNCH(deal_tiles, n_columns, TC_WARP, 0, stream, *data, which);
+    TC_LAUNCH(place_atoms, blocks, THREADS, 0, stream, *data, which);
+    TC_LAUNCH(order_tiles, set->most_tiles, MD_GPU_TILE, 0, stream, *data, which, position);
+}

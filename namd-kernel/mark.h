@@ -1,0 +1,28 @@
+/* mark.h: a growing file as it was at a checkpoint, to which it can be wound back whatever a killed
+ * run has left of it. The file is rank 0's; both calls are collective. */
+#ifndef MD_MARK_H
+#define MD_MARK_H
+
+#include "common/store.h"
+
+typedef struct {
+    int64_t begin, end;
+} md_span;
+
+/* The parts of a file that appending may overwrite, in rising order. */
+typedef struct {
+    size_t count, capacity;
+    md_span *spans;
+} md_spans;
+
+void md_spans_add(md_spans *list, md_span span);
+
+/* Bring the file onto the disk, and store its length, a checksum of its end and those parts as the
+ * list `name`. The writer must have flushed it. */
+void md_mark_file(tc_store *store, const char *name, const char *path, const md_spans *changing);
+
+/* Wind it back, and read the spans into an empty list. If the file is missing, or does not begin as
+ * the marked one, this changes nothing and returns false. */
+bool md_rewind_file(tc_store *store, const char *name, const char *path, md_spans *changing);
+
+#endif

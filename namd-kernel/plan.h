@@ -1,0 +1,18 @@
+/* plan.h: the messages and work of one evaluation of the forces on any number of ranks, worked out
+ * on one. They are those of the cpu and cuda back ends after the first deal of the atoms. */
+#ifndef MD_PLAN_H
+#define MD_PLAN_H
+
+#include "common/run.h"
+#include "namd-kernel/settings.h"
+
+/* The kinds of step in the counts. Their unit of work is one home atom. */
+static inline const char *md_step_kind(bool with_mesh)
+{
+    return with_mesh ? "forces_with_mesh" : "forces";
+}
+
+/* Read the input, and report the plan for settings->plan_ranks. */
+void md_plan(const tc_run *run, const md_settings *settings);
+
+#endif

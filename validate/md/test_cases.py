@@ -1,0 +1,48 @@
+"""The large cases, made small, and the plan of their messages for other numbers of ranks."""
+
+import pytest
+
+from harness import CONFIGS, run
+from md.running import run_md
+
+SMALL = ["--waterBox", 15.5, "--cutoff", 7.5, "--switchdist", 6, "--threads", 1]
+
+
+@pytest.mark.parametrize(
+    ("ranks", "backend", "flags"),
+    [(2, "cuda", []), (4, "cpu", ["--grid", "1,4,1"]), (6, "cpu", ["--PME", "off"])],
+)
+def test_the_plan_is_what_a_run_counts(warm, ranks, backend, flags):
+    """The solution has bonded terms across domains; the narrow ones borrow from afar."""
+    config = warm({}, "run 0")
+    planned = run_md(config, "--plan-ranks", ranks, *flags, backend=backend).results["plan"]
+    counted = run_md(config, *flags, backend=backend, ranks=ranks).report["counts"]["steps"]
+    ((kind, counts),) = counted.items()
+    assert counts["calls"] == 1
+    for name in ("exchanges", "messages", "bytes", "work"):
+        assert counts[name] == planned["steps"][kind][name], name
+
+
+def test_the_large_cases_differ_only_in_size():
+    texts = [(CONFIGS / "md" / f"{name}.namd").read_text().splitlines() for name in "ABC"]
+    rest = [[line for line in text if not line.startswith(("#", "waterBox"))] for text in texts]
+    assert rest[0] == rest[1] == rest[2]
+
+
+def test_a_case_checks_its_energy():
+    good = run("md", CONFIGS / "md" / "A.namd", *SMALL, "--run", 200, "--energyTolerance", 0.01)
+    assert 0 < good.results["energy_error"] < 0.01
+    assert good.report["counts"]["timed_part"]["calls"] == 2
+    bad = run(
+        "md",
+        CONFIGS / "md" / "A.namd",
+        *SMALL,
+        "--run",
+        100,
+        "--switching",
+        "off",
+        "--PME",
+        "off",
+        status=1,
+    )
+    assert "check.energy_conservation = FAILED" in bad.stdout
