@@ -14,6 +14,7 @@
 #include "common/timers.h"
 
 #include <math.h>
+#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -87,6 +88,7 @@ static void release(tc_run *run)
 tc_run *tc_run_open(const tc_program *program, void *fields, int argc, char **argv)
 {
     began = tc_now();
+    signal(SIGXFSZ, SIG_IGN); /* a file that outgrows its limit is then a write error */
     tc_ranks_start();
     tc_timer_start("total");
     tc_run *run = TC_NEW(tc_run, 1);

@@ -8,28 +8,55 @@
 
 #include <errno.h>
 #include <hdf5.h>
+#include <math.h>
 #include <string.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
-enum { CHUNK_BYTES = 4 << 20 };
+enum { CHUNK_BYTES = 4 << 20, METADATA_BYTES = 256 << 10 };
 
 struct tc_store {
     hid_t file, transfer;
     char *path, *advice;
+    const char *temporary; /* while writing */
     bool writing;
 };
 
-/* HDF5 reports a damaged chunk or a full disk only on the rank that meets it, so all must agree.
- * Passes a handle through. */
+/* A failed write may leave the other ranks waiting inside HDF5, and HDF5 may crash when the end of
+ * MPI closes the file. So the job is aborted, where tc_fail() would try to end it in order. */
+static TC_NORETURN void abort_writing(const tc_store *store, const char *name)
+{
+    tc_output_discard();
+    fflush(stdout);
+    fprintf(stderr, "%s: error: rank %d: %s: cannot write '%s'; is the disk full, or your quota?\n",
+            program_invocation_short_name, tc_rank(), store->path, name);
+    usleep(200000); /* the launcher drops output that it has not yet passed on */
+    tc_ranks_abort(TC_EXIT_FAILED);
+}
+
+/* HDF5 reports a damaged chunk only on the rank that meets it, so all must agree. Passes a handle
+ * through. */
 static hid_t checked(const tc_store *store, hid_t result, const char *name)
 {
-    if (store->writing)
-        tc_fail_if_any(result < 0, TC_EXIT_FAILED, "%s: cannot write '%s'; is the disk full?",
-                       store->path, name);
-    else
+    if (store->writing && result < 0)
+        abort_writing(store, name);
+    if (!store->writing)
         tc_fail_if_any(result < 0, TC_EXIT_BAD_INPUT, "%s: '%s' is missing or damaged%s",
                        store->path, name, store->advice);
     return result;
+}
+
+/* So that a full disk, at least, stops all ranks together. Some file systems give no figures. */
+static void require_room(const tc_store *store, double bytes)
+{
+    struct statvfs disk;
+    const bool known = tc_rank() == 0 && statvfs(store->temporary, &disk) == 0 && disk.f_blocks;
+    const double room =
+        known ? (double)(geteuid() ? disk.f_bavail : disk.f_bfree) * (double)disk.f_frsize
+              : INFINITY;
+    tc_fail_if_any(room < bytes + METADATA_BYTES, TC_EXIT_FAILED,
+                   "%s: the disk is full: %.0f bytes are free, and the next %.0f do not fit",
+                   store->path, room, bytes + METADATA_BYTES);
 }
 
 static hid_t element_type(tc_element element)
@@ -120,7 +147,11 @@ static tc_store *open_file(const char *path, bool writing)
     const hid_t access = H5Pcreate(H5P_FILE_ACCESS);
     H5Pset_fapl_mpio(access, MPI_COMM_WORLD, MPI_INFO_NULL);
     H5Pset_libver_bounds(access, H5F_LIBVER_V110, H5F_LIBVER_V110); /* checksums on all metadata */
-    store->file = writing ? H5Fcreate(tc_output_begin(path), H5F_ACC_TRUNC, H5P_DEFAULT, access)
+    if (writing) {
+        store->temporary = tc_output_begin(path);
+        require_room(store, 0);
+    }
+    store->file = writing ? H5Fcreate(store->temporary, H5F_ACC_TRUNC, H5P_DEFAULT, access)
                           : H5Fopen(path, H5F_ACC_RDONLY, access);
     H5Pclose(access);
     return store;
@@ -129,7 +160,7 @@ static tc_store *open_file(const char *path, bool writing)
 tc_store *tc_store_create(const char *path, const char *program, const json_t *settings)
 {
     tc_store *store = open_file(path, true);
-    tc_fail_if_any(store->file < 0, TC_EXIT_FAILED, "%s: cannot create the HDF5 file", path);
+    checked(store, store->file, "/");
     tc_store_write_text(store, "program", program);
     tc_store_write_text(store, "version", TC_VERSION);
     write_attribute(store, store->file, "format_version", H5T_NATIVE_INT,
@@ -245,6 +276,7 @@ void tc_store_write(tc_store *store, const char *name, const char *unit, tc_elem
     for (int axis = 0; axis < box->n_axes; axis++)
         shape[axis] = box->shape[axis];
     const hid_t type = element_type(element), space = H5Screate_simple(box->n_axes, shape, NULL);
+    require_room(store, (double)product(box->shape, box->n_axes) * (double)H5Tget_size(type));
     const hid_t layout = chunked_layout(box, H5Tget_size(type)), link = H5Pcreate(H5P_LINK_CREATE);
     H5Pset_create_intermediate_group(link, true);
     const hid_t dataset =

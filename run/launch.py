@@ -112,7 +112,7 @@ def launcher(shape: Shape) -> list[str]:
     options = [f"--nodelist={shape.node}", "--nodes=1"] if shape.node else []
     options = options or [f"--nodes={node_count(shape)}"]
     options += ["--kill-on-bad-exit=1", f"--cpus-per-task={cores_per_rank(shape)}"]
-    options += ["--gpu-bind=none", "--cpu-bind=none"] if shape.gpu else []
+    options += ["--cpu-bind=none"] if shape.gpu else []
     return [*site().launcher, *ranks, *options]
 
 
@@ -154,13 +154,16 @@ def run_app(
     shape: Shape,
     env: Mapping[str, str] | None = None,
     timeout: float | None = None,
+    prefix: Sequence[str] = (),
 ) -> Outcome:
-    """Run tercet-APP and read its report. The arguments choose the back end."""
+    """Run tercet-APP, after the words of `prefix`, and read its report. The arguments choose the
+    back end."""
     threads = ["--threads", shape.threads] if shape.threads else []
     # In a job, rank 0 may be on a node with another /tmp.
     with tempfile.TemporaryDirectory(prefix=".tercet-", dir="." if in_job() else None) as folder:
         report = Path(folder, "report.json").resolve()
-        done = launch([program(app), *threads, *arguments, "--json", report], shape, env, timeout)
+        command = [*prefix, program(app), *threads, *arguments, "--json", report]
+        done = launch(command, shape, env, timeout)
         written = json.loads(report.read_text()) if report.exists() else {}
     return Outcome(done.returncode, written, done.stdout)
 

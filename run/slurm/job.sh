@@ -23,12 +23,13 @@ value_of() {
 
 # launch cpu|gpu COMMAND...: start it on all the ranks of this job.
 launch() {
-    local options=(-n "$SLURM_NTASKS")
+    local options=(-n "${SLURM_NTASKS:-$((SLURM_JOB_NUM_NODES * SLURM_NTASKS_PER_NODE))}")
     if [[ ${LAUNCHER[0]} == *srun ]]; then
         # One rank that dies ends the step. Some srun versions do not inherit the cores per task.
         options+=(--kill-on-bad-exit=1 --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}")
         # Every rank sees all of its node's GPUs and cores, and takes those that belong together.
-        [[ $1 == cpu ]] || options+=(--gpu-bind=none --cpu-bind=none)
+        # GPUs are unbound by default; with --gpu-bind=none, Slurm 22.05 names none to the ranks.
+        [[ $1 == cpu ]] || options+=(--cpu-bind=none)
     fi
     "${LAUNCHER[@]}" "${options[@]}" "${@:2}"
 }

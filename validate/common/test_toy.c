@@ -16,7 +16,7 @@
 
 typedef struct {
     long rows, steps;
-    double scale, seconds;
+    double scale, seconds, pause;
     char *title, *numbers, *stored;
     tc_paths extras;
     tc_integers grid;
@@ -34,6 +34,7 @@ static const tc_option OPTIONS[] = {
     OPTION(steps, TC_OPT_INTEGER),
     OPTION(scale, TC_OPT_REAL, .fallback = "1", .alias = "factor", .unit = "metre"),
     OPTION(seconds, TC_OPT_REAL, .same_results = true),
+    OPTION(pause, TC_OPT_REAL, .fallback = "0.01", .same_results = true),
     OPTION(title, TC_OPT_TEXT, .fallback = "none"),
     OPTION(numbers, TC_OPT_PATH),
     OPTION(stored, TC_OPT_PATH),
@@ -137,7 +138,7 @@ static void take_steps(const toy_options *options)
     }
     tc_report_integer("first_step", state[0]);
     while (state[0] < options->steps) {
-        usleep(10000);
+        usleep((useconds_t)(1e6 * options->pause));
         state[1] += ++state[0];
         if (tc_checkpoint_due()) {
             tc_store *store = tc_checkpoint_create();
