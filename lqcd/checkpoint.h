@@ -1,5 +1,5 @@
 /* checkpoint.h: the state of a run: a generated gauge field, what the finished sources gave, and
- * the solutions of the source under way. docs/clusters.md lists the datasets. All calls are
+ * the solutions of the source under way. docs/running.md lists the datasets. All calls are
  * collective. */
 #ifndef LQ_CHECKPOINT_H
 #define LQ_CHECKPOINT_H

@@ -1,5 +1,5 @@
 """A real Slurm with two nodes on this machine, in network and process namespaces of its own: it
-listens on nothing but its private loopback, and ends whole. Run this file for a shell inside one."""
+listens only on its private loopback, and ends whole. Run this file for a shell inside one."""
 
 from __future__ import annotations
 
