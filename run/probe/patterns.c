@@ -150,15 +150,29 @@ static void free_pattern(pattern *p)
     }
 }
 
+TC_INLINE void move_items(const side *s, double *restrict to, const double *restrict from,
+                          int words, bool gathers)
+{
+    for (int i = 0; i < s->n_items; i++)
+        memcpy(to + (gathers ? i * words : s->index[i]), from + (gathers ? s->index[i] : i * words),
+               words * sizeof(double));
+}
+
+/* The length of an item is a constant in each loop, as it is in an app's. */
+TC_INLINE void move(const side *s, double *to, const double *from, int words, bool gathers)
+{
+    TC_UNROLL
+    for (size_t kind = 0; kind < TC_COUNT(ITEM_WORDS); kind++)
+        if (words == ITEM_WORDS[kind])
+            move_items(s, to, from, ITEM_WORDS[kind], gathers);
+}
+
 static void run_pattern(const pattern *p, long repeats, bool plain)
 {
-    double *restrict out = tc_exchange_send_buffer(p->exchange, 0);
-    double *restrict in = tc_exchange_receive_buffer(p->exchange, 0);
-    const int words = p->words;
+    double *out = tc_exchange_send_buffer(p->exchange, 0);
+    double *in = tc_exchange_receive_buffer(p->exchange, 0);
     for (long repeat = 0; repeat < repeats; repeat++) {
-        for (int i = 0; i < p->out.n_items; i++)
-            for (int w = 0; w < words; w++)
-                out[i * words + w] = p->from[p->out.index[i] + w];
+        move(&p->out, out, p->from, p->words, true);
         if (plain) {
             MPI_Alltoallv(out, p->out.counts, p->out.starts, MPI_DOUBLE, in, p->in.counts,
                           p->in.starts, MPI_DOUBLE, MPI_COMM_WORLD);
@@ -166,9 +180,7 @@ static void run_pattern(const pattern *p, long repeats, bool plain)
             tc_exchange_begin(p->exchange, NULL);
             tc_exchange_end(p->exchange, NULL);
         }
-        for (int i = 0; i < p->in.n_items; i++)
-            for (int w = 0; w < words; w++)
-                p->to[p->in.index[i] + w] = in[i * words + w];
+        move(&p->in, p->to, in, p->words, false);
     }
 }
 
