@@ -17,7 +17,7 @@ static const tc_option OPTIONS[] = {
     {.name = "patterns", .type = TC_OPT_INTEGER, .offset = FIELD(patterns), .fallback = "120",
      .min = 24, .max = 10000, .help = "exchange patterns; a third are left out of the fit"},
     {.name = "rounds", .type = TC_OPT_INTEGER, .offset = FIELD(rounds), .fallback = "15",
-     .min = 1, .max = 1000, .help = "how often each measurement is made"},
+     .min = 1, .max = 1000, .help = "how often each measurement is made; patterns twice as often"},
     {0}};
 // clang-format on
 

@@ -4,6 +4,7 @@
 
 #include <lapacke.h>
 #include <math.h>
+#include <string.h>
 
 static void count_causes(double long_from, const probe_sample *sample, double causes[PROBE_N_COSTS])
 {
@@ -11,6 +12,7 @@ static void count_causes(double long_from, const probe_sample *sample, double ca
         causes[c] = c == PROBE_EXCHANGE ? 1 : c == PROBE_ITEM ? sample->n_items : 0;
     for (int m = 0; m < sample->n_messages; m++) {
         const bool is_long = sample->bytes[m] >= long_from;
+        causes[PROBE_HANDSHAKE] = fmax(causes[PROBE_HANDSHAKE], is_long);
         causes[is_long ? PROBE_LONG_MESSAGE : PROBE_SHORT_MESSAGE]++;
         causes[is_long ? PROBE_LONG_BYTE : PROBE_SHORT_BYTE] += sample->bytes[m];
     }
@@ -30,26 +32,27 @@ double probe_model_seconds(const probe_model *model, const probe_sample *sample)
 static double fit_some(const probe_sample samples[], int count, unsigned used, probe_model *model)
 {
     const int n_used = __builtin_popcount(used);
-    double *matrix = TC_NEW(double, (size_t)count *n_used), *ones = TC_NEW(double, count);
+    double *matrix = TC_NEW(double, (size_t)count *n_used), *roots = TC_NEW(double, count);
     for (int i = 0, at = 0; i < count; i++) {
         double causes[PROBE_N_COSTS];
         count_causes(model->long_from, &samples[i], causes);
         for (int c = 0; c < PROBE_N_COSTS; c++)
             if (used >> c & 1)
-                matrix[at++] = causes[c] / samples[i].seconds;
-        ones[i] = 1;
+                matrix[at++] = causes[c] / sqrt(samples[i].seconds);
+        roots[i] = sqrt(samples[i].seconds);
     }
-    double error = LAPACKE_dgels(LAPACK_ROW_MAJOR, 'N', count, n_used, 1, matrix, n_used, ones, 1)
+    double error = LAPACKE_dgels(LAPACK_ROW_MAJOR, 'N', count, n_used, 1, matrix, n_used, roots, 1)
                        ? INFINITY
                        : 0;
     for (int c = 0, at = 0; c < PROBE_N_COSTS; c++) {
-        model->seconds[c] = used >> c & 1 ? ones[at++] : 0;
+        model->seconds[c] = used >> c & 1 ? roots[at++] : 0;
         error += model->seconds[c] >= 0 ? 0 : INFINITY;
     }
     for (int i = 0; i < count; i++)
-        error += pow(probe_model_seconds(model, &samples[i]) / samples[i].seconds - 1, 2);
+        error += pow(probe_model_seconds(model, &samples[i]) - samples[i].seconds, 2) /
+                 samples[i].seconds;
     free(matrix);
-    free(ones);
+    free(roots);
     return error;
 }
 
@@ -81,6 +84,35 @@ double probe_quantile(double values[], int count, double fraction)
     qsort(values, (size_t)count, sizeof *values, ascending);
     const double place = fraction * (count - 1), below = values[(int)place];
     return below + fmod(place, 1) * (values[(int)ceil(place)] - below);
+}
+
+static bool is_near(double latency, double usual)
+{
+    return fabs(log(latency / usual)) < 0.3;
+}
+
+void probe_settle_times(const probe_timing timings[], int n_patterns, int n_rounds,
+                        double seconds[])
+{
+    const int count = n_patterns * n_rounds;
+    double *values = TC_NEW(double, count);
+    for (int i = 0; i < count; i++)
+        values[i] = timings[i].latency_before;
+    qsort(values, (size_t)count, sizeof *values, ascending);
+    const double usual = values[count / 2];
+    for (int i = 0; i < n_patterns; i++) {
+        int n_kept = 0;
+        for (int takes_all = 0; takes_all < 2 && n_kept == 0; takes_all++)
+            for (int round = 0; round < n_rounds; round++) {
+                const probe_timing *t = &timings[i * n_rounds + round];
+                if (takes_all ||
+                    (is_near(t->latency_before, usual) && is_near(t->latency_after, usual)))
+                    values[n_kept++] = t->seconds;
+            }
+        qsort(values, (size_t)n_kept, sizeof *values, ascending);
+        seconds[i] = values[n_kept > 2];
+    }
+    free(values);
 }
 
 probe_score probe_model_score(const probe_model *model, const probe_sample samples[], int count)

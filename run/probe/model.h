@@ -1,6 +1,7 @@
 /* model.h: the time of an exchange as a sum of costs, none negative: one for the exchange, one for
  * each item gathered and scattered, and one for each message and byte. Those two differ for short
- * and long messages, since MPI libraries change their protocol at some size. */
+ * and long messages, since MPI libraries change their protocol at some size. The handshakes of
+ * long messages overlap, so an exchange that has any pays for one. */
 #ifndef PROBE_MODEL_H
 #define PROBE_MODEL_H
 
@@ -17,6 +18,7 @@ typedef struct {
 
 enum {
     PROBE_EXCHANGE,
+    PROBE_HANDSHAKE,
     PROBE_ITEM,
     PROBE_SHORT_MESSAGE,
     PROBE_SHORT_BYTE,
@@ -30,7 +32,7 @@ typedef struct {
     double seconds[PROBE_N_COSTS];
 } probe_model;
 
-/* Least squares of the relative error, so that short exchanges count as much as long ones. */
+/* Least squares, each divided by its time, so that neither short nor long exchanges rule. */
 probe_model probe_model_fit(const probe_sample samples[], int count);
 
 double probe_model_seconds(const probe_model *model, const probe_sample *sample);
@@ -40,6 +42,17 @@ typedef struct {
 } probe_score;
 
 probe_score probe_model_score(const probe_model *model, const probe_sample samples[], int count);
+
+/* One timing of a pattern, between two of the latency. */
+typedef struct {
+    double seconds, latency_before, latency_after;
+} probe_timing;
+
+/* Each pattern's time, from timings[pattern * n_rounds + round]. A virtual machine may move its
+ * cores apart at any moment, which changes all times severalfold, so only timings at the usual
+ * latency count. Of those the second best is taken, which other programs have not disturbed. */
+void probe_settle_times(const probe_timing timings[], int n_patterns, int n_rounds,
+                        double seconds[]);
 
 /* Sorts the values. */
 double probe_quantile(double values[], int count, double fraction);

@@ -1,10 +1,12 @@
 /* Sparse, irregular exchanges: each rank gathers scattered items into a few messages of unequal
  * length for random peers, and scatters what it gets. They go through our exchange and through a
  * plain MPI_Alltoallv. */
+#include "common/fail.h"
 #include "common/memory.h"
 #include "common/random.h"
 #include "common/ranks.h"
 #include "common/report.h"
+#include "common/timers.h"
 #include "run/probe/model.h"
 #include "run/probe/probe.h"
 
@@ -207,29 +209,49 @@ static bool both_ways_agree(const pattern *p)
     return same;
 }
 
-/* Every round goes through all patterns, so that a slow spell of the machine meets them alike. The
- * lower quartile of the rounds then leaves out what other programs took. */
-static void time_patterns(pattern patterns[], int count, int n_rounds, double *const seconds[2])
+/* Of a few global sums, at the best of some tries. */
+static double latency(void)
+{
+    enum { TRIES = 4, SUMS = 4 };
+    double best = INFINITY, zero = 0;
+    for (int attempt = 0; attempt < TRIES; attempt++) {
+        const double start = tc_now();
+        for (int i = 0; i < SUMS; i++)
+            tc_ranks_sum(&zero, 1);
+        best = fmin(best, tc_now() - start);
+    }
+    tc_ranks_max(&best, 1);
+    return best;
+}
+
+/* Every round goes through all patterns, so that a slow spell of the machine meets them alike.
+ * `seconds` gets our times, and then those of MPI_Alltoallv. */
+static void time_patterns(pattern patterns[], int count, int n_rounds, double seconds[])
 {
     probe_task *const ways[] = {run_ours, run_plain};
-    double *times = TC_NEW(double, (size_t)2 * count * n_rounds);
+    probe_timing *timings = TC_NEW(probe_timing, (size_t)2 * count * n_rounds);
+    double last_latency = latency();
     for (int round = 0; round < n_rounds; round++)
-        for (int i = 0; i < 2 * count; i++) {
-            pattern *p = &patterns[i / 2];
-            const long repeats = 2 + (long)(32768 / (2048 + p->sample.n_items * p->words));
-            ways[i % 2](p, 2); /* into the caches */
-            times[i * n_rounds + round] = probe_time(ways[i % 2], p, repeats);
-        }
-    for (int i = 0; i < 2 * count; i++)
-        seconds[i % 2][i / 2] = probe_quantile(&times[i * n_rounds], n_rounds, 0.25);
-    free(times);
+        for (int i = 0; i < count; i++)
+            for (int way = 0; way < 2; way++) {
+                pattern *p = &patterns[i];
+                const long repeats = 1 + (long)(32768 / (2048 + p->sample.n_items * p->words));
+                ways[way](p, 2); /* into the caches */
+                probe_timing *timing = &timings[(way * count + i) * n_rounds + round];
+                timing->latency_before = last_latency;
+                timing->seconds = probe_time(ways[way], p, repeats);
+                timing->latency_after = last_latency = latency();
+            }
+    probe_settle_times(timings, 2 * count, n_rounds, seconds);
+    free(timings);
 }
 
 static void report_model(const probe_sample samples[], int count)
 {
     static const char *const KEYS[PROBE_N_COSTS] = {
-        "model.exchange_seconds",   "model.item_seconds",         "model.short_message_seconds",
-        "model.short_byte_seconds", "model.long_message_seconds", "model.long_byte_seconds"};
+        "model.exchange_seconds",      "model.handshake_seconds",  "model.item_seconds",
+        "model.short_message_seconds", "model.short_byte_seconds", "model.long_message_seconds",
+        "model.long_byte_seconds"};
     const int n_left_out = count / 3, n_fitted = count - n_left_out;
     const probe_model model = probe_model_fit(samples, n_fitted);
     const probe_score score = probe_model_score(&model, samples + n_fitted, n_left_out);
@@ -240,6 +262,8 @@ static void report_model(const probe_sample samples[], int count)
     tc_report_integer("model.patterns_left_out", n_left_out);
     tc_report_real("model.r_squared", score.r_squared, NULL);
     tc_report_real("model.median_relative_error", score.median_relative_error, NULL);
+    if (!(score.r_squared >= 0.95))
+        tc_warn("the model fits badly; measure on idle cores, one or more for each rank");
 
     double *rows = TC_NEW(double, 2 * n_left_out);
     for (int i = 0; i < n_left_out; i++) {
@@ -266,7 +290,7 @@ void probe_patterns(const probe_settings *settings)
     tc_report_check("exchange_equals_alltoallv", n_different, 0);
 
     double *ours = TC_NEW(double, 3 * count), *plain = ours + count, *ratios = plain + count;
-    time_patterns(patterns, count, (int)settings->rounds, (double *[]){ours, plain});
+    time_patterns(patterns, count, 2 * (int)settings->rounds, ours);
     probe_sample *samples = TC_NEW(probe_sample, count);
     for (int i = 0; i < count; i++) {
         samples[i] = patterns[i].sample;

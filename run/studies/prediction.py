@@ -22,12 +22,13 @@ class Network:
     long: tuple[float, float]
     sum: tuple[float, float]
     long_from: float = 0
+    handshake: float = 0  # more for an exchange of long messages
 
     def seconds(self, counts: dict[str, float], ranks: int) -> float:
         is_long = counts["bytes"] >= self.long_from * counts["messages"]
         message, byte = self.long if is_long else self.short
         return (
-            counts["exchanges"] * self.exchange
+            counts["exchanges"] * (self.exchange + is_long * self.handshake)
             + counts["messages"] * message
             + counts["bytes"] * byte
             + counts["sums"] * stages(ranks) * self.sum[0]
@@ -70,6 +71,7 @@ def probed_network(probe: Report, gpu: bool) -> Network:
         (model["long_message_seconds"], model["long_byte_seconds"]),
         sum_costs,
         model["long_from_bytes"],
+        model["handshake_seconds"],
     )
 
 

@@ -10,11 +10,14 @@ HISQ = [*FIELD, "--action", "hisq", "--masses", 3]
 CLOVER = [*FIELD, "--action", "clover", "--kappa", 0.02, "--csw", 1]
 SCHWARZ = [*HISQ, "--solver", "gcr-dd", "--block-sweeps", 2, "--block-overlap", 2]
 SCHWARZ += ["--blocks", "2,1,2,2"]
+WATER = ["--cutoff", 6, "--switchdist", 5, "--pairlistdist", 7, "--run", 0]
 CASES = {
     "four cut axes": ("lqcd", 16, [*HISQ, "--lattice", "4,4,4,4"]),
     "hops past a neighbour": ("lqcd", 4, [*HISQ, "--lattice", "2,4,2,10", "--grid", "1,1,1,4"]),
     "an idle rank": ("lqcd", 5, [*CLOVER, "--lattice", "4,2,2,4"]),
     "overlapping blocks": ("lqcd", 4, [*SCHWARZ, "--lattice", "4,4,6,8", "--grid", "2,1,2,1"]),
+    "a mesh": ("md", 16, [*WATER, "--waterBox", 22, "--PME", "on"]),
+    "uneven boxes": ("md", 3, [*WATER, "--waterBox", "19,19,31"]),
 }
 
 
