@@ -96,7 +96,8 @@ def predict(found: Findings, study: Study, network: Network | None) -> None:
         if ranks > first.ranks
     ]
     errors = {p.ranks: plan_error(p.report, study.plan(p.ranks)) for p in found.measured}
-    agreement = "equal" if not any(errors.values()) else f"are within {max(errors.values()):.1%} of"
+    percent = 100 * max(errors.values())
+    agreement = f"are within {percent:.2g}% of" if percent else "equal"
     found.notes += [
         f"Predictions are not measurements. They join the run on {plural(first.ranks, 'rank')} "
         f"with the planned counts and {network.origin}. Every rank is taken to compute as fast as "
