@@ -3,6 +3,7 @@
 #include "common/memory.h"
 #include "common/pool.h"
 #include "scf/cluster.h"
+#include "scf/kernel/charge.h"
 
 #include <math.h>
 
@@ -104,6 +105,7 @@ scf_coulomb_engine *scf_coulomb_create(const scf_pairs *pairs)
     e->targets = TC_NEW(double, most_blocks *SCF_TARGET_FIELDS *width);
     e->bounds = TC_NEW(float, most_blocks *width);
     e->sizes = TC_NEW(float, most_blocks *width);
+    e->lists = TC_NEW(scf_source_list, SCF_PAIR_ORDERS);
     e->place = TC_NEW(uint32_t, n_charges);
 
     scf_point *points = TC_NEW(scf_point, n_charges);
@@ -122,7 +124,7 @@ scf_coulomb_engine *scf_coulomb_create(const scf_pairs *pairs)
             add_block(e, charges, points + i, count - i);
         e->first_block[order + 1] = e->n_blocks;
         e->lists[order].first_value = e->n_source_values;
-        e->n_source_values += count * (SCF_SOURCE_DENSITY + SCF_UP_TO_DEGREE(order));
+        e->n_source_values += count * scf_source_size(order);
     }
     free(points);
     free(charges);
@@ -137,84 +139,31 @@ void scf_coulomb_destroy(scf_coulomb_engine *engine)
     void *arrays[] = {
         engine->blocks,        engine->targets, engine->bounds,      engine->sizes,
         engine->first_of_slot, engine->place,   engine->sources_f64, engine->sources_f32,
-        engine->potentials,    engine};
+        engine->potentials, engine->lists,   engine};
     for (size_t i = 0; i < TC_COUNT(arrays); i++)
         free(arrays[i]);
 }
 
-/* The potentials of the target in this lane of all blocks; they are the blocks' width apart. */
-static double *potentials_at(const scf_coulomb_engine *e, size_t place)
-{
-    const size_t width = e->pairs->width;
-    return e->potentials + e->blocks[place / width].potentials + place % width;
-}
-
-/* ---- The sources. Until they are sorted, their densities lie where the potentials will. */
+/* ---- The sources */
 
 typedef struct {
     scf_coulomb_engine *engine;
     const double *density;
 } sourcing;
 
-static size_t corner_of(const scf_pairs *pairs, size_t slot)
-{
-    return (size_t)pairs->slots.first[0][slot] * pairs->n_functions + pairs->slots.first[1][slot];
-}
-
-static void sum_primitive(scf_coulomb_engine *e, size_t slot, int k, const double *corner)
-{
-    const scf_pairs *pairs = e->pairs;
-    const size_t width = pairs->width, place = e->place[e->first_of_slot[slot] + k];
-    const int type = pairs->batches[slot / width].type;
-    const scf_pair_shape shape = scf_shape_of(type);
-    const double *field = pairs->values_f64 + scf_primitive_at(pairs, slot, k);
-    double *d = potentials_at(e, place), norms[SCF_PAIR_HERMITES], size = 0, largest = 0;
-    for (int h = 0; h < shape.n_hermite; h++)
-        d[h * width] = 0;
-    for (int t = 0; t < shape.n_terms; t++) {
-        const scf_term *term = &pairs->terms[type][t];
-        const double element = 2 * corner[(size_t)term->a * pairs->n_functions + term->b];
-        d[term->h * width] += element * field[(SCF_FIELD_TERMS + t) * width];
-        largest = TC_MAX(largest, fabs(element));
-    }
-    scf_hermite_norms(pairs, shape.order, 1 / field[SCF_FIELD_INVERSE_EXPONENT * width], norms);
-    for (int h = 0; h < shape.n_hermite; h++)
-        size += fabs(d[h * width]) * norms[h];
-    e->sizes[place] = (float)size;
-    if (pairs->slopes) /* in a gradient a target counts only as much as its density */
-        e->bounds[place] = (float)(charge_of_primitive(pairs, slot, k).bound * largest);
-}
-
 static void sum_densities(void *context, tc_range slots, int thread)
 {
     (void)thread;
     const sourcing *s = context;
-    const scf_pairs *pairs = s->engine->pairs;
+    const scf_coulomb_engine *e = s->engine;
+    const scf_pairs *pairs = e->pairs;
     for (size_t slot = slots.begin; slot < slots.end; slot++)
-        for (int k = 0; k < pairs->slots.n_primitives[slot]; k++)
-            sum_primitive(s->engine, slot, k, s->density + corner_of(pairs, slot));
-}
-
-static void write_source(scf_coulomb_engine *e, int order, size_t place, size_t rank_by_size)
-{
-    const size_t width = e->pairs->width, size = SCF_SOURCE_DENSITY + SCF_UP_TO_DEGREE(order);
-    const size_t at = e->lists[order].first_value + rank_by_size * size;
-    const double *target = e->targets + place / width * SCF_TARGET_FIELDS * width + place % width;
-    const double *d = potentials_at(e, place);
-    double *source = e->sources_f64 + at;
-    for (size_t axis = 0; axis < 3; axis++)
-        source[axis] = target[axis * width];
-    source[SCF_SOURCE_INVERSE_EXPONENT] = target[3 * width];
-    for (int degree = 0, k = 0; degree <= order; degree++)
-        for (; k < SCF_UP_TO_DEGREE(degree); k++)
-            source[SCF_SOURCE_DENSITY + k] = (degree % 2 ? -1 : 1) * d[k * width];
-    if (!e->sources_f32)
-        return;
-    float *single = e->sources_f32 + at;
-    for (size_t f = 0; f < size; f++)
-        single[f] = (float)source[f];
-    for (int axis = 0; axis < 3; axis++)
-        single[SCF_SOURCE_LOW + axis] = (float)(source[axis] - single[axis]);
+        for (int k = 0; k < pairs->slots.n_primitives[slot]; k++) {
+            const double largest = scf_sum_charge(pairs, e, slot, k, s->density);
+            if (pairs->slopes) /* in a gradient a target counts only as much as its density */
+                e->bounds[scf_place_of(e, slot, k)] =
+                    (float)(charge_of_primitive(pairs, slot, k).bound * largest);
+        }
 }
 
 /* A counting sort, which keeps neighbours together within a class. Class 0 is nothing. */
@@ -235,7 +184,7 @@ static void sort_sources(void *context, tc_range orders, int thread)
     for (size_t place = begin; place < end; place++) {
         const int c = scf_size_class(e->sizes[place]);
         if (c)
-            write_source(e, order, place, next[c]++);
+            scf_write_source(e->pairs, e, place, next[c]++);
     }
 }
 
@@ -245,7 +194,7 @@ void scf_coulomb_take_density(scf_coulomb_engine *engine, const double *density)
     tc_pool_for_dynamic(count_slots(pairs), 64, sum_densities, &(sourcing){engine, density});
     const uint32_t *nuclei = engine->place + engine->first_of_slot[count_slots(pairs)];
     for (int atom = 0; atom < count_nuclei(pairs); atom++) {
-        *potentials_at(engine, nuclei[atom]) = nuclear_charge(pairs, atom);
+        *scf_potentials_at(pairs, engine, nuclei[atom]) = nuclear_charge(pairs, atom);
         engine->sizes[nuclei[atom]] = engine->bounds[nuclei[atom]];
     }
     tc_pool_for_dynamic(SCF_PAIR_ORDERS, 1, sort_sources, engine);
@@ -267,21 +216,8 @@ static void add_slots(void *context, tc_range slots, int thread)
 {
     (void)thread;
     const scf_coulomb_engine *e = ((collecting *)context)->engine;
-    const scf_pairs *pairs = e->pairs;
-    const size_t width = pairs->width;
-    for (size_t slot = slots.begin; slot < slots.end; slot++) {
-        const int type = pairs->batches[slot / width].type, n_terms = scf_shape_of(type).n_terms;
-        double *corner = ((collecting *)context)->half + corner_of(pairs, slot);
-        for (int k = 0; k < pairs->slots.n_primitives[slot]; k++) {
-            const double *v = potentials_at(e, e->place[e->first_of_slot[slot] + k]);
-            const double *field = pairs->values_f64 + scf_primitive_at(pairs, slot, k);
-            for (int t = 0; t < n_terms; t++) {
-                const scf_term *term = &pairs->terms[type][t];
-                corner[(size_t)term->a * pairs->n_functions + term->b] +=
-                    field[(SCF_FIELD_TERMS + t) * width] * v[term->h * width];
-            }
-        }
-    }
+    for (size_t slot = slots.begin; slot < slots.end; slot++)
+        scf_add_coulomb_block(e->pairs, e, slot, ((collecting *)context)->half);
 }
 
 void scf_coulomb_add_matrix(const scf_coulomb_engine *engine, double *half)
@@ -295,7 +231,7 @@ static void add_primitive_gradient(const scf_coulomb_engine *e, size_t slot, int
     const scf_pairs *pairs = e->pairs;
     const size_t width = pairs->width, at = scf_primitive_at(pairs, slot, k);
     const int type = pairs->batches[slot / width].type, n_terms = scf_shape_of(type).n_terms;
-    const double *v = potentials_at(e, e->place[e->first_of_slot[slot] + k]);
+    const double *v = scf_potentials_at(pairs, e, scf_place_of(e, slot, k));
     for (size_t axis = 0; axis < 3; axis++) {
         double centre = 0, separation = 0;
         for (int t = 0; t < n_terms; t++) {
@@ -320,10 +256,10 @@ void scf_coulomb_add_gradient(const scf_coulomb_engine *engine, const double *de
     const scf_pairs *pairs = engine->pairs;
     for (size_t slot = 0; slot < count_slots(pairs); slot++)
         for (int k = 0; k < pairs->slots.n_primitives[slot]; k++)
-            add_primitive_gradient(engine, slot, k, density + corner_of(pairs, slot), gradient);
+            add_primitive_gradient(engine, slot, k, density + scf_corner_of(pairs, slot), gradient);
     const uint32_t *nuclei = engine->place + engine->first_of_slot[count_slots(pairs)];
     for (int atom = 0; atom < count_nuclei(pairs); atom++)
         for (size_t axis = 0; axis < 3; axis++)
             gradient[atom][axis] += nuclear_charge(pairs, atom) *
-                                    potentials_at(engine, nuclei[atom])[(1 + axis) * pairs->width];
+                                    scf_potentials_at(pairs, engine, nuclei[atom])[(1 + axis) * pairs->width];
 }

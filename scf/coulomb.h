@@ -4,7 +4,8 @@
  *
  * Targets lie in blocks of like bound and position, one per lane. Sources are sorted by size in
  * every build, so that a block needs a prefix of them in double precision and the next stretch in
- * single, with no test in the inner loop. This part runs on the host for both tuned back ends. */
+ * single, with no test in the inner loop. The functions here run on the host; the cuda back end
+ * runs the same steps (kernel/charge.h) on its GPUs, but for a gradient. */
 #ifndef SCF_COULOMB_H
 #define SCF_COULOMB_H
 
@@ -19,6 +20,15 @@ enum { SCF_PAIR_ORDERS = 2 * SCF_MAX_L + 1, SCF_SIZE_CLASSES = 256 };
 /* The fields of a source. Its centre is the sum of fields 0 to 2 and the low ones, which are zero
  * in double precision. The density has a factor (-1)^|k|. */
 enum { SCF_SOURCE_LOW = 3, SCF_SOURCE_INVERSE_EXPONENT = 6, SCF_SOURCE_DENSITY };
+
+/* From one source to the next: a multiple of 16 bytes. */
+TC_INLINE size_t scf_source_size(int order)
+{
+    return TC_CEIL_DIV((size_t)SCF_SOURCE_DENSITY + SCF_UP_TO_DEGREE(order), 4) * 4;
+}
+
+/* A sum in single precision takes this many sources before it is added to a double. */
+enum { SCF_SOURCES_AT_ONCE = 128 };
 
 /* The fields of a target are its centre and its inverse exponent. */
 enum { SCF_TARGET_FIELDS = 4 };
@@ -48,7 +58,7 @@ typedef struct {
     uint32_t *place;
 
     /* Of the build under way. The back end fills the potentials of its blocks, which start at 0. */
-    scf_source_list lists[SCF_PAIR_ORDERS];
+    scf_source_list *lists; /* by order */
     size_t n_source_values, n_potentials;
     double *sources_f64, *potentials;
     float *sources_f32; /* NULL if the pairs have no floats */

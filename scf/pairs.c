@@ -71,7 +71,7 @@ static void describe_types(builder *build)
         pairs->terms[type] = TC_NEW(scf_term, shape.n_terms);
         scf_list_terms(shape.kind_a, shape.kind_b, pairs->terms[type]);
         pairs->most_slot_values =
-            TC_MAX(pairs->most_slot_values, most * scf_primitive_size(type, false));
+            TC_MAX(pairs->most_slot_values, most * scf_packed_size(type));
     }
     for (int h = 0; h < SCF_PAIR_HERMITES; h++) {
         const scf_monomial m = scf_monomial_at(h);
@@ -80,15 +80,6 @@ static void describe_types(builder *build)
             self_repulsion *= scf_odd_factorial(m.power[axis]);
         pairs->unit_norms[h] = sqrt(self_repulsion);
     }
-}
-
-void scf_hermite_norms(const scf_pairs *pairs, int order, double exponent, double norms[])
-{
-    const double root = sqrt(exponent);
-    double scale = sqrt(root);
-    for (int degree = 0, h = 0; degree <= order; degree++, scale *= root)
-        for (; h < SCF_UP_TO_DEGREE(degree); h++)
-            norms[h] = pairs->unit_norms[h] * scale;
 }
 
 /* The higher kind comes first; like kinds go by position, so that nearby pairs point one way. */

@@ -16,6 +16,8 @@
 #include "scf/kinds.h"
 #include "scf/pair_types.h"
 
+#include <math.h>
+
 TC_BEGIN_DECLARATIONS
 
 #define SCF_EXCHANGE (-0.5f)
@@ -59,7 +61,7 @@ typedef struct {
     scf_slots slots;
 
     /* These are shared by the ranks of a node. */
-    size_t n_values, most_slot_values;
+    size_t n_values, most_slot_values; /* the second when packed */
     double *values_f64; /* the primitive pairs */
     float *values_f32;  /* the same; NULL unless wanted and within the range of a float */
 
@@ -73,12 +75,29 @@ scf_pairs *scf_pairs_create(const scf_basis *basis, int width, scf_purpose purpo
 void scf_pairs_destroy(scf_pairs *pairs);
 
 /* Where field 0 of a slot's primitive lies among the values. */
-static inline size_t scf_primitive_at(const scf_pairs *pairs, size_t slot, int primitive)
+TC_INLINE size_t scf_primitive_at(const scf_pairs *pairs, size_t slot, int primitive)
 {
     const scf_batch *batch = &pairs->batches[slot / pairs->width];
     const size_t n_fields = SCF_FIELD_TERMS + scf_shape_of(batch->type).n_terms;
     return batch->primitives + primitive * n_fields * pairs->width + slot % pairs->width;
 }
+
+/* As a bra, a slot is packed: its fields follow each other, and each primitive starts at a multiple
+ * of four. `from` is laid out like the values, and both arrays may be of either precision. */
+TC_INLINE int scf_packed_size(int type)
+{
+    return TC_CEIL_DIV(SCF_FIELD_TERMS + scf_shape_of(type).n_terms, 4) * 4;
+}
+
+#define SCF_PACK_BRA(pairs, slot, from, to)                                                        \
+    do {                                                                                           \
+        const int type_ = (pairs)->batches[(slot) / (pairs)->width].type;                          \
+        const int n_fields_ = SCF_FIELD_TERMS + scf_shape_of(type_).n_terms;                       \
+        size_t at_ = scf_primitive_at(pairs, slot, 0);                                             \
+        for (int k_ = 0; k_ < (pairs)->slots.n_primitives[slot]; k_++)                             \
+            for (int f_ = 0; f_ < n_fields_; f_++, at_ += (pairs)->width)                          \
+                (to)[k_ * scf_packed_size(type_) + f_] = (from)[at_];                              \
+    } while (0)
 
 static inline const scf_shell *scf_shell_of_slot(const scf_pairs *pairs, size_t slot, int side)
 {
@@ -87,7 +106,14 @@ static inline const scf_shell *scf_shell_of_slot(const scf_pairs *pairs, size_t 
 }
 
 /* The root of each Hermite Gaussian's self-repulsion, in the units of the terms. */
-void scf_hermite_norms(const scf_pairs *pairs, int order, double exponent, double norms[]);
+TC_INLINE void scf_hermite_norms(const scf_pairs *pairs, int order, double exponent, double norms[])
+{
+    const double root = sqrt(exponent);
+    double scale = sqrt(root);
+    for (int degree = 0, h = 0; degree <= order; degree++, scale *= root)
+        for (; h < SCF_UP_TO_DEGREE(degree); h++)
+            norms[h] = pairs->unit_norms[h] * scale;
+}
 
 TC_END_DECLARATIONS
 

@@ -9,3 +9,6 @@ $(SCF_GENERATOR): scf/generate/generate.c scf/kinds.h scf/monomials.h
 
 $(GENERATED_HEADERS_scf): $(BUILD)/generated/scf/pair_%.h: $(SCF_GENERATOR)
 	$(call show,GEN ) $< $* > $@
+
+# As on the CPU, floats that underflow are zero; that saves a test around every reciprocal root.
+$(BUILD)/objects/native/scf/cuda/%.o: NVCC_FLAGS += -ftz=true

@@ -5,7 +5,6 @@
 
 #include "scf/cpu/engine.h"
 
-#define SCF_BRA_STRIDE 1
 #define SCF_KET_STRIDE SCF_CPU_WIDTH
 #include "scf/kernel/quartet.h"
 
@@ -43,11 +42,7 @@ static inline scf_bra scf_open_bra(const scf_cpu_engine *engine, scf_cpu_thread 
     for (int side = 0; side < 2; side++)
         bra.density[side] = engine->TC_REAL_NAME(strips) +
                             (size_t)pairs->slots.first[side][slot] * pairs->n_functions;
-    const size_t first = scf_primitive_at(pairs, slot, 0),
-                 end = scf_primitive_at(pairs, slot, pairs->slots.n_primitives[slot]);
-    real *to = thread->bra;
-    for (size_t at = first; at < end; at += SCF_CPU_WIDTH)
-        *to++ = bra.values[at];
+    SCF_PACK_BRA(pairs, slot, bra.values, (real *)thread->bra);
     return bra;
 }
 

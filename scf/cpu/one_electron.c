@@ -1,7 +1,6 @@
 /* one_electron.c: overlap, kinetic energy, position and nuclear attraction from the Hermite
  * expansion of each product of primitives. The lanes run over the nuclei. */
 #define TC_REAL_BITS 64
-#define SCF_BRA_STRIDE 1
 #define SCF_KET_STRIDE 1
 
 #include "scf/backend.h"

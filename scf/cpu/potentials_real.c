@@ -5,7 +5,6 @@
 
 #include "common/timers.h"
 
-#define SCF_BRA_STRIDE 1
 #define SCF_KET_STRIDE 1
 #include "scf/kernel/potential.h"
 
@@ -26,7 +25,7 @@ SCF_INLINE void sum_sources(bool fixed, int target_order, int source_order,
                             const potential_task *task, lane r[], lane v[])
 {
     const int n_hermite = SCF_UP_TO_DEGREE(target_order);
-    const size_t size = SCF_SOURCE_DENSITY + SCF_UP_TO_DEGREE(source_order);
+    const size_t size = scf_source_size(source_order);
     const scf_target target = task->target;
     for (size_t done = 0; done < task->n_sources; done += SCF_SOURCES_AT_ONCE) {
         scf_clear_sums(fixed, v, n_hermite);
@@ -77,7 +76,7 @@ void TC_REAL_NAME(scf_cpu_potentials)(scf_cpu_engine *engine, scf_cpu_thread *th
 {
     const scf_coulomb_engine *coulomb = engine->coulomb;
     const int target_order = coulomb->blocks[block].order;
-    const size_t size = SCF_SOURCE_DENSITY + SCF_UP_TO_DEGREE(order),
+    const size_t size = scf_source_size(order),
                  count = sources.end - sources.begin;
     const double start = engine->task_seconds ? tc_now() : 0;
     for (int first = 0; first < WIDTH; first += TC_LANES) {

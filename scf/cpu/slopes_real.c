@@ -66,13 +66,12 @@ SCF_CALLED void differentiate(int ket_type, const scf_bra *bra, scf_bra_slopes s
 static scf_bra_slopes open_slopes(const scf_bra *bra)
 {
     const scf_pairs *pairs = bra->pairs;
-    const size_t first = scf_primitive_at(pairs, bra->slot, 0),
-                 end = scf_primitive_at(pairs, bra->slot, pairs->slots.n_primitives[bra->slot]);
-    double *const start = (double *)bra->thread->bra + pairs->most_slot_values, *to = start;
+    const size_t apart = pairs->most_slot_values;
+    double *const start = (double *)bra->thread->bra + apart;
     for (size_t axis = 0; axis < 3; axis++)
-        for (size_t at = first; at < end; at += WIDTH)
-            *to++ = pairs->slopes[axis * pairs->n_values + at];
-    return (scf_bra_slopes){start, (end - first) / WIDTH};
+        SCF_PACK_BRA(pairs, bra->slot, pairs->slopes + axis * pairs->n_values,
+                     start + axis * apart);
+    return (scf_bra_slopes){start, apart};
 }
 
 void TC_REAL_NAME(scf_cpu_differentiate)(scf_cpu_engine *engine, scf_cpu_thread *thread,

@@ -49,6 +49,11 @@ static void close_libraries(void)
     tc_stream_destroy(queue);
 }
 
+void scf_gpu_await_algebra(void)
+{
+    tc_stream_wait(queue);
+}
+
 static double *allocate(size_t count)
 {
     const size_t room = TC_MAX(count, 1);

@@ -1,43 +1,50 @@
 /* backend.c: the Fock build on a rank's GPUs, each driven by a thread of its own.
  *
  * Every GPU of the job keeps the pair list and owns a share of the tasks. The SCF's matrices live
- * on each rank's first GPU. In a build the density and the result pass through the host, which
- * makes the sources of the Coulomb engine and adds up the parts of all GPUs and ranks. */
-#include "scf/cuda/gpu.h"
+ * on each rank's first GPU. If the job has only that one, nothing leaves it. Otherwise the density
+ * goes through the host to a rank's other GPUs, and the host adds up the parts of all. */
+#include "scf/cuda/share.h"
 
 #include "common/fail.h"
 #include "common/memory.h"
+#include "common/pool.h"
 #include "common/ranks.h"
-#include "scf/boys_table.h"
+#include "common/tuning.h"
+#include "scf/primitives.h"
 
 #include <pthread.h>
 #include <string.h>
 
 enum { N_STREAMS = 8 }; /* so that small classes run side by side */
 
+/* The launch shapes to choose from: the warps of a block, which share a batch of kets in the cache
+ * but end together, and the most bras that a warp walks. */
+static const struct {
+    int warps, most_bras;
+} shapes[] = {{4, 64}, {2, 128}, {4, 32}, {1, 64}, {4, 256}, {1, 256}};
+
+/* Work is cut finely enough to give a multiprocessor this many warps in turn. */
+enum { WARPS_TO_FILL = 128, LEAST_BRAS = 4 };
+
 typedef struct engine engine;
 
 typedef struct {
     const engine *shared;
-    int device, multiprocessors;
-    size_t first_bra[SCF_PAIR_TYPES + 1], first_block[SCF_PAIR_ORDERS + 1]; /* in view.tasks */
-    scf_gpu_view view;
-    double *own_density;           /* NULL if it reads the SCF's own matrix */
+    int device, multiprocessors, shape;
+    scf_gpu_share share;
     tc_stream *streams[N_STREAMS]; /* the first orders the others */
     int turn;
     tc_event *event;
-    void **allocations;
-    size_t n_allocations, capacity;
 
-    /* Pinned. */
+    /* Pinned; NULL where nothing needs to come to the host. */
     double *host_sums, *host_potentials;
-    scf_work *host_work;
+    scf_work *host_tallies;
 } gpu;
 
 struct engine {
     scf_pairs *pairs;
     scf_coulomb_engine *coulomb;
-    size_t n_sums;
+    size_t size; /* of a matrix */
     int n_gpus;
     gpu gpus[TC_MAX_RANK_GPUS];
     double *pinned_density;
@@ -47,104 +54,21 @@ struct engine {
     const double *host_density;
 };
 
-static size_t matrix_bytes(const scf_pairs *pairs)
-{
-    return (size_t)pairs->n_functions * pairs->n_functions * sizeof(double);
-}
-
-/* Device memory that lasts as long as the engine: a copy of `host`, unless that is NULL. */
-static void *keep(gpu *g, const void *host, size_t bytes)
-{
-    g->allocations = tc_reserve(g->allocations, &g->capacity, g->n_allocations + 1, sizeof(void *));
-    return g->allocations[g->n_allocations++] = host && bytes
-                                                    ? tc_device_clone(host, bytes, g->streams[0])
-                                                    : tc_device_allocate(TC_MAX(bytes, 1), 1);
-}
-
-static void upload_pairs(gpu *g)
-{
-    const scf_pairs *pairs = g->shared->pairs;
-    const size_t n_slots = pairs->n_batches * SCF_GPU_WIDTH;
-    scf_gpu_view *view = &g->view;
-    view->n_functions = pairs->n_functions;
-    view->n_groups = pairs->n_groups;
-    view->n_values = pairs->n_values;
-    view->groups = keep(g, pairs->groups, pairs->n_groups * sizeof(scf_group));
-    view->batches = keep(g, pairs->batches, pairs->n_batches * sizeof(scf_batch));
-    for (int side = 0; side < 2; side++) {
-        view->slots.group[side] = keep(g, pairs->slots.group[side], n_slots * sizeof(uint32_t));
-        view->slots.first[side] = keep(g, pairs->slots.first[side], n_slots * sizeof(uint32_t));
-    }
-    for (int axis = 0; axis < 3; axis++)
-        view->slots.origin[axis] = keep(g, pairs->slots.origin[axis], n_slots * sizeof(float));
-    view->slots.n_primitives = keep(g, pairs->slots.n_primitives, n_slots * sizeof(int));
-    view->slots.bound = keep(g, pairs->slots.bound, n_slots * sizeof(float));
-    view->values_f64 = keep(g, pairs->values_f64, pairs->n_values * sizeof(double));
-    view->boys_f64 = keep(g, scf_boys_table_f64(), SCF_BOYS_SIZE(64) * sizeof(double));
-    if (pairs->slopes)
-        view->slopes = keep(g, pairs->slopes, 3 * pairs->n_values * sizeof(double));
-    if (pairs->values_f32) {
-        view->values_f32 = keep(g, pairs->values_f32, pairs->n_values * sizeof(float));
-        view->boys_f32 = keep(g, scf_boys_table_f32(), SCF_BOYS_SIZE(32) * sizeof(float));
-    }
-}
-
-static void upload_tasks(gpu *g, const scf_plan *plan, int part)
-{
-    size_t *tasks = TC_NEW(size_t, plan->n_tasks), count = 0, slot = 0, block = 0;
-    for (int type = 0; type < SCF_PAIR_TYPES; type++) {
-        for (; slot < g->shared->pairs->first_batch[type + 1] * SCF_GPU_WIDTH; slot++)
-            if (plan->owner[slot] == part)
-                tasks[count++] = slot;
-        g->first_bra[type + 1] = count;
-    }
-    g->first_block[0] = count;
-    for (int order = 0; order < SCF_PAIR_ORDERS; order++) {
-        for (; block < g->shared->coulomb->first_block[order + 1]; block++)
-            if (plan->owner[plan->n_slots + block] == part)
-                tasks[count++] = block;
-        g->first_block[order + 1] = count;
-    }
-    g->view.tasks = keep(g, tasks, count * sizeof(size_t));
-    free(tasks);
-}
-
-static void open_coulomb(gpu *g)
+static void open_gpu(gpu *g, const scf_plan *plan, int part, bool is_first)
 {
     const scf_coulomb_engine *coulomb = g->shared->coulomb;
-    scf_gpu_view *view = &g->view;
-    view->targets = keep(g, coulomb->targets,
-                         coulomb->n_blocks * SCF_TARGET_FIELDS * SCF_GPU_WIDTH * sizeof(double));
-    view->blocks = keep(g, NULL, coulomb->n_blocks * sizeof(scf_target_block));
-    view->lists = keep(g, NULL, sizeof coulomb->lists);
-    view->sources_f64 = keep(g, NULL, coulomb->n_source_values * sizeof(double));
-    if (coulomb->sources_f32)
-        view->sources_f32 = keep(g, NULL, coulomb->n_source_values * sizeof(float));
-    view->potentials = keep(g, NULL, coulomb->n_potentials * sizeof(double));
-    g->host_potentials = tc_pinned_allocate(coulomb->n_potentials, sizeof(double));
-}
-
-static void open_gpu(gpu *g, const scf_plan *plan, int part, bool needs_density)
-{
-    const scf_pairs *pairs = g->shared->pairs;
+    const bool gradient = coulomb->pairs->slopes;
     tc_device_select(g->device);
     g->multiprocessors = tc_device_multiprocessors();
     for (int s = 0; s < N_STREAMS; s++)
         g->streams[s] = tc_stream_create();
     g->event = tc_event_create();
-    upload_pairs(g);
-    upload_tasks(g, plan, part);
-    open_coulomb(g);
-
-    scf_gpu_view *view = &g->view;
-    view->block_bounds = keep(g, NULL, (size_t)pairs->n_groups * pairs->n_groups * sizeof(float));
-    view->density_bound = keep(g, NULL, sizeof(float));
-    view->sums = keep(g, NULL, g->shared->n_sums * sizeof(double));
-    view->work = keep(g, NULL, sizeof(scf_work));
-    if (needs_density)
-        view->density = g->own_density = keep(g, NULL, matrix_bytes(pairs));
-    g->host_sums = tc_pinned_allocate(g->shared->n_sums, sizeof(double));
-    g->host_work = tc_pinned_allocate(1, sizeof(scf_work));
+    g->share = scf_gpu_share_create(coulomb, plan, part, gradient || !is_first, g->streams[0]);
+    if (gradient || plan->n_parts > 1)
+        g->host_sums = tc_pinned_allocate(g->share.n_sums, sizeof(double));
+    if (gradient)
+        g->host_potentials = tc_pinned_allocate(coulomb->n_potentials, sizeof(double));
+    g->host_tallies = tc_pinned_allocate(SCF_GPU_TALLIES, sizeof(scf_work));
 }
 
 /* Number the GPUs of the job, rank after rank; returns how many there are. Collective. */
@@ -167,15 +91,16 @@ static void *create(const scf_basis *basis, const tc_run *run, scf_purpose purpo
     engine *e = TC_NEW(engine, 1);
     e->pairs = scf_pairs_create(basis, SCF_GPU_WIDTH, purpose);
     e->coulomb = scf_coulomb_create(e->pairs);
+    e->size = (size_t)basis->n_cartesian * basis->n_cartesian;
     e->n_gpus = run->n_gpus;
-    e->pinned_density = purpose.gradient ? NULL : tc_pinned_allocate(matrix_bytes(e->pairs), 1);
+    if (e->n_gpus > 1 && !purpose.gradient)
+        e->pinned_density = tc_pinned_allocate(e->size, sizeof(double));
     int first_part;
     scf_plan plan =
         scf_plan_create(e->coulomb, purpose.screening, count_gpus(e->n_gpus, &first_part));
-    e->n_sums = purpose.gradient ? 6 * plan.n_slots : matrix_bytes(e->pairs) / sizeof(double);
     for (int i = e->n_gpus - 1; i >= 0; i--) { /* which leaves the first one current */
         e->gpus[i] = (gpu){.shared = e, .device = run->gpus[i]};
-        open_gpu(&e->gpus[i], &plan, first_part + i, i > 0 || purpose.gradient);
+        open_gpu(&e->gpus[i], &plan, first_part + i, i == 0);
     }
     scf_plan_free(&plan);
     return e;
@@ -187,12 +112,10 @@ static void destroy(void *context)
     for (int i = e->n_gpus - 1; i >= 0; i--) {
         gpu *g = &e->gpus[i];
         tc_device_select(g->device);
-        for (size_t k = 0; k < g->n_allocations; k++)
-            tc_device_free(g->allocations[k]);
-        free(g->allocations);
+        scf_gpu_share_free(&g->share);
         tc_pinned_free(g->host_sums);
         tc_pinned_free(g->host_potentials);
-        tc_pinned_free(g->host_work);
+        tc_pinned_free(g->host_tallies);
         tc_event_destroy(g->event);
         for (int s = 0; s < N_STREAMS; s++)
             tc_stream_destroy(g->streams[s]);
@@ -203,132 +126,181 @@ static void destroy(void *context)
     free(e);
 }
 
+/* ---- One GPU's part of a build */
+
 static tc_stream *next_stream(gpu *g)
 {
+    if (getenv("SCF_SERIAL"))
+        return g->streams[0];
     return g->streams[g->turn = (g->turn + 1) % N_STREAMS];
 }
 
-/* The classes with the longest threads go first. In a gradient a bra meets kets of all types. */
-static void queue_classes(gpu *g)
+static void fork_streams(gpu *g)
 {
-    const size_t *first_batch = g->shared->pairs->first_batch;
-    const bool gradient = g->view.slopes;
+    for (int s = 1; s < N_STREAMS; s++)
+        tc_stream_follow(g->streams[s], g->streams[0], g->event);
+}
+
+static void join_streams(gpu *g)
+{
+    for (int s = 1; s < N_STREAMS; s++)
+        tc_stream_follow(g->streams[0], g->streams[s], g->event);
+}
+
+static void queue_class(gpu *g, int bra, int ket, int shape)
+{
+    const scf_gpu_view *view = &g->share.view;
+    const size_t *first_bra = g->share.first_bra, *first_batch = view->pairs.first_batch;
+    scf_gpu_class task = {bra,
+                          ket,
+                          first_bra[bra],
+                          first_bra[bra + 1] - first_bra[bra],
+                          first_batch[ket],
+                          first_batch[ket + 1] - first_batch[ket],
+                          scf_class_cost(bra, ket),
+ SCF_FIELD_TERMS + scf_shape_of(ket).n_terms,
+                          shapes[shape].warps,
+                          shapes[shape].most_bras};
+    const size_t n_steps = task.n_bras * task.n_batches;
+    if (n_steps == 0)
+        return;
+    while (task.bras_per_warp > LEAST_BRAS &&
+           n_steps < (size_t)task.bras_per_warp * g->multiprocessors * WARPS_TO_FILL)
+        task.bras_per_warp /= 2;
+    const bool gradient = view->packed_slopes;
+    (gradient ? scf_gpu_differentiate_f64 : scf_gpu_contract_f64)(view, &task, next_stream(g));
+    if (view->single_below > 0)
+        (gradient ? scf_gpu_differentiate_f32 : scf_gpu_contract_f32)(view, &task, next_stream(g));
+}
+
+/* The classes with the longest threads go first. In a gradient a bra meets kets of all types. */
+static void queue_classes(gpu *g, int shape)
+{
     for (int bra = SCF_PAIR_TYPES - 1; bra >= 0; bra--)
-        for (int ket = gradient ? SCF_PAIR_TYPES - 1 : bra; ket >= 0; ket--) {
-            const scf_gpu_class task = {bra,
-                                        ket,
-                                        g->first_bra[bra],
-                                        g->first_bra[bra + 1] - g->first_bra[bra],
-                                        first_batch[ket],
-                                        first_batch[ket + 1],
-                                        scf_class_cost(bra, ket),
-                                        g->multiprocessors};
-            if (task.n_bras == 0 || task.first_batch == task.end_batch)
-                continue;
-            (gradient ? scf_gpu_differentiate_f64 : scf_gpu_contract_f64)(&g->view, &task,
-                                                                          next_stream(g));
-            if (g->view.single_below > 0)
-                (gradient ? scf_gpu_differentiate_f32 : scf_gpu_contract_f32)(&g->view, &task,
-                                                                              next_stream(g));
-        }
+        for (int ket = g->share.view.packed_slopes ? SCF_PAIR_TYPES - 1 : bra; ket >= 0; ket--)
+            queue_class(g, bra, ket, shape);
+}
+
+static void try_shape(void *context, int shape)
+{
+    fork_streams(context);
+    queue_classes(context, shape);
+    join_streams(context);
 }
 
 static void queue_potentials(gpu *g)
 {
+    const scf_gpu_view *view = &g->share.view;
+    const size_t *mine = g->share.first_block, *all = view->coulomb.first_block;
     for (int to = SCF_PAIR_ORDERS - 1; to >= 0; to--)
         for (int from = SCF_PAIR_ORDERS - 1; from >= 0; from--) {
-            const int target_order = to + (g->view.slopes != NULL);
-            const scf_gpu_orders task = {target_order,
-                                         from,
-                                         g->first_block[to],
-                                         g->first_block[to + 1] - g->first_block[to],
-                                         g->shared->coulomb->lists[from].reaching[0],
-                                         scf_potential_flops(target_order, from),
-                                         g->multiprocessors};
-            if (task.n_blocks == 0 || task.n_sources == 0)
+            const size_t n_blocks = mine[to + 1] - mine[to];
+            const size_t n_sources = (all[from + 1] - all[from]) * SCF_GPU_WIDTH;
+            if (n_blocks == 0 || n_sources == 0)
                 continue;
-            scf_gpu_potentials_f64(&g->view, &task, next_stream(g));
-            if (g->view.single_below > 0)
-                scf_gpu_potentials_f32(&g->view, &task, next_stream(g));
+            const int target_order = to + (view->packed_slopes != NULL);
+            const size_t to_fill = (size_t)4 * g->multiprocessors * WARPS_TO_FILL / n_blocks;
+            const scf_gpu_orders task = {
+                target_order, from, mine[to], n_blocks, scf_potential_flops(target_order, from),
+                (int)TC_MIN(1 + to_fill, TC_CEIL_DIV(n_sources, (size_t)SCF_SOURCES_AT_ONCE))};
+            scf_gpu_potentials_f64(view, &task, next_stream(g));
+            if (view->single_below > 0)
+                scf_gpu_potentials_f32(view, &task, next_stream(g));
         }
 }
 
-static void upload_sources(gpu *g, tc_stream *stream)
+/* Those of a gradient include the nuclei, and come from the host. */
+static void queue_sources(gpu *g, tc_stream *stream)
 {
-    const scf_coulomb_engine *coulomb = g->shared->coulomb;
-    const scf_gpu_view *view = &g->view;
-    const size_t count = coulomb->n_source_values;
-    tc_device_upload(view->blocks, coulomb->blocks, coulomb->n_blocks * sizeof *view->blocks,
-                     stream);
-    tc_device_upload(view->lists, coulomb->lists, sizeof coulomb->lists, stream);
-    tc_device_upload(view->sources_f64, coulomb->sources_f64, count * sizeof(double), stream);
-    if (view->sources_f32)
-        tc_device_upload(view->sources_f32, coulomb->sources_f32, count * sizeof(float), stream);
-    tc_device_zero(view->potentials, coulomb->n_potentials * sizeof(double), stream);
+    const scf_coulomb_engine *host = g->shared->coulomb, *device = &g->share.view.coulomb;
+    const size_t count = host->n_source_values;
+    if (host->pairs->slopes) {
+        tc_device_upload(device->blocks, host->blocks, host->n_blocks * sizeof *host->blocks, stream);
+        tc_device_upload(device->lists, host->lists, SCF_PAIR_ORDERS * sizeof *host->lists, stream);
+        tc_device_upload(device->sources_f64, host->sources_f64, count * sizeof(double), stream);
+        if (host->sources_f32)
+            tc_device_upload(device->sources_f32, host->sources_f32, count * sizeof(float), stream);
+    } else {
+        scf_gpu_make_sources(&g->share.view, stream);
+    }
+    tc_device_zero(device->potentials, host->n_potentials * sizeof(double), stream);
 }
 
-/* One GPU's part of a build; it waits once, at the end. */
+/* It waits once, at the end. */
 static void *drive(void *context)
 {
     gpu *g = context;
     const engine *e = g->shared;
-    const scf_gpu_view *view = &g->view;
+    const scf_gpu_view *view = &g->share.view;
+    const bool gradient = e->pairs->slopes, with_coulomb = e->channel == SCF_CHARGE;
     tc_stream *first = g->streams[0];
     tc_device_select(g->device);
-    if (g->own_density)
-        tc_device_upload(g->own_density, e->host_density, matrix_bytes(e->pairs), first);
-    if (e->channel == SCF_CHARGE)
-        upload_sources(g, first);
-    tc_device_zero(view->sums, e->n_sums * sizeof(double), first);
-    tc_device_zero(view->density_bound, sizeof(float), first);
-    tc_device_zero(view->work, sizeof(scf_work), first);
+    if (g->share.own_density)
+        tc_device_upload(g->share.own_density, e->host_density, e->size * sizeof(double), first);
     scf_gpu_bound_density(view, first);
+    if (with_coulomb)
+        queue_sources(g, first);
+    const int shape =
+        gradient ? 0
+                 : tc_tune("scf_exchange", e->pairs->n_batches, TC_COUNT(shapes), try_shape, g, first);
+    tc_device_zero(view->sums, g->share.n_sums * sizeof(double), first);
+    tc_device_zero(view->tallies, SCF_GPU_TALLIES * sizeof(scf_work), first);
 
-    for (int s = 1; s < N_STREAMS; s++)
-        tc_stream_follow(g->streams[s], first, g->event);
-    queue_classes(g);
-    if (e->channel == SCF_CHARGE)
+    fork_streams(g);
+    queue_classes(g, shape);
+    if (with_coulomb)
         queue_potentials(g);
-    for (int s = 1; s < N_STREAMS; s++)
-        tc_stream_follow(first, g->streams[s], g->event);
+    join_streams(g);
 
-    tc_device_download(g->host_sums, view->sums, e->n_sums * sizeof(double), first);
-    if (e->channel == SCF_CHARGE)
-        tc_device_download(g->host_potentials, view->potentials,
+    if (with_coulomb && gradient)
+        tc_device_download(g->host_potentials, view->coulomb.potentials,
                            e->coulomb->n_potentials * sizeof(double), first);
-    tc_device_download(g->host_work, view->work, sizeof(scf_work), first);
+    else if (with_coulomb)
+        scf_gpu_add_coulomb(view, first);
+    if (g->host_sums)
+        tc_device_download(g->host_sums, view->sums, g->share.n_sums * sizeof(double), first);
+    tc_device_download(g->host_tallies, view->tallies, SCF_GPU_TALLIES * sizeof(scf_work), first);
     tc_stream_wait(first);
     return NULL;
 }
 
-/* Leaves this rank's totals in the first GPU's host_sums and in the Coulomb engine. */
+/* ---- The rank's part. The main thread drives the first GPU. */
+
 static scf_work run_build(engine *e, scf_channel channel, const double *host_density,
                           scf_accuracy accuracy)
 {
     e->channel = channel;
     e->host_density = host_density;
-    if (channel == SCF_CHARGE)
-        scf_coulomb_take_density(e->coulomb, host_density);
     pthread_t threads[TC_MAX_RANK_GPUS];
-    for (int i = 0; i < e->n_gpus; i++) {
-        e->gpus[i].view.neglect = (float)accuracy.neglect;
-        e->gpus[i].view.single_below = e->pairs->values_f32 ? (float)accuracy.single_below : 0;
-        const int error = pthread_create(&threads[i], NULL, drive, &e->gpus[i]);
+    for (int i = e->n_gpus - 1; i >= 0; i--) {
+        scf_gpu_view *view = &e->gpus[i].share.view;
+        view->neglect = (float)accuracy.neglect;
+        view->least_sum = view->neglect * (getenv("SCF_DROP") ? atof(getenv("SCF_DROP")) : 1 / 64.);
+        view->single_below = e->pairs->values_f32 ? (float)accuracy.single_below : 0;
+        const int error = i ? pthread_create(&threads[i], NULL, drive, &e->gpus[i]) : 0;
         if (error)
             tc_fail(TC_EXIT_FAILED, "cannot start the thread of a GPU: %s", strerror(error));
     }
+    drive(&e->gpus[0]);
     scf_work work = {0, 0};
     for (int i = 0; i < e->n_gpus; i++) {
-        const gpu *g = &e->gpus[i];
-        pthread_join(threads[i], NULL);
-        work.flops += g->host_work->flops;
-        work.bytes += g->host_work->bytes;
-        for (size_t k = 0; i > 0 && k < e->n_sums; k++)
-            e->gpus[0].host_sums[k] += g->host_sums[k];
-        for (size_t k = 0; channel == SCF_CHARGE && k < e->coulomb->n_potentials; k++)
-            e->coulomb->potentials[k] += g->host_potentials[k];
+        if (i)
+            pthread_join(threads[i], NULL);
+        for (int k = 0; k < SCF_GPU_TALLIES; k++) {
+            work.flops += e->gpus[i].host_tallies[k].flops;
+            work.bytes += e->gpus[i].host_tallies[k].bytes;
+        }
     }
     return work;
+}
+
+static void add_other_gpus(void *context, tc_range elements, int thread)
+{
+    (void)thread;
+    const engine *e = context;
+    for (int i = 1; i < e->n_gpus; i++)
+        for (size_t k = elements.begin; k < elements.end; k++)
+            e->gpus[0].host_sums[k] += e->gpus[i].host_sums[k];
 }
 
 static scf_work two_electron(void *context, scf_channel channel, const double *density,
@@ -336,14 +308,17 @@ static scf_work two_electron(void *context, scf_channel channel, const double *d
 {
     engine *e = context;
     gpu *first = &e->gpus[0];
-    first->view.density = density;
-    scf_gpu_algebra.download(e->pinned_density, density, e->n_sums);
+    first->share.view.density_f64 = density;
+    if (e->pinned_density)
+        scf_gpu_algebra.download(e->pinned_density, density, e->size);
+    scf_gpu_await_algebra();
     const scf_work work = run_build(e, channel, e->pinned_density, accuracy);
-    if (channel == SCF_CHARGE)
-        scf_coulomb_add_matrix(e->coulomb, first->host_sums);
-    tc_ranks_sum(first->host_sums, e->n_sums);
-    scf_gpu_algebra.upload(first->view.sums, first->host_sums, e->n_sums);
-    scf_gpu_algebra.add_transpose(e->pairs->n_functions, first->view.sums, 1, g);
+    if (first->host_sums) {
+        tc_pool_for(e->size, add_other_gpus, e);
+        tc_ranks_sum(first->host_sums, e->size);
+        scf_gpu_algebra.upload(first->share.view.sums, first->host_sums, e->size);
+    }
+    scf_gpu_algebra.add_transpose(e->pairs->n_functions, first->share.view.sums, 1, g);
     return work;
 }
 
@@ -351,12 +326,19 @@ static void gradient(void *context, scf_channel channel, const double *density,
                      scf_accuracy accuracy, double (*sum)[3])
 {
     engine *e = context;
+    if (channel == SCF_CHARGE)
+        scf_coulomb_take_density(e->coulomb, density);
     run_build(e, channel, density, accuracy);
+    for (const gpu *g = e->gpus; g < e->gpus + e->n_gpus; g++) {
+        for (size_t k = 0; channel == SCF_CHARGE && k < e->coulomb->n_potentials; k++)
+            e->coulomb->potentials[k] += g->host_potentials[k];
+        for (size_t k = 0; k < g->share.n_sums; k++) {
+            const scf_group *group = &e->pairs->groups[g->share.bras[k / 6].group[k / 3 % 2]];
+            sum[scf_leading_shell(group)->atom][k % 3] += g->host_sums[k];
+        }
+    }
     if (channel == SCF_CHARGE)
         scf_coulomb_add_gradient(e->coulomb, density, sum);
-    for (size_t k = 0; k < e->n_sums; k++)
-        sum[scf_shell_of_slot(e->pairs, k / 6, (int)(k / 3 % 2))->atom][k % 3] +=
-            e->gpus[0].host_sums[k];
 }
 
 const scf_backend scf_cuda_backend = {&scf_gpu_algebra, scf_cpu_one_electron, SCF_GPU_WIDTH, create,

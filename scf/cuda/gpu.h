@@ -8,57 +8,77 @@
 
 TC_BEGIN_DECLARATIONS
 
-enum { SCF_GPU_WIDTH = 32 }; /* a batch of kets, or a block of targets, is a warp */
+enum {
+    SCF_GPU_WIDTH = 32,    /* a batch of kets, or a block of targets, is a warp */
+    SCF_GPU_TALLIES = 64,  /* of the work, since atomics on one address would queue up */
+};
+
+/* A slot of the pair list that this GPU takes as a bra. */
+typedef struct __attribute__((aligned(16))) {
+    uint32_t group[2], batch;
+    float bound, origin[3];
+    int n_primitives;
+    uint32_t first[2];
+    size_t packed; /* where its primitives start */
+} scf_gpu_bra;
 
 /* What the kernels see; all pointers are to device memory. */
 typedef struct {
-    /* As in scf_pairs and scf_coulomb_engine; they stay for the whole SCF. */
-    int n_functions, n_groups;
-    size_t n_values;
-    scf_group *groups;
-    scf_batch *batches;
-    scf_slots slots;
-    float *values_f32, *boys_f32;
-    double *values_f64, *boys_f64, *slopes, *targets;
-    size_t *tasks; /* of this GPU, in order: its slots, then its blocks of targets */
+    /* These stay for the whole SCF. */
+    scf_pairs pairs;
+    scf_coulomb_engine coulomb;
+    float *boys_f32;
+    double *boys_f64;
+    scf_gpu_bra *bras; /* by type, and then by shell a */
+    size_t n_packed;
+    float *packed_f32;
+    double *packed_f64, *packed_slopes; /* the second is [axis][n_packed]; NULL but in a gradient */
+    uint32_t *blocks;                   /* this GPU's blocks of targets, by order */
 
     /* Of the build under way. */
     float neglect, single_below;
-    const double *density;
+    const double *density_f64;
+    float *density_f32;
     float *block_bounds;  /* [group][group]: the largest element of the density */
     float *density_bound; /* and of all */
-    scf_target_block *blocks;
-    scf_source_list *lists;
-    float *sources_f32;
-    double *sources_f64, *potentials;
-    double *sums; /* the matrix M of pairs.h; for a gradient [slot][atom A or B][axis] */
-    scf_work *work;
+    float *reach; /* [batch][group]: the most that a ket's bound times its block with the group is */
+    uint32_t *class_counts, *rank_in_class; /* [order][class of size], and [block][lane] */
+    double *sums; /* the matrix M of pairs.h; for a gradient [bra][atom A or B][axis] */
+    scf_work *tallies;
+    float least_sum;
 } scf_gpu_view;
 
 /* The quartets of one class that one GPU computes. */
 typedef struct {
     int bra_type, ket_type;
-    size_t first_bra, n_bras;      /* in `tasks` */
-    size_t first_batch, end_batch; /* of the kets */
+    size_t first_bra, n_bras;
+    size_t first_batch, n_batches; /* of the kets */
     scf_cost cost;
-    int multiprocessors;
+    int ket_fields;
+    int warps, bras_per_warp; /* a block has that many warps, and one batch */
 } scf_gpu_class;
 
 /* Likewise its targets of one order, with the sources of another. */
 typedef struct {
     int target_order, source_order;
-    size_t first_block, n_blocks; /* in `tasks` */
-    size_t n_sources;
-    double flops; /* of one target and source */
-    int multiprocessors;
+    size_t first_block, n_blocks; /* in `blocks` */
+    double flops;                 /* of one target and source */
+    int n_turns;                  /* the warps that share a block's sources */
 } scf_gpu_orders;
 
-/* Bound the density; *density_bound must be zero before. */
+/* From density_f64: its floats, bounds and reach. */
 void scf_gpu_bound_density(const scf_gpu_view *view, tc_stream *stream);
 
-/* Each takes the work that needs its precision, and adds to `sums` or `potentials`, and `work`. */
+/* As scf_coulomb_take_density() and scf_coulomb_add_matrix(), with density_f64 and `sums`. */
+void scf_gpu_make_sources(const scf_gpu_view *view, tc_stream *stream);
+void scf_gpu_add_coulomb(const scf_gpu_view *view, tc_stream *stream);
+
+/* Each takes the work that needs its precision, and adds to `sums` or the potentials, and to the
+ * tallies. */
 void scf_gpu_contract_f32(const scf_gpu_view *view, const scf_gpu_class *task, tc_stream *stream);
 void scf_gpu_contract_f64(const scf_gpu_view *view, const scf_gpu_class *task, tc_stream *stream);
+void scf_gpu_contract_any_f32(const scf_gpu_view *view, const scf_gpu_class *task, tc_stream *stream);
+void scf_gpu_contract_any_f64(const scf_gpu_view *view, const scf_gpu_class *task, tc_stream *stream);
 void scf_gpu_differentiate_f32(const scf_gpu_view *view, const scf_gpu_class *task,
                                tc_stream *stream);
 void scf_gpu_differentiate_f64(const scf_gpu_view *view, const scf_gpu_class *task,
@@ -69,8 +89,9 @@ void scf_gpu_potentials_f64(const scf_gpu_view *view, const scf_gpu_orders *task
                             tc_stream *stream);
 
 /* Matrices on the main thread's device, through cuBLAS and cuSOLVER, on a stream of their own.
- * Its uploads and downloads wait for that stream. */
+ * Its uploads and downloads wait for that stream, and so does scf_gpu_await_algebra(). */
 extern const scf_algebra scf_gpu_algebra;
+void scf_gpu_await_algebra(void);
 
 TC_END_DECLARATIONS
 

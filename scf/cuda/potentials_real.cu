@@ -1,8 +1,13 @@
 /* potentials_real.cu: the kernels of the Coulomb engine. A warp holds a block of targets, and all
  * its threads read the same source. The grid's y shares out the runs of sources. */
-#include "scf/cuda/warp.cuh"
+#include "scf/cuda/gpu.h"
 
+#include "common/device.cuh"
+
+#define SCF_KET_STRIDE SCF_GPU_WIDTH
 #include "scf/kernel/potential.h"
+
+enum { WIDTH = SCF_GPU_WIDTH, WARPS = 4, THREADS = WARPS * WIDTH };
 
 SCF_INLINE scf_target load_target(const double *fields)
 {
@@ -21,45 +26,47 @@ SCF_INLINE void sum_sources(bool fixed, int target_order, int source_order,
                             const scf_gpu_view &view, const scf_gpu_orders &task, lane r[],
                             lane v[])
 {
-    if (scf_warp_number() >= task.n_blocks)
+    const scf_coulomb_engine &e = view.coulomb;
+    const size_t warp = tc_thread_index() / WIDTH, me = threadIdx.x % WIDTH;
+    if (warp >= task.n_blocks)
         return;
-    const size_t number = view.tasks[task.first_block + scf_warp_number()],
-                 me = threadIdx.x % WIDTH;
-    const scf_target_block block = view.blocks[number];
-    const scf_source_list *list = &view.lists[source_order];
+    const size_t number = view.blocks[task.first_block + warp];
+    const scf_target_block block = e.blocks[number];
+    const scf_source_list *list = &e.lists[source_order];
     const size_t all = scf_sources_reaching(list, block.bound, view.neglect);
     const size_t large = TC_MIN(all, scf_sources_reaching(list, block.bound, view.single_below));
     const size_t begin = TC_REAL_BITS == 64 ? 0 : large, end = TC_REAL_BITS == 64 ? large : all;
-    const size_t size = SCF_SOURCE_DENSITY + SCF_UP_TO_DEGREE(source_order);
-    const scf_target target = load_target(view.targets + number * SCF_TARGET_FIELDS * WIDTH + me);
+    const size_t size = scf_source_size(source_order);
+    const scf_target target = load_target(e.targets + number * SCF_TARGET_FIELDS * WIDTH + me);
 
     for (size_t first = begin + (size_t)blockIdx.y * SCF_SOURCES_AT_ONCE; first < end;
          first += (size_t)gridDim.y * SCF_SOURCES_AT_ONCE) {
         scf_clear_sums(fixed, v, SCF_UP_TO_DEGREE(target_order));
         scf_add_potential(fixed, target_order, source_order, &target,
-                          view.TC_REAL_NAME(sources) + list->first_value + first * size,
+                          e.TC_REAL_NAME(sources) + list->first_value + first * size,
                           (int)TC_MIN(end - first, (size_t)SCF_SOURCES_AT_ONCE),
                           view.TC_REAL_NAME(boys), r, v);
         TC_UNROLL
         for (int h = 0; h < SCF_UP_TO_DEGREE(target_order); h++)
-            atomicAdd(view.potentials + block.potentials + h * WIDTH + me, (double)v[h]);
+            atomicAdd(e.potentials + block.potentials + h * WIDTH + me, (double)v[h]);
     }
     if (blockIdx.y == 0 && me == 0) {
-        atomicAdd(&view.work->flops, task.flops * (double)(WIDTH * (end - begin)));
-        atomicAdd(&view.work->bytes, (double)((end - begin) * size * sizeof(real)));
+        scf_work *tally = view.tallies + warp % SCF_GPU_TALLIES;
+        atomicAdd(&tally->flops, task.flops * (double)(WIDTH * (end - begin)));
+        atomicAdd(&tally->bytes, (double)((end - begin) * size * sizeof(real)));
     }
 }
 
 template <int to, int from>
 static __global__ void __launch_bounds__(THREADS)
-    potentials(const scf_gpu_view view, const scf_gpu_orders task)
+    potentials(const __grid_constant__ scf_gpu_view view, const scf_gpu_orders task)
 {
     lane r[SCF_UP_TO_DEGREE(to + from)], v[SCF_UP_TO_DEGREE(to)];
     sum_sources(true, to, from, view, task, r, v);
 }
 
 static __global__ void __launch_bounds__(THREADS)
-    any_potentials(const scf_gpu_view view, const scf_gpu_orders task)
+    any_potentials(const __grid_constant__ scf_gpu_view view, const scf_gpu_orders task)
 {
     lane r[SCF_UP_TO_DEGREE(SCF_MAX_ORDER)], v[SCF_UP_TO_DEGREE(SCF_PAIR_ORDERS)];
     sum_sources(false, task.target_order, task.source_order, view, task, r, v);
@@ -68,9 +75,7 @@ static __global__ void __launch_bounds__(THREADS)
 void TC_REAL_NAME(scf_gpu_potentials)(const scf_gpu_view *view, const scf_gpu_orders *task,
                                       tc_stream *stream)
 {
-    const dim3 grid =
-        scf_grid_for(task->n_blocks, TC_CEIL_DIV(task->n_sources, SCF_SOURCES_AT_ONCE), 1,
-                     task->multiprocessors);
+    const dim3 grid(tc_blocks_for(task->n_blocks, WARPS), task->n_turns);
 #define LAUNCH_ORDERS(to, from)                                                                    \
     if (task->target_order == (to) && task->source_order == (from)) {                              \
         TC_LAUNCH((potentials<to, from>), grid, THREADS, 0, stream, *view, *task);                 \

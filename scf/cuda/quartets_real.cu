@@ -1,170 +1,187 @@
-/* quartets_real.cu: the exchange kernels. Each small class of quartet has its own, with its arrays
- * in registers; the others share two. Exchange terms go to the matrix by atomics. Where a quartet
- * has more integrals than registers, the grid's z runs over the functions c. */
-#include "scf/cuda/warp.cuh"
-
-enum { MOST_INTEGRALS = 64 }; /* of a thread that takes all rows */
+/* quartets_real.cu: the exchange kernels of the small classes, one for each.
+ *
+ * A thread sums the terms of the exchange matrix in columns, one for each function c and d of its
+ * ket, with a row for each function a and b of the bra. They go to the matrix by atomics, which
+ * cost more than the integrals of a small class. So the rows of shell a wait until a bra with
+ * another comes. */
+#include "scf/cuda/walk.cuh"
 
 namespace
 {
 
-/* The bra's two shells against one function of the ket. */
-struct column_sums {
-    lane density[2][SCF_MAX_WIDTH], exchange[2][SCF_MAX_WIDTH];
+/* A class, and how it fits into a thread's 255 registers, of which a double takes two. */
+template <int bra, int ket, int a, int b, int c, int d, int bra_order, int ket_order> struct fit {
+    static constexpr int bra_type = bra, ket_type = ket, n_a = a, n_b = b, n_c = c, n_d = d;
+    static constexpr int words = TC_REAL_BITS / 32, n_hermite = SCF_UP_TO_DEGREE(bra_order);
+    static constexpr int n_coulomb = SCF_UP_TO_DEGREE(bra_order + ket_order);
+
+    /* The functions c are taken one after the other, or all at once. */
+    static constexpr bool one_row = n_hermite * n_c * n_d * words > 80;
+    static constexpr int n_rows = one_row ? 1 : n_c, n_columns = n_rows + n_d;
+    static constexpr int n_half = n_hermite * n_rows * n_d, n_integrals = n_a * n_b * n_rows * n_d;
+    static constexpr int n_sums = n_columns * (n_a + n_b);
+
+    /* The integrals and the sums may have to lie in shared memory; an odd length keeps the threads
+     * on different banks. The smallest classes have room for shell a's rows of the density. */
+    static constexpr int held = (n_half + n_integrals + n_columns * n_a) * words;
+    static constexpr bool in_registers = held <= 128, keeps_density = !one_row && held <= 64;
+    static constexpr int n_shared = in_registers ? 0 : (n_integrals + n_sums) | 1;
+};
+
+template <typename f> struct column {
+    lane density[f::n_a + f::n_b], exchange[f::n_a + f::n_b];
+};
+
+struct thread_arrays {
+    scf_quartet_arrays quartet;
+    lane *sums;    /* [column][n_a + n_b]: first the columns of the c's at hand, then of the d's */
+    lane *density; /* [column][n_a], if it is kept */
 };
 
 } // namespace
 
-/* `rows` are where those of the bra's shells start in a matrix. */
-SCF_INLINE void open_column(const scf_gpu_view &view, scf_pair_shape shape, const size_t rows[2],
-                            size_t column, column_sums &sums)
+/* A matrix's element in a row and in column k; `c` is the first function at hand. */
+template <typename f, typename number>
+SCF_INLINE number *element_of(number *matrix, const scf_gpu_view &view, const scf_walk &walk,
+                              uint32_t row, int c, int k)
+{
+    const uint32_t first = k < f::n_rows ? walk.first[0] + c : walk.first[1];
+    return matrix + (row * view.pairs.n_functions + first) + (k < f::n_rows ? k : k - f::n_rows);
+}
+
+/* Move the rows of shell a or b, in the columns from `begin` to `end`, into the matrix. */
+template <typename f, int side, int begin, int end>
+SCF_INLINE void flush(const scf_gpu_view &view, const scf_walk &walk, uint32_t first_row, int c,
+                      lane *sums)
 {
     TC_UNROLL
-    for (int side = 0; side < 2; side++) {
+    for (int i = 0; i < (side ? f::n_b : f::n_a); i++) {
         TC_UNROLL
-        for (int i = 0; i < (side ? shape.n_b : shape.n_a); i++) {
-            sums.density[side][i] =
-                (real)__ldg(view.density + rows[side] + (size_t)i * view.n_functions + column);
-            sums.exchange[side][i] = 0;
+        for (int k = begin; k < end; k++) {
+            lane *sum = sums + k * (f::n_a + f::n_b) + side * f::n_a + i;
+            scf_add_term(view, element_of<f>(view.sums, view, walk, first_row + i, c, k), *sum);
+            *sum = 0;
         }
     }
 }
 
-SCF_INLINE void close_column(const scf_gpu_view &view, scf_pair_shape shape, const size_t rows[2],
-                             size_t column, const column_sums &sums)
+template <typename f>
+SCF_INLINE scf_column open_column(const scf_gpu_view &view, const scf_walk &walk,
+                                  const scf_gpu_bra &bra, int c, int k, thread_arrays arrays,
+                                  column<f> &open)
 {
     TC_UNROLL
-    for (int side = 0; side < 2; side++) {
-        TC_UNROLL
-        for (int i = 0; i < (side ? shape.n_b : shape.n_a); i++)
-            atomicAdd(view.sums + rows[side] + (size_t)i * view.n_functions + column,
-                      (double)(SCF_EXCHANGE * sums.exchange[side][i]));
+    for (int i = 0; i < f::n_a + f::n_b; i++) {
+        const uint32_t row = i < f::n_a ? bra.first[0] + i : bra.first[1] + (i - f::n_a);
+        open.density[i] = f::keeps_density && i < f::n_a
+                              ? arrays.density[k * f::n_a + i]
+                              : __ldg(element_of<f>(view.TC_REAL_NAME(density), view, walk, row, c, k));
+        open.exchange[i] = arrays.sums[k * (f::n_a + f::n_b) + i];
+    }
+    return {open.density, open.density + f::n_a, open.exchange, open.exchange + f::n_a};
+}
+
+template <typename f> SCF_INLINE void close_column(int k, const column<f> &open, lane *sums)
+{
+    TC_UNROLL
+    for (int i = 0; i < f::n_a + f::n_b; i++)
+        sums[k * (f::n_a + f::n_b) + i] = open.exchange[i];
+}
+
+/* Only the columns of one function c and one d are open at a time. */
+template <typename f>
+SCF_INLINE void digest(const scf_gpu_view &view, const scf_walk &walk, const scf_gpu_bra &bra,
+                       int first_c, thread_arrays arrays)
+{
+#pragma unroll(f::in_registers ? f::n_rows * f::n_d : 1)
+    for (int cd = 0; cd < f::n_rows * f::n_d; cd++) {
+        const int c = cd / f::n_d, d = f::n_rows + cd % f::n_d;
+        column<f> of_c, of_d;
+        scf_digest(f::n_a, f::n_b, arrays.quartet.integrals + cd * f::n_a * f::n_b,
+                   open_column(view, walk, bra, first_c, c, arrays, of_c),
+                   open_column(view, walk, bra, first_c, d, arrays, of_d));
+        close_column(c, of_c, arrays.sums);
+        close_column(d, of_d, arrays.sums);
     }
 }
 
-SCF_INLINE scf_column as_column(column_sums &sums)
+template <typename f>
+SCF_INLINE scf_quartet_count contract_quartet(const scf_gpu_view &view, const scf_walk &walk,
+                                              const scf_gpu_bra &bra, float weight,
+                                              thread_arrays arrays)
 {
-    return {sums.density[0], sums.density[1], sums.exchange[0], sums.exchange[1]};
-}
-
-/* Function d of the ket with its `n_rows` functions c. */
-SCF_INLINE void digest_column(const scf_gpu_view &view, scf_pair_shape shape, const size_t rows[2],
-                              int n_rows, int n_d, int d, size_t first_d, const lane *integrals,
-                              column_sums of_c[])
-{
-    column_sums of_d;
-    open_column(view, shape, rows, first_d + d, of_d);
-    TC_UNROLL
-    for (int c = 0; c < n_rows; c++)
-        scf_digest(shape.n_a, shape.n_b, integrals + (c * n_d + d) * shape.n_a * shape.n_b,
-                   as_column(of_c[c]), as_column(of_d));
-    close_column(view, shape, rows, first_d + d, of_d);
-}
-
-SCF_INLINE void digest(bool fixed, const scf_gpu_view &view, scf_pair_shape shape, size_t bra,
-                       int n_rows, int n_d, size_t ket, const lane *integrals)
-{
-    const size_t rows[2] = {(size_t)view.slots.first[0][bra] * view.n_functions,
-                            (size_t)view.slots.first[1][bra] * view.n_functions};
-    const size_t first_c = view.slots.first[0][ket] + blockIdx.z,
-                 first_d = view.slots.first[1][ket];
-    column_sums of_c[SCF_MAX_WIDTH];
-    TC_UNROLL
-    for (int c = 0; c < n_rows; c++)
-        open_column(view, shape, rows, first_c + c, of_c[c]);
-    if (fixed && shape.n_a * shape.n_b * n_rows * n_d <= MOST_INTEGRALS) {
-        TC_UNROLL
-        for (int d = 0; d < n_d; d++)
-            digest_column(view, shape, rows, n_rows, n_d, d, first_d, integrals, of_c);
-    } else {
-        SCF_ROLLED
-        for (int d = 0; d < n_d; d++)
-            digest_column(view, shape, rows, n_rows, n_d, d, first_d, integrals, of_c);
+    const scf_quartet quartet = scf_quartet_of(
+        view, bra, walk, weight, scf_exchange_scale(f::bra_type == f::ket_type, bra, walk));
+    scf_quartet_count count;
+    SCF_ROLLED
+    for (int c = 0; c < f::n_c; c += f::n_rows) {
+        count =
+            scf_integrals(true, f::bra_type, f::ket_type, f::one_row, c, &quartet, arrays.quartet);
+        digest<f>(view, walk, bra, c, arrays);
+        flush<f, 0, 0, f::one_row>(view, walk, bra.first[0], c, arrays.sums);
+        flush<f, 1, 0, f::one_row>(view, walk, bra.first[1], c, arrays.sums);
     }
-    TC_UNROLL
-    for (int c = 0; c < n_rows; c++)
-        close_column(view, shape, rows, first_c + c, of_c[c]);
+    flush<f, 1, f::one_row, f::n_columns>(view, walk, bra.first[1], 0, arrays.sums);
+    return count;
 }
 
-/* Flops: scf_class_cost() for each quartet, shared among its rows, so that work which the rows
- * repeat counts once. Bytes: the ket's primitive pair for each primitive quartet, mostly from the
- * caches. */
-SCF_INLINE void contract_class(bool fixed, int bra_type, int ket_type, bool one_row,
-                               const scf_gpu_view &view, const scf_gpu_class &task,
-                               scf_quartet_arrays arrays)
+/* Flops and bytes: see scf_tally. */
+template <typename f>
+static __global__ void __launch_bounds__(MOST_THREADS, 1)
+    quartets(const __grid_constant__ scf_gpu_view view, const scf_gpu_class task)
 {
-    if (scf_warp_number() >= task.n_bras)
+    scf_walk walk = scf_start_walk(view, task);
+    const scf_gpu_bra *next = scf_next_bra(false, view, walk);
+    if (!next)
         return;
-    const scf_pair_shape shape = scf_shape_of(bra_type), ket = scf_shape_of(ket_type);
-    const size_t bra = view.tasks[task.first_bra + scf_warp_number()];
-    const size_t end = TC_MIN(task.end_batch, bra / WIDTH + 1);
-
-    int n_digested = 0, n_bras = 0, n_quartets = 0;
-    for (size_t batch = task.first_batch + blockIdx.y; batch < end; batch += gridDim.y) {
-        const size_t slot = batch * WIDTH + threadIdx.x % WIDTH;
-        scf_quartet quartet;
-        if (!scf_open_quartet(false, view, bra, slot, quartet))
-            continue;
-        const scf_quartet_count count =
-            scf_integrals(fixed, bra_type, ket_type, one_row, (int)blockIdx.z, &quartet, arrays);
-        if (count.bras)
-            digest(fixed, view, shape, bra, one_row ? 1 : ket.n_a, ket.n_b, slot, arrays.integrals);
-        n_digested += count.bras > 0;
-        n_bras += count.bras;
-        n_quartets += count.quartets;
-    }
-
-    if (blockIdx.z == 0 && __any_sync(TC_FULL_WARP, n_digested)) {
-        scf_add_warp_sum(&view.work->flops, (real)(task.cost.per_quartet * n_digested +
-                                                   task.cost.per_bra_primitive * n_bras +
-                                                   task.cost.per_primitive_quartet * n_quartets));
-        scf_add_warp_sum(&view.work->bytes,
-                         (real)(sizeof(real) * (SCF_FIELD_TERMS + ket.n_terms) * n_quartets));
-    }
+    TC_DYNAMIC_SHARED(lane, shared);
+    lane coulomb[f::n_coulomb], half[f::n_half], integrals[f::n_integrals], sums[f::n_sums];
+    lane density[f::n_columns * f::n_a], *mine = shared + threadIdx.x * f::n_shared;
+    const thread_arrays arrays = {{coulomb, half, f::in_registers ? integrals : mine},
+                                  f::in_registers ? sums : mine + f::n_integrals,
+                                  density};
+    scf_clear(arrays.sums, f::n_sums);
+    scf_tally tally = {};
+    do {
+        const uint32_t first_a = next->first[0];
+        const float2 of_a = scf_bounds_with(view, walk, next->group[0]);
+        TC_UNROLL
+        for (int at = 0; at < (f::keeps_density ? f::n_columns * f::n_a : 0); at++)
+            density[at] = __ldg(element_of<f>(view.TC_REAL_NAME(density), view, walk,
+                                              first_a + at % f::n_a, 0, at / f::n_a));
+        do {
+            const scf_gpu_bra bra = *next;
+            const float weight = scf_exchange_weight(of_a, scf_bounds_with(view, walk, bra.group[1]));
+            if (bra.bound * walk.bound * weight >= view.neglect)
+                scf_count(tally, contract_quartet<f>(view, walk, bra, weight, arrays));
+            next = scf_next_bra(false, view, walk);
+        } while (next && next->first[0] == first_a);
+        flush<f, 0, f::one_row, f::n_columns>(view, walk, first_a, 0, arrays.sums);
+    } while (next);
+    scf_add_tally(view, task, tally);
 }
 
-template <int bra_type, int ket_type, int n_ab, int n_cd, int bra_order, int ket_order,
-          bool one_row>
-static __global__ void __launch_bounds__(THREADS)
-    quartets(const scf_gpu_view view, const scf_gpu_class task)
+/* A block has no more warps than fit into the 48 KiB of shared memory that any kernel may use. */
+template <typename f>
+static void launch(const scf_gpu_view *view, scf_gpu_class task, tc_stream *stream)
 {
-    lane coulomb[SCF_UP_TO_DEGREE(bra_order + ket_order)], half[SCF_UP_TO_DEGREE(bra_order) * n_cd];
-    lane integrals[n_ab * n_cd];
-    contract_class(true, bra_type, ket_type, one_row, view, task, {coulomb, half, integrals});
-}
-
-/* Any class with shells up to l. Its arrays are in local memory. */
-template <int l>
-static __global__ void __launch_bounds__(THREADS)
-    any_quartets(const scf_gpu_view view, const scf_gpu_class task)
-{
-    constexpr int width = SCF_OF_DEGREE(l);
-    lane coulomb[SCF_UP_TO_DEGREE(4 * l)], half[SCF_UP_TO_DEGREE(2 * l) * width];
-    lane integrals[width * width * width];
-    contract_class(false, task.bra_type, task.ket_type, true, view, task,
-                   {coulomb, half, integrals});
-}
-
-template <int bra_type, int ket_type, int n_ab, int n_c, int n_d, int bra_order, int ket_order>
-static void launch(const scf_gpu_view *view, const scf_gpu_class *task, tc_stream *stream)
-{
-    constexpr bool one_row = n_ab * n_c * n_d > MOST_INTEGRALS;
-    constexpr int n_cd = one_row ? n_d : n_c * n_d;
-    TC_LAUNCH((quartets<bra_type, ket_type, n_ab, n_cd, bra_order, ket_order, one_row>),
-              scf_grid_for(task, n_c * n_d / n_cd), THREADS, 0, stream, *view, *task);
+    const size_t per_warp = sizeof(lane) * WIDTH * f::n_shared;
+    while (task.warps * per_warp > 48 << 10)
+        task.warps--;
+    TC_LAUNCH(quartets<f>, scf_blocks_of(&task), task.warps * WIDTH, task.warps * per_warp, stream,
+              *view, task);
 }
 
 void TC_REAL_NAME(scf_gpu_contract)(const scf_gpu_view *view, const scf_gpu_class *task,
                                     tc_stream *stream)
 {
-#define LAUNCH_CLASS(bra, ket, name, n_a, n_b, n_c, n_d, bra_order, ket_order)                     \
+#define LAUNCH_CLASS(bra, ket, name, ...)                                                          \
     if (task->bra_type == (bra) && task->ket_type == (ket))                                        \
-        return launch<bra, ket, (n_a) * (n_b), n_c, n_d, bra_order, ket_order>(view, task, stream);
+        return launch<fit<bra, ket, __VA_ARGS__>>(view, *task, stream);
+#ifdef SCF_FEW
+    SCF_FEW(LAUNCH_CLASS)
+#else
     SCF_FOR_EACH_CLASS(LAUNCH_CLASS)
-
-    const dim3 grid = scf_grid_for(task, scf_shape_of(task->ket_type).n_a);
-    if (scf_has_f_shell(task))
-        TC_LAUNCH(any_quartets<3>, grid, THREADS, 0, stream, *view, *task);
-    else
-        TC_LAUNCH(any_quartets<2>, grid, THREADS, 0, stream, *view, *task);
+#endif
+    TC_REAL_NAME(scf_gpu_contract_any)(view, task, stream);
 }

@@ -22,7 +22,7 @@ enum {
     /* A class whose innermost loop has more multiply-adds gains nothing from a kernel of its own.
      */
     MOST_IN_OWN_KERNEL = 480,
-    /* Longer steps are compiled once and called, instead of being inlined into every class. */
+    /* On a CPU, longer steps are compiled once and called, not inlined into every class. */
     LAST_INLINED_ORDER = 4,
     MOST_INLINED_TERMS = 50,
 };
@@ -144,7 +144,7 @@ static void write_coulomb(int order)
     known_values known = {{false}};
     printf("%s void coulomb_%d(const lane *__restrict__ g, const lane *__restrict__ distance, "
            "lane *__restrict__ r)\n{\n",
-           order <= LAST_INLINED_ORDER ? "SCF_INLINE" : "SCF_CALLED", order);
+           order <= LAST_INLINED_ORDER ? "SCF_INLINE" : "SCF_LONG_STEP", order);
     puts(order ? "    const lane x = distance[0], y = distance[1], z = distance[2];"
                : "    (void)distance;");
     for (int h = 0; h < SCF_UP_TO_DEGREE(order); h++) {
@@ -238,7 +238,7 @@ static void write_product_table(void)
 
 static const char *linkage_of(const pair_type *type)
 {
-    return type->n_terms <= MOST_INLINED_TERMS ? "SCF_INLINE" : "SCF_CALLED";
+    return type->n_terms <= MOST_INLINED_TERMS ? "SCF_INLINE" : "SCF_LONG_STEP";
 }
 
 /* Print the terms of function pair (a, b); in a ket those of odd degree change sign. */
@@ -253,7 +253,7 @@ static void write_sum(const pair_type *type, int a, int b, bool is_ket)
             printf(" %c h%d * lane_load(e + %d * SCF_KET_STRIDE)",
                    scf_degree(term->hermite) % 2 ? '-' : '+', h, i);
         else
-            printf(" + h%d * e[%d * SCF_BRA_STRIDE]", h, i);
+            printf(" + h%d * e[%d]", h, i);
     }
     puts(";");
 }

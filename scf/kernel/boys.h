@@ -5,32 +5,24 @@
 #include "scf/boys_table.h"
 #include "scf/kernel/rows.h"
 
-SCF_INLINE double scf_factorial(int n)
-{
-    double product = 1;
-    TC_UNROLL
-    for (int i = 2; i <= n; i++)
-        product *= i;
-    return product;
-}
-
 /* f[n] = F_n(t) for n <= order, where 0 <= t <= SCF_BOYS_LIMIT. */
 SCF_INLINE void scf_boys(int order, const real *table, lane t, lane f[])
 {
     enum { COLUMNS = SCF_BOYS_COLUMNS(TC_REAL_BITS), STEPS = SCF_BOYS_STEPS(TC_REAL_BITS) };
+    const double series[] = {1, 1, 1. / 2, 1. / 6, 1. / 24, 1. / 120, 1. / 720, 1. / 5040}; /* exp */
     const lane_int row = lane_truncate(t * (real)STEPS + (real)0.5);
     const lane x = lane_from_int(row) * (real)(1.0 / STEPS) - t;
     lane column[COLUMNS];
     scf_load_table_rows(table + order * SCF_BOYS_ROWS(TC_REAL_BITS) * COLUMNS, row * (int)COLUMNS,
                         COLUMNS, column);
 
-    lane top = column[COLUMNS - 2], growth = lane_broadcast((real)(1 / scf_factorial(COLUMNS - 1)));
+    lane top = column[COLUMNS - 2], growth = lane_broadcast((real)series[COLUMNS - 1]);
     TC_UNROLL
     for (int k = COLUMNS - 3; k >= 0; k--)
         top = top * x + column[k];
     TC_UNROLL
     for (int k = COLUMNS - 2; k >= 0; k--)
-        growth = growth * x + (real)(1 / scf_factorial(k));
+        growth = growth * x + (real)series[k];
     const lane decay = column[COLUMNS - 1] * growth, twice_t = t + t;
 
     f[order] = top;

@@ -7,9 +7,6 @@
 #include "scf/coulomb.h"
 #include "scf/kernel/steps.h"
 
-/* A sum in single precision takes this many sources before it is added to a double. */
-enum { SCF_SOURCES_AT_ONCE = 128 };
-
 /* The centre is split as that of a source is. */
 typedef struct {
     lane high[3], low[3], inverse_exponent;
@@ -28,12 +25,13 @@ SCF_INLINE void scf_apply_source(int n_h, int n_k, const lane *r, const real *d,
 
 /* With `fixed` the orders are constants. `r` has room for their sum. */
 SCF_INLINE void scf_add_potential(bool fixed, int target_order, int source_order,
-                                  const scf_target *target, const real *source, int count,
+                                  const scf_target *target, const real *sources, int count,
                                   const real *boys, lane r[], lane v[])
 {
     const int n_h = SCF_UP_TO_DEGREE(target_order), n_k = SCF_UP_TO_DEGREE(source_order);
     SCF_ROLLED
-    for (int i = 0; i < count; i++, source += SCF_SOURCE_DENSITY + n_k) {
+    for (int i = 0; i < count; i++, sources += scf_source_size(source_order)) {
+        const real *source = SCF_ALIGNED(sources);
         lane distance[3];
         TC_UNROLL
         for (int axis = 0; axis < 3; axis++) {

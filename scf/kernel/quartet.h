@@ -13,7 +13,7 @@ typedef struct {
     lane weight;           /* the ket's density bound times the bound of a primitive quartet ... */
     real neglect;          /* ... must reach this in some lane, or that quartet is left out */
     real scale;            /* of all integrals */
-    const real *bra, *ket; /* the first primitive pair of each */
+    const real *bra, *ket; /* the first primitive pair of each; the bra is packed (pairs.h) */
     int n_bra, n_ket;      /* how many there are */
     const real *boys;
 } scf_quartet;
@@ -30,18 +30,20 @@ typedef struct {
     int bras, quartets;
 } scf_quartet_count;
 
-enum { SCF_MOST_UNROLLED = 240 }; /* multiply-adds in the expansion of a bra */
+/* Multiply-adds in the expansion of a bra. A GPU's registers cannot be indexed in a loop. */
+enum { SCF_MOST_UNROLLED = TC_LANES == 1 ? 1 << 20 : 240 };
 
 /* How many of the first n_ket primitives matter to the bra's primitive p. Primitives come by
  * falling bound, so each bra needs no more kets than the one before. */
 SCF_INLINE int scf_kets_needed(int ket_type, const scf_quartet *quartet, const real *p, int n_ket)
 {
     const int ket_size = (SCF_FIELD_TERMS + scf_shape_of(ket_type).n_terms) * SCF_KET_STRIDE;
-    const real *bounds = quartet->ket + SCF_FIELD_BOUND * SCF_KET_STRIDE;
-    const lane weight = quartet->weight * p[SCF_FIELD_BOUND * SCF_BRA_STRIDE];
-    while (n_ket > 0 &&
-           !lane_any(weight * lane_load(bounds + (n_ket - 1) * ket_size) >= quartet->neglect))
-        n_ket--;
+    const real *beyond = quartet->ket + SCF_FIELD_BOUND * SCF_KET_STRIDE + n_ket * ket_size;
+    const lane weight = quartet->weight * p[SCF_FIELD_BOUND];
+    SCF_ROLLED
+    for (; n_ket > 0; n_ket--)
+        if (lane_any(weight * lane_load(beyond -= ket_size) >= quartet->neglect))
+            break;
     return n_ket;
 }
 
@@ -55,15 +57,15 @@ SCF_INLINE void scf_contract_ket(bool fixed, int bra_order, int ket_type, int ro
     lane centre[3];
     TC_UNROLL
     for (int axis = 0; axis < 3; axis++)
-        centre[axis] = quartet->shift[axis] + p[axis * SCF_BRA_STRIDE];
+        centre[axis] = quartet->shift[axis] + p[axis];
     scf_clear_sums(fixed, arrays.half, n_hermite * n_cd);
 
+    const real *q = quartet->ket;
     SCF_ROLLED
-    for (int k = 0; k < n_ket; k++) {
-        const real *q = quartet->ket + k * (SCF_FIELD_TERMS + ket.n_terms) * SCF_KET_STRIDE;
+    for (; n_ket > 0; n_ket--, q += (SCF_FIELD_TERMS + ket.n_terms) * SCF_KET_STRIDE) {
         const real *e = q + SCF_FIELD_TERMS * SCF_KET_STRIDE;
         const lane inverse_alpha = lane_load(q + SCF_FIELD_INVERSE_EXPONENT * SCF_KET_STRIDE) +
-                                   p[SCF_FIELD_INVERSE_EXPONENT * SCF_BRA_STRIDE];
+                                   p[SCF_FIELD_INVERSE_EXPONENT];
         lane distance[3];
         TC_UNROLL
         for (int axis = 0; axis < 3; axis++)
@@ -71,9 +73,7 @@ SCF_INLINE void scf_contract_ket(bool fixed, int bra_order, int ket_type, int ro
         if (fixed) {
             scf_coulomb(order, false, quartet->boys, inverse_alpha, distance, quartet->scale,
                         arrays.coulomb);
-            TC_UNROLL
-            for (int h = 0; h < n_hermite; h++)
-                scf_ket_step(ket_type, row, h, arrays.coulomb, e, arrays.half + h * n_cd);
+            scf_expand_ket(ket_type, row, n_hermite, n_cd, arrays.coulomb, e, arrays.half);
         } else {
             scf_coulomb_any(order, quartet->boys, inverse_alpha, distance, quartet->scale,
                             arrays.coulomb);
@@ -92,16 +92,18 @@ SCF_INLINE scf_quartet_count scf_integrals(bool fixed, int bra_type, int ket_typ
     scf_quartet_count count = {0, 0};
     scf_clear_sums(fixed, arrays.integrals, n_cd * n_ab);
 
-    for (int n_ket = quartet->n_ket; count.bras < quartet->n_bra; count.bras++) {
-        const real *p =
-            quartet->bra + count.bras * (SCF_FIELD_TERMS + bra.n_terms) * SCF_BRA_STRIDE;
-        const real *e = p + SCF_FIELD_TERMS * SCF_BRA_STRIDE;
+    const real *p = quartet->bra;
+    SCF_ROLLED
+    for (int n_ket = quartet->n_ket; count.bras < quartet->n_bra;
+         count.bras++, p += scf_packed_size(bra_type)) {
+        const real *e = SCF_ALIGNED(p) + SCF_FIELD_TERMS;
         n_ket = scf_kets_needed(ket_type, quartet, p, n_ket);
         if (n_ket == 0)
             break;
         count.quartets += n_ket;
+        SCF_RELOAD;
         scf_contract_ket(fixed, bra.order, ket_type, one_row ? row : (int)SCF_ALL_ROWS, n_cd,
-                         quartet, p, n_ket, arrays);
+                         quartet, SCF_ALIGNED(p), n_ket, arrays);
         if (fixed && n_cd * bra.n_terms <= SCF_MOST_UNROLLED) {
             TC_UNROLL
             for (int cd = 0; cd < n_cd; cd++)

@@ -7,29 +7,40 @@
 #include "common/lanes.h"
 
 /* SCF_INLINE opens kernel arithmetic, SCF_CALLED a long step that all classes share.
- * SCF_ROLLED stands before a loop that would cost too much code if it were unrolled. */
+ * SCF_LONG_STEP is called on a CPU, and inlined on a GPU, where its arrays must stay in registers.
+ * SCF_ROLLED stands before a loop that would cost too much code if it were unrolled.
+ * SCF_RELOAD keeps nvcc from holding in registers what was put in shared memory for lack of them. */
 #ifdef __CUDACC__
 #define SCF_INLINE static __device__ __forceinline__
 #define SCF_CALLED static __device__ __noinline__ __attribute__((unused))
+#define SCF_LONG_STEP SCF_INLINE
 #define SCF_ROLLED _Pragma("unroll 1")
+#define SCF_RELOAD asm volatile("" ::: "memory")
 #else
 #define SCF_INLINE TC_INLINE
 #define SCF_CALLED static __attribute__((noinline, unused))
+#define SCF_LONG_STEP SCF_CALLED
 #define SCF_ROLLED _Pragma("GCC unroll 1")
+#define SCF_RELOAD
 #endif
 
 #ifdef __cplusplus
 
+/* A GPU then loads 16 bytes at a time. */
+#define SCF_ALIGNED(row) ((const real *)__builtin_assume_aligned(row, 16))
+
 /* columns[k] = base[start + k] for k < count, where start is a multiple of 16 bytes. */
 SCF_INLINE void scf_load_table_rows(const real *base, lane_int start, int count, lane columns[])
 {
-    const real *row = (const real *)__builtin_assume_aligned(base + start, 16);
+    const real *row = SCF_ALIGNED(base + start);
     TC_UNROLL
     for (int k = 0; k < count; k++)
         columns[k] = row[k];
 }
 
 #else
+
+#define SCF_ALIGNED(row) (row)
 
 enum { SCF_PIECE = 16 / sizeof(real) };
 typedef real scf_piece __attribute__((vector_size(16), may_alias, aligned(sizeof(real))));

@@ -35,7 +35,7 @@ SCF_INLINE void scf_add_primitive_slope(int bra_type, int n_cd, const real *p,
         for (int cd = 0; cd < n_cd; cd++)
             y[cd] = lane_zero();
         for (int k = 0; k < *run; k++) {
-            const int field = (SCF_FIELD_TERMS + run[1 + 2 * k]) * SCF_BRA_STRIDE;
+            const int field = SCF_FIELD_TERMS + run[1 + 2 * k];
             const lane *of_ab = gamma + run[2 + 2 * k] * n_cd;
             lane x = lane_zero();
             for (int cd = 0; cd < n_cd; cd++) {
@@ -66,7 +66,7 @@ SCF_INLINE void scf_add_slopes(bool fixed_ket, int bra_type, int ket_type, int r
                                scf_quartet_arrays arrays, lane *y, scf_slope_sums *sums)
 {
     const scf_pair_shape bra = scf_shape_of(bra_type);
-    const int size = (SCF_FIELD_TERMS + bra.n_terms) * SCF_BRA_STRIDE;
+    const int size = scf_packed_size(bra_type);
     const int last_fixed_order = fixed_ket ? 3 - scf_shape_of(ket_type).order / 2 : 0;
     for (int i = 0, n_ket = quartet->n_ket; i < quartet->n_bra; i++, slopes.first += size) {
         const real *p = quartet->bra + i * size;

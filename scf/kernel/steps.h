@@ -1,7 +1,6 @@
 /* steps.h: the steps of the McMurchie-Davidson scheme for an order or a pair type that is known
  * only at run time. Large classes share them, which keeps the code small and quick to compile.
- * The includer defines SCF_BRA_STRIDE and SCF_KET_STRIDE, the distance between the fields of a
- * primitive pair (pairs.h). */
+ * The includer defines SCF_KET_STRIDE, the distance between the fields of a ket (pairs.h). */
 #ifndef SCF_KERNEL_STEPS_H
 #define SCF_KERNEL_STEPS_H
 
@@ -113,7 +112,22 @@ SCF_CALLED void scf_expand_ket_by_table(int type, int row, int n_hermite, int n_
     }
 }
 
-/* half[h][cd] += sum over k of R[h + k] (-1)^|k| E_cd[k] */
+/* half[h][cd] += sum over k of R[h + k] (-1)^|k| E_cd[k]. Only the row may vary at run time. */
+SCF_INLINE void scf_expand_ket(int type, int row, int n_hermite, int n_cd, const lane *coulomb,
+                               const real *e, lane *half)
+{
+    const int n_choices = scf_shape_of(type).n_a * scf_shape_of(type).n_b / n_cd;
+    TC_UNROLL
+    for (int constant = 0; constant < n_choices; constant++)
+        if (n_choices == 1 || constant == row) {
+            TC_UNROLL
+            for (int h = 0; h < n_hermite; h++)
+                scf_ket_step(type, n_choices == 1 ? (int)SCF_ALL_ROWS : constant, h, coulomb, e,
+                             half + h * n_cd);
+        }
+}
+
+/* The same for any type. */
 SCF_CALLED void scf_expand_any_ket(int type, int row, int n_hermite, int n_cd, const lane *coulomb,
                                    const real *e, lane *half)
 {
@@ -141,7 +155,7 @@ SCF_CALLED void scf_expand_any_bra(int type, int n_ab, int n_cd, const lane *hal
         lane x[SCF_UP_TO_DEGREE(2 * SCF_MAX_L)];
         for (int h = 0; h < scf_shape_of(type).n_hermite; h++)
             x[h] = half[h * n_cd + cd];
-        scf_expand_by_table(false, SCF_BRA_STRIDE, type, 0, n_ab, x, e, integrals + cd * n_ab);
+        scf_expand_by_table(false, 1, type, 0, n_ab, x, e, integrals + cd * n_ab);
     }
 }
 

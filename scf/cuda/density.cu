@@ -1,0 +1,109 @@
+/* density.cu: what a build makes of the density before the integrals, and of the potentials after
+ * them. These kernels are brief, and bound by memory. */
+#include "scf/cuda/gpu.h"
+
+#include "common/device.cuh"
+#include "scf/kernel/charge.h"
+
+enum { THREADS = 128, WIDTH = SCF_GPU_WIDTH };
+
+static __global__ void bound_blocks(const __grid_constant__ scf_gpu_view view)
+{
+    const size_t block = tc_thread_index(), n = view.pairs.n_functions,
+                 n_groups = view.pairs.n_groups;
+    float largest = 0;
+    if (block < n_groups * n_groups) {
+        const scf_group *a = &view.pairs.groups[block / n_groups],
+                        *b = &view.pairs.groups[block % n_groups];
+        for (int i = a->first; i < a->first + a->width; i++)
+            for (int j = b->first; j < b->first + b->width; j++) {
+                const float element = (float)view.density_f64[i * n + j];
+                largest = fmaxf(largest, fabsf(element));
+                if (view.density_f32)
+                    view.density_f32[i * n + j] = element;
+            }
+        view.block_bounds[block] = largest;
+    }
+    for (int distance = TC_WARP / 2; distance > 0; distance /= 2)
+        largest = fmaxf(largest, __shfl_xor_sync(TC_FULL_WARP, largest, distance));
+    if (threadIdx.x % TC_WARP == 0) /* positive floats are ordered as their bits are */
+        atomicMax((int *)view.density_bound, __float_as_int(largest));
+}
+
+/* A block takes a batch. */
+static __global__ void find_reach(const __grid_constant__ scf_gpu_view view)
+{
+    const scf_slots &slots = view.pairs.slots;
+    const size_t n_groups = view.pairs.n_groups, first = (size_t)blockIdx.x * WIDTH;
+    for (size_t group = threadIdx.x; group < n_groups; group += blockDim.x) {
+        const float *bounds = view.block_bounds + group;
+        float most = 0;
+        for (size_t slot = first; slot < first + WIDTH; slot++)
+            most = fmaxf(most, slots.bound[slot] * fmaxf(bounds[slots.group[0][slot] * n_groups],
+                                                         bounds[slots.group[1][slot] * n_groups]));
+        view.reach[blockIdx.x * n_groups + group] = most;
+    }
+}
+
+void scf_gpu_bound_density(const scf_gpu_view *view, tc_stream *stream)
+{
+    const size_t n_groups = view->pairs.n_groups;
+    tc_device_zero(view->density_bound, sizeof(float), stream);
+    TC_LAUNCH(bound_blocks, tc_blocks_for(n_groups * n_groups, THREADS), THREADS, 0, stream, *view);
+    TC_LAUNCH(find_reach, (unsigned)view->pairs.n_batches, THREADS, 0, stream, *view);
+}
+
+/* A block takes a batch, and its warps the primitives in turn. */
+static __global__ void sum_charges(const __grid_constant__ scf_gpu_view view)
+{
+    const size_t slot = (size_t)blockIdx.x * WIDTH + threadIdx.x % WIDTH;
+    const int order = scf_shape_of(view.pairs.batches[blockIdx.x].type).order;
+    for (int k = (int)threadIdx.x / WIDTH; k < view.pairs.slots.n_primitives[slot];
+         k += THREADS / WIDTH) {
+        const size_t place = scf_place_of(&view.coulomb, slot, k);
+        scf_sum_charge(&view.pairs, &view.coulomb, slot, k, view.density_f64);
+        const int size_class = scf_size_class(view.coulomb.sizes[place]);
+        if (size_class)
+            view.rank_in_class[place] =
+                atomicAdd(view.class_counts + order * SCF_SIZE_CLASSES + size_class, 1);
+    }
+}
+
+/* A block takes an order, and a thread a class. */
+static __global__ void count_sources(const __grid_constant__ scf_gpu_view view)
+{
+    uint32_t reaching = 0;
+    for (size_t size_class = threadIdx.x; size_class < SCF_SIZE_CLASSES; size_class++)
+        reaching += view.class_counts[(size_t)blockIdx.x * SCF_SIZE_CLASSES + size_class];
+    view.coulomb.lists[blockIdx.x].reaching[threadIdx.x] = reaching;
+}
+
+static __global__ void write_sources(const __grid_constant__ scf_gpu_view view)
+{
+    const scf_coulomb_engine &e = view.coulomb;
+    const size_t place = tc_thread_index();
+    const int size_class = place < e.n_blocks * WIDTH ? scf_size_class(e.sizes[place]) : 0;
+    if (size_class)
+        scf_write_source(&view.pairs, &e, place,
+                         e.lists[e.blocks[place / WIDTH].order].reaching[size_class + 1] +
+                             view.rank_in_class[place]);
+}
+
+void scf_gpu_make_sources(const scf_gpu_view *view, tc_stream *stream)
+{
+    tc_device_zero(view->class_counts, sizeof(uint32_t[SCF_PAIR_ORDERS][SCF_SIZE_CLASSES]), stream);
+    TC_LAUNCH(sum_charges, (unsigned)view->pairs.n_batches, THREADS, 0, stream, *view);
+    TC_LAUNCH(count_sources, SCF_PAIR_ORDERS, SCF_SIZE_CLASSES, 0, stream, *view);
+    TC_LAUNCH(write_sources, tc_blocks_for(view->coulomb.n_blocks * WIDTH, THREADS), THREADS, 0,
+              stream, *view);
+}
+
+static __global__ void add_coulomb(const __grid_constant__ scf_gpu_view view)
+{
+    scf_add_coulomb_block(&view.pairs, &view.coulomb, tc_thread_index(), view.sums);
+}
+
+void scf_gpu_add_coulomb(const scf_gpu_view *view, tc_stream *stream)
+{
+    TC_LAUNCH(add_coulomb, (unsigned)view->pairs.n_batches, WIDTH, 0, stream, *view);
+}

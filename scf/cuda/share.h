@@ -1,0 +1,25 @@
+/* share.h: what one GPU holds: a copy of the pair list and of the Coulomb engine, its own share of
+ * the tasks, and room for a build. */
+#ifndef SCF_CUDA_SHARE_H
+#define SCF_CUDA_SHARE_H
+
+#include "scf/cuda/gpu.h"
+
+typedef struct {
+    scf_gpu_view view;
+    size_t first_bra[SCF_PAIR_TYPES + 1], first_block[SCF_PAIR_ORDERS + 1];
+    scf_gpu_bra *bras; /* on the host */
+    size_t n_sums;
+    double *own_density; /* NULL if it reads the SCF's matrix */
+
+    tc_stream *stream; /* for the uploads */
+    void **allocations;
+    size_t n_allocations, capacity;
+} scf_gpu_share;
+
+/* Part `part` of the plan, on the current device. */
+scf_gpu_share scf_gpu_share_create(const scf_coulomb_engine *coulomb, const scf_plan *plan,
+                                   int part, bool needs_density, tc_stream *stream);
+void scf_gpu_share_free(scf_gpu_share *share);
+
+#endif
