@@ -34,11 +34,18 @@ typedef struct {
 
 typedef struct {
     double flops, bytes; /* this rank's */
+    double planned;      /* the predicted cost of its tasks (cost.h) */
 } scf_work;
 
 /* A closed shell has a density alone. An open one has also a spin density, alpha less beta, which
  * feels only exchange. */
 typedef enum { SCF_CHARGE, SCF_SPIN } scf_channel;
+
+/* What the counts of common/counts.h call its build. */
+static inline const char *scf_kind_of_step(scf_channel channel)
+{
+    return channel == SCF_CHARGE ? "fock" : "spin_fock";
+}
 
 /* All operations but one_electron() are collective. */
 typedef struct {

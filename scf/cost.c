@@ -1,5 +1,6 @@
 #include "scf/cost.h"
 
+#include "common/counts.h"
 #include "common/memory.h"
 #include "common/pool.h"
 #include "common/ranks.h"
@@ -100,7 +101,7 @@ static void predict_bras(void *context, tc_range turns, int thread)
     for (size_t k = (end - 1) % stride; k < end; k += stride)
         sum += (double)stride * predict_quartet(m, batch * width, k * width);
     for (size_t slot = batch * width; slot < (batch + 1) * width; slot++)
-        m->costs[slot] = pairs->slots.n_primitives[slot] ? sum : 0;
+        m->costs[slot] = pairs->slots.n_primitives[slot] ? round(sum) : 0;
 }
 
 /* A pair's density falls with its distance too: about as the root of its bound. */
@@ -115,7 +116,7 @@ static void predict_targets(const model *m, double costs[])
             list.reaching[c] += list.reaching[c + 1];
         for (size_t b = 0; b < e->n_blocks; b++)
             costs[b] +=
-                scf_potential_flops(e->blocks[b].order, order) *
+                round(scf_potential_flops(e->blocks[b].order, order)) *
                 (double)scf_sources_reaching(&list, e->blocks[b].bound, (float)m->screening);
     }
 }
@@ -124,20 +125,18 @@ scf_plan scf_plan_create(const scf_coulomb_engine *coulomb, double screening, in
 {
     const scf_pairs *pairs = coulomb->pairs;
     const size_t n_slots = pairs->n_batches * pairs->width, n_tasks = n_slots + coulomb->n_blocks;
-    scf_plan plan = {n_slots, n_tasks, n_parts, .owner = TC_NEW(int, n_tasks)};
-    if (n_parts > 1) {
-        model m = {coulomb, screening, .costs = plan.costs = TC_NEW(double, n_tasks)};
-        for (int k = 0; k < SCF_PAIR_TYPES * SCF_PAIR_TYPES; k++)
-            m.of_class[k / SCF_PAIR_TYPES][k % SCF_PAIR_TYPES] =
-                scf_class_cost(k / SCF_PAIR_TYPES, k % SCF_PAIR_TYPES);
-        tc_pool_for_dynamic(TC_CEIL_DIV(pairs->n_batches, (size_t)tc_rank_count()), 1, predict_bras,
-                            &m);
-        if (tc_rank() == 0)
-            predict_targets(&m, plan.costs + n_slots);
-        tc_ranks_sum(plan.costs, n_tasks);
-        tc_split_by_cost(plan.costs, n_slots, n_parts, plan.owner);
-        tc_split_by_cost(plan.costs + n_slots, coulomb->n_blocks, n_parts, plan.owner + n_slots);
-    }
+    scf_plan plan = {n_slots, n_tasks, n_parts, TC_NEW(double, n_tasks), TC_NEW(int, n_tasks)};
+    model m = {coulomb, screening, .costs = plan.costs};
+    for (int k = 0; k < SCF_PAIR_TYPES * SCF_PAIR_TYPES; k++)
+        m.of_class[k / SCF_PAIR_TYPES][k % SCF_PAIR_TYPES] =
+            scf_class_cost(k / SCF_PAIR_TYPES, k % SCF_PAIR_TYPES);
+    tc_pool_for_dynamic(TC_CEIL_DIV(pairs->n_batches, (size_t)tc_rank_count()), 1, predict_bras,
+                        &m);
+    if (tc_rank() == 0)
+        predict_targets(&m, plan.costs + n_slots);
+    tc_ranks_sum(plan.costs, n_tasks);
+    tc_split_by_cost(plan.costs, n_slots, n_parts, plan.owner);
+    tc_split_by_cost(plan.costs + n_slots, coulomb->n_blocks, n_parts, plan.owner + n_slots);
     for (size_t slot = 0; slot < n_slots; slot++)
         if (!pairs->slots.n_primitives[slot])
             plan.owner[slot] = -1;
@@ -150,14 +149,22 @@ void scf_plan_free(scf_plan *plan)
     free(plan->owner);
 }
 
+void scf_plan_add_load(const scf_plan *plan, int part, double of_channel[2])
+{
+    for (size_t task = 0; task < plan->n_tasks; task++)
+        if (plan->owner[task] == part) {
+            of_channel[SCF_CHARGE] += plan->costs[task];
+            of_channel[SCF_SPIN] += task < plan->n_slots ? plan->costs[task] : 0;
+        }
+}
+
 void scf_plan_report(const scf_plan *plan, const char *name, const double costs[])
 {
     double *loads = TC_NEW(double, plan->n_parts), total = 0;
     for (size_t task = 0; task < plan->n_tasks; task++)
         if (plan->owner[task] >= 0) {
-            const double cost = costs ? costs[task] : 1;
-            loads[plan->owner[task]] += cost;
-            total += cost;
+            loads[plan->owner[task]] += costs[task];
+            total += costs[task];
         }
     double least = INFINITY, most = 0;
     for (int part = 0; part < plan->n_parts; part++) {
@@ -175,7 +182,21 @@ void scf_plan_report(const scf_plan *plan, const char *name, const double costs[
     free(loads);
 }
 
-void scf_plan_ranks(const scf_basis *basis, int width, double screening, int n_ranks)
+/* A build sends nothing but the sum of its matrix over the ranks. */
+static void report_counts(const scf_plan *plan, double n, scf_channel channel)
+{
+    tc_counts *of_rank = TC_NEW(tc_counts, plan->n_parts);
+    for (int rank = 0; rank < plan->n_parts; rank++)
+        of_rank[rank] = (tc_counts){.sums = 1, .sum_bytes = n * n * sizeof(double)};
+    for (size_t task = 0; task < (channel == SCF_CHARGE ? plan->n_tasks : plan->n_slots); task++)
+        if (plan->owner[task] >= 0)
+            of_rank[plan->owner[task]].work += plan->costs[task];
+    tc_plan_step(scf_kind_of_step(channel), of_rank, plan->n_parts);
+    free(of_rank);
+}
+
+void scf_plan_ranks(const scf_basis *basis, int width, double screening, bool with_spin,
+                    int n_ranks)
 {
     scf_pairs *pairs = scf_pairs_create(basis, width, (scf_purpose){.screening = screening});
     scf_coulomb_engine *coulomb = scf_coulomb_create(pairs);
@@ -183,6 +204,9 @@ void scf_plan_ranks(const scf_basis *basis, int width, double screening, int n_r
     tc_report_integer("plan.ranks", n_ranks);
     tc_report_integer("plan.tasks", (int64_t)plan.n_tasks);
     scf_plan_report(&plan, "plan", plan.costs);
+    report_counts(&plan, basis->n_cartesian, SCF_CHARGE);
+    if (with_spin)
+        report_counts(&plan, basis->n_cartesian, SCF_SPIN);
     scf_plan_free(&plan);
     scf_coulomb_destroy(coulomb);
     scf_pairs_destroy(pairs);

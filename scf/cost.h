@@ -21,7 +21,7 @@ double scf_potential_flops(int target_order, int source_order);
 typedef struct {
     size_t n_slots, n_tasks;
     int n_parts;
-    double *costs; /* predicted; NULL for a single part */
+    double *costs; /* predicted; whole numbers, so that sums of them are exact */
     int *owner;    /* -1 for an empty slot */
 } scf_plan;
 
@@ -29,12 +29,17 @@ typedef struct {
 scf_plan scf_plan_create(const scf_coulomb_engine *coulomb, double screening, int n_parts);
 void scf_plan_free(scf_plan *plan);
 
+/* Add a part's cost in a build of each channel. */
+void scf_plan_add_load(const scf_plan *plan, int part, double of_channel[2]);
+
 /* Report the loads of the lightest and the heaviest part over the mean, under keys that start with
  * `name`, if the tasks had these costs. */
 void scf_plan_report(const scf_plan *plan, const char *name, const double costs[]);
 
-/* --plan-ranks: report the predicted balance of a back end with batches of this width. */
-void scf_plan_ranks(const scf_basis *basis, int width, double screening, int n_ranks);
+/* --plan-ranks: report the predicted balance of a back end with batches of this width, and what a
+ * build would count on each rank. */
+void scf_plan_ranks(const scf_basis *basis, int width, double screening, bool with_spin,
+                    int n_ranks);
 
 TC_END_DECLARATIONS
 

@@ -1,5 +1,6 @@
 #include "scf/fock.h"
 
+#include "common/counts.h"
 #include "common/ranks.h"
 #include "common/timers.h"
 
@@ -73,8 +74,10 @@ static void add_change(scf_fock *fock, scf_channel channel, const double *change
     tc_timer_start("fock");
     if (full)
         tc_timer_start("full_fock");
+    tc_step_begin();
     const scf_work work = fock->backend->two_electron(fock->engine, channel, change,
                                                       accuracy_for(fock, full), fock->increment);
+    tc_step_end(scf_kind_of_step(channel), work.planned);
     if (full) {
         tc_timer_stop("full_fock");
         tc_timer_count("full_fock", work.flops, work.bytes);
@@ -93,7 +96,7 @@ static void add_change(scf_fock *fock, scf_channel channel, const double *change
 
 const char *scf_fock_update(scf_fock *fock, double *const density[2], double error)
 {
-    const bool full = fock->n_increments == MOST_INCREMENTS || (fock->rough && error < rough_until);
+    const bool full = fock->n_increments >= MOST_INCREMENTS || (fock->rough && error < rough_until);
     if (full) {
         start_from_nothing(fock);
         fock->rough = false;

@@ -4,6 +4,7 @@
 #include "common/timers.h"
 #include "scf/cost.h"
 #include "scf/gradient.h"
+#include "scf/ice.h"
 #include "scf/results.h"
 
 #include <stdlib.h>
@@ -13,7 +14,7 @@ enum { FUNCTIONS_OF_BASIS, FUNCTIONS_SPHERICAL, FUNCTIONS_CARTESIAN };
 typedef struct {
     char *molecule, *basis, *molden, *qcschema;
     int functions;
-    long charge, multiplicity;
+    long waters, charge, multiplicity;
     bool gradient;
     scf_goal goal;
 } settings;
@@ -23,6 +24,12 @@ static const tc_option options[] = {
      .type = TC_OPT_PATH,
      .offset = offsetof(settings, molecule),
      .help = "XYZ file, in angstrom"},
+    {.name = "waters",
+     .type = TC_OPT_INTEGER,
+     .offset = offsetof(settings, waters),
+     .min = 1,
+     .max = 100000,
+     .help = "in place of --molecule, a ball of cubic ice with this many molecules"},
     {.name = "basis",
      .type = TC_OPT_TEXT,
      .offset = offsetof(settings, basis),
@@ -131,8 +138,10 @@ static const tc_program program = {
 
 static void check_settings(const settings *wanted, const tc_run *run)
 {
-    if (!wanted->molecule)
+    if (!wanted->molecule && !wanted->waters)
         tc_fail(TC_EXIT_BAD_INPUT, "give a molecule: --molecule FILE.xyz, or a case such as S.ini");
+    if (wanted->molecule && wanted->waters)
+        tc_options_fail(run->options, "waters", "give either --waters or --molecule, not both");
     if (!wanted->basis)
         tc_fail(TC_EXIT_BAD_INPUT, "give a basis set, such as --basis 6-31G; --help lists them");
     if (wanted->goal.first_build && (wanted->gradient || wanted->qcschema))
@@ -141,6 +150,9 @@ static void check_settings(const settings *wanted, const tc_run *run)
 
 static void check_backend(const scf_goal *goal, const tc_run *run)
 {
+    if (run->restart && goal->planned_ranks && !goal->profile)
+        tc_options_fail(run->options, "plan-ranks",
+                        "a plan runs no SCF, so it cannot --restart one");
     if (goal->profile && !scf_backend_of(run)->profile)
         tc_options_fail(run->options, "profile", "only --backend cpu has a profile");
     if (goal->planned_ranks && !scf_backend_of(run)->batch_width)
@@ -158,8 +170,8 @@ static void count_electrons(settings *wanted, const scf_molecule *molecule, cons
         tc_fail(TC_EXIT_BAD_INPUT,
                 "%s with charge %ld has %ld electron%s and cannot have "
                 "multiplicity %ld; check --charge and --multiplicity",
-                wanted->molecule, wanted->charge, electrons, electrons == 1 ? "" : "s",
-                wanted->multiplicity);
+                wanted->waters ? "the ice" : wanted->molecule, wanted->charge, electrons,
+                electrons == 1 ? "" : "s", wanted->multiplicity);
     wanted->goal.n_occupied[0] = (int)((electrons + unpaired) / 2);
     wanted->goal.n_occupied[1] = (int)((electrons - unpaired) / 2);
 }
@@ -203,7 +215,8 @@ int main(int argc, char **argv)
     tc_options_read_ini(run->options, run->config);
     check_settings(&wanted, run);
 
-    scf_molecule molecule = scf_molecule_read(wanted.molecule);
+    scf_molecule molecule =
+        wanted.waters ? scf_ice_ball((int)wanted.waters) : scf_molecule_read(wanted.molecule);
     count_electrons(&wanted, &molecule, run);
     scf_basis_set *set = scf_basis_set_read(wanted.basis, basis_from_flag ? NULL : run->config);
     const bool cartesian = wanted.functions == FUNCTIONS_OF_BASIS
@@ -213,10 +226,13 @@ int main(int argc, char **argv)
 
     tc_run_start(run);
     check_backend(goal, run);
+    wanted.goal.resumed = scf_checkpoint_resume(&basis);
+    wanted.goal.more_follows = wanted.gradient || run->verify;
     scf_report_problem(&basis, goal);
     if (goal->planned_ranks)
-        scf_plan_ranks(&basis, scf_backend_of(run)->batch_width, scf_screening(goal, 1),
-                       (int)goal->planned_ranks);
+        scf_plan_ranks(&basis, scf_backend_of(run)->batch_width,
+                       scf_screening(&basis, goal, scf_backend_of(run)),
+                       goal->n_occupied[0] != goal->n_occupied[1], (int)goal->planned_ranks);
     scf_solution solution = {0};
     if (!goal->planned_ranks || goal->profile)
         solution = solve_and_report(&wanted, &basis, run);

@@ -82,6 +82,8 @@ scf_properties scf_report_solution(const scf_basis *basis, const scf_solution *s
     tc_report_integer("n_dropped", basis->n_functions - solution->n_orbitals);
     tc_report_real("screening", solution->screening, "hartree");
     tc_report_integer("iterations", solution->iterations);
+    if (solution->seconds_per_iteration > 0)
+        tc_report_real("seconds_per_iteration", solution->seconds_per_iteration, "s");
     tc_report_integer("full_builds", solution->n_full_builds);
     if (solution->fallback_from)
         tc_report_integer("fallback_after", solution->fallback_from);

@@ -1,7 +1,9 @@
 #include "scf/shared.h"
 
+#include "common/counts.h"
 #include "common/memory.h"
 #include "common/ranks.h"
+#include "common/timers.h"
 
 #include <mpi.h>
 #include <stdatomic.h>
@@ -93,9 +95,11 @@ bool scf_shared_meet(const void *array)
 {
     if (!*find(array))
         return true;
+    const double started = tc_now();
     atomic_thread_fence(memory_order_seq_cst);
     MPI_Barrier(node);
     atomic_thread_fence(memory_order_seq_cst);
+    tc_count_traffic((tc_counts){0}, started);
     return tc_node_rank() == 0;
 }
 
@@ -147,10 +151,12 @@ void scf_shared_gather(double *array, size_t count)
         tc_ranks_sum(array, count);
         return;
     }
-    if (scf_shared_meet(array))
-        for (size_t done = 0; done < count; done += MOST_IN_A_MESSAGE)
-            MPI_Allreduce(MPI_IN_PLACE, array + done, (int)TC_MIN(count - done, MOST_IN_A_MESSAGE),
-                          MPI_DOUBLE, MPI_SUM, leaders);
+    const bool leads = scf_shared_meet(array);
+    const double started = tc_now();
+    for (size_t done = 0; leads && done < count; done += MOST_IN_A_MESSAGE)
+        MPI_Allreduce(MPI_IN_PLACE, array + done, (int)TC_MIN(count - done, MOST_IN_A_MESSAGE),
+                      MPI_DOUBLE, MPI_SUM, leaders);
+    tc_count_traffic((tc_counts){.sums = 1, .sum_bytes = (double)count * sizeof(double)}, started);
     scf_shared_meet(array);
 }
 

@@ -1,5 +1,7 @@
 #include "scf/solver.h"
 
+#include "common/checkpoint.h"
+#include "common/counts.h"
 #include "common/fail.h"
 #include "common/memory.h"
 #include "common/progress.h"
@@ -7,34 +9,13 @@
 #include "common/report.h"
 #include "common/timers.h"
 #include "scf/convert.h"
-#include "scf/descent.h"
-#include "scf/diis.h"
 #include "scf/guess.h"
+#include "scf/iteration.h"
 #include "scf/restart.h"
-#include "scf/steering.h"
 
 #include <math.h>
 
-/* There are n working functions and m orthonormal combinations of the user's functions. */
-typedef struct {
-    const scf_algebra *algebra;
-    int n, m, n_spins;
-    const int *n_occupied;
-    double occupancy; /* of an orbital */
-    scf_fock fock;
-    scf_diis diis;
-    scf_descent descent;
-    double *levels[2]; /* [m], from the last diagonalisation */
-
-    /* In the back end's memory. */
-    double *x;          /* [m][n]: the orthonormal functions */
-    double *vectors[2]; /* [m][m]: each spin's orbitals in terms of them */
-    double *f[2];       /* [m][m]: its orthonormal Fock matrix */
-    double *work[2];    /* [n][n]: the densities of the channels; later each spin's F D - D F */
-    double *scratch;    /* [n][n] */
-} iteration;
-
-double scf_screening(const scf_goal *goal, double smallest_overlap)
+static double screening_for(const scf_goal *goal, double smallest_overlap)
 {
     /* Errors of the Fock matrix grow in the orthonormal basis, and must stay below the tolerance.
      */
@@ -63,7 +44,17 @@ static double *orthonormal_functions(const scf_algebra *algebra, const scf_basis
     return x;
 }
 
-static void allocate_matrices(iteration *it)
+double scf_screening(const scf_basis *basis, const scf_goal *goal, const scf_backend *backend)
+{
+    if (goal->screening > 0)
+        return goal->screening;
+    scf_solution solution = {.operators[SCF_OVERLAP] = scf_cross_overlap(backend, basis, basis)};
+    scf_host_algebra.release(orthonormal_functions(&scf_host_algebra, basis, goal, &solution));
+    scf_host_algebra.release(solution.operators[SCF_OVERLAP]);
+    return screening_for(goal, solution.smallest_kept_overlap);
+}
+
+static void allocate_matrices(scf_iteration *it)
 {
     const size_t n = it->n, m = it->m;
     it->diis = (scf_diis){.algebra = it->algebra, .n = it->m, .n_spins = it->n_spins};
@@ -78,23 +69,26 @@ static void allocate_matrices(iteration *it)
 }
 
 /* Leaves the atoms' density in `work`; or, from an earlier run, matrices in `f` whose lowest
- * eigenvectors are its orbitals. */
-static iteration begin_iteration(const scf_basis *basis, const scf_goal *goal, const tc_run *run,
-                                 const scf_restart *earlier, scf_solution *solution)
+ * eigenvectors are its orbitals; or all as it was at a checkpoint. */
+static scf_iteration begin_iteration(const scf_basis *basis, const scf_goal *goal,
+                                     const tc_run *run, const scf_restart *earlier,
+                                     scf_solution *solution)
 {
     const scf_backend *backend = scf_backend_of(run);
     const scf_algebra *algebra = backend->algebra;
     tc_timer_start("one_electron");
     tc_progress(0, "one-electron integrals");
     scf_one_electron_matrices(backend, basis, solution->operators);
-    double *x = orthonormal_functions(algebra, basis, goal, solution);
+    double *x = goal->resumed ? scf_checkpoint_read_functions(goal->resumed, basis, solution)
+                              : orthonormal_functions(algebra, basis, goal, solution);
     tc_timer_stop("one_electron");
 
-    iteration it = {algebra,           basis->n_cartesian, solution->n_orbitals,
-                    solution->n_spins, goal->n_occupied,   .occupancy = 2.0 / solution->n_spins};
+    scf_iteration it = {
+        algebra,           basis->n_cartesian, solution->n_orbitals,
+        solution->n_spins, goal->n_occupied,   .occupancy = 2.0 / solution->n_spins};
     allocate_matrices(&it);
     tc_timer_start("guess");
-    for (int s = 0; s < (earlier ? it.n_spins : 1); s++) {
+    for (int s = 0; !goal->resumed && s < (earlier ? it.n_spins : 1); s++) {
         double *guess = earlier ? scf_restart_project(earlier, s, backend, basis, it.m, x)
                                 : scf_atomic_guess(basis, run);
         const size_t order = earlier ? it.m : it.n;
@@ -107,16 +101,21 @@ static iteration begin_iteration(const scf_basis *basis, const scf_goal *goal, c
     /* An earlier result in this basis may be better than a rough build. */
     const bool start_in_full =
         goal->first_build || (earlier && earlier->basis.n_functions == basis->n_functions);
-    solution->screening = scf_screening(goal, solution->smallest_kept_overlap);
+    solution->screening = screening_for(goal, solution->smallest_kept_overlap);
     tc_timer_start("pairs");
     it.fock =
         scf_fock_create(backend, basis, run, it.n_spins, solution->operators[SCF_CORE],
                         solution->screening, start_in_full ? 0 : solution->smallest_kept_overlap);
     tc_timer_stop("pairs");
+    if (goal->resumed) {
+        scf_checkpoint_read(goal->resumed, &it, solution);
+        tc_store_close(goal->resumed);
+        tc_report_integer("resumed_after", solution->iterations);
+    }
     return it;
 }
 
-static void swap_orbitals_and_fock(iteration *it, int spin)
+static void swap_orbitals_and_fock(scf_iteration *it, int spin)
 {
     double *fock = it->f[spin];
     it->f[spin] = it->vectors[spin];
@@ -124,7 +123,7 @@ static void swap_orbitals_and_fock(iteration *it, int spin)
 }
 
 /* Leaves the earlier orbitals in `f`. */
-static void diagonalise(iteration *it)
+static void diagonalise(scf_iteration *it)
 {
     tc_timer_start("diagonalise");
     for (int s = 0; s < it->n_spins; s++) {
@@ -134,7 +133,7 @@ static void diagonalise(iteration *it)
     tc_timer_stop("diagonalise");
 }
 
-static void occupy_lowest(iteration *it)
+static void occupy_lowest(scf_iteration *it)
 {
     const scf_algebra *algebra = it->algebra;
     for (int s = 0; s < it->n_spins; s++) {
@@ -149,7 +148,7 @@ static void occupy_lowest(iteration *it)
     }
 }
 
-static void transform_fock(iteration *it)
+static void transform_fock(scf_iteration *it)
 {
     for (int s = 0; s < it->n_spins; s++) {
         scf_of_spin(it->algebra, it->n, it->n_spins, s, it->fock.matrix, it->work[s]);
@@ -157,7 +156,7 @@ static void transform_fock(iteration *it)
     }
 }
 
-static const char *build_fock(iteration *it, double error)
+static const char *build_fock(scf_iteration *it, double error)
 {
     const char *kind = scf_fock_update(&it->fock, it->work, error);
     transform_fock(it);
@@ -165,7 +164,7 @@ static const char *build_fock(iteration *it, double error)
 }
 
 /* Returns their largest element, on which all ranks agree. */
-static double form_commutators(iteration *it)
+static double form_commutators(scf_iteration *it)
 {
     const scf_algebra *algebra = it->algebra;
     double largest = 0;
@@ -187,7 +186,7 @@ static double form_commutators(iteration *it)
 
 /* A stationary density may still leave a lower level empty. If it does not, the orbitals are now
  * those of its Fock matrix; otherwise nothing has changed. */
-static bool fills_lowest_levels(iteration *it, double commutator)
+static bool fills_lowest_levels(scf_iteration *it, double commutator)
 {
     double excess = 0;
     diagonalise(it);
@@ -207,7 +206,7 @@ static bool fills_lowest_levels(iteration *it, double commutator)
 }
 
 /* Replace `f` by the matrices to diagonalise next. */
-static void extrapolate(iteration *it, scf_stage stage)
+static void extrapolate(scf_iteration *it, scf_stage stage)
 {
     scf_diis_add(&it->diis, it->f, it->work);
     for (int s = 0; stage != SCF_DIIS && s < it->n_spins; s++)
@@ -221,8 +220,9 @@ static void extrapolate(iteration *it, scf_stage stage)
                              it->f[s]);
 }
 
-static void move_orbitals(iteration *it, const scf_steering *steering, bool misled)
+static void move_orbitals(scf_iteration *it, bool misled)
 {
+    const scf_steering *steering = &it->steering;
     if (steering->restart || misled)
         scf_diis_forget(&it->diis);
     if (steering->restart)
@@ -238,45 +238,53 @@ static void move_orbitals(iteration *it, const scf_steering *steering, bool misl
         scf_fock_renew(&it->fock);
 }
 
-/* From the Fock matrices of the guess to the orbitals of the last ones. */
-static void iterate(iteration *it, const scf_goal *goal, double repulsion, scf_solution *solution)
+/* From the Fock matrices of the guess, or from a checkpoint, to the orbitals of the last ones. */
+static void iterate(scf_iteration *it, const scf_goal *goal, double repulsion,
+                    scf_solution *solution)
 {
     static const char *const stages[] = {"", ", EDIIS, level shift", ", level shift", ", descent"};
-    scf_steering steering = {0};
     tc_say("iteration           energy  commutator  seconds  Fock build");
-    double start = tc_now();
-    diagonalise(it);
-    for (;;) {
+    const int first = solution->iterations;
+    double start = tc_now(), seconds = 0;
+    if (!goal->resumed)
+        diagonalise(it);
+    for (bool moved = !goal->resumed;; moved = true) {
+        if (moved && tc_checkpoint_due())
+            scf_checkpoint_write(it, solution);
         const double before = solution->commutator;
         occupy_lowest(it);
         const char *kind = build_fock(it, before);
         const double error = solution->commutator = form_commutators(it);
         tc_say("%9d %16.9f %11.2e %8.3f  %s%s", ++solution->iterations, it->fock.energy + repulsion,
-               error, tc_now() - start, kind, stages[steering.stage]);
+               error, tc_now() - start, kind, stages[it->steering.stage]);
+        seconds += tc_now() - start;
         start = tc_now();
         const bool stationary = error <= goal->tolerance && !it->fock.rough;
         solution->converged = stationary && fills_lowest_levels(it, error);
-        if (solution->converged || solution->iterations == goal->max_iterations)
+        if (solution->converged || solution->iterations >= goal->max_iterations)
             break;
         tc_progress(fmax(0, fmin(log(error) / log(goal->tolerance), 1)), "SCF iteration %d",
                     solution->iterations + 1);
 
-        scf_steer(&steering, it->fock.energy, error, stationary);
-        if (steering.stage != SCF_DIIS && !solution->fallback_from)
+        scf_steer(&it->steering, it->fock.energy, error, stationary);
+        if (it->steering.stage != SCF_DIIS && !solution->fallback_from)
             solution->fallback_from = solution->iterations;
         /* If a full build undoes the progress, DIIS had converged on the errors of others. */
-        move_orbitals(it, &steering, it->fock.n_increments == 0 && error > 10 * before);
+        move_orbitals(it, it->fock.n_increments == 0 && error > 10 * before);
     }
+    solution->seconds_per_iteration = seconds / (solution->iterations - first);
+    scf_diis_forget(&it->diis);
+    scf_descent_forget(&it->descent);
     if (!solution->converged)
         diagonalise(it);
+    else if (goal->more_follows && tc_checkpoint_due())
+        scf_checkpoint_write(it, solution);
 }
 
-static void end_iteration(iteration *it, scf_solution *solution)
+static void end_iteration(scf_iteration *it, scf_solution *solution)
 {
     const scf_algebra *algebra = it->algebra;
     const size_t n = it->n;
-    scf_diis_forget(&it->diis);
-    scf_descent_forget(&it->descent);
     scf_fock_close(&it->fock);
     for (int s = 0; s < it->n_spins; s++) {
         algebra->multiply(SCF_A_B, it->m, it->n, it->m, 1, it->vectors[s], it->x, it->work[s]);
@@ -298,24 +306,26 @@ scf_solution scf_solve(const scf_basis *basis, const scf_goal *goal, const tc_ru
     scf_solution solution = {.n_spins = goal->n_occupied[0] == goal->n_occupied[1] ? 1 : 2,
                              .n_occupied = {goal->n_occupied[0], goal->n_occupied[1]},
                              .commutator = INFINITY};
+    const bool guessed = goal->guess && !goal->resumed;
     tc_timer_start("scf");
+    tc_timed_part_begin();
     scf_restart *earlier =
-        goal->guess ? scf_restart_read(goal->guess, basis->molecule, goal->n_occupied) : NULL;
+        guessed ? scf_restart_read(goal->guess, basis->molecule, goal->n_occupied) : NULL;
     algebra->open();
-    iteration it = begin_iteration(basis, goal, run, earlier, &solution);
+    scf_iteration it = begin_iteration(basis, goal, run, earlier, &solution);
     if (earlier)
         scf_restart_destroy(earlier);
-    if (goal->guess && goal->first_build) {
+    if (guessed && goal->first_build) {
         diagonalise(&it);
         occupy_lowest(&it);
     }
-    if (!goal->guess || goal->first_build) {
+    if (!goal->resumed && (!guessed || goal->first_build)) {
         tc_progress(0, "Fock matrix of the guess");
         build_fock(&it, INFINITY);
     }
     if (goal->first_build)
         diagonalise(&it);
-    else
+    else if (!solution.converged)
         iterate(&it, goal, repulsion, &solution);
     solution.energy = it.fock.energy + repulsion;
     solution.n_full_builds = it.fock.n_full_builds;
@@ -326,6 +336,7 @@ scf_solution scf_solve(const scf_basis *basis, const scf_goal *goal, const tc_ru
     }
     end_iteration(&it, &solution);
     algebra->close();
+    tc_timed_part_end();
     tc_timer_stop("scf");
     return solution;
 }

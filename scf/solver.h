@@ -14,6 +14,8 @@ typedef struct {
     bool first_build;      /* stop after the Fock matrix of the guess, built in full */
     bool profile;          /* time one more full build at the end */
     long planned_ranks;    /* for that profile, or 0 */
+    tc_store *resumed;     /* a checkpoint to go on from, which the solver closes; or NULL */
+    bool more_follows;     /* so the converged state is worth a checkpoint */
 } scf_goal;
 
 /* Host matrices over the working functions, the same on every rank. */
@@ -24,6 +26,7 @@ typedef struct {
     int n_spins, n_orbitals, n_occupied[2];
     double energy, commutator, screening; /* the energy includes the repulsion of the nuclei */
     double smallest_overlap, smallest_kept_overlap;
+    double seconds_per_iteration; /* the mean of those that this run made */
 
     /* By channel (fock.h). `fock` and the energy belong to `density`. */
     double *operators[SCF_OPERATORS], *density[2], *fock[2];
@@ -32,8 +35,11 @@ typedef struct {
     double *orbitals[2], *orbital_energies[2];
 } scf_solution;
 
-/* The screening of a basis whose least kept overlap eigenvalue is this. */
-double scf_screening(const scf_goal *goal, double smallest_overlap);
+/* The screening that scf_solve() would choose. Collective. */
+double scf_screening(const scf_basis *basis, const scf_goal *goal, const scf_backend *backend);
+
+/* As tc_checkpoint_resume(), for a run in this basis. */
+tc_store *scf_checkpoint_resume(const scf_basis *basis);
 
 /* Iterate from the guess, printing a line per iteration. Both are collective. */
 scf_solution scf_solve(const scf_basis *basis, const scf_goal *goal, const tc_run *run);

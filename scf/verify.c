@@ -170,6 +170,34 @@ static void check_orbitals(check *c, int spin)
     host->release(duals);
 }
 
+/* Two checks that need no other result, at any size: tr D S counts the electrons, and F D S - S D F
+ * is as small as the SCF says. Its norm does not depend on the orthonormal basis, in which no
+ * element exceeds the commutator. */
+static void check_density(check *c, int spin)
+{
+    const scf_algebra *host = &scf_host_algebra;
+    const scf_solution *solution = c->solution;
+    const int n = c->basis->n_cartesian, m = solution->n_orbitals;
+    double *work[3];
+    for (size_t i = 0; i < TC_COUNT(work); i++)
+        work[i] = host->allocate((size_t)n * n);
+    scf_of_spin(host, n, solution->n_spins, spin, solution->density, work[0]);
+    const double rounding = 1e-11 / solution->smallest_kept_overlap;
+    judge(c, spin ? "beta_electron_count" : "electron_count",
+          fabs(host->dot(n, work[0], c->overlap) - 2 * solution->n_occupied[spin]), rounding);
+
+    host->multiply(SCF_A_B, n, n, n, 1.0 / solution->n_spins, work[0], c->overlap, work[1]);
+    scf_of_spin(host, n, solution->n_spins, spin, solution->fock, work[0]);
+    const double scale = 1 + host->largest(n, work[0]);
+    host->multiply(SCF_A_B, n, n, n, 1, work[0], work[1], work[2]);
+    host->add_transpose(n, work[2], -1, work[0]);
+    scf_transform(host, m, n, solution->orbitals[spin], work[0], work[1], work[2]);
+    judge(c, spin ? "beta_commutator" : "commutator", sqrt(host->dot(m, work[2], work[2])) / m,
+          solution->commutator + 1e-2 * rounding * scale);
+    for (size_t i = 0; i < TC_COUNT(work); i++)
+        host->release(work[i]);
+}
+
 /* Each pair is differentiated apart from the others, so the net force is a real check. */
 static void check_gradient(check *c, const double *gradient, bool in_full, const tc_run *run)
 {
@@ -214,8 +242,10 @@ bool scf_verify(const scf_basis *basis, const scf_solution *solution, const doub
         check_in_full(&c, operators);
     else
         check_samples(&c);
-    for (int spin = 0; spin < solution->n_spins && solution->converged; spin++)
+    for (int spin = 0; spin < solution->n_spins && solution->converged; spin++) {
         check_orbitals(&c, spin);
+        check_density(&c, spin);
+    }
     if (gradient)
         check_gradient(&c, gradient, in_full, run);
 

@@ -39,6 +39,7 @@ static void take_tasks(scf_cpu_engine *engine)
     for (size_t task = plan.n_tasks; task-- > plan.n_slots;)
         if (plan.owner[task] == tc_rank())
             engine->tasks[engine->n_tasks++] = task;
+    scf_plan_add_load(&plan, tc_rank(), engine->load);
     scf_plan_free(&plan);
 }
 
@@ -226,7 +227,7 @@ static scf_work two_electron(void *context, scf_channel channel, const double *d
     tc_ranks_sum(engine->exchange, (size_t)n * n);
     scf_host_algebra.add_transpose(n, engine->exchange, 1, g);
 
-    scf_work work = {0, 0};
+    scf_work work = {.planned = engine->load[channel]};
     for (int t = 0; t < tc_pool_size(); t++) {
         add_tallies(&engine->threads[t].tallies_f32, &work);
         add_tallies(&engine->threads[t].tallies_f64, &work);

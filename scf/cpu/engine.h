@@ -51,6 +51,7 @@ typedef struct {
     double screening;
     size_t n_tasks, *tasks; /* this rank's (cost.h): the bras, the costliest types first ... */
     size_t n_bras;          /* ... and after this many the blocks of targets */
+    double load[2];         /* their planned cost, by channel */
     size_t n_tiles;
     scf_cpu_thread *threads;
     scf_cost costs[SCF_PAIR_TYPES][SCF_PAIR_TYPES];

@@ -87,7 +87,7 @@ static void check_plan(const scf_cpu_engine *engine, int n_ranks)
     scf_plan plan = scf_plan_create(engine->coulomb, engine->screening, n_ranks);
     const double *seconds = engine->task_seconds;
     scf_plan_report(&plan, "measured_plan", seconds);
-    if (plan.costs) {
+    if (n_ranks > 1) {
         tc_report_real("measured_plan.exchange_correlation",
                        correlation(plan.costs, seconds, plan.n_slots), NULL);
         tc_report_real("measured_plan.coulomb_correlation",

@@ -154,7 +154,7 @@ static scf_work two_electron(void *context, scf_channel channel, const double *d
     tc_ranks_sum(half_g, (size_t)n * n);
     scf_host_algebra.add_transpose(n, half_g, 1, g);
     free(half_g);
-    return (scf_work){0, 0}; /* this path is not for timing */
+    return (scf_work){0}; /* this path is not for timing */
 }
 
 /* g[a][b] += factor D_cd (ab|cd), or with (ac|bd) for exchange. */

@@ -1,10 +1,13 @@
 """tercet-scf on a molecule large enough for shared matrices, ScaLAPACK and sampled verification."""
 
+import json
+
 import h5py
 import numpy as np
 import pytest
 
 from harness import CONFIGS, run
+from scf.running import BOHR
 
 ICE = ("--molecule", CONFIGS / "scf/ice.xyz", "--basis", "STO-3G", "--backend", "cpu")
 TWO_NODES = {"MPIR_CVAR_NUM_CLIQUES": "2"}  # MPICH then treats one machine as two
@@ -58,3 +61,41 @@ def test_a_profile_counts_the_flops_of_a_full_build(solved):
     assert "K (sp sp|sp s)" in done.stdout and "J [2|1]" in done.stdout
     assert done.results["profile"]["flops"] == done.report["timings"]["full_fock"]["flops"]
     assert np.mean(done.results["measured_plan"]["loads"]) == pytest.approx(1)
+
+
+def test_a_plan_gives_the_counts_of_a_real_run():
+    flags = (CONFIGS / "scf/S.ini", "--charge", 1, "--multiplicity", 2, "--tolerance", 1e-2)
+    plan = run("scf", *flags, "--plan-ranks", 3).results["plan"]["steps"]
+    real = run("scf", *flags, ranks=3).report["counts"]["steps"]
+    assert set(plan) == set(real) == {"fock", "spin_fock"}
+    for kind, counts in plan.items():
+        assert set(counts) == {"sums", "sum_bytes", "work"}
+        for name, figures in counts.items():
+            assert real[kind][name] == {key: real[kind]["calls"] * x for key, x in figures.items()}
+
+
+def test_generated_ice_obeys_the_ice_rules_and_has_no_bulk_dipole(tmp_path):
+    basis, path = tmp_path / "one.gbs", tmp_path / "out.h5"
+    basis.write_text("H 0\nS 1 1\n1 1\n****\nO 0\nS 1 1\n9 1\n****\n")
+    flags = ("--basis", basis, "--charge", 1000, "--first-build", "--output", path)
+    run("scf", "--waters", 100, *flags)
+    with h5py.File(path) as file:
+        assert list(file["molecule/atomic_numbers"]) == [8, 1, 1] * 100
+        waters = file["molecule/positions"][:].reshape(100, 3, 3) * BOHR
+    oxygens, protons = waters[:, 0], waters[:, 1:].reshape(-1, 3)
+    np.testing.assert_allclose(np.linalg.norm(waters[:, 1:] - waters[:, :1], axis=2), 0.96)
+    bonded = np.abs(np.linalg.norm(oxygens[:, None] - oxygens, axis=2) - 2.754) < 1e-3
+    near = (np.linalg.norm(oxygens[:, None] - protons, axis=2) < 1.8).astype(int)
+    assert bonded.sum() > 250 and np.all((near @ near.T)[bonded] == 1)  # a proton on each bond
+    dipoles = waters[:, 1] + waters[:, 2] - 2 * oxygens
+    assert np.linalg.norm(dipoles.mean(axis=0)) < 0.1 * np.linalg.norm(dipoles[0])
+
+
+@pytest.mark.parametrize("case", "ABC")
+def test_a_large_case_has_the_molecule_of_its_expected_values(case):
+    expected = json.loads((CONFIGS / f"scf/{case}.json").read_text())["checks"]
+    flags = ("--basis", "STO-3G", "--screening", 1e-4, "--plan-ranks", 1024)
+    results = run("scf", CONFIGS / f"scf/{case}.ini", *flags).results
+    for check in expected:
+        want = pytest.approx(check["value"], rel=0, abs=check["tolerance"]["double"])
+        assert check["result"] == "n_basis" or results[check["result"]] == want
