@@ -14,7 +14,9 @@ static const double density_decay_per_bohr = 0.5;
 /* The flops that a kernel could do in the time that it spends on loads, tests and scatters. */
 static const double overhead_per_quartet = 150, overhead_per_primitive_quartet = 30;
 
-enum { MOST_SAMPLES = 512 }; /* of the batches of kets, for one batch of bras */
+/* The most batches of kets that are sampled for one batch of bras: for a split, and for the total
+ * alone. */
+enum { SPLIT_SAMPLES = 512, TOTAL_SAMPLES = 16 };
 
 /* The Hermite recurrence: as the generator writes it, or by its table. */
 static double recurrence_flops(int order)
@@ -45,6 +47,7 @@ double scf_potential_flops(int target_order, int source_order)
 typedef struct {
     const scf_coulomb_engine *coulomb;
     double screening, *costs;
+    size_t most_samples;
     scf_cost of_class[SCF_PAIR_TYPES][SCF_PAIR_TYPES];
 } model;
 
@@ -96,7 +99,7 @@ static void predict_bras(void *context, tc_range turns, int thread)
     if (batch >= pairs->n_batches)
         return;
     const size_t end = pairs->slopes ? pairs->n_batches : batch + 1;
-    const size_t stride = TC_CEIL_DIV(end, (size_t)MOST_SAMPLES);
+    const size_t stride = TC_CEIL_DIV(end, m->most_samples);
     double sum = overhead_per_quartet;
     for (size_t k = (end - 1) % stride; k < end; k += stride)
         sum += (double)stride * predict_quartet(m, batch * width, k * width);
@@ -126,7 +129,8 @@ scf_plan scf_plan_create(const scf_coulomb_engine *coulomb, double screening, in
     const scf_pairs *pairs = coulomb->pairs;
     const size_t n_slots = pairs->n_batches * pairs->width, n_tasks = n_slots + coulomb->n_blocks;
     scf_plan plan = {n_slots, n_tasks, n_parts, TC_NEW(double, n_tasks), TC_NEW(int, n_tasks)};
-    model m = {coulomb, screening, .costs = plan.costs};
+    model m = {coulomb, screening, plan.costs,
+               .most_samples = n_parts > 1 ? SPLIT_SAMPLES : TOTAL_SAMPLES};
     for (int k = 0; k < SCF_PAIR_TYPES * SCF_PAIR_TYPES; k++)
         m.of_class[k / SCF_PAIR_TYPES][k % SCF_PAIR_TYPES] =
             scf_class_cost(k / SCF_PAIR_TYPES, k % SCF_PAIR_TYPES);

@@ -136,10 +136,17 @@ scf_coulomb_engine *scf_coulomb_create(const scf_pairs *pairs)
 
 void scf_coulomb_destroy(scf_coulomb_engine *engine)
 {
-    void *arrays[] = {
-        engine->blocks,        engine->targets, engine->bounds,      engine->sizes,
-        engine->first_of_slot, engine->place,   engine->sources_f64, engine->sources_f32,
-        engine->potentials, engine->lists,   engine};
+    void *arrays[] = {engine->blocks,
+                      engine->targets,
+                      engine->bounds,
+                      engine->sizes,
+                      engine->first_of_slot,
+                      engine->place,
+                      engine->sources_f64,
+                      engine->sources_f32,
+                      engine->potentials,
+                      engine->lists,
+                      engine};
     for (size_t i = 0; i < TC_COUNT(arrays); i++)
         free(arrays[i]);
 }
@@ -260,6 +267,7 @@ void scf_coulomb_add_gradient(const scf_coulomb_engine *engine, const double *de
     const uint32_t *nuclei = engine->place + engine->first_of_slot[count_slots(pairs)];
     for (int atom = 0; atom < count_nuclei(pairs); atom++)
         for (size_t axis = 0; axis < 3; axis++)
-            gradient[atom][axis] += nuclear_charge(pairs, atom) *
-                                    scf_potentials_at(pairs, engine, nuclei[atom])[(1 + axis) * pairs->width];
+            gradient[atom][axis] +=
+                nuclear_charge(pairs, atom) *
+                scf_potentials_at(pairs, engine, nuclei[atom])[(1 + axis) * pairs->width];
 }

@@ -70,8 +70,7 @@ static void describe_types(builder *build)
             continue;
         pairs->terms[type] = TC_NEW(scf_term, shape.n_terms);
         scf_list_terms(shape.kind_a, shape.kind_b, pairs->terms[type]);
-        pairs->most_slot_values =
-            TC_MAX(pairs->most_slot_values, most * scf_packed_size(type));
+        pairs->most_slot_values = TC_MAX(pairs->most_slot_values, most * scf_packed_size(type));
     }
     for (int h = 0; h < SCF_PAIR_HERMITES; h++) {
         const scf_monomial m = scf_monomial_at(h);

@@ -62,8 +62,8 @@ typedef struct {
 
     /* These are shared by the ranks of a node. */
     size_t n_values, most_slot_values; /* the second when packed */
-    double *values_f64; /* the primitive pairs */
-    float *values_f32;  /* the same; NULL unless wanted and within the range of a float */
+    double *values_f64;                /* the primitive pairs */
+    float *values_f32; /* the same; NULL unless wanted and within the range of a float */
 
     /* For a gradient, else NULL: [axis][n_values], the derivatives of the terms by the separation
      * B - A at a fixed centre P. Field 0 of axis 0 is dP/dB. */

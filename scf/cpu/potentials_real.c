@@ -76,8 +76,7 @@ void TC_REAL_NAME(scf_cpu_potentials)(scf_cpu_engine *engine, scf_cpu_thread *th
 {
     const scf_coulomb_engine *coulomb = engine->coulomb;
     const int target_order = coulomb->blocks[block].order;
-    const size_t size = scf_source_size(order),
-                 count = sources.end - sources.begin;
+    const size_t size = scf_source_size(order), count = sources.end - sources.begin;
     const double start = engine->task_seconds ? tc_now() : 0;
     for (int first = 0; first < WIDTH; first += TC_LANES) {
         const potential_task task = {

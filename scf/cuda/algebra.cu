@@ -94,7 +94,7 @@ static void multiply(scf_product_form form, int rows, int columns, int inner, do
     const double zero = 0;
     if (inner == 0)
         tc_device_zero(c, (size_t)rows * columns * sizeof(double), queue);
-    else if (rows > 0)
+    else if (rows > 0 && columns > 0)
         check_blas(cublasDgemm(blas, bt ? CUBLAS_OP_T : CUBLAS_OP_N, at ? CUBLAS_OP_T : CUBLAS_OP_N,
                                columns, rows, inner, &factor, b, bt ? inner : columns, a,
                                at ? rows : inner, &zero, c, columns),

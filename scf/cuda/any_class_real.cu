@@ -9,7 +9,8 @@
 SCF_INLINE lane contract_row(const scf_gpu_view &view, const lane *v, int stride, int count,
                              uint32_t first_row, uint32_t column)
 {
-    const real *density = view.TC_REAL_NAME(density) + (first_row * view.pairs.n_functions + column);
+    const real *density =
+        view.TC_REAL_NAME(density) + (first_row * view.pairs.n_functions + column);
     lane sum = 0;
     SCF_ROLLED
     for (int k = 0; k < count; k++, v += stride, density += view.pairs.n_functions)
@@ -40,11 +41,9 @@ SCF_INLINE void digest(const scf_gpu_view &view, scf_pair_shape shape, int n_d,
     }
 }
 
-static __global__ void __launch_bounds__(MOST_THREADS)
-    any_quartets(const __grid_constant__ scf_gpu_view view, const scf_gpu_class task)
+SCF_CALLED void contract(const scf_gpu_view &view, const scf_gpu_class &task,
+                         scf_quartet_arrays arrays)
 {
-    lane coulomb[SCF_UP_TO_DEGREE(4 * SCF_MAX_L)], half[SCF_PAIR_HERMITES * SCF_MAX_WIDTH];
-    lane integrals[SCF_MAX_WIDTH * SCF_MAX_WIDTH * SCF_MAX_WIDTH];
     scf_walk walk = scf_start_walk(view, task);
     scf_tally tally = {};
     while (const scf_gpu_bra *bra = scf_next_bra(false, view, walk)) {
@@ -55,19 +54,12 @@ static __global__ void __launch_bounds__(MOST_THREADS)
         const scf_quartet quartet =
             scf_quartet_of(view, *bra, walk, weight, scf_exchange_scale(true, *bra, walk));
         scf_count(tally, scf_integrals(false, task.bra_type, task.ket_type, true, (int)blockIdx.y,
-                                       &quartet, {coulomb, half, integrals}));
+                                       &quartet, arrays));
         digest(view, scf_shape_of(task.bra_type), scf_shape_of(task.ket_type).n_b, *bra, walk,
-               integrals);
+               arrays.integrals);
     }
     if (blockIdx.y == 0 && __any_sync(TC_FULL_WARP, tally.quartets))
         scf_add_tally(view, task, tally);
-}
-
-void TC_REAL_NAME(scf_gpu_contract_any)(const scf_gpu_view *view, const scf_gpu_class *task,
-                                        tc_stream *stream)
-{
-    TC_LAUNCH(any_quartets, dim3(scf_blocks_of(task), scf_shape_of(task->ket_type).n_a),
-              task->warps * WIDTH, 0, stream, *view, *task);
 }
 
 /* gamma[a][b][d] for the one function c. */
@@ -86,28 +78,26 @@ SCF_INLINE void form_gamma(const scf_gpu_view &view, scf_pair_shape shape, int n
     }
 }
 
-static __global__ void __launch_bounds__(MOST_THREADS)
-    slopes(const __grid_constant__ scf_gpu_view view, const scf_gpu_class task)
+SCF_CALLED void differentiate(const scf_gpu_view &view, const scf_gpu_class &task,
+                              scf_quartet_arrays arrays)
 {
-    lane coulomb[SCF_UP_TO_DEGREE(SCF_MAX_ORDER)], y[SCF_MAX_WIDTH];
-    lane half[SCF_UP_TO_DEGREE(SCF_PAIR_ORDERS) * SCF_MAX_WIDTH];
-    lane gamma[SCF_MAX_WIDTH * SCF_MAX_WIDTH * SCF_MAX_WIDTH];
+    lane y[SCF_MAX_WIDTH];
     const int n_d = scf_shape_of(task.ket_type).n_b;
     scf_walk walk = scf_start_walk(view, task);
     while (const scf_gpu_bra *bra = scf_next_bra(true, view, walk)) {
         const float2 a = scf_bounds_with(view, walk, bra->group[0]),
                      b = scf_bounds_with(view, walk, bra->group[1]);
-        const float weight = 2 * fmaxf(a.x * b.y, a.y * b.x), size = bra->bound * walk.bound * weight;
+        const float weight = 2 * fmaxf(a.x * b.y, a.y * b.x),
+                    size = bra->bound * walk.bound * weight;
         const bool in_double = __any_sync(TC_FULL_WARP, size >= view.single_below);
         if (in_double != (TC_REAL_BITS == 64) || !__any_sync(TC_FULL_WARP, size >= view.neglect))
             continue;
         scf_slope_sums sums = {};
         if (size >= view.neglect) {
             const scf_quartet quartet = scf_quartet_of(view, *bra, walk, weight, 1);
-            form_gamma(view, scf_shape_of(task.bra_type), n_d, *bra, walk, gamma);
+            form_gamma(view, scf_shape_of(task.bra_type), n_d, *bra, walk, arrays.integrals);
             scf_add_slopes(false, task.bra_type, task.ket_type, (int)blockIdx.y, n_d, &quartet,
-                           {view.packed_slopes + bra->packed, view.n_packed},
-                           {coulomb, half, gamma}, y, &sums);
+                           {view.packed_slopes + bra->packed, view.n_packed}, arrays, y, &sums);
         }
         double *to = view.sums + 6 * (bra - view.bras);
         TC_UNROLL
@@ -118,9 +108,41 @@ static __global__ void __launch_bounds__(MOST_THREADS)
     }
 }
 
+/* For shells up to l. CUDA sets a kernel's local memory aside for every thread that the GPU can
+ * hold, which is several GB with f shells. */
+template <int l, bool gradient>
+static __global__ void __launch_bounds__(MOST_THREADS, 2)
+    any_class(const __grid_constant__ scf_gpu_view view, const __grid_constant__ scf_gpu_class task)
+{
+    constexpr int width = SCF_OF_DEGREE(l);
+    lane coulomb[SCF_UP_TO_DEGREE(4 * l + gradient)],
+        half[SCF_UP_TO_DEGREE(2 * l + gradient) * width];
+    lane integrals[width * width * width];
+    if (gradient)
+        differentiate(view, task, {coulomb, half, integrals});
+    else
+        contract(view, task, {coulomb, half, integrals});
+}
+
+template <bool gradient>
+static void launch(const scf_gpu_view *view, const scf_gpu_class *task, tc_stream *stream)
+{
+    const scf_pair_shape bra = scf_shape_of(task->bra_type), ket = scf_shape_of(task->ket_type);
+    const dim3 grid(scf_blocks_of(task), ket.n_a);
+    if (bra.kind_a == SCF_F || ket.kind_a == SCF_F)
+        TC_LAUNCH((any_class<3, gradient>), grid, task->warps * WIDTH, 0, stream, *view, *task);
+    else
+        TC_LAUNCH((any_class<2, gradient>), grid, task->warps * WIDTH, 0, stream, *view, *task);
+}
+
+void TC_REAL_NAME(scf_gpu_contract_any)(const scf_gpu_view *view, const scf_gpu_class *task,
+                                        tc_stream *stream)
+{
+    launch<false>(view, task, stream);
+}
+
 void TC_REAL_NAME(scf_gpu_differentiate)(const scf_gpu_view *view, const scf_gpu_class *task,
                                          tc_stream *stream)
 {
-    TC_LAUNCH(slopes, dim3(scf_blocks_of(task), scf_shape_of(task->ket_type).n_a),
-              task->warps * WIDTH, 0, stream, *view, *task);
+    launch<true>(view, task, stream);
 }

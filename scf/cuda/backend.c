@@ -5,10 +5,12 @@
  * goes through the host to a rank's other GPUs, and the host adds up the parts of all. */
 #include "scf/cuda/share.h"
 
+#include "common/counts.h"
 #include "common/fail.h"
 #include "common/memory.h"
 #include "common/pool.h"
 #include "common/ranks.h"
+#include "common/timers.h"
 #include "common/tuning.h"
 #include "scf/primitives.h"
 
@@ -26,11 +28,13 @@ static const struct {
 /* Work is cut finely enough to give a multiprocessor this many warps in turn. */
 enum { WARPS_TO_FILL = 128, LEAST_BRAS = 4 };
 
+enum { BATCHES_IN_TRIAL = 256 }; /* of kets, when the shapes are timed */
+
 typedef struct engine engine;
 
 typedef struct {
     const engine *shared;
-    int device, multiprocessors, shape;
+    int device, multiprocessors;
     scf_gpu_share share;
     tc_stream *streams[N_STREAMS]; /* the first orders the others */
     int turn;
@@ -44,7 +48,8 @@ typedef struct {
 struct engine {
     scf_pairs *pairs;
     scf_coulomb_engine *coulomb;
-    size_t size; /* of a matrix */
+    size_t size;    /* of a matrix */
+    double load[2]; /* planned, by channel */
     int n_gpus;
     gpu gpus[TC_MAX_RANK_GPUS];
     double *pinned_density;
@@ -100,6 +105,7 @@ static void *create(const scf_basis *basis, const tc_run *run, scf_purpose purpo
         scf_plan_create(e->coulomb, purpose.screening, count_gpus(e->n_gpus, &first_part));
     for (int i = e->n_gpus - 1; i >= 0; i--) { /* which leaves the first one current */
         e->gpus[i] = (gpu){.shared = e, .device = run->gpus[i]};
+        scf_plan_add_load(&plan, first_part + i, e->load);
         open_gpu(&e->gpus[i], &plan, first_part + i, i == 0);
     }
     scf_plan_free(&plan);
@@ -130,8 +136,6 @@ static void destroy(void *context)
 
 static tc_stream *next_stream(gpu *g)
 {
-    if (getenv("SCF_SERIAL"))
-        return g->streams[0];
     return g->streams[g->turn = (g->turn + 1) % N_STREAMS];
 }
 
@@ -147,7 +151,7 @@ static void join_streams(gpu *g)
         tc_stream_follow(g->streams[0], g->streams[s], g->event);
 }
 
-static void queue_class(gpu *g, int bra, int ket, int shape)
+static void queue_class(gpu *g, int bra, int ket, int shape, int stride)
 {
     const scf_gpu_view *view = &g->share.view;
     const size_t *first_bra = g->share.first_bra, *first_batch = view->pairs.first_batch;
@@ -157,8 +161,9 @@ static void queue_class(gpu *g, int bra, int ket, int shape)
                           first_bra[bra + 1] - first_bra[bra],
                           first_batch[ket],
                           first_batch[ket + 1] - first_batch[ket],
+                          stride,
                           scf_class_cost(bra, ket),
- SCF_FIELD_TERMS + scf_shape_of(ket).n_terms,
+                          SCF_FIELD_TERMS + scf_shape_of(ket).n_terms,
                           shapes[shape].warps,
                           shapes[shape].most_bras};
     const size_t n_steps = task.n_bras * task.n_batches;
@@ -167,6 +172,7 @@ static void queue_class(gpu *g, int bra, int ket, int shape)
     while (task.bras_per_warp > LEAST_BRAS &&
            n_steps < (size_t)task.bras_per_warp * g->multiprocessors * WARPS_TO_FILL)
         task.bras_per_warp /= 2;
+    task.n_batches = TC_CEIL_DIV(task.n_batches, (size_t)stride);
     const bool gradient = view->packed_slopes;
     (gradient ? scf_gpu_differentiate_f64 : scf_gpu_contract_f64)(view, &task, next_stream(g));
     if (view->single_below > 0)
@@ -174,18 +180,19 @@ static void queue_class(gpu *g, int bra, int ket, int shape)
 }
 
 /* The classes with the longest threads go first. In a gradient a bra meets kets of all types. */
-static void queue_classes(gpu *g, int shape)
+static void queue_classes(gpu *g, int shape, int stride)
 {
     for (int bra = SCF_PAIR_TYPES - 1; bra >= 0; bra--)
         for (int ket = g->share.view.packed_slopes ? SCF_PAIR_TYPES - 1 : bra; ket >= 0; ket--)
-            queue_class(g, bra, ket, shape);
+            queue_class(g, bra, ket, shape, stride);
 }
 
 static void try_shape(void *context, int shape)
 {
-    fork_streams(context);
-    queue_classes(context, shape);
-    join_streams(context);
+    gpu *g = context;
+    fork_streams(g);
+    queue_classes(g, shape, 1 + (int)(g->shared->pairs->n_batches / BATCHES_IN_TRIAL));
+    join_streams(g);
 }
 
 static void queue_potentials(gpu *g)
@@ -201,7 +208,11 @@ static void queue_potentials(gpu *g)
             const int target_order = to + (view->packed_slopes != NULL);
             const size_t to_fill = (size_t)4 * g->multiprocessors * WARPS_TO_FILL / n_blocks;
             const scf_gpu_orders task = {
-                target_order, from, mine[to], n_blocks, scf_potential_flops(target_order, from),
+                target_order,
+                from,
+                mine[to],
+                n_blocks,
+                scf_potential_flops(target_order, from),
                 (int)TC_MIN(1 + to_fill, TC_CEIL_DIV(n_sources, (size_t)SCF_SOURCES_AT_ONCE))};
             scf_gpu_potentials_f64(view, &task, next_stream(g));
             if (view->single_below > 0)
@@ -215,7 +226,8 @@ static void queue_sources(gpu *g, tc_stream *stream)
     const scf_coulomb_engine *host = g->shared->coulomb, *device = &g->share.view.coulomb;
     const size_t count = host->n_source_values;
     if (host->pairs->slopes) {
-        tc_device_upload(device->blocks, host->blocks, host->n_blocks * sizeof *host->blocks, stream);
+        tc_device_upload(device->blocks, host->blocks, host->n_blocks * sizeof *host->blocks,
+                         stream);
         tc_device_upload(device->lists, host->lists, SCF_PAIR_ORDERS * sizeof *host->lists, stream);
         tc_device_upload(device->sources_f64, host->sources_f64, count * sizeof(double), stream);
         if (host->sources_f32)
@@ -240,14 +252,14 @@ static void *drive(void *context)
     scf_gpu_bound_density(view, first);
     if (with_coulomb)
         queue_sources(g, first);
-    const int shape =
-        gradient ? 0
-                 : tc_tune("scf_exchange", e->pairs->n_batches, TC_COUNT(shapes), try_shape, g, first);
+    const int shape = gradient ? 0
+                               : tc_tune("scf_exchange", e->pairs->n_batches, TC_COUNT(shapes),
+                                         try_shape, g, first);
     tc_device_zero(view->sums, g->share.n_sums * sizeof(double), first);
     tc_device_zero(view->tallies, SCF_GPU_TALLIES * sizeof(scf_work), first);
 
     fork_streams(g);
-    queue_classes(g, shape);
+    queue_classes(g, shape, 1);
     if (with_coulomb)
         queue_potentials(g);
     join_streams(g);
@@ -275,14 +287,14 @@ static scf_work run_build(engine *e, scf_channel channel, const double *host_den
     for (int i = e->n_gpus - 1; i >= 0; i--) {
         scf_gpu_view *view = &e->gpus[i].share.view;
         view->neglect = (float)accuracy.neglect;
-        view->least_sum = view->neglect * (getenv("SCF_DROP") ? atof(getenv("SCF_DROP")) : 1 / 64.);
+        view->least_term = view->neglect / 64;
         view->single_below = e->pairs->values_f32 ? (float)accuracy.single_below : 0;
         const int error = i ? pthread_create(&threads[i], NULL, drive, &e->gpus[i]) : 0;
         if (error)
             tc_fail(TC_EXIT_FAILED, "cannot start the thread of a GPU: %s", strerror(error));
     }
     drive(&e->gpus[0]);
-    scf_work work = {0, 0};
+    scf_work work = {.planned = e->load[channel]};
     for (int i = 0; i < e->n_gpus; i++) {
         if (i)
             pthread_join(threads[i], NULL);
@@ -317,6 +329,9 @@ static scf_work two_electron(void *context, scf_channel channel, const double *d
         tc_pool_for(e->size, add_other_gpus, e);
         tc_ranks_sum(first->host_sums, e->size);
         scf_gpu_algebra.upload(first->share.view.sums, first->host_sums, e->size);
+    } else { /* a sum counts on one rank too */
+        tc_count_traffic((tc_counts){.sums = 1, .sum_bytes = (double)e->size * sizeof(double)},
+                         tc_now());
     }
     scf_gpu_algebra.add_transpose(e->pairs->n_functions, first->share.view.sums, 1, g);
     return work;

@@ -9,8 +9,8 @@
 TC_BEGIN_DECLARATIONS
 
 enum {
-    SCF_GPU_WIDTH = 32,    /* a batch of kets, or a block of targets, is a warp */
-    SCF_GPU_TALLIES = 64,  /* of the work, since atomics on one address would queue up */
+    SCF_GPU_WIDTH = 32,   /* a batch of kets, or a block of targets, is a warp */
+    SCF_GPU_TALLIES = 64, /* of the work, since atomics on one address would queue up */
 };
 
 /* A slot of the pair list that this GPU takes as a bra. */
@@ -37,15 +37,16 @@ typedef struct {
 
     /* Of the build under way. */
     float neglect, single_below;
+    float least_term; /* that is worth an atomic */
     const double *density_f64;
     float *density_f32;
     float *block_bounds;  /* [group][group]: the largest element of the density */
     float *density_bound; /* and of all */
-    float *reach; /* [batch][group]: the most that a ket's bound times its block with the group is */
+    float
+        *reach; /* [batch][group]: the most that a ket's bound times its block with the group is */
     uint32_t *class_counts, *rank_in_class; /* [order][class of size], and [block][lane] */
     double *sums; /* the matrix M of pairs.h; for a gradient [bra][atom A or B][axis] */
     scf_work *tallies;
-    float least_sum;
 } scf_gpu_view;
 
 /* The quartets of one class that one GPU computes. */
@@ -53,6 +54,7 @@ typedef struct {
     int bra_type, ket_type;
     size_t first_bra, n_bras;
     size_t first_batch, n_batches; /* of the kets */
+    int batch_stride;              /* 1, but in a trial of the launch shape */
     scf_cost cost;
     int ket_fields;
     int warps, bras_per_warp; /* a block has that many warps, and one batch */
@@ -77,8 +79,10 @@ void scf_gpu_add_coulomb(const scf_gpu_view *view, tc_stream *stream);
  * tallies. */
 void scf_gpu_contract_f32(const scf_gpu_view *view, const scf_gpu_class *task, tc_stream *stream);
 void scf_gpu_contract_f64(const scf_gpu_view *view, const scf_gpu_class *task, tc_stream *stream);
-void scf_gpu_contract_any_f32(const scf_gpu_view *view, const scf_gpu_class *task, tc_stream *stream);
-void scf_gpu_contract_any_f64(const scf_gpu_view *view, const scf_gpu_class *task, tc_stream *stream);
+void scf_gpu_contract_any_f32(const scf_gpu_view *view, const scf_gpu_class *task,
+                              tc_stream *stream);
+void scf_gpu_contract_any_f64(const scf_gpu_view *view, const scf_gpu_class *task,
+                              tc_stream *stream);
 void scf_gpu_differentiate_f32(const scf_gpu_view *view, const scf_gpu_class *task,
                                tc_stream *stream);
 void scf_gpu_differentiate_f64(const scf_gpu_view *view, const scf_gpu_class *task,

@@ -9,6 +9,11 @@
 
 enum { WIDTH = SCF_GPU_WIDTH, WARPS = 4, THREADS = WARPS * WIDTH };
 
+/* With local memory so slow, all pairs of d shells have kernels of their own here. */
+#define FOR_EACH_D_POTENTIAL(X)                                                                    \
+    X(4, 0)                                                                                        \
+    X(4, 1) X(4, 2) X(0, 3) X(1, 3) X(2, 3) X(3, 3) X(4, 3) X(0, 4) X(1, 4) X(2, 4) X(3, 4) X(4, 4)
+
 SCF_INLINE scf_target load_target(const double *fields)
 {
     scf_target target;
@@ -58,14 +63,14 @@ SCF_INLINE void sum_sources(bool fixed, int target_order, int source_order,
 }
 
 template <int to, int from>
-static __global__ void __launch_bounds__(THREADS)
+static __global__ void __launch_bounds__(THREADS, 2)
     potentials(const __grid_constant__ scf_gpu_view view, const scf_gpu_orders task)
 {
     lane r[SCF_UP_TO_DEGREE(to + from)], v[SCF_UP_TO_DEGREE(to)];
     sum_sources(true, to, from, view, task, r, v);
 }
 
-static __global__ void __launch_bounds__(THREADS)
+static __global__ void __launch_bounds__(THREADS, 2)
     any_potentials(const __grid_constant__ scf_gpu_view view, const scf_gpu_orders task)
 {
     lane r[SCF_UP_TO_DEGREE(SCF_MAX_ORDER)], v[SCF_UP_TO_DEGREE(SCF_PAIR_ORDERS)];
@@ -82,5 +87,6 @@ void TC_REAL_NAME(scf_gpu_potentials)(const scf_gpu_view *view, const scf_gpu_or
         return;                                                                                    \
     }
     SCF_FOR_EACH_FIXED_POTENTIAL(LAUNCH_ORDERS)
+    FOR_EACH_D_POTENTIAL(LAUNCH_ORDERS)
     TC_LAUNCH(any_potentials, grid, THREADS, 0, stream, *view, *task);
 }

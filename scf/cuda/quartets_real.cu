@@ -10,10 +10,12 @@ namespace
 {
 
 /* A class, and how it fits into a thread's 255 registers, of which a double takes two. */
-template <int bra, int ket, int a, int b, int c, int d, int bra_order, int ket_order> struct fit {
-    static constexpr int bra_type = bra, ket_type = ket, n_a = a, n_b = b, n_c = c, n_d = d;
-    static constexpr int words = TC_REAL_BITS / 32, n_hermite = SCF_UP_TO_DEGREE(bra_order);
-    static constexpr int n_coulomb = SCF_UP_TO_DEGREE(bra_order + ket_order);
+template <int bra, int ket> struct fit {
+    static constexpr scf_pair_shape ab = scf_shape_of(bra), cd = scf_shape_of(ket);
+    static constexpr int bra_type = bra, ket_type = ket, words = TC_REAL_BITS / 32;
+    static constexpr int n_a = ab.n_a, n_b = ab.n_b, n_c = cd.n_a, n_d = cd.n_b;
+    static constexpr int n_hermite = ab.n_hermite,
+                         n_coulomb = SCF_UP_TO_DEGREE(ab.order + cd.order);
 
     /* The functions c are taken one after the other, or all at once. */
     static constexpr bool one_row = n_hermite * n_c * n_d * words > 80;
@@ -26,6 +28,13 @@ template <int bra, int ket, int a, int b, int c, int d, int bra_order, int ket_o
     static constexpr int held = (n_half + n_integrals + n_columns * n_a) * words;
     static constexpr bool in_registers = held <= 128, keeps_density = !one_row && held <= 64;
     static constexpr int n_shared = in_registers ? 0 : (n_integrals + n_sums) | 1;
+
+    /* Each kernel costs time to compile, so the rarer classes, which have both a p and an sp
+     * shell, must be smaller to get one. */
+    static constexpr int kinds = 1 << ab.kind_a | 1 << ab.kind_b | 1 << cd.kind_a | 1 << cd.kind_b;
+    static constexpr bool is_rare = (kinds >> SCF_P & 1) && (kinds >> SCF_SP & 1);
+    static constexpr bool has_kernel = ket <= bra && kinds < 1 << SCF_F && n_half * words <= 160 &&
+                                       n_hermite * cd.n_terms <= (is_rare ? 480 : 2600);
 };
 
 template <typename f> struct column {
@@ -73,9 +82,10 @@ SCF_INLINE scf_column open_column(const scf_gpu_view &view, const scf_walk &walk
     TC_UNROLL
     for (int i = 0; i < f::n_a + f::n_b; i++) {
         const uint32_t row = i < f::n_a ? bra.first[0] + i : bra.first[1] + (i - f::n_a);
-        open.density[i] = f::keeps_density && i < f::n_a
-                              ? arrays.density[k * f::n_a + i]
-                              : __ldg(element_of<f>(view.TC_REAL_NAME(density), view, walk, row, c, k));
+        open.density[i] =
+            f::keeps_density && i < f::n_a
+                ? arrays.density[k * f::n_a + i]
+                : __ldg(element_of<f>(view.TC_REAL_NAME(density), view, walk, row, c, k));
         open.exchange[i] = arrays.sums[k * (f::n_a + f::n_b) + i];
     }
     return {open.density, open.density + f::n_a, open.exchange, open.exchange + f::n_a};
@@ -93,7 +103,7 @@ template <typename f>
 SCF_INLINE void digest(const scf_gpu_view &view, const scf_walk &walk, const scf_gpu_bra &bra,
                        int first_c, thread_arrays arrays)
 {
-#pragma unroll(f::in_registers ? f::n_rows * f::n_d : 1)
+#pragma unroll(f::in_registers ? f::n_rows *f::n_d : 1)
     for (int cd = 0; cd < f::n_rows * f::n_d; cd++) {
         const int c = cd / f::n_d, d = f::n_rows + cd % f::n_d;
         column<f> of_c, of_d;
@@ -151,7 +161,8 @@ static __global__ void __launch_bounds__(MOST_THREADS, 1)
                                               first_a + at % f::n_a, 0, at / f::n_a));
         do {
             const scf_gpu_bra bra = *next;
-            const float weight = scf_exchange_weight(of_a, scf_bounds_with(view, walk, bra.group[1]));
+            const float weight =
+                scf_exchange_weight(of_a, scf_bounds_with(view, walk, bra.group[1]));
             if (bra.bound * walk.bound * weight >= view.neglect)
                 scf_count(tally, contract_quartet<f>(view, walk, bra, weight, arrays));
             next = scf_next_bra(false, view, walk);
@@ -165,23 +176,32 @@ static __global__ void __launch_bounds__(MOST_THREADS, 1)
 template <typename f>
 static void launch(const scf_gpu_view *view, scf_gpu_class task, tc_stream *stream)
 {
-    const size_t per_warp = sizeof(lane) * WIDTH * f::n_shared;
-    while (task.warps * per_warp > 48 << 10)
-        task.warps--;
-    TC_LAUNCH(quartets<f>, scf_blocks_of(&task), task.warps * WIDTH, task.warps * per_warp, stream,
-              *view, task);
+    if constexpr (f::has_kernel) {
+        constexpr int per_warp = sizeof(lane) * WIDTH * f::n_shared;
+        static_assert(per_warp <= 48 << 10);
+        while (task.warps * per_warp > 48 << 10)
+            task.warps--;
+        TC_LAUNCH(quartets<f>, scf_blocks_of(&task), task.warps * WIDTH,
+                  (size_t)task.warps * per_warp, stream, *view, task);
+    } else {
+        TC_REAL_NAME(scf_gpu_contract_any)(view, &task, stream);
+    }
+}
+
+template <int bra>
+static void launch_bra(const scf_gpu_view *view, const scf_gpu_class *task, tc_stream *stream)
+{
+#define LAUNCH_KET(ket)                                                                            \
+    if (task->ket_type == (ket))                                                                   \
+        launch<fit<bra, ket>>(view, *task, stream);
+    SCF_FOR_EACH_TYPE(LAUNCH_KET)
 }
 
 void TC_REAL_NAME(scf_gpu_contract)(const scf_gpu_view *view, const scf_gpu_class *task,
                                     tc_stream *stream)
 {
-#define LAUNCH_CLASS(bra, ket, name, ...)                                                          \
-    if (task->bra_type == (bra) && task->ket_type == (ket))                                        \
-        return launch<fit<bra, ket, __VA_ARGS__>>(view, *task, stream);
-#ifdef SCF_FEW
-    SCF_FEW(LAUNCH_CLASS)
-#else
-    SCF_FOR_EACH_CLASS(LAUNCH_CLASS)
-#endif
-    TC_REAL_NAME(scf_gpu_contract_any)(view, task, stream);
+#define LAUNCH_BRA(bra)                                                                            \
+    if (task->bra_type == (bra))                                                                   \
+        launch_bra<bra>(view, task, stream);
+    SCF_FOR_EACH_TYPE(LAUNCH_BRA)
 }

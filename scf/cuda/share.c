@@ -11,8 +11,9 @@ enum { WIDTH = SCF_GPU_WIDTH };
 static void *keep(scf_gpu_share *s, const void *host, size_t bytes)
 {
     s->allocations = tc_reserve(s->allocations, &s->capacity, s->n_allocations + 1, sizeof(void *));
-    return s->allocations[s->n_allocations++] =
-               host && bytes ? tc_device_clone(host, bytes, s->stream) : tc_device_allocate(bytes, 1);
+    return s->allocations[s->n_allocations++] = host && bytes
+                                                    ? tc_device_clone(host, bytes, s->stream)
+                                                    : tc_device_allocate(bytes, 1);
 }
 
 /* Point to a copy of an array in place of the host's, if there is one. */
@@ -108,7 +109,8 @@ static void list_bras(scf_gpu_share *s, const scf_pairs *pairs, const int owner[
     for (int type = 0; type < SCF_PAIR_TYPES; type++) {
         for (; slot < pairs->first_batch[type + 1] * WIDTH; slot++)
             if (owner[slot] == part) {
-                s->bras[count++] = bra_of_slot(&pairs->slots, slot, packed[slot] = s->view.n_packed);
+                s->bras[count++] =
+                    bra_of_slot(&pairs->slots, slot, packed[slot] = s->view.n_packed);
                 s->view.n_packed += (size_t)pairs->slots.n_primitives[slot] * scf_packed_size(type);
             }
         s->first_bra[type + 1] = count;
@@ -160,19 +162,20 @@ static void upload_bras(scf_gpu_share *s, const scf_pairs *pairs, const int owne
         free(on_host[i]);
 }
 
-/* The large arrays, of which only the bras shrink with more GPUs. */
+/* The large arrays, of which only the bras shrink with more GPUs. The GPU that holds the SCF has 16
+ * more matrices to come, for the builds, DIIS and cuSOLVER. */
 static void require_memory(const scf_gpu_share *s, const scf_coulomb_engine *coulomb,
                            bool needs_density)
 {
     const scf_pairs *pairs = coulomb->pairs;
     const double n = pairs->n_functions, value = pairs->values_f32 ? 12 : 8;
     if (n > UINT16_MAX) /* the kernels number a matrix's elements in 32 bits */
-        tc_fail(TC_EXIT_BAD_INPUT, "the cuda back end takes at most %d Cartesian functions, not %.0f",
-                UINT16_MAX, n);
+        tc_fail(TC_EXIT_BAD_INPUT,
+                "the cuda back end takes at most %d Cartesian functions, not %.0f", UINT16_MAX, n);
     tc_device_require((double)s->view.n_packed * (value + (pairs->slopes ? 24 : 0)),
                       value * (double)(pairs->n_values + coulomb->n_source_values) +
                           8.0 * (double)(coulomb->n_potentials + s->n_sums) +
-                          n * n * (value - (needs_density ? 0 : 8)) +
+                          n * n * (value - 8 + 8 * (needs_density ? 1 : 16)) +
                           4.0 * pairs->n_groups * (double)(pairs->n_groups + pairs->n_batches));
 }
 

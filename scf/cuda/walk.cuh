@@ -41,7 +41,7 @@ SCF_INLINE scf_walk scf_start_walk(const scf_gpu_view &view, const scf_gpu_class
     const uint32_t n_stretches = gridDim.x / (uint32_t)task.n_batches;
     const uint32_t stretch = blockIdx.x % n_stretches * task.warps + threadIdx.x / WIDTH;
     scf_walk walk;
-    walk.batch = (uint32_t)task.first_batch + blockIdx.x / n_stretches;
+    walk.batch = (uint32_t)task.first_batch + blockIdx.x / n_stretches * task.batch_stride;
     const size_t slot = (size_t)walk.batch * WIDTH + threadIdx.x % WIDTH;
     TC_UNROLL
     for (int side = 0; side < 2; side++) {
@@ -83,8 +83,9 @@ SCF_INLINE const scf_gpu_bra *scf_next_bra(bool gradient, const scf_gpu_view &vi
         if (walk.next >= walk.end)
             return NULL;
         const uint32_t mine = walk.next + threadIdx.x % WIDTH;
-        walk.left = __ballot_sync(TC_FULL_WARP, mine < walk.end && scf_may_matter(gradient, view,
-                                                                   view.bras + mine, walk.batch));
+        walk.left = __ballot_sync(TC_FULL_WARP,
+                                  mine < walk.end &&
+                                      scf_may_matter(gradient, view, view.bras + mine, walk.batch));
     }
     const uint32_t number = walk.next - WIDTH + __ffs((int)walk.left) - 1;
     walk.left &= walk.left - 1;
@@ -132,7 +133,7 @@ SCF_INLINE real scf_exchange_scale(bool same_type, const scf_gpu_bra &bra, const
  * below the threshold, and are then not worth an atomic. */
 SCF_INLINE void scf_add_term(const scf_gpu_view &view, double *element, real term)
 {
-    if (!(lane_abs(term) <= view.least_sum))
+    if (!(lane_abs(term) <= view.least_term))
         atomicAdd(element, (double)term);
 }
 

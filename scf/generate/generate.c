@@ -76,6 +76,7 @@ static void write_types(void)
            N_TYPES, count_written_types(), LAST_WRITTEN_ORDER);
     puts("typedef struct {\n    int kind_a, kind_b, n_a, n_b, order, n_hermite, n_terms;\n"
          "} scf_pair_shape;\n\n"
+         "#ifdef __cplusplus\nconstexpr\n#endif\n"
          "TC_INLINE scf_pair_shape scf_shape_of(int type)\n{\n    switch (type) {");
     for (int t = 0; t < N_TYPES; t++) {
         const pair_type *type = &types[t];
@@ -87,7 +88,7 @@ static void write_types(void)
     printf("    }\n}\n\n#define SCF_FOR_EACH_TYPE(X)");
     for (int t = 0; t < N_TYPES; t++)
         printf(" X(%d)", t);
-    puts("\n\n/* The classes that have a kernel of their own:\n"
+    puts("\n\n/* The classes that have a kernel of their own on a CPU:\n"
          " * X(bra type, ket type, name, n_a, n_b, n_c, n_d, bra order, ket order) */\n"
          "#define SCF_FOR_EACH_CLASS(X) \\");
     for (int b = 0; b < N_TYPES; b++)

@@ -9,7 +9,8 @@
 SCF_INLINE void scf_boys(int order, const real *table, lane t, lane f[])
 {
     enum { COLUMNS = SCF_BOYS_COLUMNS(TC_REAL_BITS), STEPS = SCF_BOYS_STEPS(TC_REAL_BITS) };
-    const double series[] = {1, 1, 1. / 2, 1. / 6, 1. / 24, 1. / 120, 1. / 720, 1. / 5040}; /* exp */
+    const double series[] = {1,       1,        1. / 2,   1. / 6,
+                             1. / 24, 1. / 120, 1. / 720, 1. / 5040}; /* exp */
     const lane_int row = lane_truncate(t * (real)STEPS + (real)0.5);
     const lane x = lane_from_int(row) * (real)(1.0 / STEPS) - t;
     lane column[COLUMNS];

@@ -31,7 +31,9 @@ SCF_INLINE void scf_add_potential(bool fixed, int target_order, int source_order
     const int n_h = SCF_UP_TO_DEGREE(target_order), n_k = SCF_UP_TO_DEGREE(source_order);
     SCF_ROLLED
     for (int i = 0; i < count; i++, sources += scf_source_size(source_order)) {
-        const real *source = SCF_ALIGNED(sources);
+        real room[SCF_SOURCE_DENSITY + SCF_PAIR_HERMITES + 3];
+        const real *source =
+            fixed ? scf_fetch(sources, (int)scf_source_size(source_order), room) : sources;
         lane distance[3];
         TC_UNROLL
         for (int axis = 0; axis < 3; axis++) {

@@ -33,6 +33,8 @@ typedef struct {
 /* Multiply-adds in the expansion of a bra. A GPU's registers cannot be indexed in a loop. */
 enum { SCF_MOST_UNROLLED = TC_LANES == 1 ? 1 << 20 : 240 };
 
+enum { SCF_MOST_FETCHED = 344 }; /* the packed size of two d shells */
+
 /* How many of the first n_ket primitives matter to the bra's primitive p. Primitives come by
  * falling bound, so each bra needs no more kets than the one before. */
 SCF_INLINE int scf_kets_needed(int ket_type, const scf_quartet *quartet, const real *p, int n_ket)
@@ -96,20 +98,23 @@ SCF_INLINE scf_quartet_count scf_integrals(bool fixed, int bra_type, int ket_typ
     SCF_ROLLED
     for (int n_ket = quartet->n_ket; count.bras < quartet->n_bra;
          count.bras++, p += scf_packed_size(bra_type)) {
-        const real *e = SCF_ALIGNED(p) + SCF_FIELD_TERMS;
-        n_ket = scf_kets_needed(ket_type, quartet, p, n_ket);
+        real room[SCF_MOST_FETCHED];
+        const real *head = fixed ? scf_fetch(p, SCF_FIELD_TERMS, room) : p;
+        n_ket = scf_kets_needed(ket_type, quartet, head, n_ket);
         if (n_ket == 0)
             break;
         count.quartets += n_ket;
-        SCF_RELOAD;
         scf_contract_ket(fixed, bra.order, ket_type, one_row ? row : (int)SCF_ALL_ROWS, n_cd,
-                         quartet, SCF_ALIGNED(p), n_ket, arrays);
+                         quartet, head, n_ket, arrays);
+        SCF_RELOAD;
         if (fixed && n_cd * bra.n_terms <= SCF_MOST_UNROLLED) {
+            const real *e = scf_fetch(p, scf_packed_size(bra_type), room) + SCF_FIELD_TERMS;
             TC_UNROLL
             for (int cd = 0; cd < n_cd; cd++)
                 scf_bra_step(bra_type, arrays.half + cd, n_cd, e, arrays.integrals + cd * n_ab);
         } else {
-            scf_expand_any_bra(bra_type, n_ab, n_cd, arrays.half, e, arrays.integrals);
+            scf_expand_any_bra(bra_type, n_ab, n_cd, arrays.half, p + SCF_FIELD_TERMS,
+                               arrays.integrals);
         }
     }
     return count;

@@ -9,7 +9,8 @@
 /* SCF_INLINE opens kernel arithmetic, SCF_CALLED a long step that all classes share.
  * SCF_LONG_STEP is called on a CPU, and inlined on a GPU, where its arrays must stay in registers.
  * SCF_ROLLED stands before a loop that would cost too much code if it were unrolled.
- * SCF_RELOAD keeps nvcc from holding in registers what was put in shared memory for lack of them. */
+ * SCF_RELOAD keeps nvcc from holding in registers what was put in shared memory for lack of them.
+ */
 #ifdef __CUDACC__
 #define SCF_INLINE static __device__ __forceinline__
 #define SCF_CALLED static __device__ __noinline__ __attribute__((unused))
@@ -26,21 +27,38 @@
 
 #ifdef __cplusplus
 
-/* A GPU then loads 16 bytes at a time. */
-#define SCF_ALIGNED(row) ((const real *)__builtin_assume_aligned(row, 16))
+/* `count` numbers from a multiple of 16 bytes on, in `room`. A GPU loads 16 bytes at a time. */
+SCF_INLINE const real *scf_fetch(const real *from, int count, real room[])
+{
+    TC_UNROLL
+    for (int k = 0; k < count; k += 16 / sizeof(real)) {
+#if TC_REAL_BITS == 32
+        const float4 piece = __ldg((const float4 *)(from + k));
+        room[k + 2] = piece.z;
+        room[k + 3] = piece.w;
+#else
+        const double2 piece = __ldg((const double2 *)(from + k));
+#endif
+        room[k] = piece.x;
+        room[k + 1] = piece.y;
+    }
+    return room;
+}
 
-/* columns[k] = base[start + k] for k < count, where start is a multiple of 16 bytes. */
+/* columns[k] = base[start + k] for k < count. */
 SCF_INLINE void scf_load_table_rows(const real *base, lane_int start, int count, lane columns[])
 {
-    const real *row = SCF_ALIGNED(base + start);
-    TC_UNROLL
-    for (int k = 0; k < count; k++)
-        columns[k] = row[k];
+    scf_fetch(base + start, count, columns);
 }
 
 #else
 
-#define SCF_ALIGNED(row) (row)
+/* A CPU reads them where they are. */
+SCF_INLINE const real *scf_fetch(const real *from, int count, void *room)
+{
+    (void)count, (void)room;
+    return from;
+}
 
 enum { SCF_PIECE = 16 / sizeof(real) };
 typedef real scf_piece __attribute__((vector_size(16), may_alias, aligned(sizeof(real))));

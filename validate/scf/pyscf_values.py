@@ -1,6 +1,6 @@
 """Compute the results in pyscf.json with PySCF, and read Tercet's exports back.
 
-    PYTHONPATH=validate python -m scf.pyscf_values build/bin/tercet-scf
+    PYTHONPATH=validate:run python -m scf.pyscf_values build/bin/tercet-scf
 
 It needs PySCF and qcelemental. Each case's Molden file must give PySCF the same energy, and its
 QCSchema file must pass qcelemental's validation.
@@ -19,8 +19,8 @@ import numpy as np
 import pyscf
 import qcelemental
 from pyscf.tools import molden
+from studies.hartree_fock import pyscf_molecule
 
-from scf.peers import pyscf_molecule
 from scf.running import CASES, VALUES, case_arguments
 
 
