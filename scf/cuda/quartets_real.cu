@@ -27,7 +27,7 @@ template <int bra, int ket> struct fit {
      * on different banks. The smallest classes have room for shell a's rows of the density. */
     static constexpr int held = (n_half + n_integrals + n_columns * n_a) * words;
     static constexpr bool in_registers = held <= 128, keeps_density = !one_row && held <= 64;
-    static constexpr int n_shared = in_registers ? 0 : (n_integrals + n_sums) | 1;
+    [[maybe_unused]] static constexpr int n_shared = in_registers ? 0 : (n_integrals + n_sums) | 1;
 
     /* Each kernel costs time to compile, so the rarer classes, which have both a p and an sp
      * shell, must be smaller to get one. */

@@ -19,9 +19,9 @@ import numpy as np
 import pyscf
 import qcelemental
 from pyscf.tools import molden
-from studies.hartree_fock import pyscf_molecule
 
 from scf.running import CASES, VALUES, case_arguments
+from studies.hartree_fock import pyscf_molecule
 
 
 def solve(case: dict[str, Any]) -> Any:
