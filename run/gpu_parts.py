@@ -11,11 +11,11 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from gpu_cases import write_cases
 from gpu_runner import Job, Json, Runner
 
 NINE_MASSES = ["--action", "hisq", "--masses", "0.02,0.03,0.05,0.07,0.1,0.15,0.2,0.3,0.5"]
 CLOVER = ["--action", "clover", "--kappa", "0.12", "--csw", "1.769"]
-WATER = "3\n\nO 0 0 0.117\nH 0 0.757 -0.469\nH 0 -0.757 -0.469\n"
 CORES = len(os.sched_getaffinity(0))
 SHARE_FOR_CHECKS = 0.25  # of the time that is left, so that a hang does not cost the benchmarks
 
@@ -35,39 +35,8 @@ class Parts:
     # ---- Correctness
 
     def cases(self) -> dict[str, Job]:
-        """Small runs that together launch every kind of kernel."""
-        water = self.runner.scratch / "water.xyz"
-        water.write_text(WATER)
         configs = self.runner.programs.parent / "share" / "tercet"
-        lattice = "4,4,4,8" if self.small else "8,6,4,8"
-        field = ["--lattice", lattice, "--beta", 6, "--sweeps", 2, "--tolerance", 1e-8]
-        hisq = [*field, "--action", "hisq", "--masses", "0.3,0.6"]
-        photons = ["--generate-u1", "--charge", 0.5]
-        blocks = ["--solver", "gcr-dd", "--blocks", "1,1,1,2"]
-        heavy_clover = [*field, "--action", "clover", "--kappa", 0.08, "--csw", 1.5]
-        molecule = ["--molecule", water, "--gradient", "--basis"]
-        box = self.runner.scratch / "box.namd"
-        box.write_text(
-            "waterBox 20\ncutoff 6\nswitching on\nswitchdist 5\npairlistdist 7.5\nPME on\n"
-            "rigidBonds all\ntimestep 2\ntemperature 300\nseed 1\n"
-            "langevin on\nlangevinTemp 300\nlangevinDamping 5\n"
-            f"run {2 if self.small else 40}\n"
-        )
-        cases = {
-            "hisq": Job("lqcd", hisq),
-            "clover": Job("lqcd", heavy_clover),
-            "rhf": Job("scf", [*molecule, "STO-3G" if self.small else "6-31G*"]),
-            "dynamics": Job("md", [box]),
-        }
-        if not self.small:
-            cases |= {
-                "hisq blocks": Job("lqcd", [*hisq, *photons, *blocks]),
-                "clover blocks": Job("lqcd", [*heavy_clover, *photons, *blocks]),
-                "uhf": Job("scf", [*molecule, "def2-TZVP", "--charge", 1, "--multiplicity", 2]),
-                "ethanol": Job("scf", [configs / "scf" / "S.ini"]),
-                "pairs": Job("md", [configs / "md" / "S.namd"]),
-            }
-        return cases
+        return write_cases(self.runner.scratch, configs, self.small)
 
     def side_by_side(self, jobs: Iterable[Job]) -> list[Json]:
         now = time.monotonic()
@@ -81,7 +50,7 @@ class Parts:
     def kernels(self) -> Json:
         """Every case against the reference path: both precisions, two ranks, the tuned variants."""
         cases, jobs = self.cases(), []
-        if self.find("apoa1.namd") and not self.small:  # the only case with bonded terms
+        if self.find("apoa1.namd") and not self.small:  # large enough to fill a GPU
             jobs.append(Job("md", [*self.apoa1_arguments(), "--run", 0, "--verify"], threads=2))
         for name, case in cases.items():
             mixed = replace(case, arguments=[*case.arguments, "--verify"], threads=1)
@@ -103,7 +72,7 @@ class Parts:
         if not tool:
             raise Skipped("compute-sanitizer was not found")
         cases = self.cases()
-        checks = [("memcheck", name) for name in ("rhf", "dynamics", "hisq", "clover")]
+        checks = [("memcheck", name) for name in ("rhf", "dynamics", "bonded", "hisq", "clover")]
         checks += [("racecheck", "hisq"), ("racecheck", "dynamics")]
         options = [
             "--error-exitcode",
