@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import sys
 import uuid
 from collections.abc import Callable, Sequence
@@ -48,6 +49,14 @@ def run_tercet(app: str, arguments: Sequence[object], shape: launch.Shape) -> la
     if outcome.report.get("machine", {}).get("ranks") != shape.ranks:
         raise Failure(f"tercet-{app} wrote no report of {shape.ranks} ranks; see run/site.sh")
     return outcome
+
+
+def read_json(path: Path) -> Report:
+    try:
+        content: Report = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise Failure(f"{path} is damaged ({error}); remove it", 2) from None
+    return content
 
 
 def write_whole(path: Path, text: str) -> None:

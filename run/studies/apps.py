@@ -64,6 +64,12 @@ def lqcd_likeness(a: Report, b: Report) -> Difference:
     return Difference("plaquette", error, 1 / math.sqrt(math.prod(a["results"]["lattice"])))
 
 
+def scf_likeness(a: Report, b: Report) -> Difference:
+    """A larger ball of ice has more hydrogen bonds for each molecule, of 0.01 hartree each."""
+    ours, theirs = (r["results"]["total_energy"] / r["settings"]["waters"] for r in (a, b))
+    return Difference("energy per molecule, hartree", abs(ours - theirs), 0.02)
+
+
 def md_likeness(a: Report, b: Report) -> Difference:
     ours, theirs = (r["results"]["potential_energy"] / r["results"]["atoms"] for r in (a, b))
     tolerance = 10 / math.sqrt(a["results"]["atoms"])
@@ -86,6 +92,13 @@ def grow_lqcd(settings: Report, factor: int) -> list[str]:
     return ["--lattice", grown(settings["lattice"], factor)]
 
 
+def grow_scf(settings: Report, factor: int) -> list[str]:
+    """The work grows with the square of the size."""
+    if not settings["waters"]:
+        raise Failure("a weak study needs a case with `waters`, since a molecule cannot grow", 2)
+    return ["--waters", str(round(settings["waters"] * math.sqrt(factor)))]
+
+
 def grow_md(settings: Report, factor: int) -> list[str]:
     if not settings["waterBox"]:
         raise Failure("a weak study needs a case with `waterBox`, since files cannot grow", 2)
@@ -97,8 +110,8 @@ class App:
     timed_part: str
     difference: Callable[[Report, Report], Difference]
     # For weak studies: the flags that make the case larger, and what two sizes have in common.
-    grow: Callable[[Report, int], list[str]] | None = None
-    likeness: Callable[[Report, Report], Difference] | None = None
+    grow: Callable[[Report, int], list[str]]
+    likeness: Callable[[Report, Report], Difference]
     overlapping_phases: tuple[str, ...] = ()  # they hold others, or lie in one
     divided_phase: str | None = None  # what of the timed part the ranks divide, if not all
 
@@ -108,6 +121,8 @@ APPS = {
     "scf": App(
         "the SCF, from guess to convergence",
         scf_difference,
+        grow_scf,
+        scf_likeness,
         overlapping_phases=("scf", "full_fock"),
         divided_phase="fock",
     ),

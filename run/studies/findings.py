@@ -64,12 +64,12 @@ def compare_answers(found: Findings, study: Study) -> None:
     }
     which = "The repeats of each size" if study.weak else "All runs"
     judge(found, f"{which} gave the same answer", differences)
-    if study.weak and app.likeness:
+    if study.weak:
         differences = {
             study.run_name(n, 0): app.likeness(study.run(first, 0), study.run(n, 0))
             for n in study.ranks[1:]
         }
-        judge(found, "The sizes agree within their statistical noise", differences)
+        judge(found, "The sizes are alike", differences)
 
 
 def describe_memory(found: Findings) -> None:

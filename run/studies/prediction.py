@@ -119,6 +119,8 @@ def predicted_point(
     if app.divided_phase:
         divided = min(run["timings"][app.divided_phase]["mean_seconds"] / part["seconds"], 1)
     load = total(plan, "work", "most") / (total(first_plan, "work") / first.ranks)
-    seconds = computing * (divided * load + 1 - divided) + communicating
+    # What is not divided is the SCF's dense algebra.
+    rest = (plan["results"].get("n_basis", 1) / first_plan["results"].get("n_basis", 1)) ** 3
+    seconds = computing * (divided * load + (1 - divided) * rest) + communicating
     messages, size, work = (total(plan, name) for name in ("messages", "bytes", "work"))
     return Point("predicted", ranks, [seconds], communicating / seconds, messages, size, work)

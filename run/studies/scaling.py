@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 import launch
-from studies import Failure, Report, arguments, findings, page, run_command, write_whole
+from studies import Failure, Report, arguments, findings, page, read_json, run_command, write_whole
 from studies.apps import APPS
 from studies.points import as_csv
 from studies.prediction import stated_network
@@ -59,8 +59,6 @@ def parse() -> argparse.Namespace:
     given = arguments.parse(parser, ("--json", "--threads", "--plan-ranks", "--restart"))
     if bool(given.latency) != bool(given.bandwidth) or (given.latency and not given.predict):
         parser.error("--latency and --bandwidth go together, and with --predict")
-    if given.weak and not APPS[given.app].grow:
-        parser.error(f"tercet-{given.app} generates no case of a given size, so it has no --weak")
     if given.weak and any(ranks % given.ranks[0] for ranks in given.ranks):
         parser.error("the rank counts of a weak study must be multiples of the first")
     return given
@@ -104,7 +102,7 @@ def queued(jobs: set[str]) -> set[str]:
 def measure_through_slurm(study: Study, given: argparse.Namespace) -> None:
     """Each job runs this command for one size. Jobs that are still queued are not sent again."""
     record = study.folder / "jobs.json"
-    jobs: dict[str, str] = json.loads(record.read_text()) if record.exists() else {}
+    jobs: dict[str, str] = read_json(record) if record.exists() else {}
     waiting = queued(set(jobs.values()))
     logs = {ranks: study.folder / f"job-{ranks}.log" for ranks in study.lacking()}
     for ranks, log in logs.items():

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import launch
-from studies import Failure, Report, run_tercet, write_whole
+from studies import Failure, Report, read_json, run_tercet, write_whole
 from studies.apps import APPS
 
 
@@ -40,19 +40,19 @@ class Study:
             "--weak and its first rank count": self.weak and self.ranks[0],
         }
         record = self.folder / "study.json"
-        if not any(self.folder.glob("runs/ranks-*.json")):
-            (self.folder / "runs").mkdir(parents=True, exist_ok=True)
-            if not record.exists() or json.loads(record.read_text()) != identity:
-                for stale in self.folder.glob("runs/*.json"):
-                    stale.unlink()
-                write_whole(record, json.dumps(identity, indent=1))
-        earlier = json.loads(record.read_text())
-        if changed := [key for key in identity if earlier.get(key) != identity[key]]:
+        earlier = read_json(record) if record.exists() else {}
+        changed = [key for key in identity if earlier.get(key) != identity[key]]
+        if changed and any(self.folder.glob("runs/ranks-*.json")):
             raise Failure(
                 f"{self.folder} holds a study that differs in: {', '.join(changed)}\n"
                 "  remove it, or give another --out",
                 2,
             )
+        if changed:  # such as a first try with a mistyped flag
+            (self.folder / "runs").mkdir(parents=True, exist_ok=True)
+            for stale in (*self.folder.glob("runs/plan-*"), *self.folder.glob("runs/probe-*")):
+                stale.unlink()
+            write_whole(record, json.dumps(identity, indent=1))
 
     def path(self, name: str) -> Path:
         return self.folder / "runs" / f"{name}.json"
@@ -64,17 +64,16 @@ class Study:
             backend = ["--backend", "cuda" if self.gpu else "cpu"]
             shape = launch.Shape(ranks, self.threads, self.gpu)
             write_whole(path, json.dumps(run_tercet(app, [*backend, *arguments], shape).report))
-        report: Report = json.loads(path.read_text())
-        return report
+        return read_json(path)
 
     def arguments(self, ranks: int) -> list[object]:
         """Without a seed, tercet-md would draw other velocities in every run."""
         words = " ".join([re.sub("#.*", "", self.case.read_text(errors="replace")), *self.flags])
         seedless = re.search(r"(?is)^(?!.*\bseed\b).*\b(temperature|langevin|reinitvels)\b", words)
         arguments: list[object] = [self.case, *self.flags, *(["--seed", 1] if seedless else [])]
-        grow = APPS[self.app].grow
-        if self.weak and grow and ranks > self.ranks[0]:
-            arguments += grow(self.plan(self.ranks[0])["settings"], ranks // self.ranks[0])
+        if self.weak and ranks > self.ranks[0]:
+            settings = self.plan(self.ranks[0])["settings"]
+            arguments += APPS[self.app].grow(settings, ranks // self.ranks[0])
         return arguments
 
     def plan(self, ranks: int) -> Report:

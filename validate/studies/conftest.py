@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from cluster.conftest import slurm  # noqa: F401
 from harness import BUILD, ENVIRONMENT, ROOT, TIMEOUT_SECONDS, launch
 
 QUICK_PROBE = ["--memory", 1, "--rounds", 1, "--patterns", 24]

@@ -18,6 +18,7 @@ CASES = {
     "overlapping blocks": ("lqcd", 4, [*SCHWARZ, "--lattice", "4,4,6,8", "--grid", "2,1,2,1"]),
     "a mesh": ("md", 16, [*WATER, "--waterBox", 22, "--PME", "on"]),
     "uneven boxes": ("md", 3, [*WATER, "--waterBox", "19,19,31"]),
+    "both spins": ("scf", 16, ["--waters", 2, "--basis", "STO-3G", "--multiplicity", 3]),
 }
 
 
@@ -33,6 +34,7 @@ def test_counts_equal_the_plan(name):
     counted, plan = both(app, ranks, arguments)
     steps, timed = counted["counts"]["steps"].values(), counted["counts"]["timed_part"]
     assert plan_error(counted, plan) == 0
+    assert sum(step["sums"]["total"] + step["messages"]["total"] for step in steps) > 0
     assert sum(step["work"]["total"] for step in steps) > 0
     assert sum(step["bytes"]["total"] for step in steps) == timed["bytes"]["total"]
 

@@ -74,12 +74,31 @@ def test_an_interrupted_study_continues(script, words, tmp_path, environment):
 def test_a_weak_study_grows_the_lattice(script, words, tmp_path):
     network = ["--latency", 2, "--bandwidth", 10]
     done = script("scaling", *words, "--repeats", 1, "--weak", "--predict", 6, *network)
-    assert "The sizes agree" in done.stdout and "2 µs and 10 GB/s" in done.stdout
+    assert "The sizes are alike" in done.stdout and "2 µs and 10 GB/s" in done.stdout
     for name, lattice in {"ranks-2.repeat-1": [4, 4, 4, 8], "plan-6": [4, 4, 12, 8]}.items():
         report = json.loads((tmp_path / f"my study/runs/{name}.json").read_text())
         assert report["results"]["lattice"] == lattice
     one, _, _, six = rows(tmp_path)
     assert float(six["efficiency"]) == pytest.approx(float(one["seconds"]) / float(six["seconds"]))
+
+
+def test_through_slurm(slurm, words, tmp_path, environment):
+    """The jobs are held at first, so that the wait for them can be interrupted."""
+    site = tmp_path / "site.sh"
+    site.write_text(f"{site.read_text()}{slurm.site.read_text()}SBATCH_OPTIONS=(--hold)\n")
+    command = [ROOT / "run/scaling", *words, "--ranks", "1,3", "--repeats", 1, "--slurm"]
+    variables = {"TERCET_SITE": environment["TERCET_SITE"]}
+    interrupt = (
+        '"$@" >log & until grep -q Waiting log; do kill -0 $! || exit; sleep 0.1; done; kill $!'
+    )
+    first = slurm.run(["sh", "-c", interrupt, "sh", *command], tmp_path, variables)
+    jobs = json.loads((tmp_path / "my study/jobs.json").read_text())
+    assert first.stderr.count("Submitted job") == len(jobs) == 2, first.stderr
+    slurm.run(["scontrol", "release", ",".join(jobs.values())])
+    second = slurm.run(command, tmp_path, variables)
+    assert second.returncode == 0 and "Submitted" not in second.stderr, second.stderr
+    assert "All runs gave the same answer" in second.stdout
+    assert [row["ranks"] for row in rows(tmp_path)] == ["1", "3"]
 
 
 @pytest.mark.parametrize(
