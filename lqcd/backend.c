@@ -21,12 +21,29 @@ void lq_global_sums(lq_backend *backend, double sums[LQ_N_SUMS][LQ_COLUMNS])
     backend->counts.global_sums++;
 }
 
+static void sum_products(lq_backend *backend, int n_pairs, double complex products[][LQ_COLUMNS])
+{
+    tc_ranks_sum((double *)products, (size_t)n_pairs * LQ_PAIR_SUMS);
+    backend->counts.global_sums++;
+}
+
 void lq_global_overlaps(lq_backend *backend, lq_field like, const lq_pairs *pairs,
                         double complex products[][LQ_COLUMNS])
 {
     backend->ops->overlaps(backend, like, pairs, products);
-    tc_ranks_sum((double *)products, (size_t)pairs->n_pairs * LQ_PAIR_SUMS);
-    backend->counts.global_sums++;
+    sum_products(backend, pairs->n_pairs, products);
+}
+
+void lq_global_wilson_overlaps(lq_backend *backend, lq_field out, lq_term in, lq_term y,
+                               const lq_pairs *pairs, double complex products[][LQ_COLUMNS])
+{
+    if (backend->ops->wilson_overlaps) {
+        backend->ops->wilson_overlaps(backend, out, in, y, pairs, products);
+    } else {
+        backend->ops->wilson(backend, out, LQ_CLOVER_INVERSE, in, lq_nothing, y);
+        backend->ops->overlaps(backend, out, pairs, products);
+    }
+    sum_products(backend, pairs->n_pairs, products);
 }
 
 void lq_global_norms(lq_backend *backend, lq_field field, double norm2[LQ_COLUMNS])

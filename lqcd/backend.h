@@ -69,6 +69,10 @@ typedef struct {
     void (*narrow)(lq_backend *self, lq_field out, lq_term x);
     void (*widen)(lq_backend *self, lq_field sum, lq_term x);
 
+    /* out = A^-1 H in + y on one parity, and then `overlaps` of at most LQ_HOP_PAIRS pairs. */
+    void (*wilson_overlaps)(lq_backend *self, lq_field out, lq_term in, lq_term y,
+                            const lq_pairs *pairs, double complex products[][LQ_COLUMNS]);
+
     /* A hop of one parity that drops what leaves a block, and so sends no message; only in
      * the lowest precision. Staggered:
      * out = (D in + x + y) / damping. Wilson: out = A^-1 (H in + x) + y. */
@@ -98,8 +102,8 @@ struct lq_backend {
     lq_action action;
     size_t half_bytes[LQ_N_PRECISIONS]; /* of a field of one parity */
     bool mixed;                         /* it has single precision too */
-    bool compressing; /* set by the solver: hops in single precision may read 16-bit links */
-    lq_backend *wide; /* overlapping blocks, or NULL; its only hop is `relax` */
+    lq_compression compression;         /* set by the solver */
+    lq_backend *wide;                   /* overlapping blocks, or NULL; its only hop is `relax` */
     lq_counts counts;
     double flops, bytes; /* counted so far on this rank */
 };
@@ -116,6 +120,8 @@ void lq_global_sums(lq_backend *backend, double sums[LQ_N_SUMS][LQ_COLUMNS]);
 /* Inner products and squared norms over all ranks. */
 void lq_global_overlaps(lq_backend *backend, lq_field like, const lq_pairs *pairs,
                         double complex products[][LQ_COLUMNS]);
+void lq_global_wilson_overlaps(lq_backend *backend, lq_field out, lq_term in, lq_term y,
+                               const lq_pairs *pairs, double complex products[][LQ_COLUMNS]);
 void lq_global_norms(lq_backend *backend, lq_field field, double norm2[LQ_COLUMNS]);
 
 /* out = x for a double x, and sum += x for a double sum, whatever the other's precision. */

@@ -7,7 +7,7 @@
 #include "common/timers.h"
 #include "lqcd/source.h"
 
-enum { DOUBLE, SINGLE, COMPRESSED, N_LEVELS };
+enum { DOUBLE, SINGLE, COMPRESSED, ALL_COMPRESSED, N_LEVELS };
 enum { GBYTES, GFLOPS, SHARE, MILLISECONDS, N_FIGURES };
 enum { REPEATS = 8 };
 
@@ -28,7 +28,7 @@ static void time_hops(lq_backend *backend, int level, lq_field start, double fig
     const lq_operations *ops = backend->ops;
     const lq_field in = ops->new_field(backend, LQ_BOTH, level == DOUBLE ? LQ_DOUBLE : LQ_SINGLE);
     const lq_field out = ops->new_field(backend, LQ_BOTH, in.precision);
-    backend->compressing = level == COMPRESSED;
+    backend->compression = level < COMPRESSED ? LQ_UNCOMPRESSED : (lq_compression)(level - SINGLE);
     lq_convert(backend, in, lq_times(1, start));
     lq_convert(backend, out, lq_times(1, start)); /* its pages are touched before the clock runs */
     double unused[LQ_N_SUMS][LQ_COLUMNS];
@@ -56,10 +56,11 @@ static void time_hops(lq_backend *backend, int level, lq_field start, double fig
 
 void lq_benchmark(lq_backend *backend, int n_rounds)
 {
-    static const char *const levels[N_LEVELS] = {"double", "single", "compressed"};
+    static const char *const levels[N_LEVELS] = {"double", "single", "compressed",
+                                                 "all_compressed"};
     static const char *const names[N_FIGURES] = {"gbyte_per_second", "gflop_per_second",
                                                  "share_of_triad", "ms"};
-    const int n_levels = backend->mixed ? N_LEVELS : 1;
+    const int n_levels = !backend->mixed ? 1 : backend->action.wilson ? ALL_COMPRESSED : N_LEVELS;
     const lq_field start = backend->ops->new_field(backend, LQ_BOTH, LQ_DOUBLE);
     lq_matrix *noise = lq_source_make(backend->lattice, &(lq_source){.kind = LQ_Z2},
                                       lq_spins(&backend->action), 0);

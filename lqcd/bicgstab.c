@@ -1,5 +1,5 @@
 /* With K = kappa A^-1 H, the even sites obey S x_e = (1 - K^2) x_e = A^-1 b_e + K A^-1 b_o, and the
- * odd ones x_o = A^-1 b_o + K x_e. An iteration has four hops, four other passes over memory and
+ * odd ones x_o = A^-1 b_o + K x_e. An iteration has four hops, two other passes over memory and
  * two global sums: the norm of the next residual and its overlap with the shadow follow from the
  * sums that omega needs. */
 #include "lqcd/bicgstab.h"
@@ -20,14 +20,16 @@ typedef struct {
     bool broken;
 } iteration;
 
-static void apply_schur(const iteration *it, lq_field out, lq_field in)
+/* out = S in, and then the inner products. */
+static void apply_schur(const iteration *it, lq_field out, lq_field in, const lq_pairs *pairs,
+                        double complex products[][LQ_COLUMNS])
 {
     lq_backend *backend = it->backend;
     const double kappa = backend->action.kappa;
     backend->ops->wilson(backend, it->odd, LQ_CLOVER_INVERSE, lq_times(kappa, in), lq_nothing,
                          lq_nothing);
-    backend->ops->wilson(backend, out, LQ_CLOVER_INVERSE, lq_times(-kappa, it->odd), lq_nothing,
-                         lq_times(1, in));
+    lq_global_wilson_overlaps(backend, out, lq_times(-kappa, it->odd), lq_times(1, in), pairs,
+                              products);
 }
 
 static bool is_moving(const iteration *it, int c)
@@ -46,8 +48,7 @@ static bool vanishes(const iteration *it, double complex overlap, int c)
 static void take_bicg_step(iteration *it)
 {
     double complex sum[1][LQ_COLUMNS], minus_alpha[LQ_COLUMNS];
-    apply_schur(it, it->v, it->p);
-    lq_global_overlaps(it->backend, it->r, &(lq_pairs){1, {it->shadow.data}, {it->v.data}}, sum);
+    apply_schur(it, it->v, it->p, &(lq_pairs){1, {it->shadow.data}, {it->v.data}}, sum);
     for (int c = 0; c < LQ_COLUMNS; c++) {
         const bool broken = is_moving(it, c) && vanishes(it, sum[0][c], c);
         it->broken |= broken;
@@ -68,9 +69,8 @@ static void take_stabilising_step(iteration *it)
     const void *t = it->t.data, *r = it->r.data, *shadow = it->shadow.data;
     double complex sum[N_SUMS][LQ_COLUMNS];
     double complex omega[LQ_COLUMNS], minus_omega[LQ_COLUMNS], beta[LQ_COLUMNS], to_v[LQ_COLUMNS];
-    apply_schur(it, it->t, it->r);
-    lq_global_overlaps(it->backend, it->r,
-                       &(lq_pairs){N_SUMS, {t, t, r, shadow, shadow}, {t, r, r, t, r}}, sum);
+    apply_schur(it, it->t, it->r, &(lq_pairs){N_SUMS, {t, t, r, shadow, shadow}, {t, r, r, t, r}},
+                sum);
     for (int c = 0; c < LQ_COLUMNS; c++) {
         const bool moving = is_moving(it, c) && creal(sum[TT][c]) > 0;
         omega[c] = moving ? sum[TR][c] / creal(sum[TT][c]) : 0;

@@ -125,12 +125,12 @@ void lq_store_wide_links(const lq_builder *b, lq_wide_links wide, int hop, lq_ma
     lq_matrices_free(b, spread);
 }
 
-lq_link_copies lq_new_copies(const lq_builder *b, size_t slot_reals, bool compressed)
+lq_link_copies lq_new_copies(const lq_builder *b, size_t slot_reals, double bound)
 {
-    lq_link_copies copies = {0};
+    lq_link_copies copies = {.bound = bound};
     for (lq_precision p = LQ_DOUBLE; p <= lq_lowest_precision(b->backend); p++)
         copies.of[p] = lq_workspace_allocate(b->space, slot_reals, p);
-    if (compressed && b->backend->mixed)
+    if (bound > 0 && b->backend->mixed)
         copies.compressed = lq_workspace_allocate(b->space, slot_reals / 2, LQ_SINGLE);
     return copies;
 }
@@ -141,6 +141,7 @@ lq_links lq_new_wide_links(const lq_builder *b, const lq_overlap *overlap)
     lq_links links = {0};
     for (int parity = 0; parity < 2; parity++) {
         links.fat[parity].of[p] = lq_workspace_allocate(&overlap->space, 2 * LQ_KIND_ELEMENTS, p);
+        links.naik[parity].bound = 1;
         if (p == LQ_SINGLE)
             links.naik[parity].compressed =
                 lq_workspace_allocate(&overlap->space, LQ_KIND_ELEMENTS, p);

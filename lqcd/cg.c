@@ -11,12 +11,14 @@
 
 #include <math.h>
 
-/* The second system's residual over the tolerance at which single precision takes over, and at
- * which the long links are compressed. A little polishing is cheaper than starting later. */
+/* The second system's residual over the tolerance at which single precision takes over. A little
+ * polishing is cheaper than starting later. */
 #define SINGLE_RANGE 1e8
-#define COMPRESSED_RANGE 3e6
-/* Below a mass of 0.002, compression costs more in steps than it saves in each. */
-#define LEAST_COMPRESSED_SIGMA 1.6e-5
+/* The same for each compression; and the least sigma at which it saves more in each step than it
+ * costs in further steps, which is at the masses 0.002 and 0.01. */
+static const struct {
+    double range, least_sigma;
+} COMPRESSIONS[] = {[LQ_LONG_COMPRESSED] = {3e6, 1.6e-5}, [LQ_ALL_COMPRESSED] = {5e4, 4e-4}};
 /* The fall of the residual between two reliable updates. */
 #define UPDATE_FALL 0.1
 /* A column stops at this fraction of what it must reach; going on that far is cheap. */
@@ -177,8 +179,10 @@ static void lower_precision(iteration *it)
         it->n_systems > 1 ? worst_residual(it, &it->systems[1]) / it->cg->tolerance : 0;
     if (it->precision == LQ_DOUBLE && range <= SINGLE_RANGE)
         switch_to_single(it);
-    it->cg->backend->compressing |=
-        range <= COMPRESSED_RANGE && it->systems[0].sigma >= LEAST_COMPRESSED_SIGMA;
+    lq_compression *now = &it->cg->backend->compression;
+    while (*now < LQ_ALL_COMPRESSED && range <= COMPRESSIONS[*now + 1].range &&
+           it->systems[0].sigma >= COMPRESSIONS[*now + 1].least_sigma)
+        ++*now;
 }
 
 /* Step until it is time to look at the true residual; the iterated one aims at `goal`. */
@@ -209,7 +213,7 @@ void lq_cg_run(lq_cg *cg, lq_system systems[], int n_systems, bool mixed)
 {
     iteration it = {.cg = cg, .systems = systems, .n_systems = n_systems};
     it.target = cg->tolerance * heavy_mass_margin(systems[0].sigma);
-    cg->backend->compressing = false;
+    cg->backend->compression = LQ_UNCOMPRESSED;
     lq_shifts_start(systems, n_systems);
     replace_residual(&it, true);
     double best = systems[0].residual;

@@ -37,9 +37,9 @@ lq_links lq_wilson_links(const lq_workspace *space, const lq_gauge *gauge, lq_ba
 
     lq_links links = {0};
     for (int parity = 0; parity < 2; parity++) {
-        links.fat[parity] = lq_new_copies(&b, 2 * LQ_KIND_ELEMENTS, true);
-        links.clover[parity] = lq_new_copies(&b, LQ_SPINS * LQ_MATRIX_REALS, false);
-        links.clover_inverse[parity] = lq_new_copies(&b, LQ_SPINS * LQ_MATRIX_REALS, false);
+        links.fat[parity] = lq_new_copies(&b, 2 * LQ_KIND_ELEMENTS, 1);
+        links.clover[parity] = lq_new_copies(&b, LQ_SPINS * LQ_MATRIX_REALS, 0);
+        links.clover_inverse[parity] = lq_new_copies(&b, LQ_SPINS * LQ_MATRIX_REALS, 0);
         lq_clover_job job = {links.clover[parity].of[LQ_DOUBLE],
                              links.clover_inverse[parity].of[LQ_DOUBLE],
                              .weight = backend->action.clover};

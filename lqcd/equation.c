@@ -64,7 +64,7 @@ static void add_correction(lq_correction job, level at, lq_field x, lq_field r, 
         norm[c] = sqrt(r2[c]);
         inverse[c] = norm[c] > 0 ? 1 / norm[c] : 0;
     }
-    backend->compressing = at == COMPRESSED;
+    backend->compression = at == COMPRESSED ? LQ_LONG_COMPRESSED : LQ_UNCOMPRESSED;
     job.delta = backend->ops->new_field(backend, LQ_BOTH, at == DOUBLE ? LQ_DOUBLE : LQ_SINGLE);
     job.r = backend->ops->new_field(backend, LQ_BOTH, job.delta.precision);
     lq_convert(backend, job.r, lq_weighted(inverse, r));

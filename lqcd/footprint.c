@@ -64,7 +64,7 @@ static double wide_blocks(const plan *p)
 /* The links, and the larger of the builder's fields and the solver's. */
 static double tuned_backend(const plan *p, double excess, double solver)
 {
-    const double links = p->mixed ? 26 : 16, builder = p->wilson ? 15 : 19;
+    const double links = p->mixed ? (p->wilson ? 26 : 28) : 16, builder = p->wilson ? 15 : 19;
     const double halos =
         3 * (p->mixed ? 1.5 : 1) * p->spins * (p->wilson ? 1 : LQ_REACH) * surface(p->lattice);
     return excess * p->sites * (links + fmax(builder, solver)) + wide_blocks(p) + halos;

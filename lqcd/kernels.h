@@ -26,12 +26,13 @@ TC_INLINE size_t lq_tiled(size_t index, size_t n_items, size_t tile)
 }
 
 /* The links of one kind are a tiled array with 72 complex elements per slot. A compressed element
- * is one 32-bit word: the imaginary part in its upper half and the real part below, in fixed point.
- */
+ * is one 32-bit word: the imaginary part in its upper half and the real part below, in fixed point,
+ * after division by a bound of all elements. */
 enum { LQ_KIND_ELEMENTS = LQ_KIND_HOPS * 9 };
 
 typedef struct {
     void *of[LQ_N_PRECISIONS], *compressed; /* NULL where there are none */
+    double bound;
 } lq_link_copies;
 
 /* A field as seen across hops. A slot number from n_slots on lies in the halo, which is tiled like
@@ -56,15 +57,19 @@ typedef struct {
 
 /* Staggered: out = (weight D in + x + y) / (stiffness + absorption cuts), if there are `cuts`.
  * Wilson:    out = clover (weight H in + x) + y, with H's links in fat_links; no sum is taken.
- *            in.field and `clover` may be NULL. */
+ *            in.field and `clover` may be NULL. The inner products of `pairs`, if given, are taken
+ *            while the new `out` is in the cache. */
 typedef struct {
     lq_combination result;
     lq_view in;
     double weight[LQ_COLUMNS];
     const void *fat_links, *long_links;
-    bool compressed; /* the long links, or Wilson's; only in single precision */
-    double naik;     /* the weight of the long links */
+    lq_compression compression;
+    double fat_bound;
+    double naik; /* the weight of the long links */
     const void *clover;
+    const lq_pairs *pairs;
+    bool streaming;      /* `out` is not read, and will have left the caches before it is */
     const int32_t *cuts; /* a number per slot */
     double stiffness, absorption;
     tc_exchange *under_way; /* a halo exchange to keep moving, or NULL */
@@ -101,10 +106,12 @@ typedef struct {
 
 typedef struct {
     tc_stream *stream;     /* NULL on the CPU */
-    double *partial_sums;  /* per thread or block, so that they are added in a fixed order */
+    double *partial_sums;  /* per thread or warp, so that they are added in a fixed order */
     size_t n_partial_sums; /* of each sum and column */
     double *partial_overlaps;
-    double *sums, *pinned_sums;
+    double *pinned_sums;
+    size_t cache_bytes; /* of a CPU's last level */
+    size_t few_slots;   /* so many would leave a GPU half idle, at a thread each */
 } lq_queue;
 
 /* The kernels that exist in both precisions. */
@@ -114,8 +121,7 @@ typedef struct {
     void (*pack)(const lq_queue *queue, void *out, const lq_view *one_hop, size_t n_slots);
     void (*combine)(const lq_queue *queue, const lq_combination *job, size_t n_slots);
     void (*blend)(const lq_queue *queue, const lq_blend *job, size_t n_slots);
-    /* This waits, and gives LQ_PAIR_SUMS numbers per pair. */
-    void (*overlaps)(const lq_queue *queue, const lq_pairs *job, size_t n_slots, double sums[]);
+    void (*overlaps)(const lq_queue *queue, const lq_pairs *job, size_t n_slots);
     void (*dirac)(const lq_queue *queue, const lq_dirac_job *job, tc_range slots);
     void (*wilson)(const lq_queue *queue, const lq_dirac_job *job, tc_range slots);
 } lq_real_kernels;
@@ -128,10 +134,12 @@ typedef struct {
     void (*close)(lq_queue *queue);
     void *(*allocate)(const lq_queue *queue, size_t bytes); /* zeroed */
     void (*release)(void *memory);
-    /* These three wait for all that is queued. */
+    /* These four wait for all that is queued. The last two take the running sums, or LQ_PAIR_SUMS
+     * numbers per pair, and clear them. */
     void (*upload)(const lq_queue *queue, void *to, const void *host, size_t bytes);
     void (*download)(const lq_queue *queue, void *host, const void *from, size_t bytes);
     void (*collect)(const lq_queue *queue, double sums[LQ_N_SUMS][LQ_COLUMNS]);
+    void (*collect_overlaps)(const lq_queue *queue, int n_pairs, double sums[]);
 
     void (*narrow)(const lq_queue *queue, void *out, const lq_term *x, size_t n_slots);
     void (*widen)(const lq_queue *queue, void *sum, const lq_term *x, size_t n_slots);

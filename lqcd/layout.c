@@ -59,12 +59,36 @@ static bool is_interior(const lq_layout *layout, lq_point point)
     return true;
 }
 
+/* Sites go slab by slab, each a few layers of z thick and taken from the first time to the last, so
+ * that neighbours in time are still in the cache. Long hops would leave any slab thin enough. */
+static int slab_layers(const lq_layout *layout, const int turns[], int n_lanes)
+{
+    enum { SLICE_SLOTS = 4096 };
+    const int *local = layout->lattice->local;
+    int in_plane = 0;
+    for (int l = 0; l < n_lanes; l++)
+        in_plane += turns[l] < 1 << 2;
+    const int layer_slots = TC_MAX(local[0] * local[1] / 2 * n_lanes / in_plane, 1);
+    return layout->reach > 1 ? local[2] : TC_MAX(SLICE_SLOTS / layer_slots, 2);
+}
+
+static size_t site_in_slabs(const lq_lattice *lattice, int layers, size_t place)
+{
+    const size_t plane = (size_t)lattice->local[0] * (size_t)lattice->local[1];
+    const size_t nz = (size_t)lattice->local[2], nt = (size_t)lattice->local[3];
+    const size_t z0 = place / (plane * nt * layers) * layers, rest = place - z0 * plane * nt;
+    const size_t slice = plane * TC_MIN((size_t)layers, nz - z0);
+    return (rest / slice * nz + z0) * plane + rest % slice;
+}
+
 /* Give slots from next[parity] on to the groups that have none yet: all, or the interior ones. */
 static void place_groups(lq_layout *layout, int group, const int turns[], int n_lanes,
                          bool interior_only, size_t next[2])
 {
     const lq_lattice *lattice = layout->lattice;
-    for (size_t first = 0; first < lattice->n_sites; first++) {
+    const int layers = slab_layers(layout, turns, n_lanes);
+    for (size_t i = 0; i < lattice->n_sites; i++) {
+        const size_t first = site_in_slabs(lattice, layers, i);
         if (layout->slot[first] != LQ_NO_SITE)
             continue;
         const lq_point point = lq_point_of(lattice, first);

@@ -1,4 +1,5 @@
 /* tercet-lqcd: gauge fields in, quark propagators and pion correlators out. */
+#include "common/device.h"
 #include "common/memory.h"
 #include "common/ranks.h"
 #include "common/report.h"
@@ -101,6 +102,8 @@ int main(int argc, char **argv)
     const lq_lattice lattice = plan_lattice(run, &settings);
     if (settings.dry_run)
         return dry_run(run, &settings, &lattice);
+    if (run->backend == TC_BACKEND_CUDA)
+        tc_device_require(lq_footprint_of(run, &settings, &lattice).device, 0);
     const lq_photon photon = provide_photon(&settings, &lattice);
     lq_gauge *gauge = lq_gauge_create(&lattice);
     if (settings.gauge)

@@ -58,6 +58,33 @@ TC_INLINE void store_element(real *matrix, int element, lane_complex z)
     lane_store(matrix + (2 * element + 1) * LQ_TILE, z.im);
 }
 
+/* With `streaming`, a CPU writes past its caches, and need not read the line first. It must then
+ * call finish_streaming() before another thread reads. */
+TC_INLINE void store_result(real *matrix, int element, lane_complex z, bool streaming)
+{
+#if !defined(__cplusplus) && TC_SIMD_X86 && TC_SIMD_BYTES >= 32
+    if (streaming) {
+        LANE_X86(stream)(matrix + 2 * element * LQ_TILE, z.re);
+        LANE_X86(stream)(matrix + (2 * element + 1) * LQ_TILE, z.im);
+        return;
+    }
+#endif
+    (void)streaming;
+    store_element(matrix, element, z);
+}
+
+/* What a pass reads only once must not push the fields out of a GPU's cache. */
+#ifdef __CUDA_ARCH__
+#define LQ_LOAD_ONCE(type, from) __ldcs((const type *)(from))
+#else
+#define LQ_LOAD_ONCE(type, from) (*(const type *)(from))
+#endif
+
+TC_INLINE lane_complex load_element_once(const real *element)
+{
+    return complex_of(LQ_LOAD_ONCE(lane, element), LQ_LOAD_ONCE(lane, element + LQ_TILE));
+}
+
 TC_INLINE lane_matrix load_matrix(const real *from)
 {
     lane_matrix m;
@@ -104,8 +131,8 @@ TC_INLINE int link_position(int hop, int row, int column)
 TC_INLINE lane_complex load_link_element(const real *element, bool compressed)
 {
     if (!compressed)
-        return load_element(element, 0);
-    const lane_word word = *(const lane_word *)element;
+        return load_element_once(element);
+    const lane_word word = LQ_LOAD_ONCE(lane_word, element);
     return complex_of(lane_from_int((lane_int)(word << 16)),
                       lane_from_int((lane_int)(word & 0xffff0000u)));
 }

@@ -105,6 +105,7 @@ TC_INLINE void store_link_element(const lq_link_copies *links, size_t slot, int 
     if (links->compressed) {
         uint32_t *to = (uint32_t *)links->compressed +
                        lq_tiled(slot, LQ_KIND_ELEMENTS, LQ_SINGLE_TILE) + position * LQ_SINGLE_TILE;
+        z = complex_scaled(lane_broadcast(1 / links->bound), z);
         *(lane_word *)to = fixed_point(z.im) << 16 | (fixed_point(z.re) & 0xffffu);
     }
 }

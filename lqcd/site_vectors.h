@@ -9,12 +9,13 @@ typedef struct TC_REAL_NAME(combination) {
     real *out;
     const real *x, *y;
     real x_weight[LQ_COLUMNS], y_weight[LQ_COLUMNS];
+    bool streaming;
 } combination;
 
 TC_INLINE combination combination_of(const lq_combination *job)
 {
     combination c = {
-        (real *)job->out, (const real *)job->x.data, (const real *)job->y.data, {0}, {0}};
+        (real *)job->out, (const real *)job->x.data, (const real *)job->y.data, {0}, {0}, false};
     for (int column = 0; column < LQ_COLUMNS; column++) {
         c.x_weight[column] = (real)job->x.weight[column];
         c.y_weight[column] = (real)job->y.weight[column];
@@ -45,7 +46,7 @@ TC_INLINE void finish_row(const combination *c, size_t slot, int row, lane scale
     TC_UNROLL
     for (int column = 0; column < LQ_COLUMNS; column++) {
         value[column] = complex_scaled(scale, value[column]);
-        store_element(c->out + offset, 3 * row + column, value[column]);
+        store_result(c->out + offset, 3 * row + column, value[column], c->streaming);
         norm2[column] += complex_abs2(value[column]);
     }
 }
@@ -106,14 +107,10 @@ TC_INLINE void blend_column(const blend_terms *terms, size_t slot, int column)
     }
 }
 
-/* sum + left^ right of one pair. Flops: 24. Reals moved: 6 for each distinct field. */
-TC_INLINE lane_complex add_overlap(lane_complex sum, const lq_pairs *pairs, int pair, size_t slot,
+/* sum + left^ right of two matrices. Flops: 24. Reals moved: 6 for each distinct field. */
+TC_INLINE lane_complex add_overlap(lane_complex sum, const real *left, const real *right,
                                    int column)
 {
-    const real *left = (const real *)pairs->left[pair] + matrix_offset(slot);
-    const real *right = (const real *)pairs->right[pair] + matrix_offset(slot);
-    prefetch(left + (4 * LQ_MATRIX_REALS + 6 * column) * LQ_TILE, 6);
-    prefetch(right + (4 * LQ_MATRIX_REALS + 6 * column) * LQ_TILE, 6);
     TC_UNROLL
     for (int row = 0; row < 3; row++)
         sum = complex_add_product(sum, complex_conjugate(load_element(left, 3 * row + column)),

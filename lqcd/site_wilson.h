@@ -20,7 +20,8 @@ TC_INLINE wilson_terms wilson_terms_of(const lq_dirac_job *job)
         combination_of(&job->result), (const real *)job->fat_links, (const real *)job->clover, {0}};
     for (int column = 0; column < LQ_COLUMNS; column++)
         terms.weight[column] =
-            (real)(job->weight[column] / (job->compressed ? LQ_COMPRESSED_SCALE : 1));
+            (real)(job->weight[column] / (job->compression ? LQ_COMPRESSED_SCALE : 1));
+    terms.result.streaming = job->streaming;
     return terms;
 }
 
@@ -35,46 +36,43 @@ TC_INLINE lane_complex load_component(const real *spinor, int i)
     return load_element(spinor + spinor_offset(i), 0);
 }
 
-/* Add both hops along mu, (1 + g_mu) U v and (1 - g_mu) U' v'. The projectors have rank 2, so the
- * links act on spins 0 and 1 only, and each of those also gives its partner. This does one of them;
- * its twelve sums fill the registers of AVX2 and cover the latency of an FMA. Meanwhile a CPU
- * fetches the 24 vectors at `soon`. */
-TC_INLINE void add_wilson_hops(lane_complex sum[LQ_SPINOR], const real *links, bool compressed,
-                               int mu, int odd_turns, int spin, const real *const neighbour[],
-                               size_t start, const real *soon)
+TC_INLINE lane_matrix load_wilson_link(const wilson_terms *terms, bool compressed, size_t slot,
+                                       int hop)
 {
-    /* Way 0 is the hop whose partner has the factor 1 or i, and way 1 that with -1 or -i. */
-    const int partner = gamma_partner(mu, spin), first = gamma_turns(mu, spin) / 2;
     const int element_reals = compressed ? 1 : 2;
-    const real *upper[2], *lower[2], *u[2];
+    const real *links = terms->links + lq_tiled(slot, element_reals * LQ_KIND_ELEMENTS, LQ_TILE);
+    lane_matrix u;
     TC_UNROLL
-    for (int way = 0; way < 2; way++) {
-        const int hop = 2 * mu + (way ^ first);
-        upper[way] = pinned(neighbour[hop] + start + spin * LQ_DEPTH_STRIDE);
-        lower[way] = pinned(neighbour[hop] + start + partner * LQ_DEPTH_STRIDE);
-        u[way] = pinned(links + link_position(hop, 0, 0) * element_reals * LQ_TILE);
-    }
-    soon = pinned(soon);
+    for (int i = 0; i < 9; i++)
+        u.e[i] = load_link_element(
+            links + link_position(hop, i / 3, i % 3) * element_reals * LQ_TILE, compressed);
+    return u;
+}
 
+/* Add half a hop of the column at v; a hop is (1 + g_mu) u v forward and (1 - g_mu) u v backward,
+ * and hop 0 starts the sum. The projectors have rank 2, so the link acts on spins 0 and 1 only, and
+ * each of those also gives its partner. Flops for all hops: 1320. Reals moved for three columns:
+ * 144 of links, or 72 if compressed, and 72 of the field if the caches serve its other 7 reads. */
+TC_INLINE void add_half_hop(lane_complex sum[LQ_SPINOR], int hop, int spin, const lane_matrix *u,
+                            const real *v)
+{
+    const int partner = gamma_partner(hop / 2, spin);
+    const int turns = (gamma_turns(hop / 2, spin) + 2 * hop) % 4;
     const lane_complex zero = complex_of(lane_zero(), lane_zero());
-    lane_complex z[2][3] = {{zero, zero, zero}, {zero, zero, zero}};
+    lane_complex z[3] = {zero, zero, zero};
     TC_UNROLL
-    for (int i = 0; i < 6; i++) {
-        const int k = i / 2, way = i % 2;
-        prefetch(soon + i * 4 * LQ_TILE, 4);
-        const lane_complex half = add_turned(load_component(upper[way], k), odd_turns + 2 * way,
-                                             load_component(lower[way], k));
+    for (int k = 0; k < 3; k++) {
+        const lane_complex half =
+            add_turned(load_component(v, 3 * spin + k), turns, load_component(v, 3 * partner + k));
         TC_UNROLL
-        for (int row = 0; row < 3; row++) {
-            const real *element = u[way] + link_position(0, row, k) * element_reals * LQ_TILE;
-            accumulate_product(&z[way][row], load_link_element(element, compressed), false, half);
-        }
+        for (int row = 0; row < 3; row++)
+            accumulate_product(&z[row], u->e[3 * row + k], false, half);
     }
     TC_UNROLL
     for (int row = 0; row < 3; row++) {
         lane_complex *own = &sum[3 * spin + row], *other = &sum[3 * partner + row];
-        *own = add_turned(*own, 0, add_turned(z[0][row], 0, z[1][row]));
-        *other = add_turned(*other, 4 - odd_turns, add_turned(z[0][row], 2, z[1][row]));
+        *own = hop ? add_turned(*own, 0, z[row]) : z[row];
+        *other = add_turned(hop ? *other : zero, 4 - turns, z[row]);
     }
 }
 
@@ -83,7 +81,7 @@ TC_INLINE void multiply_block(lane_complex v[LQ_CHIRAL], const real *clover)
     lane_complex product[LQ_CHIRAL];
     TC_UNROLL
     for (int i = 0; i < LQ_CHIRAL; i++)
-        product[i] = complex_scaled(lane_load(clover + clover_offset(i, i)), v[i]);
+        product[i] = complex_scaled(LQ_LOAD_ONCE(lane, clover + clover_offset(i, i)), v[i]);
     TC_UNROLL
     for (int j = 0; j < LQ_CHIRAL; j++) {
         TC_UNROLL
@@ -91,7 +89,7 @@ TC_INLINE void multiply_block(lane_complex v[LQ_CHIRAL], const real *clover)
             if (i != j)
                 accumulate_product(
                     &product[i],
-                    load_element(clover + clover_offset(TC_MAX(i, j), TC_MIN(i, j)), 0), i < j,
+                    load_element_once(clover + clover_offset(TC_MAX(i, j), TC_MIN(i, j))), i < j,
                     v[j]);
     }
     TC_UNROLL
@@ -108,54 +106,43 @@ TC_INLINE void add_block(lane_complex sum[LQ_CHIRAL], real weight, const real *v
     }
 }
 
-/* One column; there are no hops if `links` is NULL. Flops: 1320 for H and 504 for the clover term.
- * Reals moved for all three columns: 144 of links, or 72 if compressed; 72 of the clover term; and
- * 72 for each field, if the caches serve the other 7 reads of `in`. */
-TC_INLINE void wilson_column(const wilson_terms *terms, const real *links, bool compressed,
-                             size_t slot, int column, const real *const neighbour[LQ_KIND_HOPS],
-                             const real *const soon[LQ_KIND_HOPS])
+/* One chiral block of a column of the result, from that of its hops.
+ * Flops: 252 for the clover term, which moves 72 reals for a whole site. */
+TC_INLINE void finish_wilson_block(const wilson_terms *terms, size_t slot, int column, int block,
+                                   const lane_complex hops[LQ_CHIRAL])
 {
     const combination *c = &terms->result;
-    const size_t site = deep_offset(slot, LQ_SPINS), start = 2 * column * LQ_TILE;
-    lane_complex hops[LQ_SPINOR];
+    const size_t offset = deep_offset(slot, LQ_SPINS) + 2 * block * LQ_DEPTH_STRIDE;
+    const size_t start = offset + 2 * column * LQ_TILE;
+    lane_complex sum[LQ_CHIRAL];
     TC_UNROLL
-    for (int i = 0; i < LQ_SPINOR; i++)
-        hops[i] = complex_of(lane_zero(), lane_zero());
-    if (links) {
-        LQ_HOP_LOOP
-        for (int i = 0; i < 4; i++) { /* g_x and g_z are imaginary, g_y and g_t real */
-            const int mu = i & 2, spin = i & 1, third = column * 2 * LQ_SPINOR * LQ_TILE;
-            add_wilson_hops(hops, links, compressed, mu, 1, spin, neighbour, start,
-                            soon[2 * i] + third);
-            add_wilson_hops(hops, links, compressed, mu + 1, 0, spin, neighbour, start,
-                            soon[2 * i + 1] + third);
-        }
-    }
-    LQ_HOP_LOOP
-    for (int block = 0; block < 2; block++) {
-        const size_t offset = site + 2 * block * LQ_DEPTH_STRIDE;
-        lane_complex sum[LQ_CHIRAL];
-        TC_UNROLL
-        for (int i = 0; i < LQ_CHIRAL; i++)
-            sum[i] =
-                complex_scaled(lane_broadcast(terms->weight[column]), hops[LQ_CHIRAL * block + i]);
-        if (c->x)
-            add_block(sum, c->x_weight[column], pinned(c->x + offset + start));
-        if (terms->clover)
-            multiply_block(sum, pinned(terms->clover + offset));
-        if (c->y)
-            add_block(sum, c->y_weight[column], pinned(c->y + offset + start));
-        real *out = (real *)pinned(c->out + offset + start);
-        TC_UNROLL
-        for (int i = 0; i < LQ_CHIRAL; i++)
-            store_element(out + spinor_offset(i), 0, sum[i]);
-    }
+    for (int i = 0; i < LQ_CHIRAL; i++)
+        sum[i] = complex_scaled(lane_broadcast(terms->weight[column]), hops[i]);
+    if (c->x)
+        add_block(sum, c->x_weight[column], pinned(c->x + start));
+    if (terms->clover)
+        multiply_block(sum, pinned(terms->clover + offset));
+    if (c->y)
+        add_block(sum, c->y_weight[column], pinned(c->y + start));
+    real *out = (real *)pinned(c->out + start);
+    TC_UNROLL
+    for (int i = 0; i < LQ_CHIRAL; i++)
+        store_result(out + spinor_offset(i), 0, sum[i], c->streaming);
 }
 
-/* Where the links of a slot start. */
-TC_INLINE const real *wilson_links(const wilson_terms *terms, bool compressed, size_t slot)
+/* sum + left^ right of one column of a pair. The spins are summed apart, to hide the latency. */
+TC_INLINE lane_complex add_spinor_overlap(lane_complex sum, const void *left, const void *right,
+                                          size_t slot, int column)
 {
-    return terms->links + lq_tiled(slot, (compressed ? 1 : 2) * LQ_KIND_ELEMENTS, LQ_TILE);
+    TC_UNROLL
+    for (int spin = 0; spin < LQ_SPINS; spin++) {
+        const size_t offset = deep_offset(slot, LQ_SPINS) + spin * LQ_DEPTH_STRIDE;
+        sum = add_turned(sum, 0,
+                         add_overlap(complex_of(lane_zero(), lane_zero()),
+                                     (const real *)left + offset, (const real *)right + offset,
+                                     column));
+    }
+    return sum;
 }
 
 #endif

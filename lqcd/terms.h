@@ -10,6 +10,9 @@ enum { LQ_COLUMNS = 3, LQ_SPINS = 4 /* of a Wilson quark */ };
 
 typedef enum { LQ_DOUBLE, LQ_SINGLE, LQ_N_PRECISIONS } lq_precision;
 
+/* Which links a hop in single precision reads in 16 bits. Wilson's go with the long ones. */
+typedef enum { LQ_UNCOMPRESSED, LQ_LONG_COMPRESSED, LQ_ALL_COMPRESSED } lq_compression;
+
 /* An operation can add the squared norms of its result's columns to one of two running sums. */
 typedef enum { LQ_NO_SUM = -1, LQ_FIRST_SUM, LQ_SECOND_SUM, LQ_N_SUMS } lq_sum;
 
@@ -39,7 +42,7 @@ typedef struct {
 } lq_pairs;
 
 /* The real and imaginary parts of one of them. */
-enum { LQ_PAIR_SUMS = 2 * LQ_COLUMNS };
+enum { LQ_PAIR_SUMS = 2 * LQ_COLUMNS, LQ_HOP_PAIRS = 5 /* the most that a hop takes along */ };
 
 enum { LQ_BATCH_STEPS = 8, LQ_BATCH_SHIFTS = 8 };
 

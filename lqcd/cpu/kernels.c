@@ -6,12 +6,14 @@
 #include "lqcd/site_links.h"
 #include "lqcd/site_shifts.h"
 
+#include <unistd.h>
+
 static lq_queue open_queue(size_t n_slots)
 {
     (void)n_slots;
     const size_t n_threads = (size_t)tc_pool_size();
     return (lq_queue){.partial_sums = tc_allocate(n_threads, LQ_THREAD_SUMS * sizeof(double)),
-                      .n_partial_sums = n_threads,
+                      .cache_bytes = (size_t)TC_MAX(sysconf(_SC_LEVEL3_CACHE_SIZE), 0),
                       .partial_overlaps =
                           tc_allocate(n_threads, LQ_THREAD_OVERLAPS * sizeof(double))};
 }
@@ -49,16 +51,26 @@ static void copy(const lq_queue *queue, void *to, const void *from, size_t bytes
         memcpy(to, from, bytes);
 }
 
+/* Add up and clear the threads' partial sums, which lie `stride` apart. */
+static void add_threads(double totals[], int n_totals, double *partial, size_t stride)
+{
+    for (int i = 0; i < n_totals; i++) {
+        totals[i] = 0;
+        for (size_t thread = 0; thread < (size_t)tc_pool_size(); thread++) {
+            totals[i] += partial[thread * stride + i];
+            partial[thread * stride + i] = 0;
+        }
+    }
+}
+
 static void collect(const lq_queue *queue, double sums[LQ_N_SUMS][LQ_COLUMNS])
 {
-    for (int i = 0; i < LQ_N_SUMS * LQ_COLUMNS; i++) {
-        double total = 0;
-        for (size_t thread = 0; thread < queue->n_partial_sums; thread++) {
-            total += queue->partial_sums[thread * LQ_THREAD_SUMS + i];
-            queue->partial_sums[thread * LQ_THREAD_SUMS + i] = 0;
-        }
-        sums[i / LQ_COLUMNS][i % LQ_COLUMNS] = total;
-    }
+    add_threads((double *)sums, LQ_N_SUMS * LQ_COLUMNS, queue->partial_sums, LQ_THREAD_SUMS);
+}
+
+static void collect_overlaps(const lq_queue *queue, int n_pairs, double sums[])
+{
+    add_threads(sums, n_pairs * LQ_PAIR_SUMS, queue->partial_overlaps, LQ_THREAD_OVERLAPS);
 }
 
 /* Loop over the slots of each thread's tiles; a job is only read. */
@@ -183,6 +195,7 @@ const lq_kernels lq_cpu_kernels = {
     .upload = copy,
     .download = copy,
     .collect = collect,
+    .collect_overlaps = collect_overlaps,
     .narrow = narrow,
     .widen = widen,
     .advance = advance,

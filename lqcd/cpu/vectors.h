@@ -11,6 +11,9 @@ extern const lq_real_kernels lq_cpu_real_f32, lq_cpu_real_f64;
 /* A thread's running sums fill a cache line of their own. */
 enum { LQ_THREAD_SUMS = 8, LQ_THREAD_OVERLAPS = LQ_THREAD_SUMS * LQ_MAX_TERMS };
 
+/* So many tiles are summed in the working precision. */
+enum { LQ_STRETCH = 8 };
+
 /* What a thread's loop over tiles is given. */
 typedef struct {
     const lq_queue *queue;
@@ -18,7 +21,7 @@ typedef struct {
     size_t first_slot;
 } task;
 
-/* Entries of lq_cpu_real from stencils_real.c. */
+/* Entries of lq_cpu_real from dirac_real.c and wilson_real.c. */
 void TC_REAL_NAME(lq_cpu_dirac)(const lq_queue *queue, const lq_dirac_job *job, tc_range slots);
 void TC_REAL_NAME(lq_cpu_wilson)(const lq_queue *queue, const lq_dirac_job *job, tc_range slots);
 
@@ -117,6 +120,23 @@ TC_INLINE void add_lanes(double total[LQ_COLUMNS], const lane norm2[LQ_COLUMNS])
     TC_UNROLL
     for (int column = 0; column < LQ_COLUMNS; column++)
         total[column] += lane_sum(norm2[column]);
+}
+
+TC_INLINE void add_to_overlap(const lq_queue *queue, int thread, int pair,
+                              const lane_complex sum[LQ_COLUMNS])
+{
+    double *total = queue->partial_overlaps + thread * LQ_THREAD_OVERLAPS + pair * LQ_PAIR_SUMS;
+    for (int column = 0; column < LQ_COLUMNS; column++) {
+        total[2 * column] += lane_sum(sum[column].re);
+        total[2 * column + 1] += lane_sum(sum[column].im);
+    }
+}
+
+TC_INLINE void finish_streaming(void)
+{
+#if TC_SIMD_X86
+    _mm_sfence();
+#endif
 }
 
 TC_INLINE void add_to_sum(const lq_queue *queue, lq_sum sum, int thread, const double norm2[])

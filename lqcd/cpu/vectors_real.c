@@ -66,38 +66,30 @@ static void blend(const lq_queue *queue, const lq_blend *job, size_t n_slots)
     tc_pool_for(n_slots / LQ_TILE, blend_tiles, &terms);
 }
 
-/* A stretch of tiles is summed in the working precision; it stays in the cache from pair to pair.
- */
+/* A stretch of tiles stays in the cache from pair to pair. */
 static void overlap_tiles(void *context, tc_range tiles, int thread)
 {
-    enum { STRETCH = 8 };
     const task *t = context;
     const lq_pairs *pairs = t->job;
-    double *total = t->queue->partial_overlaps + thread * LQ_THREAD_OVERLAPS;
-    memset(total, 0, LQ_THREAD_OVERLAPS * sizeof *total);
-    for (size_t first = tiles.begin; first < tiles.end; first += STRETCH)
+    for (size_t first = tiles.begin; first < tiles.end; first += LQ_STRETCH)
         for (int pair = 0; pair < pairs->n_pairs; pair++) {
+            const real *left = pairs->left[pair], *right = pairs->right[pair];
             lane_complex sum[LQ_COLUMNS] = {0};
-            for (size_t tile = first; tile < TC_MIN(first + STRETCH, tiles.end); tile++) {
+            for (size_t tile = first; tile < TC_MIN(first + LQ_STRETCH, tiles.end); tile++) {
+                const size_t offset = matrix_offset(tile * LQ_TILE);
+                prefetch_tile(left, tile + 2 * AHEAD);
+                prefetch_tile(right, tile + 2 * AHEAD);
                 TC_UNROLL
                 for (int column = 0; column < LQ_COLUMNS; column++)
-                    sum[column] = add_overlap(sum[column], pairs, pair, tile * LQ_TILE, column);
+                    sum[column] = add_overlap(sum[column], left + offset, right + offset, column);
             }
-            for (int column = 0; column < LQ_COLUMNS; column++) {
-                total[pair * LQ_PAIR_SUMS + 2 * column] += lane_sum(sum[column].re);
-                total[pair * LQ_PAIR_SUMS + 2 * column + 1] += lane_sum(sum[column].im);
-            }
+            add_to_overlap(t->queue, thread, pair, sum);
         }
 }
 
-static void overlaps(const lq_queue *queue, const lq_pairs *job, size_t n_slots, double sums[])
+static void overlaps(const lq_queue *queue, const lq_pairs *job, size_t n_slots)
 {
     tc_pool_for(n_slots / LQ_TILE, overlap_tiles, &(task){queue, job, 0});
-    for (int i = 0; i < job->n_pairs * LQ_PAIR_SUMS; i++) {
-        sums[i] = 0;
-        for (size_t thread = 0; thread < queue->n_partial_sums; thread++)
-            sums[i] += queue->partial_overlaps[thread * LQ_THREAD_OVERLAPS + i];
-    }
 }
 
 const lq_real_kernels TC_REAL_NAME(lq_cpu_real) = {

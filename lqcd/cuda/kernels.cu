@@ -24,12 +24,13 @@ static lq_queue open_queue(size_t n_slots)
 {
     lq_queue queue = {};
     queue.stream = tc_stream_create();
-    queue.n_partial_sums = tc_blocks_for(n_slots, LQ_BLOCK);
+    queue.few_slots = 512 * (size_t)tc_device_multiprocessors();
+    queue.n_partial_sums = TC_MAX(tc_blocks_for(n_slots, LQ_TILE),
+                                  LQ_PARTS * TC_MIN(n_slots, queue.few_slots) / LQ_TILE);
     queue.partial_sums =
-        (double *)allocate(&queue, N_TOTALS * queue.n_partial_sums * sizeof(double));
+        (double *)allocate(&queue, queue.n_partial_sums * sizeof(double[N_TOTALS]));
     queue.partial_overlaps =
-        (double *)allocate(&queue, sizeof(double[MAX_TOTALS][LQ_OVERLAP_BLOCKS]));
-    queue.sums = TC_DEVICE_NEW(double, MAX_TOTALS);
+        (double *)allocate(&queue, queue.n_partial_sums * sizeof(double[MAX_TOTALS]));
     queue.pinned_sums = (double *)tc_pinned_allocate(MAX_TOTALS, sizeof(double));
     return queue;
 }
@@ -39,7 +40,6 @@ static void close_queue(lq_queue *queue)
     tc_stream_wait(queue->stream);
     tc_device_free(queue->partial_sums);
     tc_device_free(queue->partial_overlaps);
-    tc_device_free(queue->sums);
     tc_pinned_free(queue->pinned_sums);
     tc_stream_destroy(queue->stream);
 }
@@ -56,32 +56,36 @@ static void download(const lq_queue *queue, void *host, const void *from, size_t
     tc_stream_wait(queue->stream);
 }
 
-/* Each block adds up and clears the partial sums of one total. */
+/* Each block adds up and clears the partial sums of one total, and writes it to the host. */
 static __global__ void collect_kernel(double *totals, double *partial, size_t n_partial)
 {
-    double total = 0;
-    for (size_t i = threadIdx.x; i < n_partial; i += blockDim.x) {
-        total += partial[blockIdx.x * n_partial + i];
-        partial[blockIdx.x * n_partial + i] = 0;
-    }
+    double total = 0, *own = partial + blockIdx.x * n_partial;
+    for (size_t i = threadIdx.x; i < n_partial; i += blockDim.x)
+        total += own[i];
+    for (size_t i = threadIdx.x; i < n_partial; i += blockDim.x)
+        own[i] = 0;
     total = tc_block_sum(total);
     if (threadIdx.x == 0)
         totals[blockIdx.x] = total;
 }
 
-void lq_cuda_collect(const lq_queue *queue, double *partial, size_t n_partial, int n_totals,
-                     double totals[])
+static void add_warps(const lq_queue *queue, double *partial, int n_totals, double totals[])
 {
-    const size_t n_warps = TC_MIN(TC_CEIL_DIV(n_partial, TC_WARP), (size_t)TC_WARP);
-    TC_LAUNCH(collect_kernel, n_totals, (unsigned)n_warps * TC_WARP, 0, queue->stream, queue->sums,
-              partial, n_partial);
-    download(queue, queue->pinned_sums, queue->sums, n_totals * sizeof(double));
+    const size_t n_warps = TC_MIN(TC_CEIL_DIV(queue->n_partial_sums, TC_WARP), (size_t)TC_WARP);
+    TC_LAUNCH(collect_kernel, n_totals, (unsigned)n_warps * TC_WARP, 0, queue->stream,
+              queue->pinned_sums, partial, queue->n_partial_sums);
+    tc_stream_wait(queue->stream);
     memcpy(totals, queue->pinned_sums, n_totals * sizeof(double));
 }
 
 static void collect(const lq_queue *queue, double sums[LQ_N_SUMS][LQ_COLUMNS])
 {
-    lq_cuda_collect(queue, queue->partial_sums, queue->n_partial_sums, N_TOTALS, sums[0]);
+    add_warps(queue, queue->partial_sums, N_TOTALS, sums[0]);
+}
+
+static void collect_overlaps(const lq_queue *queue, int n_pairs, double sums[])
+{
+    add_warps(queue, queue->partial_overlaps, n_pairs * LQ_PAIR_SUMS, sums);
 }
 
 /* ---- The solver's kernels */
@@ -186,6 +190,7 @@ const lq_kernels lq_cuda_kernels = {TC_DEVICE_MEMORY,
                                     upload,
                                     download,
                                     collect,
+                                    collect_overlaps,
                                     narrow,
                                     widen,
                                     advance,

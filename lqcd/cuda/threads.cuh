@@ -21,15 +21,17 @@ static __device__ __forceinline__ const real *neighbour_of(const lq_view *view, 
     return view_matrix(view, depth, (size_t)view_entry(view, slot, n_hops, hop));
 }
 
-/* In the kernels that treat each column by itself, three warps share a tile, and so its links. */
-enum { LQ_COLUMN_BLOCK = LQ_COLUMNS * TC_WARP, LQ_OVERLAP_BLOCKS = 2048 };
+/* Where three warps share a tile, each takes one column or row of it. */
+enum { LQ_PARTS = 3, LQ_SHARED_BLOCK = LQ_PARTS * TC_WARP };
 
-#define LQ_LAUNCH_COLUMNS(kernel, queue, n_tiles, ...)                                             \
-    TC_LAUNCH(kernel, tc_blocks_for(n_tiles, 1), LQ_COLUMN_BLOCK, 0, (queue)->stream, __VA_ARGS__)
-
-static __device__ __forceinline__ int thread_column()
+static __device__ __forceinline__ size_t thread_warp()
 {
-    return (int)(threadIdx.x / TC_WARP);
+    return tc_thread_index() / TC_WARP;
+}
+
+static __device__ __forceinline__ int thread_part()
+{
+    return (int)(threadIdx.x / TC_WARP % LQ_PARTS);
 }
 
 static __device__ __forceinline__ size_t thread_slot(size_t tile)
@@ -37,43 +39,41 @@ static __device__ __forceinline__ size_t thread_slot(size_t tile)
     return tile * LQ_TILE + threadIdx.x % TC_WARP;
 }
 
-/* Where the blocks of a launch add their sums: column c of block b at [c * stride + b]. Launches on
- * one stream follow one another, so this needs no atomics, and the bits do not vary between runs.
- */
-struct block_sums {
+/* Where warps add their sums: total i of warp w at [i * stride + w]. In one launch no two warps
+ * share a place, so the bits depend neither on the run nor on the size of a block. */
+struct warp_sums {
     double *partial; /* NULL if no sum is wanted */
     size_t stride;
 };
 
-static inline block_sums block_sums_of(const lq_queue *queue, lq_sum sum)
+static inline warp_sums warp_sums_of(const lq_queue *queue, lq_sum sum)
 {
     const size_t stride = queue->n_partial_sums;
     return {sum == LQ_NO_SUM ? nullptr : queue->partial_sums + sum * LQ_COLUMNS * stride, stride};
 }
 
-static __device__ __forceinline__ void add_block_sums(block_sums sums, const lane norm2[LQ_COLUMNS])
+/* The atomic addition is one that the warp need not wait for. */
+static __device__ __forceinline__ void add_warp_sum(warp_sums sums, int total, size_t warp, lane x)
 {
-    __shared__ double of_warp[LQ_COLUMNS][LQ_BLOCK / TC_WARP];
-    if (!sums.partial)
-        return;
-    TC_UNROLL
-    for (int column = 0; column < LQ_COLUMNS; column++) {
-        const real total = tc_warp_sum(norm2[column]);
-        if (threadIdx.x % TC_WARP == 0)
-            of_warp[column][threadIdx.x / TC_WARP] = total;
-    }
-    __syncthreads();
-    if (threadIdx.x < LQ_COLUMNS) {
-        double total = 0;
-        for (int warp = 0; warp < LQ_BLOCK / TC_WARP; warp++)
-            total += of_warp[threadIdx.x][warp];
-        sums.partial[threadIdx.x * sums.stride + blockIdx.x] += total;
-    }
+    x = tc_warp_sum(x);
+    if (threadIdx.x % TC_WARP == 0)
+        atomicAdd(&sums.partial[total * sums.stride + warp], (double)x);
 }
 
-/* Add up and clear `n_partial` consecutive partial sums for each total. This waits. */
-void lq_cuda_collect(const lq_queue *queue, double *partial, size_t n_partial, int n_totals,
-                     double totals[]);
+static __device__ __forceinline__ void add_norms(warp_sums sums, const lane norm2[LQ_COLUMNS])
+{
+    TC_UNROLL
+    for (int column = 0; column < LQ_COLUMNS; column++)
+        if (sums.partial)
+            add_warp_sum(sums, column, thread_warp(), norm2[column]);
+}
+
+static __device__ __forceinline__ void add_product(warp_sums sums, int pair, size_t place,
+                                                   lane_complex z)
+{
+    add_warp_sum(sums, pair * LQ_PAIR_SUMS + 2 * thread_part(), place, z.re);
+    add_warp_sum(sums, pair * LQ_PAIR_SUMS + 2 * thread_part() + 1, place, z.im);
+}
 
 /* Entries of lq_cuda_real from stencils_real.cu. */
 void TC_REAL_NAME(lq_cuda_dirac)(const lq_queue *queue, const lq_dirac_job *job, tc_range slots);

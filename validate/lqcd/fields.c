@@ -63,7 +63,7 @@ lq_matrix *apply_dirac(lq_backend *backend, const lq_matrix in[], level at)
     const lq_field exact = ops->new_field(backend, LQ_BOTH, LQ_DOUBLE);
     const lq_field from = ops->new_field(backend, LQ_BOTH, at == DOUBLE ? LQ_DOUBLE : LQ_SINGLE);
     const lq_field to = ops->new_field(backend, LQ_BOTH, from.precision);
-    backend->compressing = at == COMPRESSED;
+    backend->compression = at < COMPRESSED ? LQ_UNCOMPRESSED : (lq_compression)(at - SINGLE);
     ops->put(backend, exact, in);
     lq_convert(backend, from, lq_times(1, exact));
     lq_apply(&(lq_equation){backend, .mass = 0}, to, 1, from, lq_nothing);

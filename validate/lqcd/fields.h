@@ -19,7 +19,7 @@ void add_phases(lq_gauge *gauge);
 /* The matrices of a quark field on this rank. */
 size_t field_size(const lq_backend *backend);
 
-typedef enum { DOUBLE, SINGLE, COMPRESSED, N_LEVELS } level;
+typedef enum { DOUBLE, SINGLE, COMPRESSED, ALL_COMPRESSED, N_LEVELS } level;
 
 /* A new array: the staggered D, or Wilson's M, applied to `in`. */
 lq_matrix *apply_dirac(lq_backend *backend, const lq_matrix in[], level at);

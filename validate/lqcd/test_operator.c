@@ -150,7 +150,9 @@ TEST(has_the_free_spectrum)
 
 static void compare_with_reference(const lq_gauge *gauge, int action)
 {
-    const double tolerances[N_LEVELS] = {1e-13, 3e-7, action == CLOVER ? 2e-5 : 3e-6};
+    /* 16 bits round a real by 9e-6 of its bound, which is 2.6 for fat links; it is about 0.3. */
+    const double tolerances[N_LEVELS] = {1e-13, 3e-7, action == CLOVER ? 2e-5 : 3e-6,
+                                         action == CLOVER ? 2e-5 : 1e-4};
     lq_backend *reference = create(TC_BACKEND_REFERENCE, action, gauge);
     lq_matrix *v = random_field(&gauge->lattice, lq_spins(&reference->action), 1);
     lq_matrix *want = apply_dirac(reference, v, DOUBLE);

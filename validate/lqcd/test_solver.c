@@ -140,14 +140,13 @@ static const lq_operations *sound_operations;
 static int n_breakdowns;
 
 /* Now and then the product of two different fields is 0: in BiCGstab, alpha's or omega's. */
-static void breaking_overlaps(lq_backend *self, lq_field like, const lq_pairs *pairs,
-                              double complex products[][LQ_COLUMNS])
+static void breaking_overlaps(lq_backend *self, lq_field out, lq_term in, lq_term y,
+                              const lq_pairs *pairs, double complex products[][LQ_COLUMNS])
 {
     static int n_calls;
-    sound_operations->overlaps(self, like, pairs, products);
-    const int pair = pairs->n_pairs > 1;
-    if (pairs->left[pair] != pairs->right[pair] && ++n_calls % 7 == 0) {
-        products[pair][n_calls % LQ_COLUMNS] = 0;
+    sound_operations->wilson_overlaps(self, out, in, y, pairs, products);
+    if (++n_calls % 7 == 0) {
+        products[pairs->n_pairs > 1][n_calls % LQ_COLUMNS] = 0;
         n_breakdowns++;
     }
 }
@@ -159,7 +158,7 @@ TEST(bicgstab_restarts_after_a_breakdown)
     lq_backend *backend =
         lq_backend_create(TC_BACKEND_CPU, TC_PRECISION_MIXED, gauge, &action, NULL);
     lq_operations breaking = *(sound_operations = backend->ops);
-    breaking.overlaps = breaking_overlaps;
+    breaking.wilson_overlaps = breaking_overlaps;
     backend->ops = &breaking;
     const lq_problem problem = problem_of(backend);
     check_solution(backend, &problem, (double[]){1, 1, 1});

@@ -1,0 +1,33 @@
+"""The kernels' variants that only a large lattice or another launch shape brings into use."""
+
+import pytest
+
+FIELD = ["--beta", 6, "--sweeps", 1, "--overrelaxations", 0]
+STAGGERED = ["--action", "asqtad", "--masses", 2]
+CLOVER = ["--action", "clover", "--kappa", 0.02, "--csw", 1]
+
+
+def test_slabs_and_streaming_stores(solve):
+    done = solve("--lattice", "24,24,8,4", *FIELD, *CLOVER, "--tolerance", 1e-6, "--verify")
+    assert "verification = PASSED" in done.stdout
+
+
+def test_a_warp_for_all_rows_of_a_tile(solve):
+    case = ["--lattice", "8,8,4,10", *FIELD, *STAGGERED, "--tolerance", 1e-6]
+    want = solve(*case).results
+    got = solve(*case, backend="cuda").results
+    assert got["iterations"] == want["iterations"]
+    assert got["pion"][0] == pytest.approx(want["pion"][0], rel=1e-5)
+
+
+@pytest.mark.parametrize("quarks", [STAGGERED, CLOVER])
+def test_the_tuned_launch_shape_changes_no_bit(solve, quarks):
+    case = ["--lattice", "4,4,4,6", *FIELD, *quarks, "--tolerance", 1e-6]
+    runs = [solve(*case, backend="cuda", env={"TERCET_VARIANT": v}).results for v in "012"]
+    assert runs[0]["pion"] == runs[1]["pion"] == runs[2]["pion"]
+
+
+def test_too_little_gpu_memory_says_how_many_ranks_would_do(solve):
+    case = ["--lattice", "16,16,16,16", *FIELD, *STAGGERED]
+    done = solve(*case, backend="cuda", env={"TERCET_SHIM_MEMORY_MIB": "100"}, status=1)
+    assert "MiB" in done.stderr and "5 ranks" in done.stderr
