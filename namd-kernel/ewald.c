@@ -70,12 +70,17 @@ static double fit_cubic(int order, double factor, double beta, int piece, double
 
 int md_ewald_cubics(double beta, double cutoff, float cubics[MD_MOST_CUBICS][4])
 {
-    const int count = (int)fmin(2 + 6.5 * beta * beta * cutoff * cutoff, MD_MOST_CUBICS);
+    const int count = (int)fmin(2 + 11.5 * beta * beta * cutoff * cutoff, MD_MOST_CUBICS);
+    const double width = cutoff * cutoff / (count - 1);
     for (int piece = 0; piece < count; piece++) {
-        double cubic[MD_PIECE_TERMS];
-        fit_cubic(0, M_2_SQRTPI * beta, beta, piece, cutoff * cutoff / (count - 1), cubic);
-        for (int p = 0; p < MD_PIECE_TERMS; p++)
-            cubics[piece][p] = (float)cubic[p];
+        double cubic[MD_PIECE_TERMS], lost = 0;
+        fit_cubic(0, M_2_SQRTPI * beta, beta, piece, width, cubic);
+        /* Many pairs share a piece, and would add up its rounding. So each power makes up, at the
+         * piece's middle, for what the one before has lost. */
+        for (int p = 0; p < MD_PIECE_TERMS; p++) {
+            cubics[piece][p] = (float)(cubic[p] + lost);
+            lost = (cubic[p] + lost - cubics[piece][p]) / (fmax(piece, 1) * width);
+        }
     }
     return count;
 }

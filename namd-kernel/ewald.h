@@ -16,10 +16,10 @@ double md_ewald_coefficient(double cutoff, double tolerance);
 /* Polynomials that are exact to about the rounding of the kernel's precision. */
 md_screen md_ewald_screen(double beta, double cutoff, bool all_double);
 
-enum { MD_MOST_CUBICS = 192 };
+enum { MD_MOST_CUBICS = 240 };
 
 /* For a GPU in single precision: erf(beta r)/r as n cubics in r^2, lowest power first, of which the
- * nearest whole number to r^2 (n - 1)/cutoff^2 picks one. Their slopes are good to 1e-5 of that at
+ * nearest whole number to r^2 (n - 1)/cutoff^2 picks one. Their slopes are good to 2e-6 of that at
  * 0, where they are worst. Returns n. */
 int md_ewald_cubics(double beta, double cutoff, float cubics[MD_MOST_CUBICS][4]);
 

@@ -195,10 +195,12 @@ static bool raise_limits(md_gpu_lists *lists)
 
 void md_gpu_lists_renew(md_gpu_lists *lists, md_vector *position)
 {
-    const md_gpu_data *data = &lists->data;
+    md_gpu_data *data = &lists->data;
     tc_stream *stream = lists->arrays->stream;
     const int wanted = JOBS_PER_MULTIPROCESSOR * tc_device_multiprocessors();
     int parts = TC_MIN(1 + wanted / (data->sets[MD_GPU_HOME].most_tiles + 1), MOST_PARTS);
+    md_gpu_set *home = &data->sets[MD_GPU_HOME];
+    home->most_jobs = TC_MAX(home->most_jobs, parts * home->most_tiles); /* a first guess */
     do {
         make_room_for_search(lists);
         tc_device_zero(data->census, sizeof(md_gpu_census), stream);
