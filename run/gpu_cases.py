@@ -73,7 +73,8 @@ def write_chain(folder: Path, n_atoms: int = 150) -> Path:
 def write_cases(folder: Path, configs: Path, small: bool) -> dict[str, Job]:
     water, box = folder / "water.xyz", folder / "box.namd"
     water.write_text(WATER)
-    box.write_text(f"{WATER_BOX}run {2 if small else 40}\n")
+    # The electrostatic energy of the starting lattice nearly cancels, so it has to melt a little.
+    box.write_text(f"{WATER_BOX}run {20 if small else 60}\n")
     lattice = "4,4,4,8" if small else "8,6,4,8"
     field = ["--lattice", lattice, "--beta", 6, "--sweeps", 2, "--tolerance", 1e-8]
     hisq = [*field, "--action", "hisq", "--masses", "0.3,0.6"]

@@ -201,4 +201,4 @@ def solve_seconds(report: Json) -> float:
 
 
 def seconds_per_cycle(report: Json) -> float:
-    return float(report["timings"]["scf"]["seconds"] / report["results"]["iterations"])
+    return float(report["results"]["seconds_per_iteration"])
