@@ -2,10 +2,10 @@
 
 #include "common/memory.h"
 #include "common/progress.h"
+#include "common/random.h"
 #include "common/ranks.h"
 #include "common/report.h"
 #include "common/timers.h"
-#include "lqcd/source.h"
 
 enum { DOUBLE, SINGLE, COMPRESSED, ALL_COMPRESSED, N_LEVELS };
 enum { GBYTES, GFLOPS, SHARE, MILLISECONDS, N_FIGURES };
@@ -54,6 +54,20 @@ static void time_hops(lq_backend *backend, int level, lq_field start, double fig
     ops->free_field(backend, out);
 }
 
+/* Zeros would flatter a kernel, since they take less power. */
+static lq_matrix *new_noise(const lq_backend *backend)
+{
+    const size_t count = backend->lattice->n_sites * (size_t)lq_spins(&backend->action);
+    lq_matrix *noise = TC_NEW(lq_matrix, count);
+    for (size_t i = 0; i < count; i++) {
+        double u[2];
+        tc_random_pair(0, i, 0, 0, u);
+        for (int k = 0; k < 9; k++)
+            noise[i].e[k / 3][k % 3] = (u[0] - 0.1 * k) + I * (u[1] - 0.11 * k);
+    }
+    return noise;
+}
+
 void lq_benchmark(lq_backend *backend, int n_rounds)
 {
     static const char *const levels[N_LEVELS] = {"double", "single", "compressed",
@@ -62,8 +76,7 @@ void lq_benchmark(lq_backend *backend, int n_rounds)
                                                  "share_of_triad", "ms"};
     const int n_levels = !backend->mixed ? 1 : backend->action.wilson ? ALL_COMPRESSED : N_LEVELS;
     const lq_field start = backend->ops->new_field(backend, LQ_BOTH, LQ_DOUBLE);
-    lq_matrix *noise = lq_source_make(backend->lattice, &(lq_source){.kind = LQ_Z2},
-                                      lq_spins(&backend->action), 0);
+    lq_matrix *noise = new_noise(backend);
     backend->ops->put(backend, start, noise);
     free(noise);
 

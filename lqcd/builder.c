@@ -114,14 +114,8 @@ void lq_store_wide_links(const lq_builder *b, lq_wide_links wide, int hop, lq_ma
 {
     const lq_workspace *space = &wide.overlap->space;
     const lq_matrices spread = new_matrices(space);
-    int32_t *signs[2];
-    for (int parity = 0; parity < 2; parity++)
-        signs[parity] = lq_workspace_tabulate(space, parity, -1, negative_wide_hops,
-                                              &(widening){b->backend, &wide.overlap->blocks});
     lq_overlap_spread(wide.overlap, LQ_DOUBLE, spread.of[0], f.of[0]);
-    store(space, wide.links, signs, hop, spread);
-    space->kernels->release(signs[0]);
-    space->kernels->release(signs[1]);
+    store(space, wide.links, b->wide_signs, hop, spread);
     lq_matrices_free(b, spread);
 }
 
@@ -135,11 +129,14 @@ lq_link_copies lq_new_copies(const lq_builder *b, size_t slot_reals, double boun
     return copies;
 }
 
-lq_links lq_new_wide_links(const lq_builder *b, const lq_overlap *overlap)
+lq_links lq_new_wide_links(lq_builder *b, const lq_overlap *overlap)
 {
     const lq_precision p = lq_lowest_precision(b->backend);
     lq_links links = {0};
     for (int parity = 0; parity < 2; parity++) {
+        b->wide_signs[parity] =
+            lq_workspace_tabulate(&overlap->space, parity, -1, negative_wide_hops,
+                                  &(widening){b->backend, &overlap->blocks});
         links.fat[parity].of[p] = lq_workspace_allocate(&overlap->space, 2 * LQ_KIND_ELEMENTS, p);
         links.naik[parity].bound = 1;
         if (p == LQ_SINGLE)
@@ -204,6 +201,8 @@ void lq_builder_close(lq_builder *b)
         lq_matrices_free(b, b->u[mu]);
         lq_matrices_free(b, b->below[mu]);
     }
-    for (int parity = 0; parity < 2; parity++)
+    for (int parity = 0; parity < 2; parity++) {
         b->space->kernels->release(b->signs[parity]);
+        b->space->kernels->release(b->wide_signs[parity]);
+    }
 }

@@ -21,7 +21,7 @@ typedef struct {
     const lq_workspace *space;
     lq_backend *backend;
     lq_stencil *step[LQ_DIMS][2];
-    int32_t *signs[2];
+    int32_t *signs[2], *wide_signs[2];
     lq_matrices u[LQ_DIMS];
     lq_matrices below[LQ_DIMS]; /* U_nu(x - nu) */
 } lq_builder;
@@ -58,6 +58,6 @@ void lq_store_links(const lq_builder *b, const lq_links *links, int hop, lq_matr
 
 /* The same for overlapping blocks. */
 void lq_store_wide_links(const lq_builder *b, lq_wide_links wide, int hop, lq_matrices f);
-lq_links lq_new_wide_links(const lq_builder *b, const lq_overlap *overlap);
+lq_links lq_new_wide_links(lq_builder *b, const lq_overlap *overlap);
 
 #endif

@@ -4,7 +4,7 @@
 
 /* Stretches of 72 vectors that a later tile will need. They are fetched side by side, a vector of
  * each at every step of the arithmetic, since a burst from memory would stall the core. */
-enum { MOST_STRETCHES = 11, HOP_STEPS = 2 * LQ_COLUMNS * LQ_KIND_HOPS, BLOCK_STEPS = 4 };
+enum { MOST_STRETCHES = 12, HOP_STEPS = 2 * LQ_COLUMNS * LQ_KIND_HOPS, BLOCK_STEPS = 4 };
 typedef struct {
     const real *start[MOST_STRETCHES];
     int count;
@@ -39,8 +39,9 @@ TC_INLINE void list_new_data(stretches *soon, const lq_dirac_job *job, size_t sl
     const size_t site = matrix_offset(LQ_SPINS * slot), n_halves = job->compression ? 1 : 2;
     soon->count = 0;
     want(soon, job->clover, site);
-    want(soon, c->y.data ? c->y.data : c->x.data, site);
-    want(soon, job->streaming ? NULL : c->out, site);
+    want(soon, c->x.data, site);
+    want(soon, c->y.data, site);
+    want(soon, job->streaming || c->out == c->y.data ? NULL : c->out, site);
     want(soon, job->pairs ? job->pairs->left[job->pairs->n_pairs - 1] : NULL, site);
     if (slot >= in->n_slots)
         return;
