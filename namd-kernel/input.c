@@ -160,11 +160,10 @@ md_vector *md_input_positions(const md_settings *settings, int n_atoms)
     double edges[3];
     if (water_edges(settings, edges))
         return md_water_positions(edges);
-    md_vector *positions =
-        settings->coordinates ? md_read_text_coordinates(settings->coordinates, n_atoms) : NULL;
     if (!settings->binary_coordinates)
-        return positions;
-    free(positions);
+        return md_read_text_coordinates(settings->coordinates, n_atoms);
+    if (settings->coordinates)
+        free(md_read_text_coordinates(settings->coordinates, n_atoms));
     return md_read_binary_coordinates(settings->binary_coordinates, n_atoms);
 }
 

@@ -114,10 +114,10 @@ typedef struct {
 } md_gpu_data;
 
 /* Put a set's atoms into slots. The census must be zero. */
-void md_gpu_sort(const md_gpu_data *data, int set, md_vector *position, tc_stream *stream);
+void md_gpu_sort(const md_gpu_data *data, int which, md_vector *position, tc_stream *stream);
 
-/* Make the records of a set's clusters and its jobs, `parts` or more for each home tile. Both sets
- * must have been sorted. */
+/* Make the records of a set's clusters and its jobs, `parts` or more for each home tile. This set
+ * and the home set must have been sorted. */
 void md_gpu_search(const md_gpu_data *data, int set, double radius, int parts, tc_stream *stream);
 
 typedef struct {

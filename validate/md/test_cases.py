@@ -46,3 +46,11 @@ def test_a_case_checks_its_energy():
         status=1,
     )
     assert "check.energy_conservation = FAILED" in bad.stdout
+
+
+def test_a_gpu_that_is_too_small_says_how_many_would_do():
+    small = {"TERCET_SHIM_MEMORY_MIB": "20"}
+    done = run(
+        "md", CONFIGS / "md" / "W.namd", "--backend", "cuda", build="emulated", env=small, status=1
+    )
+    assert "ranks with a GPU each would do" in done.stderr

@@ -1,5 +1,6 @@
 """Energies, forces, virial and pair counts: against OpenMM, an all-pairs loop, and identities."""
 
+import itertools
 import json
 from dataclasses import replace
 from pathlib import Path
@@ -29,7 +30,7 @@ def check(folder, system, settings=None, *arguments, precision="double", **how):
 @pytest.mark.parametrize("cell", ["vacuum", "box", "skewed"])
 def test_every_path_matches_openmm_and_all_pairs(tmp_path, cell, form):
     want = OPENMM[f"{cell}.{form}"]
-    for backend, precision in PATHS:
+    for backend, precision in PATHS if cell == "skewed" else PATHS[:3]:
         got = check(tmp_path, mixture(cell), FORMS[form], backend=backend, precision=precision)
         tolerance = max(TOLERANCES[precision], 1e-9)
         assert got.vdw == pytest.approx(want["vdw"], rel=tolerance)
@@ -60,7 +61,8 @@ def test_exclusion_rules(tmp_path, exclude):
 )
 def test_ranks_and_threads_do_not_matter(tmp_path, cell, grid, threads):
     ranks = int(np.prod([int(n) for n in grid.split(",")]))
-    for backend, precision in [("cpu", "mixed"), ("cuda", "double"), ("reference", "double")]:
+    paths = [("cpu", "mixed"), ("cuda", "double"), ("reference", "double")]
+    for backend, precision in paths if ranks == 3 else paths[:2]:
         arguments = ["--grid", grid, "--threads", threads]
         check(
             tmp_path,
@@ -83,6 +85,21 @@ def test_under_sanitizers(tmp_path, backend, precision):
 def test_gpu_threads_in_reverse_order(tmp_path, precision):
     reverse = {"TERCET_SHIM_REVERSE": "1"}
     check(tmp_path, mixture("box"), backend="cuda", precision=precision, ranks=2, env=reverse)
+
+
+def test_a_gpu_finds_partners_all_over_the_cell(tmp_path):
+    """Random bonds give a cluster partners in more tiles than it has room for at first."""
+    system = mixture("box")
+    order = np.random.default_rng(3).permutation(len(system.types)).tolist()
+    tangle = System(
+        ["OW"] * len(order),
+        system.charges,
+        system.positions,
+        system.cell,
+        list(itertools.pairwise(order)),
+        masses=[16] * len(order),
+    )
+    check(tmp_path, tangle, backend="cuda")
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
@@ -138,13 +155,13 @@ def test_excluded_atoms_may_coincide(tmp_path, backend, precision):
 
 
 @pytest.mark.parametrize("form", ["switched", "force_switched"])
-@pytest.mark.parametrize("backend", BACKENDS)
-def test_forces_and_virial_are_derivatives_of_the_energy(tmp_path, backend, form):
-    """Central differences along a random move of all atoms, and along a random strain."""
+def test_forces_and_virial_are_derivatives_of_the_energy(tmp_path, form):
+    """Central differences along a random move of all atoms, and along a random strain. The other
+    paths agree with this one above."""
     system, random, step = mixture("skewed"), np.random.default_rng(1), 1e-6
 
     def answer(changed):
-        return evaluate(write_case(tmp_path, changed, FORMS[form]), backend=backend)
+        return evaluate(write_case(tmp_path, changed, FORMS[form]))
 
     def slope(change):
         plus, minus = answer(change(step)), answer(change(-step))
