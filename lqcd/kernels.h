@@ -37,8 +37,8 @@ typedef struct {
 
 /* A field as seen across hops. A slot number from n_slots on lies in the halo, which is tiled like
  * a field. The table is tiled too, and has an entry per hop for each vector of lanes. Lane l reads
- * slot entry ^ l, or if the entry is negative, slot scattered[~entry + l]. Spare lists of slot 0
- * follow the last one, so that a kernel may look ahead. */
+ * slot LQ_ACROSS(entry, l, quarters), or if the entry is negative, slot scattered[~entry + l].
+ * Spare lists of slot 0 follow the last one, so that a kernel may look ahead. */
 enum { LQ_SPARE_LISTS = 2 };
 
 typedef struct {
@@ -46,7 +46,11 @@ typedef struct {
     size_t n_slots;
     const int32_t *table, *scattered;
     unsigned depth, halo_depth; /* the halo may hold a second field */
+    int quarters;
 } lq_view;
+
+/* `quarters` has the bits of a lane's number that stand for quarter-turns; see layout.h. */
+#define LQ_ACROSS(entry, l, quarters) ((entry) ^ (l) ^ ((entry) & (l) & (quarters)) >> 2)
 
 /* out = x + y */
 typedef struct {

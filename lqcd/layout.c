@@ -7,22 +7,32 @@
 /* A half-turn is a set of axes, one bit each: it moves a site by half the box along all of them. */
 enum { N_HALF_TURNS = 1 << LQ_DIMS };
 
-static lq_point turned(const lq_lattice *lattice, lq_point point, int turn)
+static lq_point shift_of(const lq_lattice *lattice, int turn)
+{
+    lq_point shift;
+    for (int mu = 0; mu < LQ_DIMS; mu++)
+        shift.x[mu] = turn >> mu & 1 ? lattice->local[mu] / 2 : 0;
+    return shift;
+}
+
+static lq_point shifted(const lq_lattice *lattice, lq_point point, lq_point shift)
 {
     for (int mu = 0; mu < LQ_DIMS; mu++)
-        if (turn >> mu & 1)
-            point.x[mu] = lq_wrap(point.x[mu] + lattice->local[mu] / 2, lattice->local[mu]);
+        if (shift.x[mu])
+            point.x[mu] = lq_wrap(point.x[mu] + shift.x[mu], lattice->local[mu]);
     return point;
 }
 
-/* Short axes make many hops shuffle. An axis that is cut between ranks is worse: it mixes local
- * and received sites in one vector. Ties go to the later axes. */
+/* Short axes make many hops shuffle, and cut ones are worse. Ties go to the later axes. */
+enum { CUT_COST = 10 };
+
 static double turn_cost(const lq_lattice *lattice, int turn)
 {
     double cost = 0;
     for (int mu = 0; mu < LQ_DIMS; mu++)
         if (turn >> mu & 1)
-            cost += (lattice->grid.shape[mu] > 1 ? 10 : 0) + 1.0 / lattice->local[mu] - 1e-9 * mu;
+            cost +=
+                (lattice->grid.shape[mu] > 1 ? CUT_COST : 0) + 1.0 / lattice->local[mu] - 1e-9 * mu;
     return cost;
 }
 
@@ -35,8 +45,7 @@ static int choose_turns(const lq_lattice *lattice, int group, int of_lane[N_HALF
     for (; n_lanes < group; n_lanes *= 2) {
         int best = 0;
         for (int turn = 1; turn < N_HALF_TURNS; turn++)
-            if (!(taken >> turn & 1) &&
-                lq_parity(turned(lattice, (lq_point){{0}}, turn)) == LQ_EVEN &&
+            if (!(taken >> turn & 1) && lq_parity(shift_of(lattice, turn)) == LQ_EVEN &&
                 (!best || turn_cost(lattice, turn) < turn_cost(lattice, best)))
                 best = turn;
         if (!best)
@@ -45,6 +54,35 @@ static int choose_turns(const lq_lattice *lattice, int group, int of_lane[N_HALF
             of_lane[n_lanes + l] = of_lane[l] ^ best;
             taken |= 1u << of_lane[n_lanes + l];
         }
+    }
+    return n_lanes;
+}
+
+/* Whether there is a quarter-turn that keeps the parity and, done twice, is this half-turn. */
+static bool can_halve(const lq_lattice *lattice, int turn)
+{
+    for (int mu = 0; mu < LQ_DIMS; mu++)
+        if (turn == 1 << mu)
+            return lattice->grid.shape[mu] == 1 && lattice->local[mu] % 8 == 0;
+    return false;
+}
+
+/* Fill in how far each lane that holds a site lies from the first, and return their number. */
+static int choose_shifts(lq_layout *layout, int group, lq_point of_lane[N_HALF_TURNS])
+{
+    const lq_lattice *lattice = layout->lattice;
+    int turns[N_HALF_TURNS] = {0};
+    const int n_lanes = lattice->n_sites ? choose_turns(lattice, group, turns) : 1;
+    of_lane[0] = (lq_point){{0}};
+    for (int bit = 1; bit < n_lanes; bit *= 2) {
+        const bool quarter =
+            turn_cost(lattice, turns[bit]) > CUT_COST && can_halve(lattice, turns[bit >> 2]);
+        lq_point shift = shift_of(lattice, turns[quarter ? bit >> 2 : bit]);
+        for (int mu = 0; mu < LQ_DIMS && quarter; mu++)
+            shift.x[mu] /= 2;
+        layout->quarters |= quarter ? bit : 0;
+        for (int l = 0; l < bit; l++)
+            of_lane[bit + l] = shifted(lattice, of_lane[l], shift);
     }
     return n_lanes;
 }
@@ -61,13 +99,13 @@ static bool is_interior(const lq_layout *layout, lq_point point)
 
 /* Sites go slab by slab, each a few layers of z thick and taken from the first time to the last, so
  * that neighbours in time are still in the cache. Long hops would leave any slab thin enough. */
-static int slab_layers(const lq_layout *layout, const int turns[], int n_lanes)
+static int slab_layers(const lq_layout *layout, const lq_point shifts[], int n_lanes)
 {
     enum { SLICE_SLOTS = 4096 };
     const int *local = layout->lattice->local;
     int in_plane = 0;
     for (int l = 0; l < n_lanes; l++)
-        in_plane += turns[l] < 1 << 2;
+        in_plane += shifts[l].x[2] == 0 && shifts[l].x[3] == 0;
     const int layer_slots = TC_MAX(local[0] * local[1] / 2 * n_lanes / in_plane, 1);
     return layout->reach > 1 ? local[2] : TC_MAX(SLICE_SLOTS / layer_slots, 2);
 }
@@ -82,11 +120,11 @@ static size_t site_in_slabs(const lq_lattice *lattice, int layers, size_t place)
 }
 
 /* Give slots from next[parity] on to the groups that have none yet: all, or the interior ones. */
-static void place_groups(lq_layout *layout, int group, const int turns[], int n_lanes,
+static void place_groups(lq_layout *layout, int group, const lq_point shifts[], int n_lanes,
                          bool interior_only, size_t next[2])
 {
     const lq_lattice *lattice = layout->lattice;
-    const int layers = slab_layers(layout, turns, n_lanes);
+    const int layers = slab_layers(layout, shifts, n_lanes);
     for (size_t i = 0; i < lattice->n_sites; i++) {
         const size_t first = site_in_slabs(lattice, layers, i);
         if (layout->slot[first] != LQ_NO_SITE)
@@ -94,12 +132,12 @@ static void place_groups(lq_layout *layout, int group, const int turns[], int n_
         const lq_point point = lq_point_of(lattice, first);
         bool wanted = true;
         for (int l = 0; l < n_lanes && interior_only; l++)
-            wanted = wanted && is_interior(layout, turned(lattice, point, turns[l]));
+            wanted = wanted && is_interior(layout, shifted(lattice, point, shifts[l]));
         if (!wanted)
             continue;
         const int parity = lq_parity(point);
         for (int l = 0; l < n_lanes; l++) {
-            const size_t site = lq_site_at(lattice, turned(lattice, point, turns[l]));
+            const size_t site = lq_site_at(lattice, shifted(lattice, point, shifts[l]));
             layout->slot[site] = (int32_t)next[parity] + l;
             layout->site[parity][layout->slot[site]] = (int32_t)site;
         }
@@ -117,19 +155,19 @@ static int32_t *new_unset(size_t count)
 
 lq_layout lq_layout_make(const lq_lattice *lattice, int group, int tile, int reach)
 {
-    int turns[N_HALF_TURNS] = {0};
-    const int n_lanes = lattice->n_sites ? choose_turns(lattice, group, turns) : 1;
-    const size_t n_groups = lattice->n_sites / 2 / (size_t)n_lanes;
     lq_layout layout = {.lattice = lattice, .tile = (size_t)tile, .reach = reach};
+    lq_point shifts[N_HALF_TURNS];
+    const int n_lanes = choose_shifts(&layout, group, shifts);
+    const size_t n_groups = lattice->n_sites / 2 / (size_t)n_lanes;
     layout.n_slots = TC_CEIL_DIV(n_groups * (size_t)group, layout.tile) * layout.tile;
     layout.slot = new_unset(lattice->n_sites);
     for (int parity = 0; parity < 2; parity++)
         layout.site[parity] = new_unset(layout.n_slots);
 
     size_t next[2] = {0, 0};
-    place_groups(&layout, group, turns, n_lanes, true, next);
+    place_groups(&layout, group, shifts, n_lanes, true, next);
     layout.n_interior = TC_MIN(next[0], next[1]) / layout.tile * layout.tile;
-    place_groups(&layout, group, turns, n_lanes, false, next);
+    place_groups(&layout, group, shifts, n_lanes, false, next);
     return layout;
 }
 

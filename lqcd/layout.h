@@ -5,7 +5,11 @@
  * translations. They commute with hops, so the neighbour of slot s ^ l is the neighbour of s, xor
  * l: a hop is a vector load and at most a shuffle. Even extents always allow three half-turns that
  * keep the parity, and four if an extent is a multiple of 4; further lanes stay empty. On a GPU a
- * group is one site. */
+ * group is one site.
+ *
+ * A turn along an axis that is cut between ranks would mix local and received sites in one vector.
+ * Where the extents allow, bit b stands instead for a quarter-turn, which done twice is bit b - 2.
+ */
 #ifndef LQ_LAYOUT_H
 #define LQ_LAYOUT_H
 
@@ -19,6 +23,7 @@ typedef struct {
     size_t n_interior; /* so many slots come first and need nothing from other ranks; likewise */
     size_t tile;
     int reach;
+    int quarters;     /* those bits */
     int32_t *site[2]; /* by parity and slot, or LQ_NO_SITE */
     int32_t *slot;    /* by site */
 } lq_layout;

@@ -114,8 +114,8 @@ void lq_overlap_destroy(lq_overlap *o)
 static void copy(const lq_workspace *from, lq_precision precision, void *out, size_t n_slots,
                  lq_table table, const void *field, const void *halo)
 {
-    const lq_view view = {field, halo, 2 * from->layout.n_slots, table.entries, table.scattered,
-                          1,     1};
+    const lq_view view = {field, halo, 2 * from->layout.n_slots, table.entries, table.scattered, 1,
+                          1,     0};
     from->kernels->real[precision]->pack(&from->queue, out, &view, n_slots);
 }
 

@@ -119,7 +119,8 @@ static lq_table neighbour_table(const lq_stencil *stencil, const halo *h,
     const int n_hops = shape->n_hops;
     const lq_layout *layout = h->layout;
     const int lanes = stencil->kernels->lanes;
-    lq_table_draft draft = lq_table_start(stencil->kernels, layout->n_slots, n_hops);
+    lq_table_draft draft =
+        lq_table_start(stencil->kernels, layout->n_slots, n_hops, layout->quarters);
     for (size_t first = 0; first < layout->n_slots; first += (size_t)lanes) {
         const int32_t *site = &layout->site[!h->parity][first];
         lq_point point[LQ_MAX_LANES];
@@ -206,10 +207,11 @@ tc_exchange *lq_stencil_begin(lq_stencil *stencil, const void *const field[2], l
                        *packing = &stencil->packing[parity];
         view[parity] = (lq_view){field[parity],       stencil->zeros,        space->layout.n_slots,
                                  neighbours->entries, neighbours->scattered, stencil->depth,
-                                 halo_depth};
+                                 halo_depth,          space->layout.quarters};
         if (!exchange)
             continue;
         lq_view outgoing = view[parity];
+        outgoing.quarters = 0;
         outgoing.table = packing->entries;
         outgoing.scattered = packing->scattered;
         stencil->kernels->pack(&space->queue, (char *)tc_exchange_send_buffer(exchange, 0) + start,

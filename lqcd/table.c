@@ -2,10 +2,11 @@
 
 #include "common/memory.h"
 
-lq_table_draft lq_table_start(const lq_real_kernels *kernels, size_t n_slots, int n_hops)
+lq_table_draft lq_table_start(const lq_real_kernels *kernels, size_t n_slots, int n_hops,
+                              int quarters)
 {
     const size_t n_entries = n_slots / (size_t)kernels->lanes * (size_t)n_hops;
-    return (lq_table_draft){kernels, (size_t)n_hops, n_entries,
+    return (lq_table_draft){kernels, (size_t)n_hops, n_entries, .quarters = quarters,
                             .entries = TC_NEW(int32_t, n_entries)};
 }
 
@@ -15,7 +16,8 @@ void lq_table_enter(lq_table_draft *draft, size_t first, int hop, const int32_t 
     int32_t entry = TC_MAX(read[0], 0);
     bool regular = true;
     for (int l = 0; l < lanes; l++)
-        regular = regular && (read[l] == LQ_ANY_SLOT || read[l] == (entry ^ l));
+        regular =
+            regular && (read[l] == LQ_ANY_SLOT || read[l] == LQ_ACROSS(entry, l, draft->quarters));
     if (!regular) {
         entry = ~(int32_t)draft->n_scattered;
         draft->scattered = tc_reserve(draft->scattered, &draft->capacity,
@@ -43,7 +45,7 @@ lq_table lq_table_finish(const lq_workspace *space, lq_table_draft *draft)
 lq_table lq_table_of(const lq_workspace *space, lq_precision precision, const int32_t read[],
                      size_t n_slots)
 {
-    lq_table_draft draft = lq_table_start(space->kernels->real[precision], n_slots, 1);
+    lq_table_draft draft = lq_table_start(space->kernels->real[precision], n_slots, 1, 0);
     for (size_t first = 0; first < n_slots; first += (size_t)draft.kernels->lanes)
         lq_table_enter(&draft, first, 0, read + first);
     return lq_table_finish(space, &draft);

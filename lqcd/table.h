@@ -15,9 +15,11 @@ typedef struct {
     const lq_real_kernels *kernels;
     size_t n_hops, n_entries, n_scattered, capacity;
     int32_t *entries, *scattered;
+    int quarters;
 } lq_table_draft;
 
-lq_table_draft lq_table_start(const lq_real_kernels *kernels, size_t n_slots, int n_hops);
+lq_table_draft lq_table_start(const lq_real_kernels *kernels, size_t n_slots, int n_hops,
+                              int quarters);
 
 /* Enter the slots that the vector of lanes from slot `first` on reads across one hop. */
 void lq_table_enter(lq_table_draft *draft, size_t first, int hop, const int32_t read[]);

@@ -38,13 +38,12 @@ TC_INLINE lane shuffled(lane x, lane_mask from)
 #endif
 }
 
-/* Lane l of the result is lane l ^ flip of x. */
-TC_INLINE lane flipped(lane x, int flip)
+TC_INLINE lane_mask lane_numbers(void)
 {
-    lane_mask from;
+    lane_mask numbers;
     for (int l = 0; l < TC_LANES; l++)
-        from[l] = l;
-    return shuffled(x, from ^ flip);
+        numbers[l] = l;
+    return numbers;
 }
 
 /* One shuffle for each tile that the slots lie in. Across a cut between ranks there are two.
@@ -92,10 +91,11 @@ TC_INLINE const real *fetch_tile(const lq_view *view, size_t depth, int32_t entr
     const real *tile = view_matrix(view, depth, (size_t)(entry ^ flip));
     if (flip == 0)
         return tile;
+    const lane_mask from = LQ_ACROSS(flip, lane_numbers(), view->quarters);
     for (size_t d = 0; d < depth; d++) {
         TC_UNROLL
         for (int i = 0; i < LQ_MATRIX_REALS; i++)
-            spare[d][i] = flipped(lane_load(tile + d * LQ_DEPTH_STRIDE + i * LQ_TILE), flip);
+            spare[d][i] = shuffled(lane_load(tile + d * LQ_DEPTH_STRIDE + i * LQ_TILE), from);
     }
     return (const real *)spare;
 }

@@ -12,6 +12,14 @@ def test_slabs_and_streaming_stores(solve):
     assert "verification = PASSED" in done.stdout
 
 
+@pytest.mark.parametrize(
+    ("quarks", "grid", "ranks"), [(STAGGERED, "1,1,2,2", 4), (CLOVER, "1,1,1,2", 2)]
+)
+def test_quarter_turns_stand_in_for_cut_axes(solve, quarks, grid, ranks):
+    case = ["--lattice", "8,8,8,8", *FIELD, *quarks, "--tolerance", 1e-6, "--grid", grid]
+    assert "verification = PASSED" in solve(*case, "--verify", ranks=ranks).stdout
+
+
 def test_a_warp_for_all_rows_of_a_tile(solve):
     case = ["--lattice", "8,8,4,10", *FIELD, *STAGGERED, "--tolerance", 1e-6]
     want = solve(*case).results

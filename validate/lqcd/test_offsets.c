@@ -33,7 +33,7 @@ static void check_last_tile(bool wilson)
     float *links = reserve(link_reals * sizeof(float));
     int32_t *table = reserve(n_hops * sizeof(int32_t));
     const lq_dirac_job job = {.result = {out, .sum = LQ_NO_SUM},
-                              .in = {in, NULL, n_slots, table, NULL, depth, depth},
+                              .in = {in, NULL, n_slots, table, NULL, depth, depth, 0},
                               .weight = {1, 2, 3},
                               .fat_links = links,
                               .long_links = links,
