@@ -202,18 +202,26 @@ bool tc_checkpoint_due(void)
     return state.cause != NOT_DUE;
 }
 
+/* A second name, so that there is no moment without the first. It is only a reserve, which a file
+ * system without links does without. A run that began from the reserve keeps it until it has
+ * written a checkpoint, since the one in between may be damaged. */
+static void keep_as_previous(const tc_run *run)
+{
+    char *previous = previous_name(run->checkpoint);
+    if (access(run->checkpoint, F_OK) == 0 &&
+        (state.n_written || !tc_same_file(run->restart, previous))) {
+        unlink(previous);
+        (void)!linkat(AT_FDCWD, run->checkpoint, AT_FDCWD, previous, AT_SYMLINK_FOLLOW);
+    }
+    free(previous);
+}
+
 tc_store *tc_checkpoint_create(void)
 {
     const tc_run *run = state.run;
     tc_timer_start("checkpoint");
-    if (tc_rank() == 0 && access(run->checkpoint, F_OK) == 0) {
-        /* A second name, so that there is no moment without the first. It is only a reserve, which
-         * a file system without links does without. */
-        char *previous = previous_name(run->checkpoint);
-        unlink(previous);
-        (void)!linkat(AT_FDCWD, run->checkpoint, AT_FDCWD, previous, AT_SYMLINK_FOLLOW);
-        free(previous);
-    }
+    if (tc_rank() == 0)
+        keep_as_previous(run);
     json_t *settings = tc_options_json(run->options);
     tc_store *store = tc_store_create(run->checkpoint, run->program->name, settings);
     json_decref(settings);

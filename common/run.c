@@ -89,6 +89,8 @@ tc_run *tc_run_open(const tc_program *program, void *fields, int argc, char **ar
 {
     began = tc_now();
     signal(SIGXFSZ, SIG_IGN); /* a file that outgrows its limit is then a write error */
+    if (has_word(argc, argv, "--checkpoint"))
+        tc_checkpoint_catch_signals(); /* starting MPI can take long */
     tc_ranks_start();
     tc_timer_start("total");
     tc_run *run = TC_NEW(tc_run, 1);

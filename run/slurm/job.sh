@@ -76,7 +76,7 @@ run_job() {
     fi
     case $status in
     0) rm -f "$stem.checkpoint.h5" "$stem.checkpoint.h5.previous" ;;
-    75) requeue "$checkpoint" ;;
+    75 | 138) requeue "$checkpoint" ;; # 138: the warning came before the program had started
     esac
     return "$status"
 }

@@ -60,6 +60,12 @@ MD = "--waterBox 15.5 --cutoff 7.5 --switchdist 6 --run 30 --precision double --
 JOBS = [
     # A propagator is within the residual of 1e-10 over twice the mass, and has a norm below 2.
     Job("lqcd", LQCD.split(), "pion", 4e-9),
+    Job(
+        "scf",
+        [CONFIGS / "scf/S.ini", "--basis", "STO-3G", "--tolerance", 1e-9],
+        "total_energy",
+        1e-9,
+    ),
     # Only the order of sums may differ: 1e-9 of the energy.
     Job("md", [CONFIGS / "md/water.namd", *MD.split(), "--DCDfreq", 1], "potential_energy", 1e-6),
 ]

@@ -54,7 +54,13 @@ def test_interval_keeps_the_last_two_and_clears_what_killed_runs_left(toy, tmp_p
     assert names == {"c.h5", "c.h5.previous", "c.h5.mine.tmp"}
     (tmp_path / "c.h5").write_bytes((tmp_path / "c.h5").read_bytes()[:2000])
     assert "before it is c.h5.previous" in toy(*WALK, "--restart", "c.h5", status=2).stderr
-    assert toy(*WALK, "--restart", "c.h5.previous").results["first_step"] == 29
+    for _ in range(2):  # the damaged one does not take its place
+        assert (
+            toy(*WALK, "--restart", "c.h5.previous", "--time-limit", 1e-6, status=75).results[
+                "first_step"
+            ]
+            == 29
+        )
 
 
 def test_checkpoint_of_other_inputs_is_refused(toy, tmp_path):
