@@ -23,12 +23,13 @@ enum { N_STREAMS = 8 }; /* so that small classes run side by side */
  * but end together, and the most bras that a warp walks. */
 static const struct {
     int warps, most_bras;
-} shapes[] = {{4, 64}, {2, 128}, {4, 32}, {1, 64}, {4, 256}, {1, 256}};
+} shapes[] = {{4, 64}, {2, 128}, {4, 32}, {1, 64}};
 
 /* Work is cut finely enough to give a multiprocessor this many warps in turn. */
 enum { WARPS_TO_FILL = 128, LEAST_BRAS = 4 };
 
-enum { BATCHES_IN_TRIAL = 256 }; /* of kets, when the shapes are timed */
+enum { MOST_WARPS = 1 << 30, MOST_TURNS = 1 << 15 }; /* within the limits of a grid */
+enum { BATCHES_IN_TRIAL = 256 };                     /* of kets, when the shapes are timed */
 
 typedef struct engine engine;
 
@@ -172,6 +173,8 @@ static void queue_class(gpu *g, int bra, int ket, int shape, int stride)
     while (task.bras_per_warp > LEAST_BRAS &&
            n_steps < (size_t)task.bras_per_warp * g->multiprocessors * WARPS_TO_FILL)
         task.bras_per_warp /= 2;
+    while (n_steps / task.bras_per_warp > MOST_WARPS)
+        task.bras_per_warp *= 2;
     task.n_batches = TC_CEIL_DIV(task.n_batches, (size_t)stride);
     const bool gradient = view->packed_slopes;
     (gradient ? scf_gpu_differentiate_f64 : scf_gpu_contract_f64)(view, &task, next_stream(g));
@@ -213,7 +216,8 @@ static void queue_potentials(gpu *g)
                 mine[to],
                 n_blocks,
                 scf_potential_flops(target_order, from),
-                (int)TC_MIN(1 + to_fill, TC_CEIL_DIV(n_sources, (size_t)SCF_SOURCES_AT_ONCE))};
+                (int)TC_MIN(TC_MIN(1 + to_fill, MOST_TURNS),
+                            TC_CEIL_DIV(n_sources, (size_t)SCF_SOURCES_AT_ONCE))};
             scf_gpu_potentials_f64(view, &task, next_stream(g));
             if (view->single_below > 0)
                 scf_gpu_potentials_f32(view, &task, next_stream(g));

@@ -6,13 +6,10 @@
  * another comes. */
 #include "scf/cuda/walk.cuh"
 
-namespace
-{
-
 /* A class, and how it fits into a thread's 255 registers, of which a double takes two. */
-template <int bra, int ket> struct fit {
+template <int bra, int ket, int bits = TC_REAL_BITS> struct fit {
     static constexpr scf_pair_shape ab = scf_shape_of(bra), cd = scf_shape_of(ket);
-    static constexpr int bra_type = bra, ket_type = ket, words = TC_REAL_BITS / 32;
+    static constexpr int bra_type = bra, ket_type = ket, words = bits / 32;
     static constexpr int n_a = ab.n_a, n_b = ab.n_b, n_c = cd.n_a, n_d = cd.n_b;
     static constexpr int n_hermite = ab.n_hermite,
                          n_coulomb = SCF_UP_TO_DEGREE(ab.order + cd.order);
@@ -27,7 +24,7 @@ template <int bra, int ket> struct fit {
      * on different banks. The smallest classes have room for shell a's rows of the density. */
     static constexpr int held = (n_half + n_integrals + n_columns * n_a) * words;
     static constexpr bool in_registers = held <= 128, keeps_density = !one_row && held <= 64;
-    [[maybe_unused]] static constexpr int n_shared = in_registers ? 0 : (n_integrals + n_sums) | 1;
+    static constexpr int n_shared = in_registers ? 0 : (n_integrals + n_sums) | 1;
 
     /* Each kernel costs time to compile, so the rarer classes, which have both a p and an sp
      * shell, must be smaller to get one. */
@@ -36,6 +33,9 @@ template <int bra, int ket> struct fit {
     static constexpr bool has_kernel = ket <= bra && kinds < 1 << SCF_F && n_half * words <= 160 &&
                                        n_hermite * cd.n_terms <= (is_rare ? 480 : 2600);
 };
+
+namespace
+{
 
 template <typename f> struct column {
     lane density[f::n_a + f::n_b], exchange[f::n_a + f::n_b];

@@ -79,6 +79,7 @@ SCF_INLINE bool scf_may_matter(bool gradient, const scf_gpu_view &view, const sc
 /* The next bra, or NULL. All threads of the warp call it. */
 SCF_INLINE const scf_gpu_bra *scf_next_bra(bool gradient, const scf_gpu_view &view, scf_walk &walk)
 {
+    __syncwarp(); /* or threads that skipped a quartet might run ahead, and stay apart */
     for (; !walk.left; walk.next += WIDTH) {
         if (walk.next >= walk.end)
             return NULL;

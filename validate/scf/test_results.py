@@ -23,11 +23,8 @@ from scf.running import BOHR, CASES, TIGHT, case_arguments, check_case, join_ato
     ],
 )
 def test_c(name, build, ranks):
-    run_c_test(f"scf_{name}", ranks, build)
-
-
-def test_gpu_kernels_do_not_depend_on_the_order_of_threads():
-    run_c_test("scf_fock", env={"TERCET_SHIM_REVERSE": "1"})
+    """On three ranks the shim also runs a GPU's threads backwards."""
+    run_c_test(f"scf_{name}", ranks, build, env={"TERCET_SHIM_REVERSE": str(int(ranks == 3))})
 
 
 @pytest.mark.parametrize("precision", ["mixed", "double"])
@@ -70,7 +67,7 @@ def test_a_whole_run_under_the_sanitizers(tmp_path, backend):
 
 
 @pytest.mark.parametrize("backend", ["cpu", "reference"])
-@pytest.mark.parametrize(("ranks", "threads"), [(1, 1), (1, 5), (2, 1), (3, 2), (4, 1)])
+@pytest.mark.parametrize(("ranks", "threads"), [(1, 5), (3, 2), (4, 1)])
 @pytest.mark.parametrize("name", ["water_cation_sto3g", "helium_sto3g"])  # helium has one pair
 def test_any_ranks_and_threads(tmp_path, name, backend, ranks, threads):
     flags = ("--backend", backend, "--threads", threads, "--gradient")

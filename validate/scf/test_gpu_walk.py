@@ -1,0 +1,54 @@
+"""The cuda back end with many batches of kets and long walks over the bras, against the cpu one."""
+
+import json
+
+import h5py
+import numpy as np
+import pytest
+
+from harness import run
+
+BASIS = "H 0\nS 1 1\n0.3 1\n****\nO 0\nS 1 1\n16 1\nSP 1 1\n0.7 1 1\n****\n"
+
+
+@pytest.fixture(scope="module")
+def ice(tmp_path_factory):
+    """The flags that start from its converged density, and the gradient and Fock matrix there."""
+    folder = tmp_path_factory.mktemp("walk")
+    (folder / "small.gbs").write_text(BASIS)
+    flags = ("--waters", 16, "--basis", folder / "small.gbs", "--threads", 1)
+    exact = ("--backend", "cpu", "--precision", "double", "--screening", 1e-14)
+    done = run(
+        "scf", *flags, *exact, "--tolerance", 1e-8, "--gradient", "--output", folder / "a.h5"
+    )
+    with h5py.File(folder / "a.h5") as file:
+        fock = file["fock"][:]
+    flags += ("--guess", folder / "a.h5", "--backend", "cuda")
+    return flags, np.array(done.results["gradient"]), fock
+
+
+@pytest.mark.parametrize(("variant", "gpus"), [("1", 1), ("3", 2)])
+def test_launch_shapes_give_the_same_matrix(tmp_path, ice, variant, gpus):
+    env = {"TERCET_VARIANT": variant, "TERCET_SHIM_DEVICES": str(gpus), "TERCET_SHIM_SHUFFLE": "7"}
+    flags = (*ice[0], "--first-build", "--output", tmp_path / "b.h5")
+    run("scf", *flags, build="emulated", env=env)
+    with h5py.File(tmp_path / "b.h5") as file:
+        np.testing.assert_allclose(file["fock"][:], ice[2], rtol=0, atol=2e-8)
+
+
+def test_the_gradient_walks_all_batches(ice):
+    done = run("scf", *ice[0], "--gradient", build="emulated")
+    np.testing.assert_allclose(done.results["gradient"], ice[1], rtol=0, atol=1e-6)
+
+
+def test_trials_of_the_shapes_leave_no_trace_in_the_result(tmp_path):
+    env = {"TERCET_VARIANT": "", "XDG_CACHE_HOME": str(tmp_path)}
+    flags = ("--waters", 1, "--basis", "STO-3G", "--backend", "cuda", "--first-build", "--verify")
+    run("scf", *flags, build="emulated", env=env)
+    (cache,) = tmp_path.glob("tercet/*.json")
+    assert any("scf_exchange" in key for key in json.loads(cache.read_text()))
+
+
+def test_too_little_memory_is_found_before_the_first_build(ice):
+    done = run("scf", *ice[0], build="emulated", env={"TERCET_SHIM_MEMORY_MIB": "2"}, status=1)
+    assert "out of GPU memory" in done.stderr and "more ranks would not do" in done.stderr
