@@ -34,6 +34,7 @@ static void check_stem(const char *stem)
 {
     char *path = tc_format("%s.coor", stem);
     tc_output_check(path);
+    md_clear_drafts(stem);
     free(path);
 }
 

@@ -101,11 +101,21 @@ static void write_vectors(FILE *file, const md_frame *frame, md_quantity quantit
         fprintf(file, "END\n");
 }
 
+enum { XSC = 2, N_FILES };
+static const char *const ENDINGS[] = {
+    [MD_POSITIONS] = "coor", [MD_VELOCITIES] = "vel", [XSC] = "xsc"};
+
+void md_clear_drafts(const char *stem)
+{
+    for (int f = 0; f < N_FILES; f++) {
+        char *draft = tc_format("%s.%s.new", stem, ENDINGS[f]);
+        tc_output_prepare_series(draft);
+        free(draft);
+    }
+}
+
 void md_write_restart(const md_frame *frame, const char *stem, bool is_binary, const char *suffix)
 {
-    enum { XSC = 2, N_FILES };
-    static const char *const ENDINGS[] = {
-        [MD_POSITIONS] = "coor", [MD_VELOCITIES] = "vel", [XSC] = "xsc"};
     char *paths[N_FILES], *drafts[N_FILES];
     for (int f = 0; f < N_FILES; f++) {
         paths[f] = tc_format("%s.%s", stem, ENDINGS[f]);

@@ -10,6 +10,9 @@
  * names. The first two are binary or PDB files. Collective. */
 void md_write_restart(const md_frame *frame, const char *stem, bool is_binary, const char *suffix);
 
+/* Remove the unfinished files that killed runs have left under this stem. Collective. */
+void md_clear_drafts(const char *stem);
+
 /* The comment lines of an .xsc or .xst file, and the line of one step. */
 void md_print_cell_heading(FILE *file, const md_cell *cell);
 void md_print_cell(FILE *file, const md_cell *cell, long step);

@@ -11,7 +11,10 @@ namespace
 
 /* A tile that spans a void is listed in pieces no wider than this many radii, which keeps its atoms
  * near the centre that they are measured from. */
-enum { WIDEST_PIECE = 3, RECORD_WARPS = 4 };
+enum { WIDEST_PIECE = 3 };
+
+/* The second, per multiprocessor, leaves a search the registers that it needs. */
+enum { RECORD_WARPS = 4, RESIDENT_SEARCHES = 16 };
 
 /* ---- The pairs that are not ordinary */
 
@@ -292,7 +295,7 @@ __device__ __forceinline__ bool measure_piece(search &s, int n_atoms)
     return fits;
 }
 
-__global__ void __launch_bounds__(TC_WARP)
+__global__ void __launch_bounds__(TC_WARP, RESIDENT_SEARCHES)
     search_tiles(const __grid_constant__ md_gpu_data data, int which, double radius)
 {
     __shared__ float4 tile[MD_GPU_TILE];

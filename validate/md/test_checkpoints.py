@@ -81,7 +81,10 @@ def test_what_a_killed_run_left_in_the_trajectories_is_undone(warm):
         path.write_bytes(bytes(spoilt) + path.read_bytes()[spoilt:-7])
     for path in [folder / f"out.{ending}" for ending in ("coor", "vel", "xsc")]:
         path.unlink()
+    draft = folder / "out.vel.new.4194303.tmp"
+    draft.touch()
     assert "warning" not in run_md(config, "--restart", "state.h5", cwd=folder).stderr
+    assert not draft.exists()
     got = take_files(folder)
     run_md(config)
     assert_same_files(got, take_files(folder))

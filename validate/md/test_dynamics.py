@@ -150,13 +150,15 @@ def test_boundaries_move_to_balance_an_uneven_system(tmp_path):
 @pytest.mark.parametrize("radii", [(7.5, 1), (12, 0.5)])
 def test_a_gpu_that_ran_ahead_too_far_starts_again(tmp_path, radii):
     """Two ions rest, and are then so fast that one step takes them from outside the pruned list, or
-    even the outer one, into the cutoff."""
-    positions = np.array([[0, 0, 0], [7.6, 0, 0]])
-    ions = System(["HW"] * 2, [0.2] * 2, positions, np.zeros((3, 3)), masses=[1e4] * 2)
+    even the outer one, into the cutoff. They meet across the cell's face, or they would share a
+    cluster."""
+    positions = np.array([[16.2, 0, 0], [-16.2, 0, 0]])
+    ions = System(["HW"] * 2, [0.2] * 2, positions, 40 * np.eye(3), masses=[1e4] * 2)
     settings = {**VACUUM, "pairlistdist": radii[0], "pruneBuffer": radii[1]}
     velocities = np.array([[0.01, 0, 0], [-0.01, 0, 0]])
     config = write_solution(tmp_path, ions, settings, velocities, "run 2\nrescalevels 1000\nrun 1")
     got = follow(config, backend="cuda")
+    assert got[0]["ELECT"][0] == 0
     assert got[0]["ELECT"][-1] > 1e-3
     assert_same_run(got, follow(config, backend="reference"))
 
@@ -164,7 +166,7 @@ def test_a_gpu_that_ran_ahead_too_far_starts_again(tmp_path, radii):
 def test_one_gpu_keeps_the_atoms_even_to_renew_its_lists(warm):
     """The shim spoils every copy to the host that is larger than the sums."""
     config = warm({**LANGEVIN, "pairlistdist": 7.3}, "run 3")
-    flip = {"TERCET_SHIM_FLIP_BIT": "40", "TERCET_VARIANT": "1"}
+    flip = {"TERCET_SHIM_FLIP_BIT": "40", "TERCET_VARIANT": "1", "TERCET_SHIM_SHUFFLE": "1"}
     got = follow(config, backend="cuda", env={**flip, "TERCET_SHIM_FLIP_BYTES": "201"})
     want = follow(config)
     assert_same_run((got[0], want[1]), want)

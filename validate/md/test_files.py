@@ -180,7 +180,9 @@ FAULTS = {
 @pytest.mark.parametrize("name", FAULTS)
 def test_bad_files(tmp_path, name):
     kind, contents, message = FAULTS[name]
-    assert message in refused("md", case_with(tmp_path, kind, contents), build="sanitized")
+    ranks = 1 + (list(FAULTS).index(name) % 4 == 0)  # every rank reads every file alike
+    config = case_with(tmp_path, kind, contents)
+    assert message in refused("md", config, ranks=ranks, build="sanitized")
 
 
 @pytest.mark.parametrize("keyword", sorted({keyword for keyword, _, _ in FILES.values()}))

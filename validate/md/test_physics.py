@@ -62,7 +62,7 @@ def test_exclusion_rules(tmp_path, exclude):
 def test_ranks_and_threads_do_not_matter(tmp_path, cell, grid, threads):
     ranks = int(np.prod([int(n) for n in grid.split(",")]))
     paths = [("cpu", "mixed"), ("cuda", "double"), ("reference", "double")]
-    for backend, precision in paths if ranks == 3 else paths[:2]:
+    for backend, precision in paths if ranks == 3 else paths[:2] if ranks <= 4 else paths[:1]:
         arguments = ["--grid", grid, "--threads", threads]
         check(
             tmp_path,

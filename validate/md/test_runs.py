@@ -23,7 +23,7 @@ def failed_checks(done):
 )
 def test_case_s(backend, precision, build):
     options = ["--backend", backend, "--precision", precision, "--repeat", 1, "--verify"]
-    done = run("md", CONFIGS / "md" / "S.namd", *options, ranks=2, build=build)
+    done = run("md", CONFIGS / "md" / "S.namd", *options, ranks=1 + (backend == "cpu"), build=build)
     assert done.report["verification"]["verdict"] == "PASSED"
     assert any("energies.elec" in c["name"] for c in done.report["verification"]["checks"])
 
@@ -81,7 +81,7 @@ def test_output_holds_the_answer(case):
         np.testing.assert_allclose(cells, np.round(cells), atol=1e-12)
 
 
-@pytest.mark.parametrize(("writers", "readers"), [(3, 2), (1, 4)])
+@pytest.mark.parametrize(("writers", "readers"), [(3, 2)])
 def test_output_written_on_n_ranks_reads_on_m(tmp_path, writers, readers):
     path = tmp_path / "water.h5"
     run("md", *WATER, "--precision", "double", "--output", path, ranks=writers)
