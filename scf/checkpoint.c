@@ -23,8 +23,13 @@ static void pass_list(const archive *a, const char *name, const char *unit, tc_e
         tc_store_read_list(a->store, name, element, count, data);
 }
 
-#define PASS_REALS(a, name, unit, variable)                                                        \
-    pass_list(a, name, unit, TC_FLOAT64, sizeof(variable) / (sizeof(double)), &(variable))
+static void pass_reals(const archive *a, const char *name, const char *unit, size_t bytes,
+                       void *data)
+{
+    pass_list(a, name, unit, TC_FLOAT64, bytes / sizeof(double), data);
+}
+
+#define PASS_REALS(a, name, unit, variable) pass_reals(a, name, unit, sizeof(variable), &(variable))
 
 /* Returns the value, which is below `limit`. */
 static int pass_count(const archive *a, const char *name, int32_t value, int32_t limit)

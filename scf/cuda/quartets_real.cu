@@ -193,7 +193,7 @@ static void launch_bra(const scf_gpu_view *view, const scf_gpu_class *task, tc_s
 {
 #define LAUNCH_KET(ket)                                                                            \
     if (task->ket_type == (ket))                                                                   \
-        launch<fit<bra, ket>>(view, *task, stream);
+        launch<fit<bra, (ket)>>(view, *task, stream);
     SCF_FOR_EACH_TYPE(LAUNCH_KET)
 }
 

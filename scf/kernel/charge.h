@@ -43,8 +43,9 @@ TC_INLINE double scf_sum_charge(const scf_pairs *pairs, const scf_coulomb_engine
         largest = TC_MAX(largest, fabs(element));
     }
     scf_hermite_norms(pairs, shape.order, 1 / field[SCF_FIELD_INVERSE_EXPONENT * width], norms);
-    for (int h = 0; h < shape.n_hermite; h++)
-        size += fabs(d[h * width]) * norms[h];
+    for (int degree = 0, h = 0; degree <= shape.order; degree++)
+        for (; h < SCF_UP_TO_DEGREE(degree); h++)
+            size += fabs(d[h * width]) * norms[h];
     e->sizes[place] = (float)size;
     return largest;
 }
