@@ -16,6 +16,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 APPS = ("lqcd", "scf", "md")
+SECONDS_TO_END = 60
 
 
 class LaunchError(Exception):
@@ -144,7 +145,11 @@ def launch(
         output, status = process.communicate(timeout=timeout)[0], process.returncode
     except subprocess.TimeoutExpired:
         process.terminate()
-        output, status = f"{process.communicate()[0]}no end after {timeout:g} s\n", 124
+        output, status = f"no end after {timeout:g} s\n", 124
+        try:
+            output = process.communicate(timeout=SECONDS_TO_END)[0] + output
+        except subprocess.TimeoutExpired:  # a rank may be stuck in a driver
+            process.kill()
     return subprocess.CompletedProcess(words, status, output)
 
 

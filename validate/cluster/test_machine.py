@@ -48,7 +48,7 @@ def two_sockets_with_crossed_gpus(path):
     machine = f'<object type="Machine" os_index="0" {sets(CORES, 3)}>{packages}</object>'
     head = '<?xml version="1.0"?>\n<!DOCTYPE topology SYSTEM "hwloc2.dtd">'
     path.write_text(f'{head}\n<topology version="2.0">\n{machine}\n</topology>\n')
-    return ["env", f"HWLOC_XMLFILE={path}"]
+    return ["env", "-u", "HWLOC_COMPONENTS", f"HWLOC_XMLFILE={path}"]  # that one would override it
 
 
 @two_cores

@@ -58,6 +58,13 @@ def test_all_apps_pass_and_a_missing_gpu_is_skipped(tmp_path):
     assert validate(tmp_path, env, "--backends cuda").returncode == 1
 
 
+def test_gpu_that_is_there_is_used(tmp_path):
+    env = site(tmp_path, "emulated") | {"TERCET_SHIM_DEVICES": "2"}
+    done = validate(tmp_path, env, "--apps lqcd --case tiny.ini --backends cuda --ranks 2")
+    assert done.returncode == 0, done.stdout
+    assert list(junit(tmp_path)) == [f"lqcd, cuda {way} on 2 ranks" for way in ("mixed", "double")]
+
+
 def wrong_answers(folder):
     """Shell text that makes the program's answer differ from the one that it is checked against."""
     check = {"result": "plaquette", "value": 2, "tolerance": {"mixed": 1e-8, "double": 1e-8}}
