@@ -62,6 +62,11 @@ struct tile_stage {
     hot_constants hot;
 };
 
+static_assert(sizeof(tile_stage) + sizeof(md_gpu_job) + MOST_WARPS * sizeof(warp_stage) +
+                      (TC_REAL_BITS == 32) * sizeof(float4) * CUBIC_COPIES * MD_MOST_CUBICS <=
+                  48 << 10,
+              "a block may have this much shared memory without asking");
+
 struct kernel_input {
     md_gpu_data data;
     md_pair_constants constants;
