@@ -26,7 +26,7 @@ static const struct {
 } shapes[] = {{4, 64}, {2, 128}, {4, 32}, {1, 64}};
 
 /* Work is cut finely enough to give a multiprocessor this many warps in turn. */
-enum { WARPS_TO_FILL = 128, LEAST_BRAS = 4 };
+enum { WARPS_TO_FILL = 128, WARPS_OF_TARGETS_TO_FILL = 512, LEAST_BRAS = 4 };
 
 enum { MOST_WARPS = 1 << 30, MOST_TURNS = 1 << 15 }; /* within the limits of a grid */
 enum { BATCHES_IN_TRIAL = 256 };                     /* of kets, when the shapes are timed */
@@ -209,7 +209,7 @@ static void queue_potentials(gpu *g)
             if (n_blocks == 0 || n_sources == 0)
                 continue;
             const int target_order = to + (view->packed_slopes != NULL);
-            const size_t to_fill = (size_t)4 * g->multiprocessors * WARPS_TO_FILL / n_blocks;
+            const size_t to_fill = (size_t)g->multiprocessors * WARPS_OF_TARGETS_TO_FILL / n_blocks;
             const scf_gpu_orders task = {
                 target_order,
                 from,

@@ -42,8 +42,7 @@ typedef struct {
     float *density_f32;
     float *block_bounds;  /* [group][group]: the largest element of the density */
     float *density_bound; /* and of all */
-    float
-        *reach; /* [batch][group]: the most that a ket's bound times its block with the group is */
+    float *reach; /* [batch][group]: the largest of a ket's bound times its blocks with it */
     uint32_t *class_counts, *rank_in_class; /* [order][class of size], and [block][lane] */
     double *sums; /* the matrix M of pairs.h; for a gradient [bra][atom A or B][axis] */
     scf_work *tallies;

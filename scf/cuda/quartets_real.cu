@@ -2,7 +2,7 @@
  *
  * A thread sums the terms of the exchange matrix in columns, one for each function c and d of its
  * ket, with a row for each function a and b of the bra. They go to the matrix by atomics, which
- * cost more than the integrals of a small class. So the rows of shell a wait until a bra with
+ * would be as many as the integrals of a small class. So the rows of shell a wait until a bra with
  * another comes. */
 #include "scf/cuda/walk.cuh"
 

@@ -37,7 +37,8 @@ def test_screening_does_not_stop_a_nearly_dependent_diffuse_basis(tmp_path, prec
 
 
 def test_many_increments_pile_up_no_error(tmp_path):
-    flags = (*case_arguments(tmp_path, "water_ccpvdz"), "--screening", 1e-9)
+    """On one thread, since the steps at the floor of the noise magnify any change of rounding."""
+    flags = (*case_arguments(tmp_path, "water_ccpvdz"), "--screening", 1e-9, "--threads", 1)
     short = run("scf", *flags).results
     long = run("scf", *flags, "--tolerance", 1e-13, "--max-iterations", 60, status=1).results
     assert long["full_builds"] >= 4 and long["commutator"] < 1e-6
