@@ -107,7 +107,7 @@ static void blend(lq_backend *self, lq_field like, const lq_blend *job)
     for (size_t i = 0; i < LQ_COLOURS * LQ_COLUMNS * n_matrices(self, like.parity); i++) {
         double complex sum = 0;
         for (int t = 0; t < job->n_terms; t++) {
-            sum += CMPLX(job->term[t].re[i % LQ_COLUMNS], job->term[t].im[i % LQ_COLUMNS]) *
+            sum += (job->term[t].re[i % LQ_COLUMNS] + I * job->term[t].im[i % LQ_COLUMNS]) *
                    ((const double complex *)job->term[t].data)[i];
             if (job->term[t].out) {
                 ((double complex *)job->term[t].out)[i] = sum;
