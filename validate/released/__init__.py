@@ -1,0 +1,1 @@
+"""Tests that the released interface still holds, and that the tree installs."""
