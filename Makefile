@@ -1,5 +1,5 @@
-# Targets: all (the default), emulated, sanitized, test, lint, cuda-report, bundle, install, clean;
-# lqcd, scf or md for one app. Site settings are in Makefile.inc; docs/building.md explains the rest.
+# Targets: all (the default), emulated, sanitized, test, lint, cuda-report, bundle, install, dist,
+# clean; lqcd, scf or md for one app. Site settings are in Makefile.inc; docs/building.md has the rest.
 
 # A bundle is for another machine, so by default it is not built for this one's processor.
 ifeq ($(filter bundle,$(MAKECMDGOALS))-$(shell uname -m),bundle-x86_64)
@@ -18,7 +18,7 @@ FOLDER_md := namd-kernel
 include $(wildcard run/*.mk)
 PROGRAMS := $(APPS) $(TOOLS)
 # The folders of tests, below validate/. Those that come after the apps' run every program.
-JOINT_PARTS := $(notdir $(wildcard validate/gpu validate/cluster validate/studies))
+JOINT_PARTS := $(notdir $(wildcard validate/gpu validate/cluster validate/studies validate/released))
 ALL_PARTS := common $(APPS) $(JOINT_PARTS)
 
 .DEFAULT_GOAL := all
@@ -169,7 +169,7 @@ tests = $(foreach a,$2,$(foreach s,$(call test_sources,$a),$($1_folder)/$(call t
 
 # ---- Targets
 
-.PHONY: all emulated sanitized test test-programs cuda-report lint bundle install clean $(PROGRAMS)
+.PHONY: all emulated sanitized test test-programs cuda-report lint bundle install dist clean $(PROGRAMS)
 all: $(call programs,native,$(PROGRAMS))
 emulated: $(call programs,emulated,$(PROGRAMS))
 sanitized: $(call programs,sanitized,$(PROGRAMS))
@@ -192,10 +192,16 @@ cuda-report: $(call objects,native,$(filter %.cu,$(foreach a,$(TESTED),$(call cu
 bundle: $(call programs,native,$(PROGRAMS))
 	run/bundle '$(BUILD)/bundle' $(firstword $(MPIEXEC)) $^
 
+# The folder goes by the environment, so that it may hold any character.
+install: export INSTALL_FOLDER = $(DESTDIR)$(PREFIX)
 install: all
-	install -d '$(DESTDIR)$(PREFIX)/bin' '$(DESTDIR)$(PREFIX)/share/tercet'
-	install $(call programs,native,$(PROGRAMS)) '$(DESTDIR)$(PREFIX)/bin'
-	cp -R configs/. '$(DESTDIR)$(PREFIX)/share/tercet'
+	MAN_PAGES='$(MAN_PAGES)' run/install "$$INSTALL_FOLDER" $(call programs,native,$(PROGRAMS))
+
+dist:
+	$(if $(wildcard .git),,$(error dist packs the last commit, so it needs a git checkout))
+	@mkdir -p '$(BUILD)' && git describe --always --abbrev=12 >'$(BUILD)/COMMIT'
+	git archive --prefix=tercet-$(VERSION)/ --add-file='$(BUILD)/COMMIT' \
+	  --output='$(BUILD)/tercet-$(VERSION).tar.gz' HEAD
 
 clean:
 	rm -rf '$(BUILD)'

@@ -34,3 +34,5 @@ CMOCKA_LIBS ?= -lcmocka
 PYTHON ?= $(if $(wildcard /usr/bin/python3),/usr/bin/python3,python3)
 
 PREFIX ?= /usr/local
+# The man pages come from running the programs. Leave this empty if they cannot run here.
+MAN_PAGES ?= yes

@@ -16,6 +16,7 @@
 #include <math.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 // clang-format off
@@ -57,6 +58,7 @@ static const tc_option SHARED_OPTIONS[] = {
 // clang-format on
 
 static double began;
+static char *found_case;
 
 static bool has_word(int argc, char **argv, const char *word)
 {
@@ -76,12 +78,40 @@ static void print_help(const tc_run *run)
            "checkpoint.\n");
 }
 
+/* A new string: the path of the bundled case with this name and ending, or NULL. */
+static char *bundled_case(const tc_program *program, const char *name, const char *ending)
+{
+    const char *dash = strchr(program->name, '-');
+    char *relative = tc_format("%s/%s.%s", dash ? dash + 1 : program->name, name, ending);
+    char *path = tc_path_bundled(relative), *resolved = realpath(path, NULL);
+    free(relative);
+    free(path);
+    return resolved;
+}
+
+/* A name such as S stands for a bundled case, unless a file has it. Collective. */
+static const char *find_case(const tc_program *program, const char *name)
+{
+    if (!name || strchr(name, '/'))
+        return name;
+    struct stat file;
+    char *bundled = NULL;
+    if (stat(name, &file) != 0 || S_ISDIR(file.st_mode)) {
+        bundled = bundled_case(program, name, "ini");
+        bundled = bundled ? bundled : bundled_case(program, name, "namd");
+    }
+    found_case = tc_ranks_share_text(bundled ? bundled : name, 0);
+    free(bundled);
+    return found_case;
+}
+
 static void release(tc_run *run)
 {
     tc_pool_stop();
     tc_ranks_stop();
     tc_options_destroy(run->options);
     json_decref(run->expected_values);
+    free(found_case);
     free(run);
 }
 
@@ -110,6 +140,7 @@ tc_run *tc_run_open(const tc_program *program, void *fields, int argc, char **ar
     }
     tc_launcher_check();
     run->config = tc_options_read_flags(run->options, argc, argv, program->other_flag);
+    run->config = find_case(program, run->config);
     if (run->checkpoint)
         tc_checkpoint_catch_signals();
     return run;

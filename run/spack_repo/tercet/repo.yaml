@@ -1,0 +1,3 @@
+repo:
+  namespace: tercet
+  api: v2.0
