@@ -23,7 +23,7 @@ CUDA_LIBS ?= -L$(CUDA_DIR)/lib64 -Wl,-rpath,$(CUDA_DIR)/lib64 -lcufft -lcusolver
 # Libraries, by their pkg-config names; or give LIBRARY_CFLAGS and LIBRARY_LIBS directly.
 PKG_CONFIG ?= pkg-config
 HDF5_PACKAGE ?= $(if $(shell $(PKG_CONFIG) --exists hdf5-mpich && echo yes),hdf5-mpich,hdf5)
-PACKAGES ?= $(HDF5_PACKAGE) openblas lapacke fftw3 fftw3f hwloc inih jansson tcl zlib
+PACKAGES ?= $(HDF5_PACKAGE) openblas lapacke fftw3 fftw3f hwloc jansson tcl zlib
 LIBRARY_CFLAGS ?= $(shell $(PKG_CONFIG) --cflags $(PACKAGES))
 LIBRARY_LIBS ?= $(SCALAPACK_LIBS) $(shell $(PKG_CONFIG) --libs $(PACKAGES))
 # By name, since Debian's pkg-config file for it brings in the default MPI, which may be another.

@@ -54,7 +54,8 @@ static char *parse_integer(const tc_option *option, const char *text, long *valu
 static char *parse_real(const tc_option *option, const char *text, double *value)
 {
     if (!tc_parse_real(text, value))
-        return tc_format("'%s' is not a finite number", text);
+        return tc_format("'%s' is not a finite number%s", text,
+                         strchr(text, ',') ? " (write a decimal point, not a comma)" : "");
     return check_range(option, *value, text);
 }
 
@@ -85,8 +86,23 @@ static char *parse_duration(const tc_option *option, const char *text, double *s
     return tc_format("'%s' is not a time; write 90 for seconds, 15m, 2h or 1:30:00", text);
 }
 
+/* As in "0,05" or "1,5 2,5", which would pass for longer lists. */
+static bool seems_to_have_decimal_commas(const char *text)
+{
+    if (strchr(text, '.'))
+        return false;
+    const bool has_blanks = strpbrk(text, " \t");
+    for (const char *comma = text + 1; (comma = strchr(comma, ',')); comma++)
+        if (isdigit((unsigned char)comma[-1]) && isdigit((unsigned char)comma[1]) &&
+            (has_blanks || (comma[1] == '0' && isdigit((unsigned char)comma[2]))))
+            return true;
+    return false;
+}
+
 static char *parse_list(const tc_option *option, void *field, const char *text)
 {
+    if (option->type == TC_OPT_REALS && seems_to_have_decimal_commas(text))
+        return tc_format("'%s' is ambiguous (write a decimal point, not a comma)", text);
     const size_t most = strlen(text) / 2 + 1;
     long *integers = TC_NEW(long, most);
     double *reals = TC_NEW(double, most);

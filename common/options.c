@@ -7,7 +7,6 @@
 #include "common/text.h"
 
 #include <ctype.h>
-#include <ini.h>
 #include <string.h>
 
 typedef enum { FROM_NOWHERE, FROM_FALLBACK, FROM_CONFIG, FROM_FLAG } source;
@@ -160,46 +159,55 @@ bool tc_options_set(tc_options *options, const char *name, const char *value, co
     return known;
 }
 
-typedef struct {
-    tc_options *options;
-    const char *path;
-    tc_text *text;
-} ini_file;
-
-static char *next_ini_line(char *line, int size, void *context)
+static char *trimmed(char *text)
 {
-    const ini_file *ini = context;
-    const char *next = tc_text_next(ini->text);
-    if (!next)
-        return NULL;
-    next += strspn(next, " \t"); /* inih would join an indented line to the one before */
-    if (snprintf(line, size, "%s", *next == '#' || *next == ';' ? "" : next) >= size)
-        tc_text_fail(ini->text, "the line is longer than %d bytes", size - 1);
-    return line;
+    text += strspn(text, " \t");
+    for (char *end = text + strlen(text); end > text && isspace((unsigned char)end[-1]);)
+        *--end = '\0';
+    return text;
 }
 
-static int take_ini_entry(void *context, const char *section, const char *name, const char *value)
+/* A comment starts with ';' after a blank, or with '#' between blanks. */
+static char *find_comment(char *text)
 {
-    (void)section;
-    const ini_file *ini = context;
-    const int length = (int)strlen(value);
-    const bool quoted = length >= 2 && strchr("\"'", value[0]) && value[length - 1] == value[0];
-    char *bare = tc_format("%.*s", length - 2 * quoted, value + quoted);
-    if (!tc_options_set(ini->options, name, bare, ini->path, tc_text_line_number(ini->text)))
-        tc_text_fail(ini->text, "unknown key '%s'; %s", name, advice(ini->options, name, ""));
-    free(bare);
-    return true;
+    for (; *text; text++)
+        if (isblank((unsigned char)*text) &&
+            (text[1] == ';' || (text[1] == '#' && (!text[2] || isblank((unsigned char)text[2])))))
+            break;
+    return text;
+}
+
+/* What follows the '=', without a comment, and without quotes that enclose all of it. */
+static char *bare_value(char *text)
+{
+    char *value = text + strspn(text, " \t");
+    char *closing = *value == '"' || *value == '\'' ? strchr(value + 1, *value) : NULL;
+    *find_comment(closing ? closing : text) = '\0';
+    value = trimmed(text);
+    const size_t length = strlen(value);
+    if (!closing || value[length - 1] != value[0])
+        return value;
+    value[length - 1] = '\0';
+    return value + 1;
 }
 
 void tc_options_read_ini(tc_options *options, const char *path)
 {
     if (!path)
         return;
-    ini_file ini = {options, path, tc_text_open(path, "config")};
-    const int bad_line = ini_parse_stream(next_ini_line, &ini, take_ini_entry, &ini);
-    if (bad_line)
-        tc_fail(TC_EXIT_BAD_INPUT, "%s:%d: expected 'key = value' or '[section]'", path, bad_line);
-    tc_text_close(ini.text);
+    tc_text *text = tc_text_open(path, "config");
+    for (char *line; (line = tc_text_next_filled(text));) {
+        line += strspn(line, " \t");
+        if (*line == '#' || *line == ';' || (*line == '[' && strchr(line, ']')))
+            continue;
+        char *value = line;
+        const char *name = trimmed(strsep(&value, "=:"));
+        if (!value)
+            tc_text_fail(text, "expected 'key = value' or '[section]'");
+        if (!tc_options_set(options, name, bare_value(value), path, tc_text_line_number(text)))
+            tc_text_fail(text, "unknown key '%.80s'; %s", name, advice(options, name, ""));
+    }
+    tc_text_close(text);
 }
 
 bool tc_options_given(const tc_options *options, const char *name)
@@ -262,6 +270,7 @@ void tc_options_check_outputs(const tc_options *options, const char *config)
                                "%s: %s is also the file of %s", output->origin, path,
                                other->origin);
         tc_output_check(path);
+        tc_output_protect(path);
     }
 }
 

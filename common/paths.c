@@ -15,9 +15,57 @@
  * pipe or device. */
 typedef struct output {
     char *path, *temporary;
+    struct protection *protection;
     struct output *outer;
 } output;
 static output pending;
+
+/* On rank 0, a new file that is `waiting` has yet to replace `target`. */
+typedef struct protection {
+    char *path, *target, *waiting;
+    struct protection *next;
+} protection;
+static protection *protections;
+
+static protection *protection_of(const char *path)
+{
+    protection *one = protections;
+    while (one && strcmp(one->path, path) != 0)
+        one = one->next;
+    return one;
+}
+
+void tc_output_protect(const char *path)
+{
+    protection *added = TC_NEW(protection, 1);
+    *added = (protection){.path = tc_format("%s", path), .next = protections};
+    protections = added;
+}
+
+void tc_output_unprotect(const char *path)
+{
+    protection *one = path ? protection_of(path) : NULL;
+    if (one)
+        one->path[0] = '\0';
+}
+
+void tc_output_settle(bool succeeded)
+{
+    while (protections) {
+        protection *one = protections;
+        if (one->waiting && !succeeded)
+            tc_warn("%s is kept as it was; this run's output is %s", one->path, one->waiting);
+        const int fault =
+            one->waiting && succeeded && rename(one->waiting, one->target) != 0 ? errno : 0;
+        tc_fail_if_any(fault, TC_EXIT_FAILED, "%s: cannot write this output: %s", one->path,
+                       strerror(fault));
+        protections = one->next;
+        free(one->path);
+        free(one->target);
+        free(one->waiting);
+        free(one);
+    }
+}
 
 static void push_pending(void)
 {
@@ -72,6 +120,8 @@ static const char *create_temporary(const char *path)
     const int file = open(pending.temporary, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW, 0666);
     if (file < 0)
         return strerror(errno);
+    if (exists && older.st_size > 0)
+        pending.protection = protection_of(path);
     if (exists)
         fchmod(file, older.st_mode & 0777);
     close(file);
@@ -169,9 +219,14 @@ const char *tc_output_begin(const char *path)
 
 static bool sync_and_rename(void)
 {
+    protection *held = pending.protection;
+    if (held && !held->waiting) {
+        held->target = tc_format("%s", pending.path);
+        held->waiting = tc_format("%s.failed", pending.path);
+    }
     const int file = open(pending.temporary, O_WRONLY);
     return file >= 0 && fsync(file) == 0 && close(file) == 0 &&
-           rename(pending.temporary, pending.path) == 0;
+           rename(pending.temporary, held ? held->waiting : pending.path) == 0;
 }
 
 static void fail_if_unwritten(bool failed)

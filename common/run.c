@@ -149,6 +149,8 @@ tc_run *tc_run_open(const tc_program *program, void *fields, int argc, char **ar
 void tc_run_start(tc_run *run)
 {
     tc_options_check_outputs(run->options, run->config);
+    tc_output_unprotect(run->json); /* these two are how a failed run is read and resumed */
+    tc_output_unprotect(run->checkpoint);
     tc_checkpoint_start(run, began);
     if (run->verify && run->expected)
         run->expected_values = tc_expected_read(run->expected);
@@ -193,6 +195,7 @@ static int finish(tc_run *run, const char *failure)
         compare_with_expected(run);
     if (!close_report(run, failure) && !failure)
         failure = "verification failed; see the checks in the report";
+    tc_output_settle(!failure);
     if (failure)
         tc_print_error(failure);
     release(run);

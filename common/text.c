@@ -9,6 +9,7 @@
 #include <zlib.h>
 
 enum { LONGEST_LINE = 1 << 20, LONGEST_NUMBER = 127 };
+enum { FREELY_UNPACKED_BYTES = 16 << 20, LARGEST_PACKING_RATIO = 200 };
 static const char BLANKS[] = " \t\r\n\f\v";
 static const char BYTE_ORDER_MARK[] = "\xEF\xBB\xBF";
 
@@ -19,6 +20,8 @@ struct tc_text {
     long line_number;
     char *line;
     size_t capacity;
+    bool lacks_ending;
+    int64_t bytes_read, bytes_allowed;
 };
 
 tc_text *tc_text_open(const char *path, const char *what)
@@ -34,6 +37,8 @@ tc_text *tc_text_open(const char *path, const char *what)
 
 void tc_text_close(tc_text *text)
 {
+    while (!gzdirect(text->file) && tc_text_next(text))
+        continue; /* gzip's checksum comes last */
     gzclose(text->file);
     free(text->path);
     free(text->line);
@@ -51,6 +56,18 @@ static void check_end_of_file(const tc_text *text)
                      code == Z_BUF_ERROR ? "truncated" : "corrupt");
 }
 
+static void check_unpacked_size(tc_text *text)
+{
+    if (text->bytes_read <= text->bytes_allowed)
+        return;
+    const int64_t packed = gzoffset(text->file); /* negative for a pipe */
+    text->bytes_allowed =
+        packed < 0 ? INT64_MAX : FREELY_UNPACKED_BYTES + LARGEST_PACKING_RATIO * packed;
+    if (text->bytes_read > text->bytes_allowed)
+        tc_text_fail(text, "the gzipped %s unpacks to more than %d times its size", text->what,
+                     LARGEST_PACKING_RATIO);
+}
+
 char *tc_text_next(tc_text *text)
 {
     text->line_number++;
@@ -61,11 +78,16 @@ char *tc_text_next(tc_text *text)
             tc_text_fail(text, "the line is longer than %d bytes", LONGEST_LINE);
         if (length + 2 > text->capacity)
             text->line = tc_reserve(text->line, &text->capacity, length + 2, 1);
-        text->line[length++] = (char)byte;
+        if (byte == 0xA0 && length > 0 && text->line[length - 1] == '\xC2')
+            text->line[length - 1] = ' '; /* a no-break space, as pasted from a web page */
+        else
+            text->line[length++] = (char)byte;
     }
     if (byte == 0)
         tc_text_fail(text, "the %s is not text in ASCII or UTF-8: it holds a zero byte",
                      text->what);
+    if (byte >= 0 || length > 0)
+        text->lacks_ending = byte < 0;
     if (byte == '\r' && (byte = gzgetc(text->file)) != '\n' && byte >= 0)
         gzungetc(byte, text->file);
     if (byte < 0)
@@ -75,6 +97,8 @@ char *tc_text_next(tc_text *text)
         return NULL;
     }
     text->line[length] = '\0';
+    text->bytes_read += (int64_t)length + 1;
+    check_unpacked_size(text);
     const size_t mark = strlen(BYTE_ORDER_MARK);
     return text->line + (strncmp(text->line, BYTE_ORDER_MARK, mark) ? 0 : mark);
 }
@@ -96,6 +120,20 @@ void tc_text_fail(const tc_text *text, const char *format, ...)
 static bool only_blanks(const char *rest)
 {
     return rest[strspn(rest, BLANKS)] == '\0';
+}
+
+char *tc_text_next_filled(tc_text *text)
+{
+    char *line;
+    do
+        line = tc_text_next(text);
+    while (line && only_blanks(line));
+    return line;
+}
+
+bool tc_text_lacks_ending(const tc_text *text)
+{
+    return text->lacks_ending;
 }
 
 bool tc_parse_real(const char *word, double *value)

@@ -13,9 +13,15 @@ typedef struct tc_text tc_text;
 tc_text *tc_text_open(const char *path, const char *what);
 void tc_text_close(tc_text *text);
 
-/* The next line without its line ending or a byte-order mark, or NULL at the end. The caller may
- * change it; it lasts until the next call. */
+/* The next line without its line ending or a byte-order mark, or NULL at the end. A no-break space
+ * becomes a blank. The caller may change the line; it lasts until the next call. */
 char *tc_text_next(tc_text *text);
+
+/* The same, skipping blank lines. */
+char *tc_text_next_filled(tc_text *text);
+
+/* Whether the line last read ended with the file, not with a line ending. */
+bool tc_text_lacks_ending(const tc_text *text);
 
 /* The number of the line last read, from 1. */
 long tc_text_line_number(const tc_text *text);

@@ -3,6 +3,7 @@
 #include "common/memory.h"
 #include "common/ranks.h"
 #include "common/report.h"
+#include "common/room.h"
 #include "common/timers.h"
 #include "lqcd/benchmark.h"
 #include "lqcd/checkpoint.h"
@@ -34,6 +35,22 @@ static int dry_run(tc_run *run, const lq_settings *settings, const lq_lattice *l
     tc_report_real("gpu_memory_per_rank", ceil(footprint.device / 0x1p20), "MiB");
     lq_plan_report(run, settings, lattice);
     return tc_run_finish(run);
+}
+
+/* The footprint may be a fifth too high, more so for a benchmark, which solves nothing; and a
+ * rank's neighbours may have smaller boxes. */
+static void require_memory(const tc_run *run, const lq_settings *settings,
+                           const lq_lattice *lattice)
+{
+    const lq_footprint footprint = lq_footprint_of(run, settings, lattice);
+    const int *extent = lattice->extent;
+    const double mean_sites =
+        (double)extent[0] * extent[1] * extent[2] * extent[3] / tc_rank_count();
+    const double share = mean_sites / fmax(mean_sites, (double)lattice->n_sites);
+    tc_room_require((settings->benchmark ? 0.4 : 0.8) * share * footprint.host, 0,
+                    "the %dx%dx%dx%d lattice", extent[0], extent[1], extent[2], extent[3]);
+    if (run->backend == TC_BACKEND_CUDA)
+        tc_device_require(footprint.device, 0);
 }
 
 static lq_photon provide_photon(const lq_settings *settings, const lq_lattice *lattice)
@@ -102,8 +119,7 @@ int main(int argc, char **argv)
     const lq_lattice lattice = plan_lattice(run, &settings);
     if (settings.dry_run)
         return dry_run(run, &settings, &lattice);
-    if (run->backend == TC_BACKEND_CUDA)
-        tc_device_require(lq_footprint_of(run, &settings, &lattice).device, 0);
+    require_memory(run, &settings, &lattice);
     const lq_photon photon = provide_photon(&settings, &lattice);
     lq_gauge *gauge = lq_gauge_create(&lattice);
     if (settings.gauge)

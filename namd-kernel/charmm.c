@@ -85,14 +85,16 @@ static bool follow_heading(const md_statement *s, charmm_section *section)
 static char *next_charmm_line(tc_text *text)
 {
     char *joined = NULL;
+    size_t filled = 0, capacity = 0;
     for (const char *line; (line = tc_text_next(text));) {
         int length = line[strspn(line, " \t")] == '*' ? 0 : (int)strcspn(line, "!");
         while (length > 0 && strchr(" \t", line[length - 1]))
             length--;
         const bool continues = length > 0 && line[length - 1] == '-';
-        char *longer = tc_format("%s %.*s", joined ? joined : "", length - continues, line);
-        free(joined);
-        joined = longer;
+        joined = tc_reserve(joined, &capacity, filled + length + 2, 1);
+        joined[filled++] = ' ';
+        memcpy(joined + filled, line, length - continues);
+        filled += length - continues;
         if (!continues)
             break;
     }
@@ -179,6 +181,8 @@ void md_read_charmm_parameters(const char *path, md_parameters *parameters)
     }
     if (section != SCRIPT && is_stream)
         tc_text_fail(s.text, "the stream file ends before the END of its last block");
+    if (section != SCRIPT && tc_text_lacks_ending(s.text))
+        tc_text_fail(s.text, "the parameter file ends inside a line; if it is whole, add END");
     if (section != SCRIPT) /* NAMD takes such a file, and short ones are often written so */
         tc_warn("%s: the parameter file has no END; is it whole?", path);
     tc_text_close(s.text);

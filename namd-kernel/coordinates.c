@@ -5,6 +5,7 @@
 #include "common/text.h"
 
 #include <byteswap.h>
+#include <ctype.h>
 #include <errno.h>
 #include <math.h>
 #include <stdio.h>
@@ -21,9 +22,42 @@ static double read_coordinate(const tc_text *text, const char *word, const char 
 }
 
 /* Three fields side by side, which may touch. `first` counts columns from 0. */
-static void read_columns(const tc_text *text, const char *line, size_t first, size_t width,
-                         double position[3])
+typedef struct {
+    size_t first, width, decimals;
+} columns;
+static const columns PDB = {30, 8, 3}, CRD = {20, 10, 5}, WIDE_CRD = {40, 20, 10};
+
+/* Tabs move the columns, but the fields still hold the line's first three decimal points. */
+static void read_by_points(const tc_text *text, const char *line, columns at, double position[3])
 {
+    for (int k = 0; k < 3; k++) {
+        const char *point = line + strcspn(line, "."), *start = point;
+        const size_t n_digits = *point ? strspn(point + 1, "0123456789") : 0;
+        const char *end = point + 1 + TC_MIN(n_digits, at.decimals);
+        const char after = *point ? point[1 + n_digits] : '\0'; /* '.' if the next field touches */
+        if (n_digits < at.decimals || (n_digits > at.decimals && after != '.') ||
+            isalpha((unsigned char)after))
+            tc_text_fail(text,
+                         "the line has tabs, so %s needs a decimal point and %zu decimals; or "
+                         "align the columns with blanks",
+                         AXIS_NAMES[k], at.decimals);
+        while (start > line && end - start < (ptrdiff_t)at.width && *start != '-' &&
+               strchr("-0123456789", start[-1]))
+            start--;
+        char field[32] = {0};
+        memcpy(field, start, end - start);
+        position[k] = read_coordinate(text, field, AXIS_NAMES[k]);
+        line = end;
+    }
+}
+
+static void read_columns(const tc_text *text, const char *line, columns at, double position[3])
+{
+    const size_t first = at.first, width = at.width;
+    if (strcspn(line, "\t") < TC_MIN(strlen(line), first + 3 * width)) {
+        read_by_points(text, line, at, position);
+        return;
+    }
     if (strlen(line) < first + 3 * width)
         tc_text_fail(text, "the line ends before column %zu, where z ends", first + 3 * width);
     for (int k = 0; k < 3; k++) {
@@ -31,15 +65,6 @@ static void read_columns(const tc_text *text, const char *line, size_t first, si
         memcpy(field, line + first + k * width, width);
         position[k] = read_coordinate(text, field, AXIS_NAMES[k]);
     }
-}
-
-static const char *next_filled_line(tc_text *text)
-{
-    const char *line;
-    do
-        line = tc_text_next(text);
-    while (line && !line[strspn(line, " \t")]);
-    return line;
 }
 
 /* Returns the number of atoms in the first model. */
@@ -50,7 +75,7 @@ static long read_pdb(tc_text *text, const char *line, int n_atoms, md_vector pos
         if (strncasecmp(line, "ATOM", 4) != 0 && strncasecmp(line, "HETATM", 6) != 0)
             continue;
         if (count < n_atoms)
-            read_columns(text, line, 30, 8, positions[count]);
+            read_columns(text, line, PDB, positions[count]);
         count++;
     }
     return count;
@@ -60,16 +85,16 @@ static long read_pdb(tc_text *text, const char *line, int n_atoms, md_vector pos
 static long read_crd(tc_text *text, const char *line, int n_atoms, md_vector positions[])
 {
     while (line && line[0] == '*')
-        line = next_filled_line(text);
+        line = tc_text_next_filled(text);
     char *end = NULL;
     const long stated = line ? strtol(line, &end, 10) : 0;
     if (!line || end == line)
         tc_text_fail(text, "expected the number of atoms after the title of a CRD file");
     const bool wide = strcasestr(end, "EXT") || stated > 99999;
     long count = 0;
-    for (; (stated <= 0 || count < stated) && (line = next_filled_line(text)); count++)
+    for (; (stated <= 0 || count < stated) && (line = tc_text_next_filled(text)); count++)
         if (count < n_atoms)
-            read_columns(text, line, wide ? 40 : 20, wide ? 20 : 10, positions[count]);
+            read_columns(text, line, wide ? WIDE_CRD : CRD, positions[count]);
     return count;
 }
 
@@ -77,11 +102,14 @@ md_vector *md_read_text_coordinates(const char *path, int n_atoms)
 {
     tc_text *text = tc_text_open(path, "coordinate file");
     md_vector *positions = TC_NEW(md_vector, n_atoms);
-    const char *line = next_filled_line(text);
+    const char *line = tc_text_next_filled(text);
     const bool is_crd = line && strchr("*0123456789", line[strspn(line, " \t")]);
     const long count = (is_crd ? read_crd : read_pdb)(text, line, n_atoms, positions);
     if (count != n_atoms)
         tc_text_fail(text, "the file has %ld atoms, but the structure has %d", count, n_atoms);
+    if (!is_crd && (line = tc_text_next_filled(text)) && !strncasecmp(line, "MODEL", 5))
+        tc_warn("%s:%ld: another model starts here; only the first is used", path,
+                tc_text_line_number(text));
     tc_text_close(text);
     return positions;
 }
@@ -140,7 +168,7 @@ void md_read_extended_system(const char *path, md_cell *cell)
     tc_text *text = tc_text_open(path, "extended system file");
     char *labels = tc_format("step a_x a_y a_z b_x b_y b_z c_x c_y c_z o_x o_y o_z");
     const char *line;
-    while ((line = next_filled_line(text)) && line[0] == '#')
+    while ((line = tc_text_next_filled(text)) && line[0] == '#')
         if (!strncasecmp(line, "#$LABELS", 8)) {
             free(labels);
             labels = tc_format("%s", line + 8);

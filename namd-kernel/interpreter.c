@@ -13,8 +13,9 @@ enum { DEEPEST_SOURCE = 32 };
 
 /* A file that is being run, and its top-level command that is under way. */
 typedef struct {
-    const char *path, *text, *command, *command_end;
+    const char *path, *end, *command, *command_end;
     int depth;
+    long line; /* of `command` */
 } script;
 
 typedef struct {
@@ -50,8 +51,8 @@ static void tell(const interpreter *in, md_event_kind kind, const char *text, co
 
 static long line_of(const script *file, const char *place)
 {
-    long line = 1;
-    for (const char *c = file->text; c < place; c++)
+    long line = file->line;
+    for (const char *c = file->command; c < place; c++)
         line += *c == '\n';
     return line;
 }
@@ -116,7 +117,7 @@ static void read_script(const char *path, Tcl_DString *into)
 
 static TC_NORETURN void fail(const interpreter *in, const char *message)
 {
-    tell(in, MD_EVENT_ERROR, message, in->current.path, line_of(&in->current, in->current.command));
+    tell(in, MD_EVENT_ERROR, message, in->current.path, in->current.line);
     abort();
 }
 
@@ -134,8 +135,11 @@ static bool run_next_command(interpreter *in)
 {
     script *file = &in->current;
     Tcl_Parse parse;
-    const int parsed = Tcl_ParseCommand(in->tcl, file->command_end, -1, false, &parse);
-    file->command = parse.commandStart ? parse.commandStart : file->command_end;
+    const int parsed = Tcl_ParseCommand(in->tcl, file->command_end,
+                                        (int)(file->end - file->command_end), false, &parse);
+    const char *command = parse.commandStart ? parse.commandStart : file->command_end;
+    file->line = line_of(file, command);
+    file->command = command;
     if (parsed != TCL_OK)
         fail_command(in);
     file->command_end = file->command + parse.commandSize;
@@ -157,7 +161,7 @@ static void run_file(interpreter *in, const char *path)
     read_script(path, &text);
     const script caller = in->current;
     const char *start = Tcl_DStringValue(&text);
-    in->current = (script){path, start, start, start, caller.depth + 1};
+    in->current = (script){path, start + strlen(start), start, start, caller.depth + 1, 1};
     while (run_next_command(in))
         continue;
     in->current = caller;
@@ -268,7 +272,7 @@ static TC_NORETURN TC_PRINTF(1) void fail_on_panic(const char *format, ...)
 
 static void run_prelude(interpreter *in, const char *text)
 {
-    in->current = (script){"Tcl's set-up", text, text, text, 0};
+    in->current = (script){"Tcl's set-up", text + strlen(text), text, text, 0, 1};
     while (run_next_command(in))
         continue;
 }
@@ -303,6 +307,7 @@ static void start_interpreter(interpreter *in, double time_limit)
                     {"catch_up_with_config", catch_up_command},
                     {"tcl:file:exists", exists_command}};
     Tcl_FindExecutable(NULL);
+    Tcl_SetSystemEncoding(NULL, "utf-8"); /* as the config is read, whatever the locale */
     Tcl_SetPanicProc(fail_on_panic);
     in->tcl = Tcl_CreateInterp();
     (in->is_trusted ? make_trusted : make_safe)(in);

@@ -29,10 +29,7 @@ void md_read_type_name(const tc_text *text, const char *word, md_type_name name)
 
 static char *next_filled_line(const reader *r)
 {
-    char *line;
-    do
-        line = tc_text_next(r->text);
-    while (line && !line[strspn(line, " \t")]);
+    char *line = tc_text_next_filled(r->text);
     if (!line)
         tc_text_fail(r->text, "the file ends inside its %s section", r->section);
     return line;
@@ -123,10 +120,11 @@ static void read_atoms(reader *r, long count)
 /* The next number of a section, which must lie from `least` to `most`. */
 static long next_number(reader *r, long least, long most)
 {
-    if (!r->rest || !r->rest[strspn(r->rest, " \t")])
+    if (!r->rest || !r->rest[strspn(r->rest, " \t")]) {
         r->rest = next_filled_line(r);
-    if (strchr(r->rest, '!'))
-        tc_text_fail(r->text, "the %s section is shorter than its count", r->section);
+        if (strchr(r->rest, '!'))
+            tc_text_fail(r->text, "the %s section is shorter than its count", r->section);
+    }
     char *word = r->rest + strspn(r->rest, " \t");
     r->rest = word + strcspn(word, " \t");
     if (*r->rest)
@@ -192,9 +190,10 @@ static long open_section(reader *r, const char *name)
 }
 
 /* Writers differ in which of the sections after the impropers they give. */
-static void read_optional_sections(reader *r)
+static void read_optional_sections(reader *r, bool announces_cmap)
 {
     long count;
+    bool has_cmap = false;
     for (const char *heading; (heading = next_heading(r, &count));) {
         r->rest = NULL;
         if (is_section(heading, "NNB")) {
@@ -202,11 +201,15 @@ static void read_optional_sections(reader *r)
             read_explicit_exclusions(r, count);
         } else if (is_section(heading, "NCRTERM")) {
             r->section = "NCRTERM";
+            has_cmap = true;
             read_terms(r, MD_CMAP, count);
         } else if (is_section(heading, "NUMLP") && count > 0) {
             tc_text_fail(r->text, "not supported: lone pairs (NUMLP)");
         }
     }
+    if (announces_cmap && !has_cmap)
+        tc_text_fail(r->text, "the file ends before its !NCRTERM section; if it is whole, remove "
+                              "CMAP from its first line");
 }
 
 md_structure md_read_psf(const char *path)
@@ -219,6 +222,7 @@ md_structure md_read_psf(const char *path)
         tc_text_fail(r.text, "not a PSF file: it does not begin with 'PSF'");
     if (strcasestr(flags, "DRUDE"))
         tc_text_fail(r.text, "not supported: Drude particles");
+    const bool announces_cmap = strcasestr(flags, "CMAP");
 
     long count;
     const char *heading;
@@ -231,7 +235,7 @@ md_structure md_read_psf(const char *path)
     read_terms(&r, MD_ANGLE, open_section(&r, "NTHETA"));
     read_terms(&r, MD_DIHEDRAL, open_section(&r, "NPHI"));
     read_terms(&r, MD_IMPROPER, open_section(&r, "NIMPHI"));
-    read_optional_sections(&r);
+    read_optional_sections(&r, announces_cmap);
     tc_text_close(r.text);
     return r.structure;
 }

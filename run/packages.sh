@@ -57,7 +57,7 @@ need_to_build() {
     need "MPICH" "mpich libmpich-dev libhdf5-mpich-dev" has_mpi
     need "ScaLAPACK" libscalapack-mpich-dev links_scalapack
     need "Random123" librandom123-dev defines philox4x32 Random123/philox.h "${CC:-cc}"
-    local library libraries="hdf5 openblas lapacke fftw3 fftw3f hwloc inih jansson tcl zlib"
+    local library libraries="hdf5 openblas lapacke fftw3 fftw3f hwloc jansson tcl zlib"
     command -v make >/dev/null && libraries=$(setting PACKAGES)
     for library in $libraries; do
         case $library in

@@ -6,6 +6,8 @@
 #include <math.h>
 #include <string.h>
 
+enum { MOST_SHELLS = 200000 };
+
 static void check_element(const scf_basis_set *set, int element)
 {
     const scf_element_basis *basis = &set->of_element[element];
@@ -82,6 +84,9 @@ scf_basis scf_basis_place(const scf_basis_set *set, const scf_molecule *molecule
     for (int atom = 0; atom < molecule->n_atoms; atom++) {
         check_element(set, molecule->element[atom]);
         n_shells += set->of_element[molecule->element[atom]].n_shells;
+        if (n_shells > MOST_SHELLS)
+            tc_fail(TC_EXIT_BAD_INPUT, "%d atoms in the basis %s have more than %d shells",
+                    molecule->n_atoms, set->name, MOST_SHELLS);
     }
     scf_basis basis = {.molecule = molecule, .set = set, .cartesian = cartesian};
     basis.shells = TC_NEW(scf_shell, n_shells);

@@ -276,6 +276,7 @@ scf_basis_set *scf_basis_set_read(const char *name, const char *config)
     char *path = locate(name, config, in.set);
     in.text = tc_text_open(path, "basis file");
     advance(&in);
+    expect_more(&in, "a basis set");
     if (starts_with(&in, "basis") || starts_with(&in, "ecp"))
         read_nwchem(&in);
     else

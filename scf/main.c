@@ -1,6 +1,7 @@
 /* tercet-scf: direct Hartree-Fock. */
 #include "common/fail.h"
 #include "common/report.h"
+#include "common/room.h"
 #include "common/timers.h"
 #include "scf/cost.h"
 #include "scf/gradient.h"
@@ -159,6 +160,16 @@ static void check_backend(const scf_goal *goal, const tc_run *run)
         tc_options_fail(run->options, "plan-ranks", "the reference back end has no cost model");
 }
 
+/* Counts the matrices that a node's host is sure to hold. */
+static void require_memory(const scf_goal *goal, const scf_basis *basis, const tc_run *run)
+{
+    int n_matrices = run->backend == TC_BACKEND_CUDA ? 4 : goal->first_build ? 10 : 20;
+    if (goal->planned_ranks && !goal->profile)
+        n_matrices = goal->screening > 0 ? 0 : 2;
+    const double n = basis->n_functions;
+    tc_room_require(0, n_matrices * n * n * sizeof(double), "a basis of %.0f functions", n);
+}
+
 static void count_electrons(settings *wanted, const scf_molecule *molecule, const tc_run *run)
 {
     const long electrons = scf_nuclear_charge(molecule) - wanted->charge;
@@ -226,6 +237,7 @@ int main(int argc, char **argv)
 
     tc_run_start(run);
     check_backend(goal, run);
+    require_memory(goal, &basis, run);
     wanted.goal.resumed = scf_checkpoint_resume(&basis);
     wanted.goal.more_follows = wanted.gradient || run->verify;
     scf_report_problem(&basis, goal);
@@ -245,7 +257,7 @@ int main(int argc, char **argv)
             run,
             "the SCF did not converge in %d iterations: the commutator "
             "is %.1e; try more --max-iterations, a smaller --screening or a "
-            "larger --overlap-cutoff; --guess goes on from the file of --output",
+            "larger --overlap-cutoff; --guess goes on from this run's --output",
             solution.iterations, solution.commutator);
     return tc_run_finish(run);
 }

@@ -19,6 +19,9 @@ SAVED_AS = {
     "bom": lambda text: text.encode("utf-8-sig"),
     "tabs": lambda text: text.replace(" ", "\t").encode(),
     "quoted": lambda text: text.replace("a.txt", '"a.txt"').replace("= 7", "= '7'").encode(),
+    "comments": lambda text: text.replace("a.txt", "a.txt # x").replace("7", "'7' ; it's").encode(),
+    "colons": lambda text: text.replace(" =", ":").encode(),
+    "no-break spaces": lambda text: text.replace(" ", "\xa0").encode(),
     "no final newline": lambda text: text.rstrip().encode(),
     "gzip": lambda text: gzip.compress(text.encode()),
 }
@@ -32,6 +35,13 @@ def test_config_as_people_save_it(toy, tmp_path, form):
     assert (settings["rows"], settings["scale"], settings["grid"]) == (7, 2.5, None)
     assert settings["masses"] == [0.1, 0.2, 0.3]
     assert settings["extras"] == ["a case/a.txt", "/b.txt"]
+
+
+def test_long_and_quoted_values(toy, tmp_path):
+    title = "it's ; é # " * 100
+    (tmp_path / "case.ini").write_text(f'title = "{title}" # why\nextras = a #1;b\nmasses = 1,5\n')
+    settings = toy("case.ini").report["settings"]
+    assert [settings[key] for key in ("title", "extras", "masses")] == [title, ["a #1;b"], [1, 5]]
 
 
 def test_flags_override_the_config(toy, tmp_path):
@@ -73,7 +83,9 @@ def test_bad_flags(toy, flags, message):
         ("rws = 3", "unknown key 'rws'; did you mean rows?"),
         ("rows = many", "rows: 'many' is not a whole number"),
         ("rows 3", "expected 'key = value'"),
-        ("title = " + "x" * 300, "the line is longer"),
+        ("scale = 2,5", "scale: '2,5' is not a finite number (write a decimal point"),
+        ("masses = 0,05", "masses: '0,05' is ambiguous (write a decimal point"),
+        ("masses = 1,5 2,5", "masses: '1,5 2,5' is ambiguous"),
     ],
 )
 def test_bad_config_names_the_line(toy, tmp_path, line, message):

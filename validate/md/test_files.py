@@ -2,6 +2,7 @@
 
 import gzip
 import math
+import re
 
 import numpy as np
 import pytest
@@ -82,7 +83,8 @@ DIALECTS = {
     "numeric types": ("psf", psf_text(SYSTEM, numeric=True, wide=True)),
     "numeric types, blank segments": ("psf", psf_text(SYSTEM, segment="", numeric=True)),
     "wide crd": ("crd", crd_text(SYSTEM, wide=True)),
-    "two models": ("pdb", f"MODEL 1\n{PDB}ENDMDL\nMODEL 2\n{PDB}ENDMDL\n"),
+    "pdb with tabs": ("pdb", re.sub(" +", "\t", PDB)),
+    "crd with tabs": ("crd", re.sub(" +", "\t", CRD)),
     "big-endian": ("coor", coor_bytes(SYSTEM.positions, ">")),
     "stream": ("charmm", STREAM),
 }
@@ -99,6 +101,13 @@ def test_text_as_people_save_it(tmp_path, kind):
     saved = "\ufeff" + clean.lower().rstrip("\n").replace("\n", "  \r\n")
     for contents in (clean, gzip.compress(saved.encode())):
         assert_same(evaluate(case_with(tmp_path, kind, contents)), WANT)
+
+
+def test_the_first_model_is_used_and_named(tmp_path):
+    models = f"MODEL 1\n{PDB}ENDMDL\nMODEL 2\n{PDB.replace('1', '2')}ENDMDL\n"
+    done = run("md", case_with(tmp_path, "pdb", models))
+    assert done.results["energies"]["vdw"] == pytest.approx(WANT.vdw, rel=1e-5)
+    assert "another model starts here; only the first is used" in done.stderr
 
 
 def test_later_parameter_files_override_but_keep_nbfix(case):
@@ -149,6 +158,7 @@ FAULTS = {
     "psf ends in a line": ("psf", cut_before(PSF, "RES  A50"), "input.psf:57: expected atom 51"),
     "psf ends after atoms": ("psf", cut_before(PSF, " !NBOND"), "ends before its !NBOND"),
     "psf ends in exclusions": ("psf", PSF[:-200], "ends inside its NNB"),
+    "psf ends before cmap": ("psf", "PSF CMAP" + PSF[3:], "ends before its !NCRTERM"),
     "bad charge": ("psf", PSF.replace("-0.834000", "-0.8x4000"), "input.psf:13: charge"),
     "bond to nowhere": ("psf", PSF.replace("bonds\n       1", "bonds\n     999"), "999 is not"),
     "too few bonds": ("psf", PSF.replace(" !NBOND", "0 !NBOND"), "shorter than its count"),
@@ -158,6 +168,7 @@ FAULTS = {
     "too many atoms": ("pdb", PDB + PDB, f"has {2 * len(SYSTEM.types)} atoms"),
     "pdb ends in a line": ("pdb", PDB[:-20], "the line ends before column 54"),
     "pdb overflow": ("pdb", PDB[:45] + "*" * 8 + PDB[53:], "input.pdb:2: x: '********'"),
+    "tabs, few decimals": ("pdb", "ATOM\t1\tC\tRES\t1\t1.5\t2.5\t3.5\n", ":1: the line has tabs"),
     "truncated gzip": ("pdb", gzip.compress(PDB.encode())[:999], "truncated"),
     "binary as text": ("pdb", COOR, "not text"),
     "short crd": ("crd", cut_before(CRD, "  100    1"), "has 99 atoms"),
@@ -166,6 +177,7 @@ FAULTS = {
     "other coor": ("coor", coor_bytes(SYSTEM.positions[:5]), "the count in it is 5"),
     "nan in coor": ("coor", coor_bytes(SYSTEM.positions * math.nan), "x of atom 1 is nan"),
     "short entry": ("charmm", cut_before(CHARMM, " 1.7682"), "expected a NONBONDED entry"),
+    "cut in a number": ("charmm", cut_before(CHARMM, "682"), "ends inside a line"),
     "short stream": ("charmm", cut_before(STREAM, "NBFIX"), "ends before the END"),
     "bad nbfix": ("charmm", CHARMM.replace("-0.11", "-0,11"), "decimal point"),
     "charmm as xplor": ("xplor", CHARMM, "needs paraTypeCharmm on"),

@@ -75,7 +75,7 @@ MOLECULES = {
     "labels": WATER.replace("O ", "O1 ").replace("H ", "H12 "),
     "exponents, extra columns": WATER.replace("0.3\n", "3.0E-01 -0.8 note\n"),
     "empty comment, notes": WATER.replace("water", "") + "\nH bonds: none here\n",
-    "two frames": WATER + WATER.replace("0.95", "1.5"),
+    "blank lines": "\n" + WATER.replace("\n", "\r\r\n"),
     "gzip": gzip.compress(WATER.encode()),
 }
 BASES = {
@@ -92,6 +92,12 @@ BASES = {
 @pytest.mark.parametrize("name", MOLECULES)
 def test_forms_of_a_molecule_file(tmp_path, clean, name):
     assert answer(*arguments(tmp_path, MOLECULES[name], GAUSSIAN)) == clean
+
+
+def test_the_first_frame_is_used_and_named(tmp_path, clean):
+    done = run("scf", *arguments(tmp_path, WATER + WATER.replace("0.95", "1.5"), GAUSSIAN))
+    assert (done.results["n_basis"], done.results["total_energy"]) == clean
+    assert "m.xyz:6: another frame starts here; only the first is used" in done.stderr
 
 
 @pytest.mark.parametrize("name", BASES)
@@ -134,6 +140,7 @@ BAD_MOLECULES = {
     "m.xyz:4: ": WATER.replace("0.95", "nan"),
     "m.xyz:4: the coordinate 1e30 is beyond": WATER.replace("0.95", "1e30"),
     "m.xyz:4: atom 2 coincides with atom 1": WATER.replace("0.95 0.55 0.05", "0.1 0.2 0.3"),
+    "is corrupt": gzip.compress(WATER.encode() * 5000)[:-8] + bytes(8),
     "m.xyz": gzip.compress(WATER.encode())[:30],
 }
 BAD_BASES = {

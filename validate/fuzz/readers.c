@@ -1,0 +1,123 @@
+/* libFuzzer's entry to the file readers; TERCET_FUZZ_FORMAT chooses one. This file stands in for
+ * common/fail.c, so that a refusal ends the input and not the process. */
+#include "common/fail.h"
+#include "common/memory.h"
+#include "common/options.h"
+#include "lqcd/gauge_header.h"
+#include "namd-kernel/coordinates.h"
+#include "namd-kernel/parameters.h"
+#include "namd-kernel/psf.h"
+#include "scf/basis_set.h"
+
+#include <setjmp.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+#include <zlib.h>
+
+enum { N_ATOMS = 3 }; /* as in the seeds */
+
+static jmp_buf refusal;
+static gzFile open_text;
+
+void tc_fail(tc_exit_status status, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    free(tc_format_list(format, arguments));
+    va_end(arguments);
+    if (status != TC_EXIT_BAD_INPUT)
+        abort();
+    longjmp(refusal, 1);
+}
+
+void tc_fail_if_any(bool failed, tc_exit_status status, const char *format, ...)
+{
+    if (failed)
+        tc_fail(status, "%s", format);
+}
+
+void tc_warn(const char *format, ...)
+{
+    (void)format;
+}
+
+/* The linker sends the readers' calls here, so that the file of a refusal can be closed. */
+gzFile __real_gzopen(const char *path, const char *mode);
+int __real_gzclose(gzFile file);
+
+gzFile __wrap_gzopen(const char *path, const char *mode)
+{
+    return open_text = __real_gzopen(path, mode);
+}
+
+int __wrap_gzclose(gzFile file)
+{
+    open_text = NULL;
+    return __real_gzclose(file);
+}
+
+/* An option of each type, named a, b, c and so on. */
+static void read_ini(const char *path)
+{
+    enum { N_TYPES = TC_OPT_DURATION + 1 };
+    static char names[N_TYPES][2];
+    tc_option table[N_TYPES + 1] = {0};
+    tc_paths fields[N_TYPES] = {0}; /* no kind of field is larger */
+    for (int type = 0; type < N_TYPES; type++) {
+        names[type][0] = (char)('a' + type);
+        table[type] = (tc_option){.name = names[type],
+                                  .type = type,
+                                  .offset = type * sizeof *fields,
+                                  .choices = "one|two"};
+    }
+    tc_options *options = tc_options_create();
+    tc_options_add(options, table, fields);
+    tc_options_read_ini(options, path);
+    tc_options_destroy(options);
+}
+
+static void read_as(const char *format, const char *path)
+{
+    md_parameters parameters = {0};
+    if (!strcmp(format, "ini")) {
+        read_ini(path);
+    } else if (!strcmp(format, "xyz")) {
+        scf_molecule molecule = scf_molecule_read(path);
+        scf_molecule_free(&molecule);
+    } else if (!strcmp(format, "basis")) {
+        scf_basis_set_destroy(scf_basis_set_read(path, NULL));
+    } else if (!strcmp(format, "psf")) {
+        md_system_free(&(md_system){.structure = md_read_psf(path)});
+    } else if (!strcmp(format, "coordinates")) {
+        free(md_read_text_coordinates(path, N_ATOMS));
+    } else if (!strcmp(format, "xsc")) {
+        md_read_extended_system(path, &(md_cell){0});
+    } else if (!strcmp(format, "charmm")) {
+        md_read_charmm_parameters(path, &parameters);
+    } else if (!strcmp(format, "xplor")) {
+        md_read_xplor_parameters(path, &parameters);
+    } else if (!strcmp(format, "gauge")) {
+        lq_gauge_file_open(path, LQ_GAUGE_FIELD);
+    } else {
+        abort();
+    }
+    md_parameters_free(&parameters);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    const int file = memfd_create("input", 0), next_file = dup(file);
+    close(next_file);
+    if (write(file, data, size) != (ssize_t)size)
+        abort();
+    char *path = tc_format("/proc/self/fd/%d", file);
+    if (!setjmp(refusal))
+        read_as(getenv("TERCET_FUZZ_FORMAT"), path);
+    if (open_text)
+        __wrap_gzclose(open_text);
+    close(next_file); /* a gauge file's */
+    close(file);
+    free(path);
+    return 0;
+}
