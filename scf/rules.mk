@@ -12,3 +12,7 @@ $(GENERATED_HEADERS_scf): $(BUILD)/generated/scf/pair_%.h: $(SCF_GENERATOR)
 
 # As on the CPU, floats that underflow are zero; that saves a test around every reciprocal root.
 $(BUILD)/objects/native/scf/cuda/%.o: NVCC_FLAGS += -ftz=true
+
+# clang warns of each request to unroll that it does not meet; gcc passes over this option.
+$(BUILD)/objects/%/scf/cpu/slopes_real.c.32.o $(BUILD)/objects/%/scf/cpu/slopes_real.c.64.o: \
+  C_FLAGS += -Wno-pass-failed

@@ -12,7 +12,11 @@ static const double EDGES[3] = {25, 26, 28};
 static md_system make_water(void)
 {
     md_system water = {.structure = md_water_structure(EDGES),
-                       .model = {MD_SWITCHED, 12, 10, 332.0636, 1},
+                       .model = {.form = MD_SWITCHED,
+                                 .cutoff = 12,
+                                 .switch_distance = 10,
+                                 .coulomb = 332.0636,
+                                 .one_four_scale = 1},
                        .cell.basis = {{EDGES[0], 0, 0}, {0, EDGES[1], 0}, {0, 0, EDGES[2]}}};
     md_parameters parameters = {0};
     md_water_parameters(&parameters);
