@@ -87,7 +87,7 @@ static char *next_charmm_line(tc_text *text)
     char *joined = NULL;
     size_t filled = 0, capacity = 0;
     for (const char *line; (line = tc_text_next(text));) {
-        int length = line[strspn(line, " \t")] == '*' ? 0 : (int)strcspn(line, "!");
+        size_t length = line[strspn(line, " \t")] == '*' ? 0 : strcspn(line, "!");
         while (length > 0 && strchr(" \t", line[length - 1]))
             length--;
         const bool continues = length > 0 && line[length - 1] == '-';
