@@ -24,7 +24,7 @@ static double padded_cells(const lq_lattice *lattice, int depth)
 static double surface(const lq_lattice *lattice)
 {
     double sites = 0;
-    for (int mu = 0; mu < LQ_DIMS; mu++)
+    for (int mu = 0; mu < LQ_DIMS && lattice->n_sites; mu++)
         sites +=
             lattice->grid.shape[mu] > 1 ? 2.0 * (double)lattice->n_sites / lattice->local[mu] : 0;
     return sites;
