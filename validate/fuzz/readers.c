@@ -112,8 +112,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (write(file, data, size) != (ssize_t)size)
         abort();
     char *path = tc_format("/proc/self/fd/%d", file);
+    const char *const format = getenv("TERCET_FUZZ_FORMAT");
+    if (!format)
+        abort();
     if (!setjmp(refusal))
-        read_as(getenv("TERCET_FUZZ_FORMAT"), path);
+        read_as(format, path);
     if (open_text)
         __wrap_gzclose(open_text);
     close(next_file); /* a gauge file's */
