@@ -36,12 +36,14 @@ void md_gpu_clock_start(md_gpu_clock *clock, const char *phase, double *seconds,
     add_lap(lap);
     lap->phase = phase;
     lap->seconds = seconds;
+    clock->range = tc_range_begin(phase);
     tc_event_record(lap->start, stream);
 }
 
 void md_gpu_clock_stop(md_gpu_clock *clock, tc_stream *stream)
 {
     tc_event_record(clock->laps[clock->turn].stop, stream);
+    tc_range_end(clock->range);
 }
 
 void md_gpu_clock_settle(md_gpu_clock *clock)

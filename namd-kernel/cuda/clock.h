@@ -12,6 +12,7 @@ typedef struct {
         double *seconds;
     } laps[2];
     int turn;
+    uint64_t range; /* NVTX's, around the lap's launches */
 } md_gpu_clock;
 
 md_gpu_clock md_gpu_clock_make(void);
