@@ -55,18 +55,27 @@ static bool has_same_types(const md_bonded_entry *a, const md_bonded_entry *b)
            (matches(a, names, false, false) || matches(a, names, true, false));
 }
 
+static const md_bonded_entry *first_match(const md_parameters *p, md_term_kind kind,
+                                          const char *const names[], bool wildcards)
+{
+    for (const md_bonded_entry *entry = p->bonded; entry < p->bonded + p->n_bonded; entry++)
+        if (entry->kind == kind &&
+            (matches(entry, names, false, wildcards) || matches(entry, names, true, wildcards)))
+            return entry;
+    return NULL;
+}
+
 /* An exact entry beats any with X, of which the first wins. Of those for the same types, the last
  * is returned. */
 static const md_bonded_entry *find_entry(const md_parameters *p, md_term_kind kind,
                                          const char *const names[])
 {
-    const md_bonded_entry *found = NULL;
-    for (int wildcards = 0; wildcards <= (md_term_arity(kind) == 4) && !found; wildcards++)
-        for (const md_bonded_entry *entry = p->bonded; entry < p->bonded + p->n_bonded; entry++)
-            if (entry->kind == kind && (found ? has_same_types(entry, found)
-                                              : matches(entry, names, false, wildcards) ||
-                                                    matches(entry, names, true, wildcards)))
-                found = entry;
+    const md_bonded_entry *found = first_match(p, kind, names, false);
+    if (!found && (kind == MD_DIHEDRAL || kind == MD_IMPROPER))
+        found = first_match(p, kind, names, true);
+    for (const md_bonded_entry *later = found; found && later < p->bonded + p->n_bonded; later++)
+        if (has_same_types(later, found))
+            found = later;
     return found;
 }
 
@@ -181,13 +190,19 @@ static int add_cmap(assigner *a, const double grid[])
     return (int)++t->n_cmaps;
 }
 
+/* Returns its place in the table of its kind, from 1. */
+static int add_to_table(assigner *a, const md_bonded_entry *entry)
+{
+    if (entry->kind == MD_CMAP)
+        return add_cmap(a, entry->grid);
+    return entry->kind >= MD_DIHEDRAL ? add_torsions(a, entry) : add_spring(a, entry->spring);
+}
+
 static void add_term(assigner *a, md_term_kind kind, const int atoms[], combination *c)
 {
     const md_bonded_entry *entry = c->entry;
     if (!c->tag) {
-        c->tag = kind == MD_CMAP       ? add_cmap(a, entry->grid)
-                 : kind >= MD_DIHEDRAL ? add_torsions(a, entry)
-                                       : add_spring(a, entry->spring);
+        c->tag = add_to_table(a, entry);
         if (entry->urey_bradley.k != 0)
             c->urey_bradley_tag = add_spring(a, entry->urey_bradley);
     }

@@ -10,6 +10,14 @@
 enum { PREAMBLE = MD_N_TERM_KINDS, TOPOLOGY, SKIPPED, NONBONDED, NBFIX, SCRIPT };
 typedef int charmm_section;
 
+static const struct {
+    const char *words;
+    charmm_section section;
+} HEADINGS[] = {{"BOND", MD_BOND},         {"ANGL THET", MD_ANGLE},
+                {"DIHE PHI", MD_DIHEDRAL}, {"IMPR IMPH", MD_IMPROPER},
+                {"CMAP", MD_CMAP},         {"NONB NBON", NONBONDED},
+                {"NBFI", NBFIX},           {"ATOM HBON NBTH THOL", SKIPPED}};
+
 static void read_charmm_nonbonded(const md_statement *s, md_parameters *parameters)
 {
     if (s->count != 4 && s->count != 7)
@@ -46,38 +54,36 @@ static void read_mass(const md_statement *s, md_parameters *parameters)
     md_read_type_name(s->text, s->words[2], entry->name);
 }
 
+/* What a stream's "read KIND" opens. */
+static charmm_section block_of(const char *kind)
+{
+    if (md_is_one_of(kind, "PARA"))
+        return SKIPPED;
+    return md_is_one_of(kind, "RTF") ? TOPOLOGY : SCRIPT;
+}
+
+static bool follow_parameter_heading(const char *word, charmm_section *section)
+{
+    for (size_t i = 0; i < TC_COUNT(HEADINGS); i++)
+        if (md_is_one_of(word, HEADINGS[i].words)) {
+            *section = HEADINGS[i].section;
+            return true;
+        }
+    return md_is_one_of(word, "CUTN"); /* the options of NONBONDED, on a line of their own */
+}
+
 /* Move *section on if the statement is a heading, and say whether it is. */
 static bool follow_heading(const md_statement *s, charmm_section *section)
 {
     const char *word = s->words[0];
     if (md_is_one_of(word, "READ") && s->count > 1)
-        *section = md_is_one_of(s->words[1], "PARA")  ? SKIPPED
-                   : md_is_one_of(s->words[1], "RTF") ? TOPOLOGY
-                                                      : SCRIPT;
+        *section = block_of(s->words[1]);
     else if (md_is_one_of(word, "END"))
         *section = SCRIPT;
     else if (*section == PREAMBLE && md_is_one_of(word, "RESI PRES"))
         *section = TOPOLOGY;
-    else if (*section == TOPOLOGY)
-        return false;
-    else if (md_is_one_of(word, "NONB NBON"))
-        *section = NONBONDED;
-    else if (md_is_one_of(word, "NBFI"))
-        *section = NBFIX;
-    else if (md_is_one_of(word, "BOND"))
-        *section = MD_BOND;
-    else if (md_is_one_of(word, "ANGL THET"))
-        *section = MD_ANGLE;
-    else if (md_is_one_of(word, "DIHE PHI"))
-        *section = MD_DIHEDRAL;
-    else if (md_is_one_of(word, "IMPR IMPH"))
-        *section = MD_IMPROPER;
-    else if (md_is_one_of(word, "CMAP"))
-        *section = MD_CMAP;
-    else if (md_is_one_of(word, "ATOM HBON NBTH THOL"))
-        *section = SKIPPED;
     else
-        return md_is_one_of(word, "CUTN"); /* the options of NONBONDED, on a line of their own */
+        return *section != TOPOLOGY && follow_parameter_heading(word, section);
     return true;
 }
 
@@ -141,6 +147,15 @@ static void read_charmm_bonded(const md_statement *s, md_term_kind kind, md_para
         entry->urey_bradley = md_read_spring(s, 5, MD_UREY_BRADLEY);
 }
 
+/* There a keyword opens each entry, and numbers end it. */
+static bool is_xplor_entry(const md_statement *s)
+{
+    double number;
+    return md_is_one_of(s->words[0], "BOND ANGL DIHE IMPR NONB") && s->count >= 5 &&
+           s->count <= MD_MOST_WORDS && tc_parse_real(s->words[s->count - 2], &number) &&
+           tc_parse_real(s->words[s->count - 1], &number);
+}
+
 /* Take one statement; returns whether the file goes on. */
 static bool read_charmm_statement(const md_statement *s, charmm_section *section,
                                   md_parameters *parameters)
@@ -149,10 +164,7 @@ static bool read_charmm_statement(const md_statement *s, charmm_section *section
         *section = SCRIPT;
         return false;
     }
-    if (md_is_one_of(s->words[0], "BOND ANGL DIHE IMPR NONB") && *section != TOPOLOGY &&
-        s->count >= 5 && s->count <= MD_MOST_WORDS &&
-        tc_parse_real(s->words[s->count - 2], &(double){0}) &&
-        tc_parse_real(s->words[s->count - 1], &(double){0}))
+    if (*section != TOPOLOGY && is_xplor_entry(s))
         tc_text_fail(s->text, "this is X-PLOR's format, but paraTypeCharmm is on");
     if (md_is_one_of(s->words[0], "MASS"))
         read_mass(s, parameters);

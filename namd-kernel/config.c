@@ -1,11 +1,11 @@
 #include "namd-kernel/config.h"
 
 #include "common/fail.h"
-#include "common/memory.h"
 #include "common/ranks.h"
 #include "common/text.h"
 #include "namd-kernel/interpreter.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static void take_keyword(md_script *script, char *statement, const char *file, long line)

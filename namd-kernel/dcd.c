@@ -31,6 +31,9 @@ typedef struct __attribute__((packed)) {
     int32_t closes;
 } cell_record;
 
+/* The lengths of the records, and the version of CHARMM that NAMD claims. */
+enum { CONTROL_BYTES = 84, TITLE_BYTES = 84, CELL_BYTES = 48, CHARMM_VERSION = 24 };
+
 typedef struct {
     int file, error;
     off_t coordinates, record_bytes; /* where the frame's x begins, and how far y and z follow */
@@ -45,7 +48,7 @@ static void put(writer *w, const void *data, size_t bytes, off_t offset)
 
 static void put_header(writer *w, const md_dcd *dcd, const md_frame *frame)
 {
-    header h = {.opens_control = 84,
+    header h = {.opens_control = CONTROL_BYTES,
                 .magic = {'C', 'O', 'R', 'D'},
                 .n_frames = (int32_t)dcd->n_frames,
                 .first_step = (int32_t)dcd->first_step,
@@ -53,12 +56,12 @@ static void put_header(writer *w, const md_dcd *dcd, const md_frame *frame)
                 .last_step = (int32_t)(dcd->n_frames ? frame->step : 0),
                 .timestep = (float)(frame->timestep_fs / MD_TIME_UNIT_FS),
                 .has_cell = dcd->has_cell,
-                .version = 24,
-                .closes_control = 84,
-                .opens_titles = 84,
+                .version = CHARMM_VERSION,
+                .closes_control = CONTROL_BYTES,
+                .opens_titles = TITLE_BYTES,
                 .n_titles = 1,
                 .title = "REMARKS written by tercet-md " TC_VERSION,
-                .closes_titles = 84,
+                .closes_titles = TITLE_BYTES,
                 .opens_count = 4,
                 .n_atoms = frame->system->structure.n_atoms,
                 .closes_count = 4};
@@ -70,8 +73,8 @@ static void put_cell(writer *w, const md_cell *cell, off_t offset)
 {
     double lengths[3], cosines[3];
     md_cell_shape(cell, lengths, cosines);
-    const cell_record record = {48,         lengths[0], cosines[2], lengths[1],
-                                cosines[1], cosines[0], lengths[2], 48};
+    const cell_record record = {CELL_BYTES, lengths[0], cosines[2], lengths[1],
+                                cosines[1], cosines[0], lengths[2], CELL_BYTES};
     put(w, &record, sizeof record, offset);
 }
 

@@ -42,7 +42,7 @@ static void count_step(md_course *c, long n_steps)
 }
 
 /* A resumed command ends the sample that md_simulation_create() began; the log has counted it. */
-static void begin(md_course *c, long n_steps, md_move measure)
+static void begin(md_course *c, long n_steps, md_move measure, bool is_minimizing)
 {
     md_simulation *s = c->simulation;
     if (c->n_done) {
@@ -51,7 +51,7 @@ static void begin(md_course *c, long n_steps, md_move measure)
         md_simulation_move(s, &measure);
         s->kinetic_so_far = kinetic_so_far;
     }
-    md_log_begin(&c->log, s, c->n_done, n_steps, measure.longest_step > 0);
+    md_log_begin(&c->log, s, c->n_done, n_steps, is_minimizing);
 }
 
 /* A GPU's step is logged only when the next is under way, unless something needs its state. */
@@ -59,7 +59,7 @@ void md_run_dynamics(md_course *c, long n_steps)
 {
     md_simulation *s = c->simulation;
     const md_settings *settings = s->settings;
-    begin(c, n_steps, md_idle_move(s));
+    begin(c, n_steps, md_idle_move(s), false);
     for (bool log_lags = false, had_sample = false; c->n_done < n_steps;) {
         const md_move opening = opening_move(s);
         count_step(c, n_steps);
@@ -74,8 +74,10 @@ void md_run_dynamics(md_course *c, long n_steps)
         const bool keeps = tc_checkpoint_due();
         had_sample = closing.measures;
         log_lags = s->backend->await_tally && !pauses && !keeps;
-        (log_lags || !(had_sample || keeps) ? md_simulation_queue_move
-                                            : md_simulation_move)(s, &closing);
+        if (!log_lags && (had_sample || keeps))
+            md_simulation_move(s, &closing);
+        else
+            md_simulation_queue_move(s, &closing);
         if (log_lags)
             continue;
         md_recorder_step(c->recorder, s, true);
@@ -103,6 +105,7 @@ static md_move minimizer_move(const md_simulation *s)
 static md_move steer(const md_simulation *s, md_fire *f)
 {
     enum { PATIENCE = 5 };
+    const double growth = 1.1, fading = 0.99;
     const double speed2 = 2 * s->tally[MD_TALLY_KINETIC], force2 = s->tally[MD_TALLY_FORCE2];
     md_move move = minimizer_move(s);
     if (s->tally[MD_TALLY_POWER] < 0) {
@@ -110,7 +113,7 @@ static md_move steer(const md_simulation *s, md_fire *f)
         move.keep = 0;
     } else {
         if (++f->n_downhill > PATIENCE)
-            *f = (md_fire){fmin(1.1 * f->timestep, LONGEST_FIRE_TIMESTEP), 0.99 * f->steering,
+            *f = (md_fire){fmin(growth * f->timestep, LONGEST_FIRE_TIMESTEP), fading * f->steering,
                            f->n_downhill};
         move.keep = 1 - f->steering;
         move.kick = force2 > 0 ? f->steering * sqrt(speed2 / force2) : 0;
@@ -130,7 +133,7 @@ void md_minimize(md_course *c, long n_steps)
         c->fire = FIRST_FIRE;
         md_simulation_scale_velocities(s, 0);
     }
-    begin(c, n_steps, measure);
+    begin(c, n_steps, measure, true);
     while (c->n_done < n_steps) {
         const md_move move = steer(s, &c->fire);
         count_step(c, n_steps);

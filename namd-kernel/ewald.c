@@ -5,7 +5,10 @@ double md_ewald_coefficient(double cutoff, double tolerance)
     double low = 0, high = 30 / cutoff;
     for (int halving = 0; halving < 100; halving++) {
         const double middle = (low + high) / 2;
-        *(erfc(middle * cutoff) / cutoff > tolerance ? &low : &high) = middle;
+        if (erfc(middle * cutoff) / cutoff > tolerance)
+            low = middle;
+        else
+            high = middle;
     }
     return low;
 }

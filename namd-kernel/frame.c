@@ -43,8 +43,13 @@ static int *cut_runs(int n_atoms, const int molecule[])
 static int holder_of(const int bounds[], int atom)
 {
     int low = 0, high = tc_rank_count();
-    while (high - low > 1)
-        *(bounds[(low + high) / 2] <= atom ? &low : &high) = (low + high) / 2;
+    while (high - low > 1) {
+        const int middle = (low + high) / 2;
+        if (bounds[middle] <= atom)
+            low = middle;
+        else
+            high = middle;
+    }
     return low;
 }
 

@@ -53,7 +53,12 @@ static void fix_bond(finder *f, const int atoms[2], double length, md_rigid_rule
     if (!(length > 0))
         tc_fail(TC_EXIT_BAD_INPUT, "rigidBonds cannot fix the bond of atoms %d and %d at length %g",
                 a + 1, b + 1, length);
-    f->groups.length[parent[a] == b ? a : parent[b] == a ? b : parent[a]] = length;
+    if (parent[a] == b)
+        f->groups.length[a] = length;
+    else if (parent[b] == a)
+        f->groups.length[b] = length;
+    else
+        f->groups.length[parent[a]] = length; /* between the hydrogens of a water */
 }
 
 /* Water's angle decides the distance of its hydrogens, even if they have a bond. */

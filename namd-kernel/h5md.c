@@ -212,8 +212,7 @@ static int by_beginning(const void *a, const void *b)
     return (apart > 0) - (apart < 0);
 }
 
-/* The last span runs to the end of the file, even if it is empty, and the next call goes on there.
- */
+/* The last span, even if empty, runs to the end of the file, and the next call goes on there. */
 void md_h5md_add_spans(const md_h5md *h5md, long first_frame, md_spans *changing)
 {
     md_spans chunks = {0};

@@ -27,6 +27,14 @@ static bool keeps_no_term(const md_system *system, md_term_kind kind, const int 
     return false;
 }
 
+/* Rigid bonds take their lengths from the bonds and angles, even if those add no energy. */
+static int n_kinds_needed(const md_settings *settings)
+{
+    if (settings->terms == MD_TERMS_ALL)
+        return MD_N_TERM_KINDS;
+    return settings->rigid == MD_RIGID_NONE ? 0 : MD_ANGLE + 1;
+}
+
 static void apply_parameters(const md_settings *settings, md_system *system)
 {
     md_parameters parameters = {0};
@@ -39,11 +47,9 @@ static void apply_parameters(const md_settings *settings, md_system *system)
             md_read_xplor_parameters(settings->parameters.values[i], &parameters);
     system->lj = md_parameters_tabulate(&parameters, &system->structure);
 
-    const bool all_terms = settings->terms == MD_TERMS_ALL;
-    const int n_kinds = all_terms ? MD_N_TERM_KINDS : settings->rigid ? MD_ANGLE + 1 : 0;
-    system->bonded = md_bonded_assign(&parameters, &system->structure, n_kinds);
+    system->bonded = md_bonded_assign(&parameters, &system->structure, n_kinds_needed(settings));
     system->groups = md_find_groups(&system->structure, &system->bonded, settings->rigid);
-    md_bonded_index(system, all_terms ? md_term_is_flexible : keeps_no_term);
+    md_bonded_index(system, settings->terms == MD_TERMS_ALL ? md_term_is_flexible : keeps_no_term);
     md_parameters_free(&parameters);
 }
 

@@ -176,9 +176,9 @@ static int source_command(void *context, Tcl_Interp *tcl, int count, Tcl_Obj *co
         return TCL_ERROR;
     }
     char *path = tc_path_beside(in->main_path, Tcl_GetString(words[1]));
-    const char *fault = in->current.depth == DEEPEST_SOURCE ? "files source one another without end"
-                        : access(path, R_OK)                ? strerror(Tcl_GetErrno())
-                                                            : NULL;
+    const char *fault = access(path, R_OK) ? strerror(Tcl_GetErrno()) : NULL;
+    if (in->current.depth == DEEPEST_SOURCE)
+        fault = "files source one another without end";
     if (fault)
         Tcl_SetObjResult(tcl, Tcl_ObjPrintf("cannot source %s: %s", path, fault));
     else

@@ -73,7 +73,8 @@ static void fill_slots(md_layout *layout, const md_tree *tree, int first_cluster
         for (int member = 0; member < size; member++) {
             const int i = cluster * size + member, slot = first_cluster * size + i;
             const bool exists = i < tree->n_atoms;
-            const int atom = !exists ? 0 : places ? places[tree->order[i]] : tree->order[i];
+            const int in_tree = exists ? tree->order[i] : 0;
+            const int atom = places ? places[in_tree] : in_tree;
             double *position = layout->position + 3 * (size_t)(slot - member) + member;
             layout->atom[slot] = exists ? first_atom + atom : -1;
             layout->id[slot] = exists ? atoms->id[atom] : -1;

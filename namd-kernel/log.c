@@ -12,6 +12,7 @@
 #include <time.h>
 
 enum { LINES_PER_TITLE = 10, LONGEST_WARM_UP = 100, N_BENCHMARKS = 3 };
+enum { SAMPLES_IN_MEAN_EXCESS = 16 };
 
 static const char *const COLUMNS[] = {"BOND",      "ANGLE",     "DIHED",    "IMPRP",    "ELECT",
                                       "VDW",       "BOUNDARY",  "MISC",     "KINETIC",  "TOTAL",
@@ -48,7 +49,8 @@ md_log md_log_open(const md_simulation *s, double started)
     return (md_log){.started = started, .energy_error = NAN, .n_warm_up_steps = -1};
 }
 
-/* `values` is NULL for the titles. A number that is too wide still has a blank before it. */
+/* `values` is NULL for the titles. NAMD sets the columns in fives. A number that is too wide still
+ * has a blank before it. */
 static void print_row(const md_simulation *s, long step, const double values[])
 {
     char line[N_COLUMNS * 64];
@@ -56,10 +58,11 @@ static void print_row(const md_simulation *s, long step, const double values[])
     int length = values ? sprintf(line, "ENERGY: %7ld", step) : sprintf(line, "ETITLE:      TS");
     for (int c = 0; c < n_columns; c++) {
         const int width = c % 5 == 4 ? 19 : 14, digits = (int)s->settings->energy_digits;
-        length += !values ? sprintf(line + length, " %*s", width, COLUMNS[c])
-                  : fabs(values[c]) < 1e15
-                      ? sprintf(line + length, " %*.*f", width, digits, values[c])
-                      : sprintf(line + length, " %*.*e", width, digits, values[c]);
+        if (!values)
+            length += sprintf(line + length, " %*s", width, COLUMNS[c]);
+        else
+            length += sprintf(line + length, fabs(values[c]) < 1e15 ? " %*.*f" : " %*.*e", width,
+                              digits, values[c]);
     }
     tc_say("%s\n", line);
 }
@@ -81,7 +84,7 @@ static void add_sample(md_log *log, const md_simulation *s)
     const double error = fabs(total_energy(s) - log->first_total) / s->tally[MD_TALLY_KINETIC];
     if (log->n_steps_averaged && error > log->energy_error)
         log->energy_error = error;
-    log->mean_excess += (half_step_excess(s) - log->mean_excess) / 16;
+    log->mean_excess += (half_step_excess(s) - log->mean_excess) / SAMPLES_IN_MEAN_EXCESS;
     for (int of_groups = 0; of_groups < 2; of_groups++)
         log->pressures[of_groups] += md_pressure(s, of_groups);
     log->n_samples++;

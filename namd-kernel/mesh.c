@@ -11,8 +11,8 @@
 
 enum { SHEET_TAG = 10, ROW_TAG = 12 };
 
-/* Point j has the weight M_n(t + n - 1 - j), and (n - 1) M_n(x) = x M_n-1(x) + (n - x) M_n-1(x -
- * 1). */
+/* Point j has the weight M_n(t + n - 1 - j), where
+ *     (n - 1) M_n(x) = x M_n-1(x) + (n - x) M_n-1(x - 1). */
 static void expand_spline(int order, double spline[MD_HIGHEST_ORDER][MD_HIGHEST_ORDER])
 {
     memset(spline, 0, MD_HIGHEST_ORDER * sizeof *spline);
@@ -21,7 +21,8 @@ static void expand_spline(int order, double spline[MD_HIGHEST_ORDER][MD_HIGHEST_
         for (int j = n - 1; j >= 0; j--)
             for (int p = n - 1; p >= 0; p--) {
                 const double left = j ? spline[p][j - 1] : 0, right = spline[p][j];
-                const double raised = p ? (j ? spline[p - 1][j - 1] : 0) - spline[p - 1][j] : 0;
+                const double lower_left = p && j ? spline[p - 1][j - 1] : 0;
+                const double raised = p ? lower_left - spline[p - 1][j] : 0;
                 spline[p][j] = ((n - 1 - j) * left + (j + 1) * right + raised) / (n - 1);
             }
 }

@@ -130,8 +130,9 @@ md_lennard_jones md_parameters_tabulate(const md_parameters *parameters,
         entries[type] = find_entry(parameters, structure->type_names[type]);
     refuse_missing_types(structure, entries);
 
-    md_lennard_jones lj = {structure->n_types, TC_NEW(md_lj_type, n), TC_NEW(md_lj_pair, 2 * n * n),
-                           TC_NEW(bool, n *n)};
+    const size_t n_pairs = n * n;
+    md_lennard_jones lj = {structure->n_types, TC_NEW(md_lj_type, n),
+                           TC_NEW(md_lj_pair, 2 * n_pairs), TC_NEW(bool, n_pairs)};
     for (size_t i = 0; i < n; i++) {
         lj.types[i] = entries[i]->values[MD_ORDINARY];
         for (size_t kind = 0; kind < 2; kind++)

@@ -1,7 +1,6 @@
 #include "namd-kernel/plan.h"
 
 #include "common/counts.h"
-#include "common/fail.h"
 #include "common/memory.h"
 #include "common/ranks.h"
 #include "common/report.h"

@@ -15,6 +15,9 @@ typedef struct {
     md_structure structure;
     const char *section; /* as in the file: "NBOND" */
     char *rest;          /* of the line from which indices are being read */
+    struct {
+        size_t type, charge, mass, labels, type_names;
+    } capacity;
 } reader;
 
 void md_read_type_name(const tc_text *text, const char *word, md_type_name name)
@@ -53,7 +56,7 @@ static bool is_section(const char *heading, const char *name)
     return !strncasecmp(heading, name, strlen(name));
 }
 
-static int find_type(reader *r, const char *word, size_t *capacity)
+static int find_type(reader *r, const char *word)
 {
     md_structure *s = &r->structure;
     md_type_name name;
@@ -63,7 +66,8 @@ static int find_type(reader *r, const char *word, size_t *capacity)
             return type;
     if (s->n_types == MOST_TYPES)
         tc_text_fail(r->text, "more than %d atom types", MOST_TYPES);
-    s->type_names = tc_reserve(s->type_names, capacity, (size_t)s->n_types + 1, sizeof name);
+    s->type_names =
+        tc_reserve(s->type_names, &r->capacity.type_names, (size_t)s->n_types + 1, sizeof name);
     memcpy(s->type_names[s->n_types], name, sizeof name);
     return s->n_types++;
 }
@@ -89,7 +93,6 @@ static md_label label_of(char *words[], int type_column)
 static void read_atoms(reader *r, long count)
 {
     md_structure *s = &r->structure;
-    size_t capacities[5] = {0};
     r->section = "NATOM";
     if (count < 1 || count > MOST_ATOMS)
         tc_text_fail(r->text, "the number of atoms must be from 1 to %d", MOST_ATOMS);
@@ -104,12 +107,12 @@ static void read_atoms(reader *r, long count)
         if (tc_text_integer(r->text, words[0], "serial number") != atom + 1)
             tc_text_fail(r->text, "expected atom %d, not %s", atom + 1, words[0]);
         const int column = type_column(words, n_words);
-        s->type = tc_reserve(s->type, &capacities[0], (size_t)atom + 1, sizeof(int));
-        s->charge = tc_reserve(s->charge, &capacities[1], (size_t)atom + 1, sizeof(double));
-        s->mass = tc_reserve(s->mass, &capacities[3], (size_t)atom + 1, sizeof(double));
-        s->labels = tc_reserve(s->labels, &capacities[4], (size_t)atom + 1, sizeof(md_label));
+        s->type = tc_reserve(s->type, &r->capacity.type, (size_t)atom + 1, sizeof(int));
+        s->charge = tc_reserve(s->charge, &r->capacity.charge, (size_t)atom + 1, sizeof(double));
+        s->mass = tc_reserve(s->mass, &r->capacity.mass, (size_t)atom + 1, sizeof(double));
+        s->labels = tc_reserve(s->labels, &r->capacity.labels, (size_t)atom + 1, sizeof(md_label));
         s->labels[atom] = label_of(words, column);
-        s->type[atom] = find_type(r, words[column], &capacities[2]);
+        s->type[atom] = find_type(r, words[column]);
         s->charge[atom] = tc_text_real(r->text, words[column + 1], "charge");
         s->mass[atom] = tc_text_real(r->text, words[column + 2], "mass");
         if (fabs(s->charge[atom]) > LARGEST_CHARGE)
@@ -148,7 +151,8 @@ static void read_terms(reader *r, md_term_kind kind, long count)
         int atoms[MD_MOST_TERM_ATOMS];
         for (int i = 0; i < list->arity; i++) {
             atoms[i] = next_atom(r);
-            for (int earlier = i / 4 * 4; earlier < i; earlier++)
+            const int first = i / 4 * 4; /* the two dihedrals of a CMAP share atoms */
+            for (int earlier = first; earlier < i; earlier++)
                 if (atoms[earlier] == atoms[i])
                     tc_text_fail(r->text, "%s: atom %d is bonded to itself", r->section,
                                  atoms[i] + 1);

@@ -26,8 +26,8 @@ struct md_recorder {
     FILE *xst;
     long n_cells;
 
-    md_spans changing[N_SERIES]; /* as of the last checkpoint, which had so many H5MD frames: */
-    long n_marked;
+    md_spans changing[N_SERIES]; /* as of the last checkpoint */
+    long n_marked;               /* the H5MD frames at that time */
 };
 
 static void check_stem(const char *stem)
@@ -136,7 +136,9 @@ enum { FRAMES, INTERVAL, WITH_CELL, N_FIGURES };
 
 static long *frame_count(md_recorder *r, int f)
 {
-    return f == H5MD ? &r->h5md.n_frames : f == XST ? &r->n_cells : &r->dcd[f - DCD].n_frames;
+    if (f == H5MD)
+        return &r->h5md.n_frames;
+    return f == XST ? &r->n_cells : &r->dcd[f - DCD].n_frames;
 }
 
 void md_recorder_keep(md_recorder *r, tc_store *store)

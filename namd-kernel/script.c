@@ -14,9 +14,19 @@
 #include <unistd.h>
 #include <zlib.h>
 
-/* The first four take a number, and are named in NUMBER_COMMANDS. */
 typedef enum { RUN, MINIMIZE, REINITVELS, RESCALEVELS, OUTPUT, PRINT, SET } verb;
-static const char *const NUMBER_COMMANDS[] = {"run", "minimize", "reinitvels", "rescalevels"};
+
+static const struct {
+    const char *name, *argument;
+} NUMBER_COMMANDS[] = {[RUN] = {"run", "a number of steps"},
+                       [MINIMIZE] = {"minimize", "a number of steps"},
+                       [REINITVELS] = {"reinitvels", "a temperature"},
+                       [RESCALEVELS] = {"rescalevels", "a factor"}};
+
+static bool counts_steps(verb what)
+{
+    return what == RUN || what == MINIMIZE;
+}
 
 /* The settings that may change between two runs. */
 static const char *const CHANGEABLE[] = {"langevin",         "langevinTemp", "langevinDamping",
@@ -27,7 +37,7 @@ typedef struct {
     verb verb;
     double number;
     char *text, *file;
-    const char *name;
+    const char *name; /* of the keyword that SET gives the value `text` */
     long line;
 } command;
 
@@ -79,18 +89,16 @@ static void queue_minimize_flag(md_script *script)
 static void take_number_command(md_script *script, verb what, const char *value, const char *file,
                                 long line)
 {
-    const char *name = NUMBER_COMMANDS[what];
-    const bool counts = what <= MINIMIZE;
-    if (what == RUN && !strncasecmp(value, "norepeat ", 9))
-        value += 9;
+    static const char PREFIX[] = "norepeat "; /* NAMD allows it; it changes no result */
+    const char *name = NUMBER_COMMANDS[what].name;
+    const bool counts = counts_steps(what);
+    if (what == RUN && !strncasecmp(value, PREFIX, strlen(PREFIX)))
+        value += strlen(PREFIX);
     double number;
     if (!tc_parse_real(value, &number) || (number < 0 && what != RESCALEVELS) ||
         (counts && (number != rint(number) || number > 1e15)))
         tc_fail(TC_EXIT_BAD_INPUT, "%s:%ld: %s needs %s, not '%.40s'", file, line, name,
-                counts               ? "a number of steps"
-                : what == REINITVELS ? "a temperature"
-                                     : "a factor",
-                value);
+                NUMBER_COMMANDS[what].argument, value);
     if (counts && is_given(script, name))
         number =
             (double)(what == RUN ? script->settings->run_steps : script->settings->minimize_steps);
@@ -148,7 +156,7 @@ void md_script_take(md_script *script, const char *name, const char *value, cons
                     long line)
 {
     for (size_t what = 0; what < TC_COUNT(NUMBER_COMMANDS); what++)
-        if (!strcasecmp(name, NUMBER_COMMANDS[what])) {
+        if (!strcasecmp(name, NUMBER_COMMANDS[what].name)) {
             take_number_command(script, what, value, file, line);
             return;
         }
@@ -180,7 +188,7 @@ void md_script_print(md_script *script, const char *text)
 
 static bool takes_steps(const command *c)
 {
-    return c->verb <= MINIMIZE && c->number > 0;
+    return counts_steps(c->verb) && c->number > 0;
 }
 
 /* Returns whether any of the waiting commands takes a step. */

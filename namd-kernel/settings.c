@@ -5,8 +5,7 @@
 
 #include <math.h>
 
-/* One GPU renews its list itself. Several need the host for that, which should therefore be rare.
- */
+/* One GPU renews its list itself. Several need the host for that, so it should be rare. */
 static const double CPU_LIST_BUFFER = 2, ONE_GPU_LIST_BUFFER = 1.5, GPU_LIST_BUFFER = 4;
 
 #define FIELD(name) offsetof(md_settings, name)
@@ -35,8 +34,8 @@ const tc_option md_options[] = {
      .help = "NAMD binary velocities"},
     {.name = "parameters", .type = TC_OPT_PATHS, .offset = FIELD(parameters),
      .help = "parameter or stream file; repeat it for more, of which the later override"},
-    {.name = "paraTypeCharmm", .type = TC_OPT_SWITCH, .offset = FIELD(charmm_parameters),
-     .fallback = "off", .help = "the parameters are in CHARMM's format, not X-PLOR's"},
+    {.name = "paraTypeCharmm", SWITCH(charmm_parameters, "off"),
+     .help = "the parameters are in CHARMM's format, not X-PLOR's"},
     {.name = "waterBox", .type = TC_OPT_REALS, .offset = FIELD(water_box), .unit = "angstrom",
      .min = 3, .max = 2000,
      .help = "in place of all input files, a periodic box of TIP3P water with one or three edges"},
@@ -48,18 +47,17 @@ const tc_option md_options[] = {
     {.name = "extendedSystem", .type = TC_OPT_PATH, .offset = FIELD(extended_system),
      .help = "NAMD .xsc file; its cell replaces that of the keywords"},
     {.name = "terms", .type = TC_OPT_CHOICE, .offset = FIELD(terms), .choices = "all|nonbonded",
-     .fallback = "all",
-     .help = "`nonbonded` leaves out the bonded terms"},
+     .fallback = "all", .help = "`nonbonded` leaves out the bonded terms"},
     {.name = "cutoff", .type = TC_OPT_REAL, .offset = FIELD(cutoff), .unit = "angstrom",
      .fallback = "12", .min = 0.1, .max = 1e4,
      .help = "distance beyond which atoms do not interact"},
-    {.name = "switching", .type = TC_OPT_SWITCH, .offset = FIELD(switching), .fallback = "on",
+    {.name = "switching", SWITCH(switching, "on"),
      .help = "switch Lennard-Jones and shift electrostatics to zero; off truncates both"},
     {.name = "switchdist", .type = TC_OPT_REAL, .offset = FIELD(switch_distance),
      .unit = "angstrom", .fallback = "10", .min = 0, .max = 1e4,
      .help = "distance at which the switch begins"},
-    {.name = "vdwForceSwitching", .type = TC_OPT_SWITCH, .offset = FIELD(force_switching),
-     .fallback = "off", .help = "switch the Lennard-Jones force rather than its energy"},
+    {.name = "vdwForceSwitching", SWITCH(force_switching, "off"),
+     .help = "switch the Lennard-Jones force rather than its energy"},
     {.name = "exclude", .type = TC_OPT_CHOICE, .offset = FIELD(exclude),
      .choices = "none|1-2|1-3|1-4|scaled1-4", .fallback = "scaled1-4",
      .help = "bonded neighbours that do not interact"},
@@ -187,17 +185,20 @@ static void check_water_box(const md_settings *settings, const tc_options *optio
             tc_options_fail(options, REPLACED[i], "cannot go with waterBox, which replaces it");
 }
 
-static void check_files_named(const md_settings *settings)
+static void require_file(bool is_named, const char *keyword)
 {
-    const char *missing = !settings->structure                                      ? "structure"
-                          : !settings->coordinates && !settings->binary_coordinates ? "coordinates"
-                          : !settings->parameters.count                             ? "parameters"
-                                                                                    : NULL;
-    if (missing)
+    if (!is_named)
         tc_fail(TC_EXIT_BAD_INPUT,
                 "no %s given: name the file in a NAMD config or as --%s FILE, or try "
                 "--waterBox 40; see --help",
-                missing, missing);
+                keyword, keyword);
+}
+
+static void check_files_named(const md_settings *settings)
+{
+    require_file(settings->structure, "structure");
+    require_file(settings->coordinates || settings->binary_coordinates, "coordinates");
+    require_file(settings->parameters.count, "parameters");
 }
 
 static void check_series(const md_settings *settings, const tc_options *options)
@@ -259,8 +260,9 @@ void md_settings_check(const md_settings *settings, const tc_options *options)
 
 double md_settings_list_radius(const md_settings *settings, bool on_gpu, int n_ranks)
 {
-    const double buffer = !on_gpu        ? CPU_LIST_BUFFER
-                          : n_ranks == 1 ? ONE_GPU_LIST_BUFFER
-                                         : GPU_LIST_BUFFER;
-    return settings->pairlist_distance ? settings->pairlist_distance : settings->cutoff + buffer;
+    if (settings->pairlist_distance)
+        return settings->pairlist_distance;
+    if (!on_gpu)
+        return settings->cutoff + CPU_LIST_BUFFER;
+    return settings->cutoff + (n_ranks == 1 ? ONE_GPU_LIST_BUFFER : GPU_LIST_BUFFER);
 }

@@ -21,8 +21,7 @@ static const md_backend *const BACKENDS[] = {[TC_BACKEND_CUDA] = &md_cuda_backen
                                              [TC_BACKEND_CPU] = &md_cpu_backend,
                                              [TC_BACKEND_REFERENCE] = &md_reference_backend};
 
-/* After so many lists that a GPU has made alone, the host puts the atoms back into spatial order.
- */
+/* After so many lists that a GPU made alone, the host puts the atoms back into spatial order. */
 enum { MOST_RELISTS = 500 };
 
 /* No atom is expected to go farther in a step than this times the longest way in the last. */
@@ -59,23 +58,28 @@ static void renew_lists(md_simulation *s, void (*edit)(md_simulation *, double),
     tc_timer_stop("pairlist");
 }
 
-/* A new string with the first few atoms whose vectors are not shorter than `limit`; or NULL. */
+/* The lowest id above `last` whose vector is not shorter than `limit`, on any rank; or -1. */
+static int next_beyond(const md_atoms *home, md_vector vectors[], double limit, int last)
+{
+    double minus_lowest = -INFINITY;
+    for (int i = 0; i < home->count; i++)
+        if (home->id[i] > last && !(sqrt(md_dot(vectors[i], vectors[i])) < limit))
+            minus_lowest = fmax(minus_lowest, -home->id[i]);
+    tc_ranks_max(&minus_lowest, 1);
+    return isfinite(minus_lowest) ? (int)-minus_lowest : -1;
+}
+
+/* A new string with the first few of those atoms; or NULL. */
 static char *name_atoms(const md_atoms *home, md_vector vectors[], double limit)
 {
     enum { MOST_NAMED = 6 };
-    char *names = NULL;
-    for (int n_named = 0, last = -1; n_named <= MOST_NAMED; n_named++) {
-        double lowest = -INFINITY; /* negated, for the sake of the maximum */
-        for (int i = 0; i < home->count; i++)
-            if (home->id[i] > last && !(sqrt(md_dot(vectors[i], vectors[i])) < limit))
-                lowest = fmax(lowest, -home->id[i]);
-        tc_ranks_max(&lowest, 1);
-        if (!isfinite(lowest))
-            break;
-        last = (int)-lowest;
-        char *longer = !names                 ? tc_format("%d", last + 1)
-                       : n_named < MOST_NAMED ? tc_format("%s, %d", names, last + 1)
-                                              : tc_format("%s and more", names);
+    int id = next_beyond(home, vectors, limit, -1);
+    if (id < 0)
+        return NULL;
+    char *names = tc_format("%d", id + 1);
+    for (int n = 1; n <= MOST_NAMED && (id = next_beyond(home, vectors, limit, id)) >= 0; n++) {
+        char *longer =
+            n < MOST_NAMED ? tc_format("%s, %d", names, id + 1) : tc_format("%s and more", names);
         free(names);
         names = longer;
     }
@@ -214,12 +218,6 @@ static void measure(md_simulation *s)
     md_simulation_move(s, &move);
 }
 
-void md_simulation_sample(md_simulation *s)
-{
-    md_simulation_evaluate(s, true, true);
-    measure(s);
-}
-
 static void draw_velocities(md_simulation *s, double temperature)
 {
     const md_atoms *home = &s->domain.home;
@@ -244,7 +242,8 @@ static void draw_velocities(md_simulation *s, double temperature)
 void md_simulation_heat(md_simulation *s, double temperature)
 {
     renew_lists(s, draw_velocities, temperature);
-    md_simulation_sample(s);
+    md_simulation_evaluate(s, true, true);
+    measure(s);
 }
 
 void md_simulation_scale_velocities(md_simulation *s, double factor)
@@ -337,10 +336,10 @@ double md_temperature(const md_simulation *s, double kinetic_energy)
 double md_pressure(const md_simulation *s, bool of_groups)
 {
     const double *virial = &s->sums[MD_SUM_VIRIAL], *tally = s->tally;
+    const double trace = virial[0] + virial[2] + virial[5];
     const double push =
-        virial[0] + virial[2] + virial[5] +
-        (of_groups ? 2 * tally[MD_TALLY_GROUP_KINETIC] - tally[MD_TALLY_INNER_VIRIAL]
-                   : 2 * tally[MD_TALLY_KINETIC] + tally[MD_TALLY_CONSTRAINT_VIRIAL]);
+        trace + (of_groups ? 2 * tally[MD_TALLY_GROUP_KINETIC] - tally[MD_TALLY_INNER_VIRIAL]
+                           : 2 * tally[MD_TALLY_KINETIC] + tally[MD_TALLY_CONSTRAINT_VIRIAL]);
     const md_cell *cell = &s->system.cell;
     return md_cell_is_periodic(cell) ? MD_PRESSURE_UNIT_BAR * push / (3 * md_cell_volume(cell)) : 0;
 }

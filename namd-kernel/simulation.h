@@ -1,5 +1,5 @@
 /* simulation.h: a system on a back end, whose lists are kept valid as its atoms move. All calls are
- * collective. */
+ * collective. A sample is the sums of an evaluation, with the tally of a move that measures. */
 #ifndef MD_SIMULATION_H
 #define MD_SIMULATION_H
 
@@ -14,15 +14,14 @@ typedef struct {
     const md_settings *settings;
     md_system system;
     md_problem problem;
-    md_domain
-        domain; /* its vectors are those of the last load; the back end has the current ones */
+    md_domain domain; /* as of the last load; the back end has the current vectors */
     const md_backend *backend;
     void *state;
 
     long step, n_steps_taken, n_lists;
     uint64_t seed;
-    long n_draws; /* of velocities */
-    double work;
+    long n_draws;   /* of velocities */
+    double work;    /* this rank's per step, as load() estimates it */
     long n_relists; /* by a GPU, since the last load */
 
     /* Of any atom since it was listed: the distance, a bound on the path, that bound when a GPU
@@ -61,9 +60,6 @@ void md_simulation_evaluate(md_simulation *simulation, bool mesh_is_due, bool sa
 /* Move the positions and compute the forces there. A GPU does not stop in between. */
 void md_simulation_advance(md_simulation *simulation, const md_move *move, bool mesh_is_due,
                            bool samples);
-
-/* Constrain the velocities, and take a whole sample. */
-void md_simulation_sample(md_simulation *simulation);
 
 /* Draw new velocities, or multiply them all. */
 void md_simulation_heat(md_simulation *simulation, double temperature);

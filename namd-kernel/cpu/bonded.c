@@ -1,3 +1,4 @@
+/* Flops: see md_term_flops(). Bytes: 76 per atom of a term, mostly from the cache. */
 #define TC_REAL_BITS 64
 
 #include "namd-kernel/cpu/bonded.h"

@@ -18,8 +18,7 @@ enum { MD_CPU_CLUSTER = TC_SIMD_BYTES / 4, MD_CPU_LARGEST_TILE = 256 };
 /* Whether the kernel in single precision takes the screen's force from its pieces. */
 #define MD_CPU_SCREENS_IN_PIECES (TC_SIMD_X86 && TC_SIMD_BYTES == 64)
 
-/* The kernel looks some entries ahead, and copies them in blocks, so lists have room at their ends.
- */
+/* The kernel looks some entries ahead and copies them in blocks, so lists have room at the end. */
 enum { MD_CPU_LOOKAHEAD = 3, MD_CPU_LIST_PADDING = 64 };
 
 /* Shell 0 lies within the cutoff; the others divide the rest evenly by squared distance. */

@@ -67,8 +67,8 @@ static void prepare_share(void *context, int thread)
                 d->tiles[t].neighbours[n].buffer = place[d->tiles[t].neighbours[n].cluster];
     free(place);
 
-    share->buffer = TC_NEW(double, (size_t)share->n_clusters *CLUSTER_DOUBLES);
-    share->stage = TC_NEW(double, (size_t)most_neighbours *MD_CPU_STAGED_REALS);
+    share->buffer = TC_NEW(double, CLUSTER_DOUBLES *(size_t)share->n_clusters);
+    share->stage = TC_NEW(double, MD_CPU_STAGED_REALS *(size_t)most_neighbours);
     share->picked = TC_NEW(uint16_t, most_neighbours + MD_CPU_LIST_PADDING);
 }
 
