@@ -3,10 +3,10 @@
 #include "common/fail.h"
 #include "common/memory.h"
 #include "common/ranks.h"
-#include "common/room.h"
 #include "namd-kernel/coordinates.h"
 #include "namd-kernel/ewald.h"
 #include "namd-kernel/psf.h"
+#include "namd-kernel/room.h"
 #include "namd-kernel/units.h"
 #include "namd-kernel/water.h"
 
@@ -137,24 +137,13 @@ static md_mesh choose_mesh(const md_settings *settings, const md_system *system)
     return mesh;
 }
 
-/* Every rank holds the topology, and its part of the mesh's values, spectrum and influence. */
-static void require_memory(double n_atoms, const int mesh[3], bool all_double)
-{
-    enum { BYTES_PER_ATOM = 300 };
-    const double n_points = (double)mesh[0] * mesh[1] * mesh[2];
-    const double mesh_bytes = 2.5 * n_points * (all_double ? 8 : 4) / tc_rank_count();
-    tc_room_require(BYTES_PER_ATOM * n_atoms + mesh_bytes, 0, "a system of %.3g atoms%s", n_atoms,
-                    n_points > 0 ? " with its PME mesh" : "");
-}
-
 static md_structure provide_structure(const md_settings *settings)
 {
     const double water_atoms_per_cubic_angstrom = 0.1;
     double edges[3];
     if (!water_edges(settings, edges))
         return md_read_psf(settings->structure);
-    require_memory(water_atoms_per_cubic_angstrom * edges[0] * edges[1] * edges[2], (int[3]){0},
-                   false);
+    md_require_room_for_atoms(water_atoms_per_cubic_angstrom * edges[0] * edges[1] * edges[2]);
     return md_water_structure(edges);
 }
 
@@ -165,8 +154,9 @@ md_system md_input_system(const md_settings *settings, bool all_double)
     system.cell = read_cell(settings);
     if (settings->pme)
         system.mesh = choose_mesh(settings, &system);
-    require_memory(system.structure.n_atoms, settings->plan_ranks ? (int[3]){0} : system.mesh.size,
-                   all_double);
+    md_require_room_for_atoms(system.structure.n_atoms);
+    if (!settings->plan_ranks)
+        md_require_room_for_mesh(&system, all_double);
     apply_parameters(settings, &system);
     system.exclusions = md_find_exclusions(&system.structure, settings->exclude);
     return system;

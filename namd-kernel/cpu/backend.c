@@ -6,6 +6,7 @@
 #include "namd-kernel/cpu/bonded.h"
 #include "namd-kernel/cpu/pairs.h"
 #include "namd-kernel/mesh_solver.h"
+#include "namd-kernel/room.h"
 
 #include <string.h>
 
@@ -48,6 +49,9 @@ static double load(void *context, const md_domain *domain)
 {
     cpu_state *state = context;
     const md_system *system = state->problem.system;
+    if (!state->pairs) /* an entry of the list serves at most a cluster of pairs */
+        md_require_room_for_lists(&state->problem, domain,
+                                  (double)sizeof(uint16_t) / MD_CPU_CLUSTER);
     unload(state);
     state->pairs = md_cpu_pairs_make(&state->problem, domain);
     const md_layout *layout = &state->pairs->atoms.layout;

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import CONFIGS, run
+from harness import BUILD, CONFIGS, launch, run
 from md.running import run_md
 
 SMALL = ["--waterBox", 15.5, "--cutoff", 7.5, "--switchdist", 6, "--threads", 1]
@@ -30,22 +30,21 @@ def test_the_large_cases_differ_only_in_size():
 
 
 def test_a_case_checks_its_energy():
-    good = run("md", CONFIGS / "md" / "A.namd", *SMALL, "--run", 200, "--energyTolerance", 0.01)
+    case = [CONFIGS / "md" / "A.namd", *SMALL]
+    good = run("md", *case, "--run", 200, "--energyTolerance", 0.01)
     assert 0 < good.results["energy_error"] < 0.01
     assert good.report["counts"]["timed_part"]["calls"] == 2
-    bad = run(
-        "md",
-        CONFIGS / "md" / "A.namd",
-        *SMALL,
-        "--run",
-        100,
-        "--switching",
-        "off",
-        "--PME",
-        "off",
-        status=1,
-    )
+    bad = run("md", *case, "--run", 100, "--switching", "off", "--PME", "off", status=1)
     assert "check.energy_conservation = FAILED" in bad.stdout
+
+
+def test_pair_lists_that_cannot_fit_are_refused_before_they_are_made():
+    """331,776 atoms with 180,000 neighbours each, at 2 bytes for 16 pairs or fewer: over 3 GiB."""
+    caps = ["prlimit", f"--as={2 << 30}", "--cpu=5"]
+    flags = ["--waterBox", 150, "--cutoff", 74, "--backend", "cpu", "--threads", 1]
+    done = launch([*caps, BUILD / "bin" / "tercet-md", *flags])
+    assert done.statuses == [2]
+    assert "with its pair lists cannot fit in memory" in done.stderr
 
 
 def test_a_gpu_that_is_too_small_says_how_many_would_do():
