@@ -160,10 +160,8 @@ static bool is_xplor_entry(const md_statement *s)
 static bool read_charmm_statement(const md_statement *s, charmm_section *section,
                                   md_parameters *parameters)
 {
-    if (md_is_one_of(s->words[0], "RETU")) {
-        *section = SCRIPT;
+    if (md_is_one_of(s->words[0], "RETU"))
         return false;
-    }
     if (*section != TOPOLOGY && is_xplor_entry(s))
         tc_text_fail(s->text, "this is X-PLOR's format, but paraTypeCharmm is on");
     if (md_is_one_of(s->words[0], "MASS"))
@@ -181,6 +179,20 @@ static bool read_charmm_statement(const md_statement *s, charmm_section *section
     return true;
 }
 
+/* NAMD takes a file without END and a stream without RETURN, and short ones are often written so.
+ * But one that was cut between two lines looks the same, and NBFIX entries come last. */
+static void check_ending(const md_statement *s, const char *path, charmm_section section,
+                         bool is_stream)
+{
+    if (section != SCRIPT && is_stream)
+        tc_text_fail(s->text, "the stream file ends before the END of its last block");
+    if (section != SCRIPT && tc_text_lacks_ending(s->text))
+        tc_text_fail(s->text, "the parameter file ends inside a line; if it is whole, add END");
+    if (section != SCRIPT || is_stream)
+        tc_warn("%s: the %s; if it was cut short, entries such as NBFIX are lost", path,
+                is_stream ? "stream file has no RETURN" : "parameter file has no END");
+}
+
 void md_read_charmm_parameters(const char *path, md_parameters *parameters)
 {
     md_statement s = {.text = tc_text_open(path, "parameter file")};
@@ -191,11 +203,7 @@ void md_read_charmm_parameters(const char *path, md_parameters *parameters)
         is_stream |= s.count > 1 && md_is_one_of(s.words[0], "READ");
         goes_on = s.count == 0 || read_charmm_statement(&s, &section, parameters);
     }
-    if (section != SCRIPT && is_stream)
-        tc_text_fail(s.text, "the stream file ends before the END of its last block");
-    if (section != SCRIPT && tc_text_lacks_ending(s.text))
-        tc_text_fail(s.text, "the parameter file ends inside a line; if it is whole, add END");
-    if (section != SCRIPT) /* NAMD takes such a file, and short ones are often written so */
-        tc_warn("%s: the parameter file has no END; is it whole?", path);
+    if (goes_on)
+        check_ending(&s, path, section, is_stream);
     tc_text_close(s.text);
 }

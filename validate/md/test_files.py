@@ -126,9 +126,17 @@ def test_later_parameter_files_override_but_keep_nbfix(case):
     assert_same(evaluate(case, *flags), WANT)
 
 
-def test_parameters_without_end_are_taken_with_a_warning(tmp_path):
-    done = run("md", case_with(tmp_path, "charmm", CHARMM.removesuffix("END\n")))
-    assert "input.charmm: the parameter file has no END" in done.stderr
+@pytest.mark.parametrize(
+    ("text", "warning"),
+    [
+        (CHARMM.removesuffix("END\n"), "the parameter file has no END"),
+        (STREAM[: STREAM.index("return")], "the stream file has no RETURN"),
+    ],
+    ids=["plain", "stream"],
+)
+def test_parameters_that_may_have_been_cut_are_taken_with_a_warning(tmp_path, text, warning):
+    done = run("md", case_with(tmp_path, "charmm", text))
+    assert f"input.charmm: {warning}" in done.stderr
     assert done.results["energies"]["vdw"] == pytest.approx(WANT.vdw, rel=1e-5)
 
 
