@@ -1,11 +1,13 @@
 #include "namd-kernel/verify.h"
 
+#include "common/fail.h"
 #include "common/memory.h"
 #include "common/ranks.h"
 #include "common/report.h"
 #include "common/timers.h"
 #include "namd-kernel/reference/reference.h"
 
+#include <float.h>
 #include <math.h>
 
 typedef struct {
@@ -46,14 +48,28 @@ static void check_forces(const md_simulation *simulation, md_vector got[], md_ve
     tc_report_check(names[1], worst, limit->worst_force);
 }
 
-static void check_sums(const double got[], const double want[], int n_atoms,
+/* The screen of the excluded pairs nearly cancels PME's self energy. In single precision it is off
+ * by a unit or two in the last place, and alike in all molecules of the same shape. */
+static void explain_elec(const md_problem *problem, double error, double elec)
+{
+    const double self = fabs(problem->system->mesh.self_energy);
+    if (!problem->all_double && error < 2 * FLT_EPSILON * self)
+        tc_warn("elec (%.3g) is what is left of terms of %.3g kcal/mol, and its error is within "
+                "their rounding in single precision; verify with --precision double, or after "
+                "some steps",
+                elec, self);
+}
+
+static void check_sums(const md_problem *problem, const double got[], const double want[],
                        const tolerances *limit)
 {
-    const double floor = SMALL * n_atoms;
+    const double floor = SMALL * problem->system->structure.n_atoms;
     double all_energies = 0;
     for (int s = 0; s < MD_N_ENERGIES; s++) {
-        tc_report_check(MD_ENERGY_NAMES[s], fabs(got[s] - want[s]) / (fabs(want[s]) + floor),
-                        limit->sum);
+        const double error = fabs(got[s] - want[s]);
+        if (!tc_report_check(MD_ENERGY_NAMES[s], error / (fabs(want[s]) + floor), limit->sum) &&
+            s == MD_SUM_ELEC)
+            explain_elec(problem, error, want[s]);
         all_energies += fabs(want[s]);
     }
 
@@ -92,7 +108,7 @@ void md_verify(const md_simulation *simulation, const md_evaluation *evaluation)
     sums[MD_SUM_ELEC] += system->mesh.self_energy;
     tc_timer_stop("verify");
 
-    check_sums(simulation->sums, sums, system->structure.n_atoms, limit);
+    check_sums(&simulation->problem, simulation->sums, sums, limit);
     for (int kernel = 0; kernel < MD_N_KERNELS; kernel++)
         check_forces(simulation, evaluation->forces[kernel], forces, limit, NAMES[kernel]);
     free(mesh_forces);
