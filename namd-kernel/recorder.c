@@ -46,6 +46,15 @@ static bool folder_is_writable(const char *path)
     return is_writable;
 }
 
+static void check_trajectory(const md_series series[], int f)
+{
+    tc_output_check(series[f].path);
+    for (int earlier = DCD; earlier < f; earlier++)
+        tc_fail_if_any(series[earlier].path && tc_same_output(series[earlier].path, series[f].path),
+                       TC_EXIT_BAD_INPUT, "%s: the %s and %s trajectories cannot share this file",
+                       series[f].path, ENDINGS[earlier], ENDINGS[f]);
+}
+
 md_recorder *md_recorder_create(const md_settings *settings, bool takes_steps)
 {
     const md_series given[] = {settings->restart, settings->dcd, settings->velocity_dcd,
@@ -67,8 +76,10 @@ md_recorder *md_recorder_create(const md_settings *settings, bool takes_steps)
         series->interval = given[f].interval;
         series->path =
             given[f].path ? tc_format("%s", given[f].path) : tc_format("%s.%s", stem, ENDINGS[f]);
-        if (takes_steps)
-            (f == RESTART ? check_stem : tc_output_check)(series->path);
+        if (takes_steps && f == RESTART)
+            check_stem(series->path);
+        else if (takes_steps)
+            check_trajectory(r->series, f);
     }
     for (int q = MD_POSITIONS; q <= MD_VELOCITIES; q++)
         r->dcd[q] = (md_dcd){.path = r->series[DCD + q].path,

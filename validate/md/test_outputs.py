@@ -12,7 +12,7 @@ import h5py
 import numpy as np
 import pytest
 
-from harness import BUILD, ENVIRONMENT
+from harness import BUILD, ENVIRONMENT, refused
 from md.running import TIME_UNIT_FS, energy_table, read_vectors, run_md
 from md.solution import solution
 
@@ -109,6 +109,11 @@ def test_all_files_hold_the_same_state(warm, tmp_path, ranks, build):
         np.testing.assert_array_equal(particles["position/value"][-1], positions)
         np.testing.assert_allclose(particles["velocity/value"][-1], PER_PS * velocities, 1e-7)
         np.testing.assert_array_equal(particles["box/edges/value"], [SYSTEM.cell] * 2)
+
+
+def test_two_trajectories_cannot_share_a_file(warm):
+    config = warm({**SERIES, "velDCDfile": "./out.dcd"}, "run 6")
+    assert "the dcd and veldcd trajectories cannot share" in refused("md", config)
 
 
 @pytest.mark.filterwarnings("ignore")
