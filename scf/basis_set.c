@@ -193,9 +193,8 @@ static void read_gaussian(reader *in)
 
 /* ---- NWChem */
 
-static void read_nwchem_shell(reader *in)
+static void read_nwchem_shell(reader *in, int element)
 {
-    const int element = element_at(in, in->words[0]);
     if (in->n_words != 2)
         tc_text_fail(in->text, "a shell opens with an element and a type, such as 'O S'");
     shell_table table = {.l = shell_type(in, in->words[1])};
@@ -221,24 +220,41 @@ static bool read_nwchem_header(const reader *in)
     return true;
 }
 
+/* Each of these two reads from a block's header up to its END. */
+static void read_nwchem_block(reader *in)
+{
+    bool in_block[SCF_ELEMENTS + 1] = {false};
+    for (advance(in); !starts_with(in, "end");) {
+        expect_more(in, "END");
+        const int element = element_at(in, in->words[0]);
+        if (!in_block[element] && in->set->of_element[element].n_shells)
+            tc_text_fail(in->text,
+                         "%s is given a second time; a fitting set needs a name in quotes",
+                         scf_element_symbol(element));
+        in_block[element] = true;
+        read_nwchem_shell(in, element);
+    }
+}
+
+static void skip_nwchem_block(reader *in)
+{
+    const bool is_potential = starts_with(in, "ecp");
+    for (advance(in); !starts_with(in, "end"); advance(in)) {
+        expect_more(in, "END");
+        if (is_potential && isalpha((unsigned char)in->words[0][0]))
+            in->set->of_element[element_at(in, in->words[0])].has_core_potential = true;
+    }
+}
+
 static void read_nwchem(reader *in)
 {
-    for (; in->n_words > 0; advance(in)) {
-        const bool is_basis = starts_with(in, "basis"), is_potential = starts_with(in, "ecp");
-        if (!is_basis && !is_potential && !starts_with(in, "so"))
+    for (; in->n_words > 0; advance(in))
+        if (starts_with(in, "basis") && read_nwchem_header(in))
+            read_nwchem_block(in);
+        else if (starts_with(in, "basis") || starts_with(in, "ecp") || starts_with(in, "so"))
+            skip_nwchem_block(in);
+        else
             tc_text_fail(in->text, "expected BASIS or ECP, not '%s'", in->words[0]);
-        const bool wanted = is_basis && read_nwchem_header(in);
-        for (advance(in); !starts_with(in, "end");) {
-            expect_more(in, "END");
-            if (wanted) {
-                read_nwchem_shell(in);
-                continue;
-            }
-            if (is_potential && isalpha((unsigned char)in->words[0][0]))
-                in->set->of_element[element_at(in, in->words[0])].has_core_potential = true;
-            advance(in);
-        }
-    }
 }
 
 /* ---- Finding the file */

@@ -10,7 +10,7 @@
 #include <strings.h>
 
 enum { MOST_ATOMS = 1000000 };
-static const double farthest_angstrom = 1e6, closest_angstrom = 0.01;
+static const double farthest_angstrom = 1e6, closest_angstrom = 0.01, cube_bohr = 0.25;
 
 static const char symbols[SCF_ELEMENTS + 1][3] = {
     "",   "H",  "He", "Li", "Be", "B",  "C",  "N",  "O",  "F",  "Ne", "Na", "Mg", "Al", "Si",
@@ -47,6 +47,13 @@ static int element_of_label(char *label)
     return scf_element_named(label);
 }
 
+typedef struct {
+    tc_text *text;
+    const char *path;
+    bool warned[SCF_ELEMENTS + 1];
+    int n_with_charge; /* atoms that have four numbers, of which the first is their atomic number */
+} reader;
+
 static int read_atom_count(tc_text *text, const char *path)
 {
     char *line = tc_text_next_filled(text), *word;
@@ -74,17 +81,40 @@ static char *skip_comment(tc_text *text)
     return strspn(second, "+-.0123456789") ? line : tc_text_next_filled(text);
 }
 
-static void read_atom(const tc_text *text, char *line, scf_molecule *molecule, int atom)
+/* Labels that spell an element, and also name an atom of their first letter's element in a PDB file
+ * or a force field. */
+static const char atom_names[] = "CA CD CE HE HG HO NA NB ND NE NH OG OS PA PB SG";
+
+/* Once for each element, unless the label has the symbol's own letter case. */
+static void warn_of_atom_name(reader *in, const char *label, int element)
 {
-    char *words[4];
+    const char *symbol = symbols[element];
+    if (in->warned[element] || !isalpha((unsigned char)*label) || !symbol[1] ||
+        strcmp(label, symbol) == 0 || !strcasestr(atom_names, symbol))
+        return;
+    in->warned[element] = true;
+    tc_warn("%s:%ld: '%s' is read as the element %s, but in a PDB file it names an atom of %c; "
+            "write %s or %c",
+            in->path, tc_text_line_number(in->text), label, symbol, *symbol, symbol, *symbol);
+}
+
+static void read_atom(reader *in, char *line, scf_molecule *molecule, int atom)
+{
+    const tc_text *text = in->text;
+    char *words[5];
     if (!line)
         tc_text_fail(text, "the file ends after %d of its %d atoms", atom, molecule->n_atoms);
-    if (tc_split_words(line, words, 4) < 4)
+    const int n_words = tc_split_words(line, words, 5);
+    if (n_words < 4)
         tc_text_fail(text, "atom %d of %d needs an element and three coordinates", atom + 1,
                      molecule->n_atoms);
-    molecule->element[atom] = element_of_label(words[0]);
-    if (!molecule->element[atom])
+    const int element = molecule->element[atom] = element_of_label(words[0]);
+    if (!element)
         tc_text_fail(text, "'%.40s' is not an element", words[0]);
+    warn_of_atom_name(in, words[0], element);
+    double number;
+    if (n_words > 4 && tc_parse_real(words[4], &number) && tc_parse_real(words[1], &number))
+        in->n_with_charge += number == element;
     for (int axis = 0; axis < 3; axis++) {
         const double angstrom = tc_text_real(text, words[1 + axis], "a coordinate");
         if (fabs(angstrom) > farthest_angstrom)
@@ -94,39 +124,55 @@ static void read_atom(const tc_text *text, char *line, scf_molecule *molecule, i
     }
 }
 
-/* `height` is along a direction that no lattice is likely to stand square to, so that few atoms
- * are level with one another. */
+/* The atoms so far, hashed by the cube of space that they lie in, so that the search for coinciding
+ * ones takes linear time. Each bucket is a list of atom numbers from 1, which ends with 0. */
 typedef struct {
-    double height;
-    int atom;
-    long line;
-} atom_place;
+    size_t n_buckets;
+    int *first, *next;
+} atom_table;
 
-static atom_place place_of(const scf_molecule *molecule, int atom, long line)
+static int64_t cube_of(double bohr)
 {
-    const double *r = molecule->position[atom];
-    return (atom_place){r[0] / M_SQRT2 + r[1] / M_PI + r[2] / sqrt(3), atom, line};
+    return (int64_t)floor(bohr / cube_bohr + M_1_PI); /* round numbers lie well inside */
 }
 
-static int by_height(const void *left, const void *right)
+static int *bucket_of(const atom_table *table, int64_t x, int64_t y, int64_t z)
 {
-    const double a = ((const atom_place *)left)->height, b = ((const atom_place *)right)->height;
-    return (a > b) - (a < b);
+    const uint64_t odd = 0x9E3779B97F4A7C15; /* 2^64 over the golden ratio */
+    return &table->first[((((x * odd + y) * odd + z) * odd) >> 32) % table->n_buckets];
 }
 
-static void refuse_coinciding(const char *path, const scf_molecule *molecule, atom_place places[])
+/* An atom of the table that coincides with the point r, or -1. */
+static int atom_near(const atom_table *table, const scf_molecule *molecule, const double r[3])
 {
     const double closest = closest_angstrom / SCF_BOHR_IN_ANGSTROM;
-    qsort(places, molecule->n_atoms, sizeof *places, by_height);
-    for (int i = 1; i < molecule->n_atoms; i++)
-        for (int k = i - 1; k >= 0 && places[i].height - places[k].height < closest; k--) {
-            const atom_place *first = &places[places[i].atom < places[k].atom ? i : k];
-            const atom_place *second = first == &places[i] ? &places[k] : &places[i];
-            if (scf_separation(molecule->position[first->atom], molecule->position[second->atom],
-                               (double[3]){0}) < closest * closest)
-                tc_fail(TC_EXIT_BAD_INPUT, "%s:%ld: atom %d coincides with atom %d on line %ld",
-                        path, second->line, second->atom + 1, first->atom + 1, first->line);
-        }
+    double separation[3];
+    for (int64_t x = cube_of(r[0] - closest); x <= cube_of(r[0] + closest); x++)
+        for (int64_t y = cube_of(r[1] - closest); y <= cube_of(r[1] + closest); y++)
+            for (int64_t z = cube_of(r[2] - closest); z <= cube_of(r[2] + closest); z++)
+                for (int k = *bucket_of(table, x, y, z); k > 0; k = table->next[k - 1])
+                    if (scf_separation(molecule->position[k - 1], r, separation) <
+                        closest * closest)
+                        return k - 1;
+    return -1;
+}
+
+static void refuse_coinciding(const char *path, const scf_molecule *molecule, const long lines[])
+{
+    const size_t n_buckets = 4 * (size_t)molecule->n_atoms;
+    const atom_table table = {n_buckets, TC_NEW(int, n_buckets), TC_NEW(int, molecule->n_atoms)};
+    for (int atom = 0; atom < molecule->n_atoms; atom++) {
+        const double *r = molecule->position[atom];
+        const int other = atom_near(&table, molecule, r);
+        if (other >= 0)
+            tc_fail(TC_EXIT_BAD_INPUT, "%s:%ld: atom %d coincides with atom %d on line %ld", path,
+                    lines[atom], atom + 1, other + 1, lines[other]);
+        int *first = bucket_of(&table, cube_of(r[0]), cube_of(r[1]), cube_of(r[2]));
+        table.next[atom] = *first;
+        *first = atom + 1;
+    }
+    free(table.first);
+    free(table.next);
 }
 
 /* Notes and other frames may follow, but one more atom means that the count is wrong. */
@@ -147,19 +193,24 @@ scf_molecule scf_molecule_read(const char *path)
 {
     tc_text *text = tc_text_open(path, "molecule file");
     scf_molecule molecule = {.n_atoms = read_atom_count(text, path)};
-    atom_place *places = NULL;
+    reader in = {.text = text, .path = path};
+    long *lines = NULL;
     size_t capacities[3] = {0};
     for (int atom = 0; atom < molecule.n_atoms; atom++) {
         const size_t count = (size_t)atom + 1;
         molecule.element = tc_reserve(molecule.element, &capacities[0], count, sizeof(int32_t));
         molecule.position =
             tc_reserve(molecule.position, &capacities[1], count, sizeof *molecule.position);
-        places = tc_reserve(places, &capacities[2], count, sizeof *places);
-        read_atom(text, atom ? tc_text_next_filled(text) : skip_comment(text), &molecule, atom);
-        places[atom] = place_of(&molecule, atom, tc_text_line_number(text));
+        lines = tc_reserve(lines, &capacities[2], count, sizeof *lines);
+        read_atom(&in, atom ? tc_text_next_filled(text) : skip_comment(text), &molecule, atom);
+        lines[atom] = tc_text_line_number(text);
     }
-    refuse_coinciding(path, &molecule, places);
-    free(places);
+    if (in.n_with_charge == molecule.n_atoms)
+        tc_warn("%s:%ld: the second column is read as x, but it equals each atom's nuclear charge; "
+                "if it is that, as in GAMESS input, remove it",
+                path, lines[0]);
+    refuse_coinciding(path, &molecule, lines);
+    free(lines);
     check_what_follows(text, path, molecule.n_atoms);
     tc_text_close(text);
     return molecule;

@@ -2,9 +2,11 @@
 
 import gzip
 
+import numpy as np
 import pytest
 
 from harness import CONFIGS, refused, run
+from scf.running import BOHR, join_atoms, xyz
 
 WATER = "3\nwater\nO 0.1 0.2 0.3\nH 0.95 0.55 0.05\nH -0.45 0.98 0.37\n"
 
@@ -81,6 +83,7 @@ MOLECULES = {
 BASES = {
     "nwchem": NWCHEM,
     "windows, case": "\ufeff" + NWCHEM.lower().replace("\n", "\r\n"),
+    "a block for each element": NWCHEM.replace("O S\n", "END\nBASIS SPHERICAL\nO S\n"),
     "fitting set": NWCHEM + 'BASIS "cd basis"\nH S\n1.0 1.0\nEND\n',
     "psi4": "spherical\n\n" + GAUSSIAN.replace(" ", "\t"),
     "unused g shell": GAUSSIAN + "Fe Co 0\nG 1 1.0\n1.0 1.0\n****",
@@ -98,6 +101,43 @@ def test_the_first_frame_is_used_and_named(tmp_path, clean):
     done = run("scf", *arguments(tmp_path, WATER + WATER.replace("0.95", "1.5"), GAUSSIAN))
     assert (done.results["n_basis"], done.results["total_energy"]) == clean
     assert "m.xyz:6: another frame starts here; only the first is used" in done.stderr
+
+
+def warnings_of(folder, molecule):
+    """What the reader says of a molecule, which is then refused for its charge."""
+    lines = refused("scf", *arguments(folder, molecule), "--charge", 10**6, ranks=1).splitlines()
+    assert "exceeds the" in lines[-1]
+    return [line.split("m.xyz:")[1] for line in lines[:-1]], lines[-1]
+
+
+def test_a_label_that_may_be_a_pdb_atom_name_gets_a_warning(tmp_path):
+    labels = ["N", "CA", "C", "O", "CA2", "he1", "Ne", "CL", "ZN", "11"]
+    molecule = "10\n\n" + "".join(f"{label} {2 * k} 0 0\n" for k, label in enumerate(labels))
+    (first, second), error = warnings_of(tmp_path, molecule)
+    assert first.startswith("4: 'CA' is read as the element Ca") and "write Ca or C" in first
+    assert second.startswith("8: 'he' is read as the element He")
+    assert f"the {7 + 20 + 6 + 8 + 20 + 2 + 10 + 17 + 30 + 11} of the nuclei" in error
+
+
+def test_so_does_a_column_of_nuclear_charges(tmp_path):
+    (warning,), _ = warnings_of(tmp_path, WATER.replace("O ", "O 8.0 ").replace("H ", "H 1.0 "))
+    assert warning.startswith("3: the second column is read as x")
+    assert warnings_of(tmp_path, "2\n\nH 1.0 0 0 0.4\nH 1.7 0 0 -0.4\n")[0] == []
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_coinciding_atoms_are_found_wherever_they_lie(tmp_path, seed):
+    """A lattice in which every atom has a neighbour just beyond 0.01 angstrom, and one is within.
+    With an odd seed that pair straddles a corner of the reader's cubes."""
+    random = np.random.default_rng(seed)
+    sites = np.indices((8, 8, 8)).reshape(3, -1).T + random.uniform(-100, 100, 3)
+    sites += (0.25 * (1 - 1 / np.pi) * BOHR - sites[-1]) * (seed % 2)
+    steps = random.normal(size=sites.shape)
+    steps *= 0.00505 / np.linalg.norm(steps, axis=1, keepdims=True)
+    steps[-1] *= 0.98
+    path = xyz(tmp_path, join_atoms(["H"] * 1024, np.vstack([sites + steps, sites - steps])))
+    message = refused("scf", "--molecule", path, "--basis", "STO-3G", ranks=1)
+    assert ":1026: atom 1024 coincides with atom 512 on line 514" in message
 
 
 @pytest.mark.parametrize("name", BASES)
@@ -151,6 +191,7 @@ BAD_BASES = {
     "where a shell or **** should follow": GAUSSIAN[:-5],
     "where a shell's next primitive should follow": GAUSSIAN[: GAUSSIAN.index("24.0")],
     "H is given a second time": GAUSSIAN + GAUSSIAN,
+    "b.txt:18: H is given a second time": NWCHEM + "BASIS fitting\nH S\n1.0 1.0\nEND\n",
     "b.txt:1: expected a line such as 'C 0'": WATER,
     "where END should follow": NWCHEM[:-4],
     "b.txt:8: expected an exponent and 2 coefficients": NWCHEM.replace(" -0.1", ""),
