@@ -9,6 +9,10 @@
 
 enum { TILE = 32 }; /* of a transposition */
 
+/* Work is counted in elements passed over; a product does this many multiply-adds in the time of
+ * one. Small work is not worth waking the pool. */
+enum { PRODUCTS_PER_ELEMENT = 16, MOST_WORK_ALONE = 30000 };
+
 static void do_nothing(void)
 {
 }
@@ -34,10 +38,9 @@ typedef struct {
     double *of_thread;
 } operation;
 
-/* Small work is not worth waking the pool. */
-static void run(tc_pool_loop *loop, size_t n_rows, double flops, operation *op)
+static void run(tc_pool_loop *loop, size_t n_rows, double work, operation *op)
 {
-    if (flops > 3e4) {
+    if (work > MOST_WORK_ALONE) {
         scf_shared_for(op->z, n_rows, 0, loop, op);
         return;
     }
@@ -77,7 +80,7 @@ static void multiply_rows(void *context, tc_range rows, int thread)
 static void multiply(scf_product_form form, int rows, int columns, int inner, double factor,
                      const double *a, const double *b, double *c)
 {
-    run(multiply_rows, rows, (double)rows * columns * inner / 16,
+    run(multiply_rows, rows, (double)rows * columns * inner / PRODUCTS_PER_ELEMENT,
         &(operation){columns, factor, .x = a, .y = b, .z = c, form, rows, inner});
 }
 
@@ -152,9 +155,19 @@ static double largest(int n, const double *x)
     return reduce(search_rows, n, x, NULL);
 }
 
-const scf_algebra scf_host_algebra = {
-    do_nothing, do_nothing, allocate,      release, copy,    copy,           copy,
-    multiply,   combine,    add_transpose, dot,     largest, scf_diagonalise};
+const scf_algebra scf_host_algebra = {.open = do_nothing,
+                                      .close = do_nothing,
+                                      .allocate = allocate,
+                                      .release = release,
+                                      .upload = copy,
+                                      .download = copy,
+                                      .copy = copy,
+                                      .multiply = multiply,
+                                      .combine = combine,
+                                      .add_transpose = add_transpose,
+                                      .dot = dot,
+                                      .largest = largest,
+                                      .diagonalise = scf_diagonalise};
 
 void scf_confine_blas(void)
 {

@@ -5,9 +5,9 @@
 
 const scf_backend *scf_backend_of(const tc_run *run)
 {
-    return run->backend == TC_BACKEND_CUDA  ? &scf_cuda_backend
-           : run->backend == TC_BACKEND_CPU ? &scf_cpu_backend
-                                            : &scf_reference_backend;
+    if (run->backend == TC_BACKEND_CUDA)
+        return &scf_cuda_backend;
+    return run->backend == TC_BACKEND_CPU ? &scf_cpu_backend : &scf_reference_backend;
 }
 
 typedef struct {
@@ -37,8 +37,10 @@ static void fill_rows(void *context, tc_range shells, int thread)
     (void)thread;
     const filling *fill = context;
     for (int a = (int)shells.begin; a < (int)shells.end; a++) {
+        if (a % tc_rank_count() != tc_rank())
+            continue;
         const int end = fill->rows == fill->columns ? a + 1 : fill->columns->n_shells;
-        for (int b = 0; b < end && a % tc_rank_count() == tc_rank(); b++)
+        for (int b = 0; b < end; b++)
             fill_shell_pair(fill, &fill->rows->shells[a], &fill->columns->shells[b]);
     }
 }

@@ -6,7 +6,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { MOST_SHELLS = 200000 };
+enum { MOST_SHELLS = 200000, KRYPTON = 36 };
 
 static void check_element(const scf_basis_set *set, int element)
 {
@@ -19,8 +19,9 @@ static void check_element(const scf_basis_set *set, int element)
                 set->name, symbol);
     if (basis->n_shells == 0)
         tc_fail(TC_EXIT_BAD_INPUT, "the basis %s has no shells for %s%s", set->name, symbol,
-                element > 36 ? " (bundled sets end at Kr, and core potentials are not supported)"
-                             : "");
+                element > KRYPTON
+                    ? " (bundled sets end at Kr, and core potentials are not supported)"
+                    : "");
     for (size_t s = 0; s < basis->n_shells; s++)
         if (basis->shells[s].l > SCF_MAX_L)
             tc_fail(TC_EXIT_BAD_INPUT,

@@ -59,12 +59,16 @@ void scf_fock_close(scf_fock *fock)
     fock->backend->destroy(fock->engine);
 }
 
-/* A float keeps 7 digits, so rounding a contribution 1e7 times the threshold errs about as much as
- * neglecting one. A full build is stricter, since the energy sees its errors in first order. */
+scf_accuracy scf_accuracy_of(double neglect, bool mixed, bool strict)
+{
+    const double float_ratio = strict ? 1e6 : 1e7;
+    return (scf_accuracy){neglect, mixed ? neglect * float_ratio : 0};
+}
+
 static scf_accuracy accuracy_for(const scf_fock *fock, bool full)
 {
-    const double neglect = fock->rough ? fock->rough_screening : fock->screening;
-    return (scf_accuracy){neglect, fock->mixed ? neglect * (full ? 1e6 : 1e7) : 0};
+    return scf_accuracy_of(fock->rough ? fock->rough_screening : fock->screening, fock->mixed,
+                           full);
 }
 
 static void add_change(scf_fock *fock, scf_channel channel, const double *change, bool full)
@@ -108,7 +112,9 @@ const char *scf_fock_update(scf_fock *fock, double *const density[2], double err
         add_change(fock, c, density[c], full);
     }
     tc_ranks_broadcast(&fock->energy, sizeof fock->energy, 0);
-    return fock->rough ? "rough" : full ? "full" : "incremental";
+    if (fock->rough)
+        return "rough";
+    return full ? "full" : "incremental";
 }
 
 void scf_fock_renew(scf_fock *fock)
@@ -131,6 +137,6 @@ void scf_fock_profile(const scf_fock *fock, int planned_ranks)
 void scf_of_spin(const scf_algebra *algebra, int n, int n_channels, int spin,
                  double *const channels[2], double *out)
 {
-    const double sign = n_channels == 1 ? 0 : spin ? -1 : 1;
+    const double sign = n_channels == 1 ? 0 : 1 - 2 * spin;
     algebra->combine(n, 1, channels[SCF_CHARGE], sign, channels[n_channels - 1], out);
 }

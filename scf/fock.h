@@ -26,6 +26,10 @@ typedef struct {
     double energy; /* of the electrons, for `density`; the same on all ranks */
 } scf_fock;
 
+/* A float keeps 7 digits, so rounding a contribution 1e7 times the threshold errs about as much as
+ * neglecting one. `strict` is for a full build or a gradient, whose errors count in first order. */
+scf_accuracy scf_accuracy_of(double neglect, bool mixed, bool strict);
+
 /* `core` must outlast it. `smallest_overlap`, the least eigenvalue that is kept, says how much the
  * orthonormal basis magnifies errors; with 0 no build is rough. All calls are collective. */
 scf_fock scf_fock_create(const scf_backend *backend, const scf_basis *basis, const tc_run *run,

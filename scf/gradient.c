@@ -93,7 +93,7 @@ double (*scf_gradient(const scf_backend *backend, const scf_basis *basis,
     void *engine = backend->create(basis, run, (scf_purpose){screening, mixed, .gradient = true});
     for (int channel = 0; channel < solution->n_spins; channel++)
         backend->gradient(engine, channel, solution->density[channel],
-                          (scf_accuracy){screening, mixed ? 1e6 * screening : 0}, gradient);
+                          scf_accuracy_of(screening, mixed, true), gradient);
     backend->destroy(engine);
     tc_ranks_sum(gradient[0], 3 * n_atoms);
     return gradient;

@@ -1,4 +1,4 @@
-/* output.c: the file of --output. restart.c reads it back. */
+/* output.c: the file of --output. earlier.c reads it back. */
 #include "scf/results.h"
 
 #include "common/memory.h"

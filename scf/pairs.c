@@ -11,6 +11,10 @@
 /* In a batch, a factor of e between two bounds wastes about as much work as this distance. */
 static const double bohr_per_log_bound = 2;
 
+/* The recurrence passes through (2 alpha)^order, at most the product of two pairs' factors, and a
+ * float must hold that. */
+static const double steepest_for_floats = 1e16;
+
 typedef struct {
     uint32_t group[2];
     int type, contraction, n_primitives; /* before and after screening */
@@ -280,8 +284,7 @@ static void fill_values(builder *build, bool with_floats)
     scf_shared_for(pairs->values_f64, pairs->n_batches * pairs->width, 4 * (size_t)pairs->width,
                    fill_slots, build);
 
-    /* The recurrence passes through (2 alpha)^order, at most the product of two such factors. */
-    if (with_floats && build->threads[0].steepest < 1e16) {
+    if (with_floats && build->threads[0].steepest < steepest_for_floats) {
         pairs->values_f32 = SCF_SHARED_NEW(float, pairs->n_values);
         scf_shared_for(pairs->values_f32, pairs->n_values, 0, round_values, pairs);
     }

@@ -1,6 +1,5 @@
 #include "scf/results.h"
 
-#include "common/fail.h"
 #include "common/memory.h"
 #include "common/report.h"
 
@@ -10,7 +9,7 @@ void scf_report_problem(const scf_basis *basis, const scf_goal *goal)
 {
     tc_report_integer("n_atoms", basis->molecule->n_atoms);
     tc_report_integer("n_electrons", goal->n_occupied[0] + goal->n_occupied[1]);
-    tc_report_text("method", goal->n_occupied[0] == goal->n_occupied[1] ? "RHF" : "UHF");
+    tc_report_text("method", scf_count_spins(goal) == 1 ? "RHF" : "UHF");
     tc_report_text("basis", basis->set->name);
     tc_report_text("functions", scf_kind_of_functions(basis));
     tc_report_integer("n_basis", basis->n_functions);

@@ -9,18 +9,23 @@
 #include "common/report.h"
 #include "common/timers.h"
 #include "scf/convert.h"
+#include "scf/earlier.h"
 #include "scf/guess.h"
 #include "scf/iteration.h"
-#include "scf/restart.h"
 
 #include <math.h>
 
+/* In hartree: the range of the default screening, and how far the sum of the occupied levels may
+ * lie above that of the lowest. */
+static const double least_screening = 1e-18, most_screening = 1e-9, most_excess = 1e-4;
+
+/* Errors of the Fock matrix grow in the orthonormal basis, and must stay below the tolerance. */
 static double screening_for(const scf_goal *goal, double smallest_overlap)
 {
-    /* Errors of the Fock matrix grow in the orthonormal basis, and must stay below the tolerance.
-     */
+    if (goal->screening > 0)
+        return goal->screening;
     const double wanted = goal->tolerance * fmin(1e-4, smallest_overlap / 8);
-    return goal->screening > 0 ? goal->screening : fmax(1e-18, fmin(wanted, 1e-9));
+    return fmax(least_screening, fmin(wanted, most_screening));
 }
 
 /* A new host matrix [n_orbitals][n_cartesian]. */
@@ -69,9 +74,26 @@ static void allocate_matrices(scf_iteration *it)
 }
 
 /* Leaves the atoms' density in `work`; or, from an earlier run, matrices in `f` whose lowest
- * eigenvectors are its orbitals; or all as it was at a checkpoint. */
+ * eigenvectors are its orbitals. `x` is still a host matrix. */
+static void load_guess(scf_iteration *it, const scf_basis *basis, const tc_run *run,
+                       const scf_earlier *earlier, const double *x)
+{
+    if (!earlier) {
+        double *density = scf_atomic_guess(basis, run);
+        it->algebra->upload(it->work[SCF_CHARGE], density, (size_t)it->n * it->n);
+        scf_host_algebra.release(density);
+        return;
+    }
+    for (int s = 0; s < it->n_spins; s++) {
+        double *projector = scf_earlier_project(earlier, s, scf_backend_of(run), basis, it->m, x);
+        it->algebra->upload(it->f[s], projector, (size_t)it->m * it->m);
+        scf_host_algebra.release(projector);
+    }
+}
+
+/* The state with its guess, or all as it was at a checkpoint. */
 static scf_iteration begin_iteration(const scf_basis *basis, const scf_goal *goal,
-                                     const tc_run *run, const scf_restart *earlier,
+                                     const tc_run *run, const scf_earlier *earlier,
                                      scf_solution *solution)
 {
     const scf_backend *backend = scf_backend_of(run);
@@ -83,18 +105,16 @@ static scf_iteration begin_iteration(const scf_basis *basis, const scf_goal *goa
                               : orthonormal_functions(algebra, basis, goal, solution);
     tc_timer_stop("one_electron");
 
-    scf_iteration it = {
-        algebra,           basis->n_cartesian, solution->n_orbitals,
-        solution->n_spins, goal->n_occupied,   .occupancy = 2.0 / solution->n_spins};
+    scf_iteration it = {.algebra = algebra,
+                        .n = basis->n_cartesian,
+                        .m = solution->n_orbitals,
+                        .n_spins = solution->n_spins,
+                        .n_occupied = goal->n_occupied,
+                        .occupancy = 2.0 / solution->n_spins};
     allocate_matrices(&it);
     tc_timer_start("guess");
-    for (int s = 0; !goal->resumed && s < (earlier ? it.n_spins : 1); s++) {
-        double *guess = earlier ? scf_restart_project(earlier, s, backend, basis, it.m, x)
-                                : scf_atomic_guess(basis, run);
-        const size_t order = earlier ? it.m : it.n;
-        algebra->upload(earlier ? it.f[s] : it.work[SCF_CHARGE], guess, order * order);
-        scf_host_algebra.release(guess);
-    }
+    if (!goal->resumed)
+        load_guess(&it, basis, run, earlier, x);
     tc_timer_stop("guess");
     it.x = scf_from_host(algebra, x, (size_t)it.m * it.n);
 
@@ -196,7 +216,7 @@ static bool fills_lowest_levels(scf_iteration *it, double commutator)
             excess -= it->occupancy * it->levels[s][k];
     }
     tc_ranks_max(&excess, 1);
-    if (excess < 1e-4 + it->m * commutator)
+    if (excess < most_excess + it->m * commutator)
         return true;
     for (int s = 0; s < it->n_spins; s++)
         swap_orbitals_and_fock(it, s);
@@ -209,13 +229,17 @@ static bool fills_lowest_levels(scf_iteration *it, double commutator)
 static void extrapolate(scf_iteration *it, scf_stage stage)
 {
     scf_diis_add(&it->diis, it->f, it->work);
-    for (int s = 0; stage != SCF_DIIS && s < it->n_spins; s++)
+    if (stage == SCF_DIIS) {
+        scf_diis_mix(&it->diis, false, it->f, it->scratch);
+        return;
+    }
+    for (int s = 0; s < it->n_spins; s++) /* the densities, by which the levels are shifted */
         it->algebra->multiply(SCF_AT_B, it->m, it->m, it->n_occupied[s], it->occupancy,
                               it->vectors[s], it->vectors[s], it->work[s]);
     if (stage == SCF_SHIFTED_EDIIS)
         scf_diis_add_density(&it->diis, it->work, it->fock.energy);
     scf_diis_mix(&it->diis, stage == SCF_SHIFTED_EDIIS, it->f, it->scratch);
-    for (int s = 0; stage != SCF_DIIS && s < it->n_spins; s++)
+    for (int s = 0; s < it->n_spins; s++)
         it->algebra->combine(it->m, 1, it->f[s], -SCF_LEVEL_SHIFT / it->occupancy, it->work[s],
                              it->f[s]);
 }
@@ -303,18 +327,18 @@ scf_solution scf_solve(const scf_basis *basis, const scf_goal *goal, const tc_ru
 {
     const scf_algebra *algebra = scf_backend_of(run)->algebra;
     const double repulsion = scf_nuclear_repulsion(basis->molecule);
-    scf_solution solution = {.n_spins = goal->n_occupied[0] == goal->n_occupied[1] ? 1 : 2,
+    scf_solution solution = {.n_spins = scf_count_spins(goal),
                              .n_occupied = {goal->n_occupied[0], goal->n_occupied[1]},
                              .commutator = INFINITY};
     const bool guessed = goal->guess && !goal->resumed;
     tc_timer_start("scf");
     tc_timed_part_begin();
-    scf_restart *earlier =
-        guessed ? scf_restart_read(goal->guess, basis->molecule, goal->n_occupied) : NULL;
+    scf_earlier *earlier =
+        guessed ? scf_earlier_read(goal->guess, basis->molecule, goal->n_occupied) : NULL;
     algebra->open();
     scf_iteration it = begin_iteration(basis, goal, run, earlier, &solution);
     if (earlier)
-        scf_restart_destroy(earlier);
+        scf_earlier_destroy(earlier);
     if (guessed && goal->first_build) {
         diagonalise(&it);
         occupy_lowest(&it);

@@ -18,6 +18,12 @@ typedef struct {
     bool more_follows;     /* so the converged state is worth a checkpoint */
 } scf_goal;
 
+/* 1 for a restricted calculation. */
+static inline int scf_count_spins(const scf_goal *goal)
+{
+    return goal->n_occupied[0] == goal->n_occupied[1] ? 1 : 2;
+}
+
 /* Host matrices over the working functions, the same on every rank. */
 typedef struct {
     bool converged;

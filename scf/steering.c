@@ -11,12 +11,15 @@ enum {
 /* Below this commutator the orbitals no longer swing, and the errors of the builds are suspect. */
 static const double settled = 1e-5;
 
-/* A fall of the energy counts as progress if it is well above what noise could give. */
+/* Progress is a commutator below this share of the best, or a fall of the energy, in hartree, that
+ * is well above what noise could give. */
+static const double closer_share = 0.8, least_fall = 1e-6;
+
 static bool makes_progress(scf_steering *s, double energy, double commutator)
 {
     const bool first = s->n_in_stage++ == 0;
-    const bool closer = first || commutator < 0.8 * s->best_commutator;
-    const bool lower = first || energy < s->lowest_energy - 1e-6;
+    const bool closer = first || commutator < closer_share * s->best_commutator;
+    const bool lower = first || energy < s->lowest_energy - least_fall;
     s->best_commutator = closer ? commutator : s->best_commutator;
     s->lowest_energy = lower ? energy : s->lowest_energy;
     return closer || lower;

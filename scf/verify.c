@@ -15,11 +15,15 @@
 /* Past this size the reference path would take minutes, and the matrices are sampled. */
 enum { MOST_FUNCTIONS_IN_FULL = 130, SAMPLED_BLOCKS = 24 };
 
+/* Of a one-electron integral, over 1 plus the operator's largest element. */
+static const double operator_tolerance = 1e-10;
+
 typedef struct {
     const scf_basis *basis;
     const scf_solution *solution;
     scf_reference_engine *engine;
     double neglect;
+    double rounding; /* of a product of matrices, as the orthonormal basis magnifies it */
     const double *core, *overlap; /* the reference path's, unless the matrices are sampled */
     double operator_error, fock_error, fock_tolerance;
     bool passed;
@@ -68,7 +72,7 @@ static void check_in_full(check *c, double *const operators[])
             compare(solution->fock[channel][i], fock[channel][i], 1, &c->fock_error);
     }
     const double energy = energy_of(c, fock);
-    judge(c, "one_electron_integrals", c->operator_error, 1e-10);
+    judge(c, "one_electron_integrals", c->operator_error, operator_tolerance);
     judge(c, "fock_matrix", c->fock_error, c->fock_tolerance);
     judge(c, "total_energy", fabs(solution->energy - energy),
           c->fock_tolerance + 1e-13 * fabs(energy));
@@ -114,7 +118,7 @@ static void check_samples(check *c)
             check_block(c, channel, a, (int)((a + offset) % n_shells), scales);
         }
     }
-    judge(c, "one_electron_integrals", c->operator_error, 1e-10);
+    judge(c, "one_electron_integrals", c->operator_error, operator_tolerance);
     /* In a large molecule most contributions to an element are far below the threshold. */
     judge(c, "fock_matrix_samples", c->fock_error, 3 * c->fock_tolerance / sqrt(n));
 
@@ -147,14 +151,13 @@ static void check_orbitals(check *c, int spin)
     double *duals = host->allocate((size_t)m * n), *matrix = host->allocate((size_t)n * n);
     double *diagonal = TC_NEW(double, m);
 
-    const double rounding = 1e-11 / solution->smallest_kept_overlap;
     for (int k = 0; k < m; k++)
         diagonal[k] = 1;
     judge(c, spin ? "beta_orthonormality" : "orthonormality",
-          off_diagonal(c, orbitals, c->overlap, diagonal), rounding);
+          off_diagonal(c, orbitals, c->overlap, diagonal), c->rounding);
     scf_of_spin(host, n, solution->n_spins, spin, solution->fock, matrix);
     judge(c, spin ? "beta_orbital_energies" : "orbital_energies",
-          off_diagonal(c, orbitals, matrix, levels), rounding * (1 + host->largest(n, matrix)));
+          off_diagonal(c, orbitals, matrix, levels), c->rounding * (1 + host->largest(n, matrix)));
 
     /* Self-consistency: the density fills the lowest orbitals of its own Fock matrix. A commutator
      * e leaves it off by about |e| / gap, where |e| is at most m times the largest element. */
@@ -164,7 +167,7 @@ static void check_orbitals(check *c, int spin)
     host->multiply(SCF_A_B, m, n, n, 1, orbitals, c->overlap, duals);
     scf_of_spin(host, n, solution->n_spins, spin, solution->density, matrix);
     judge(c, spin ? "beta_occupations" : "occupations", off_diagonal(c, duals, matrix, diagonal),
-          fmin(0.1, solution->n_spins * m * solution->commutator / gap + rounding));
+          fmin(0.1, solution->n_spins * m * solution->commutator / gap + c->rounding));
     free(diagonal);
     host->release(matrix);
     host->release(duals);
@@ -182,9 +185,8 @@ static void check_density(check *c, int spin)
     for (size_t i = 0; i < TC_COUNT(work); i++)
         work[i] = host->allocate((size_t)n * n);
     scf_of_spin(host, n, solution->n_spins, spin, solution->density, work[0]);
-    const double rounding = 1e-11 / solution->smallest_kept_overlap;
     judge(c, spin ? "beta_electron_count" : "electron_count",
-          fabs(host->dot(n, work[0], c->overlap) - 2 * solution->n_occupied[spin]), rounding);
+          fabs(host->dot(n, work[0], c->overlap) - 2 * solution->n_occupied[spin]), c->rounding);
 
     host->multiply(SCF_A_B, n, n, n, 1.0 / solution->n_spins, work[0], c->overlap, work[1]);
     scf_of_spin(host, n, solution->n_spins, spin, solution->fock, work[0]);
@@ -193,7 +195,7 @@ static void check_density(check *c, int spin)
     host->add_transpose(n, work[2], -1, work[0]);
     scf_transform(host, m, n, solution->orbitals[spin], work[0], work[1], work[2]);
     judge(c, spin ? "beta_commutator" : "commutator", sqrt(host->dot(m, work[2], work[2])) / m,
-          solution->commutator + 1e-2 * rounding * scale);
+          solution->commutator + 1e-2 * c->rounding * scale);
     for (size_t i = 0; i < TC_COUNT(work); i++)
         host->release(work[i]);
 }
@@ -230,6 +232,7 @@ bool scf_verify(const scf_basis *basis, const scf_solution *solution, const doub
     check c = {basis,
                solution,
                .neglect = solution->screening / 100,
+               .rounding = 1e-11 / solution->smallest_kept_overlap,
                .core = operators[SCF_CORE],
                .overlap = operators[SCF_OVERLAP],
                .passed = true};

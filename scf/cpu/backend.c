@@ -13,7 +13,7 @@
 #include <pmmintrin.h>
 #endif
 
-enum { WIDTH = SCF_CPU_WIDTH };
+enum { WIDTH = SCF_CPU_WIDTH, QUIET_SECONDS = 2 };
 
 static void create_thread(const scf_pairs *pairs, scf_cpu_thread *thread)
 {
@@ -121,15 +121,23 @@ static void run_targets(scf_cpu_engine *engine, scf_cpu_thread *thread, size_t b
 }
 
 /* Far pairs underflow, and subnormal numbers are slow. Returns the mode to restore. */
-static unsigned set_float_mode(unsigned mode, bool add_flush_to_zero)
+static unsigned flush_subnormals(void)
 {
 #if TC_SIMD_X86
     const unsigned before = _mm_getcsr();
-    _mm_setcsr(add_flush_to_zero ? before | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON : mode);
+    _mm_setcsr(before | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON);
     return before;
 #else
-    (void)add_flush_to_zero;
-    return mode;
+    return 0;
+#endif
+}
+
+static void restore_float_mode(unsigned mode)
+{
+#if TC_SIMD_X86
+    _mm_setcsr(mode);
+#else
+    (void)mode;
 #endif
 }
 
@@ -149,7 +157,7 @@ static void run_tasks(void *context, tc_range turns, int thread_number)
     if (thread_number == 0 && tc_now() > engine->show_progress_from)
         tc_progress((double)turns.begin / engine->n_tasks,
                     engine->pairs->slopes ? "gradient" : "Fock build");
-    const unsigned mode = set_float_mode(0, true);
+    const unsigned mode = flush_subnormals();
     for (size_t i = turns.begin; i < turns.end; i++) {
         const size_t task = engine->tasks[i];
         const double start = engine->task_seconds ? thread_seconds() : 0;
@@ -160,7 +168,7 @@ static void run_tasks(void *context, tc_range turns, int thread_number)
         if (engine->task_seconds)
             engine->task_seconds[task] = thread_seconds() - start;
     }
-    set_float_mode(mode, false);
+    restore_float_mode(mode);
 }
 
 static void run_build(scf_cpu_engine *engine, scf_channel channel, const double *density,
@@ -168,7 +176,7 @@ static void run_build(scf_cpu_engine *engine, scf_channel channel, const double 
 {
     engine->density = density;
     engine->accuracy = accuracy;
-    engine->show_progress_from = tc_now() + 2;
+    engine->show_progress_from = tc_now() + QUIET_SECONDS;
     for (int t = 0; t < tc_pool_size(); t++) {
         memset(&engine->threads[t].tallies_f32, 0, sizeof(scf_cpu_tallies));
         memset(&engine->threads[t].tallies_f64, 0, sizeof(scf_cpu_tallies));
@@ -208,18 +216,12 @@ static void add_tallies(const scf_cpu_tallies *tallies, scf_work *work)
     }
 }
 
-static void clear_exchange(scf_cpu_engine *engine)
-{
-    const size_t n = engine->pairs->n_functions;
-    memset(engine->exchange, 0, n * n * sizeof(double));
-}
-
 static scf_work two_electron(void *context, scf_channel channel, const double *density,
                              scf_accuracy accuracy, double *g)
 {
     scf_cpu_engine *engine = context;
     const int n = engine->pairs->n_functions;
-    clear_exchange(engine);
+    memset(engine->exchange, 0, (size_t)n * n * sizeof(double));
     run_build(engine, channel, density, accuracy);
     tc_pool_for(engine->pairs->n_groups, strips_to_rows, engine);
     if (channel == SCF_CHARGE)
@@ -262,5 +264,11 @@ static void profile(void *context, const double *density, scf_accuracy accuracy,
     engine->task_seconds = NULL;
 }
 
-const scf_backend scf_cpu_backend = {&scf_host_algebra, scf_cpu_one_electron, WIDTH,    create,
-                                     destroy,           two_electron,         gradient, profile};
+const scf_backend scf_cpu_backend = {.algebra = &scf_host_algebra,
+                                     .one_electron = scf_cpu_one_electron,
+                                     .batch_width = WIDTH,
+                                     .create = create,
+                                     .destroy = destroy,
+                                     .two_electron = two_electron,
+                                     .gradient = gradient,
+                                     .profile = profile};

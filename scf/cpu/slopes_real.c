@@ -74,6 +74,8 @@ static scf_bra_slopes open_slopes(const scf_bra *bra)
     return (scf_bra_slopes){start, apart};
 }
 
+/* Flops: the ket's contraction of an exchange build, one order higher, and those of
+ * scf_add_primitive_slope(). Bytes: as in that build. The report counts neither. */
 void TC_REAL_NAME(scf_cpu_differentiate)(scf_cpu_engine *engine, scf_cpu_thread *thread,
                                          size_t bra_slot)
 {

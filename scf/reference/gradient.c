@@ -43,9 +43,11 @@ static void add_bras(void *context, tc_range pairs, int thread)
     const scf_shell *shells = e->basis->shells;
     const size_t n_shells = e->basis->n_shells;
     for (size_t ab = pairs.begin; ab < pairs.end; ab++) {
+        if ((int)(ab % tc_rank_count()) != tc_rank())
+            continue;
         const scf_shell *a = &shells[ab / n_shells], *b = &shells[ab % n_shells];
         double *gradient = e->sums + 3 * ((size_t)thread * e->basis->molecule->n_atoms + a->atom);
-        for (size_t c = 0; c < n_shells && (int)(ab % tc_rank_count()) == tc_rank(); c++)
+        for (size_t c = 0; c < n_shells; c++)
             for (size_t d = 0; d <= c; d++) {
                 /* The margin allows for the derivative and the density. */
                 if (e->schwarz[ab] * e->schwarz[c * n_shells + d] < e->neglect / 100)

@@ -1,8 +1,8 @@
-/* restart.h: --guess. The orbitals of an earlier run of the same atoms, in any basis, with any
+/* earlier.h: --guess. The orbitals of an earlier run of the same atoms, in any basis, with any
  * charge and spin. If the atoms have moved, their functions have moved along. All calls are
  * collective. */
-#ifndef SCF_RESTART_H
-#define SCF_RESTART_H
+#ifndef SCF_EARLIER_H
+#define SCF_EARLIER_H
 
 #include "scf/backend.h"
 
@@ -11,17 +11,17 @@ typedef struct {
     double *primitives;  /* all exponents, then all coefficients */
     int count[2];        /* of the orbitals to occupy, as far as the file has them */
     double *orbitals[2]; /* host matrices over the working functions of `basis` */
-} scf_restart;
+} scf_earlier;
 
 /* A file that does not fit the molecule is bad input. */
-scf_restart *scf_restart_read(const char *path, const scf_molecule *molecule,
+scf_earlier *scf_earlier_read(const char *path, const scf_molecule *molecule,
                               const int n_occupied[2]);
-void scf_restart_destroy(scf_restart *earlier);
+void scf_earlier_destroy(scf_earlier *earlier);
 
 /* A new host matrix over the m orthonormal functions x of `basis`: minus the projector on one
  * spin's earlier orbitals. Its lowest eigenvectors span the nearest space that the new basis has.
  */
-double *scf_restart_project(const scf_restart *earlier, int spin, const scf_backend *backend,
+double *scf_earlier_project(const scf_earlier *earlier, int spin, const scf_backend *backend,
                             const scf_basis *basis, int m, const double *x);
 
 #endif

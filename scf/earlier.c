@@ -1,4 +1,4 @@
-#include "scf/restart.h"
+#include "scf/earlier.h"
 
 #include "common/fail.h"
 #include "common/memory.h"
@@ -42,7 +42,7 @@ static void check_atoms(tc_store *store, const char *path, const scf_molecule *m
     free(elements);
 }
 
-static size_t read_primitives(tc_store *store, const char *path, scf_restart *earlier)
+static size_t read_primitives(tc_store *store, const char *path, scf_earlier *earlier)
 {
     size_t count;
     double(*rows)[2] = read_table(store, path, "basis/primitives", TC_FLOAT64, 2, &count);
@@ -59,7 +59,7 @@ static size_t read_primitives(tc_store *store, const char *path, scf_restart *ea
 }
 
 /* The number of functions tells whether they are Cartesian. */
-static void read_basis(tc_store *store, const char *path, size_t n_functions, scf_restart *earlier)
+static void read_basis(tc_store *store, const char *path, size_t n_functions, scf_earlier *earlier)
 {
     scf_basis *basis = &earlier->basis;
     size_t n_shells, used = 0, n_cartesian = 0;
@@ -84,7 +84,7 @@ static void read_basis(tc_store *store, const char *path, size_t n_functions, sc
 
 /* One rank of each node reads them. */
 static void read_orbitals(tc_store *store, const char *path, const char *name, int spin, int wanted,
-                          scf_restart *earlier)
+                          scf_earlier *earlier)
 {
     tc_box box = table_shape(store, path, name, earlier->basis.n_functions);
     const int count = earlier->count[spin] = TC_MIN(wanted, (int)box.shape[0]);
@@ -100,11 +100,11 @@ static void read_orbitals(tc_store *store, const char *path, const char *name, i
     scf_shared_free(user);
 }
 
-scf_restart *scf_restart_read(const char *path, const scf_molecule *molecule,
+scf_earlier *scf_earlier_read(const char *path, const scf_molecule *molecule,
                               const int n_occupied[2])
 {
     const char *alpha = "orbitals/coefficients", *beta = "beta_orbitals/coefficients";
-    scf_restart *earlier = TC_NEW(scf_restart, 1);
+    scf_earlier *earlier = TC_NEW(scf_earlier, 1);
     earlier->basis.molecule = molecule;
     tc_store *store = tc_store_open(path, "tercet-scf");
     check_atoms(store, path, molecule);
@@ -120,7 +120,7 @@ scf_restart *scf_restart_read(const char *path, const scf_molecule *molecule,
     return earlier;
 }
 
-void scf_restart_destroy(scf_restart *earlier)
+void scf_earlier_destroy(scf_earlier *earlier)
 {
     scf_shared_free(earlier->orbitals[0]);
     scf_shared_free(earlier->orbitals[1]);
@@ -129,7 +129,7 @@ void scf_restart_destroy(scf_restart *earlier)
     free(earlier);
 }
 
-double *scf_restart_project(const scf_restart *earlier, int spin, const scf_backend *backend,
+double *scf_earlier_project(const scf_earlier *earlier, int spin, const scf_backend *backend,
                             const scf_basis *basis, int m, const double *x)
 {
     const scf_algebra *host = &scf_host_algebra;

@@ -1,0 +1,168 @@
+#include "scf/settings.h"
+
+#include "common/fail.h"
+#include "common/room.h"
+
+const tc_option scf_options[] = {
+    {.name = "molecule",
+     .type = TC_OPT_PATH,
+     .offset = offsetof(scf_settings, molecule),
+     .help = "XYZ file, in angstrom"},
+    {.name = "waters",
+     .type = TC_OPT_INTEGER,
+     .offset = offsetof(scf_settings, waters),
+     .min = 1,
+     .max = 100000,
+     .help = "in place of --molecule, a ball of cubic ice with this many molecules"},
+    {.name = "basis",
+     .type = TC_OPT_TEXT,
+     .offset = offsetof(scf_settings, basis),
+     .help = "STO-3G, 3-21G, 6-31G, 6-31G*, 6-31G**, cc-pVDZ, aug-cc-pVDZ, cc-pVTZ, def2-SVP, "
+             "def2-TZVP, or a Gaussian94 or NWChem file"},
+    {.name = "functions",
+     .type = TC_OPT_CHOICE,
+     .offset = offsetof(scf_settings, functions),
+     .choices = "auto|spherical|cartesian",
+     .fallback = "auto",
+     .help = "5 d and 7 f functions in a shell, or 6 and 10; auto follows the basis set"},
+    {.name = "charge",
+     .type = TC_OPT_INTEGER,
+     .offset = offsetof(scf_settings, charge),
+     .fallback = "0",
+     .min = -1e6,
+     .max = 1e6,
+     .help = "net charge of the molecule"},
+    {.name = "multiplicity",
+     .type = TC_OPT_INTEGER,
+     .offset = offsetof(scf_settings, multiplicity),
+     .fallback = "1",
+     .min = 1,
+     .max = 1e6,
+     .help = "2S + 1; above 1 the calculation is unrestricted"},
+    {.name = "tolerance",
+     .type = TC_OPT_REAL,
+     .offset = offsetof(scf_settings, goal.tolerance),
+     .fallback = "1e-6",
+     .min = 1e-13,
+     .max = 0.1,
+     .unit = "hartree",
+     .help = "largest element of the orthonormal commutator at convergence"},
+    {.name = "screening",
+     .type = TC_OPT_REAL,
+     .offset = offsetof(scf_settings, goal.screening),
+     .min = 1e-30,
+     .max = 1e-4,
+     .unit = "hartree",
+     .help = "neglect smaller contributions to the Fock matrix; by default tolerance / 10000, "
+             "at most 1e-9, and less in a nearly dependent basis"},
+    {.name = "overlap-cutoff",
+     .type = TC_OPT_REAL,
+     .offset = offsetof(scf_settings, goal.overlap_cutoff),
+     .fallback = "1e-7",
+     .min = 1e-14,
+     .max = 0.5,
+     .help = "drop eigenvectors of the overlap matrix with smaller eigenvalues"},
+    {.name = "max-iterations",
+     .type = TC_OPT_INTEGER,
+     .offset = offsetof(scf_settings, goal.max_iterations),
+     .fallback = "100",
+     .min = 1,
+     .max = 100000,
+     .help = "give up after this many iterations",
+     .same_results = true},
+    {.name = "gradient",
+     .type = TC_OPT_SWITCH,
+     .offset = offsetof(scf_settings, gradient),
+     .help = "also compute the derivative of the energy by the positions",
+     .same_results = true},
+    {.name = "guess",
+     .type = TC_OPT_PATH,
+     .offset = offsetof(scf_settings, goal.guess),
+     .help = "start from the --output of an earlier run of the same atoms, in any basis",
+     .replaceable = true,
+     .same_results = true},
+    {.name = "molden",
+     .type = TC_OPT_OUTPUT,
+     .offset = offsetof(scf_settings, molden),
+     .help = "write the orbitals to this Molden file",
+     .same_results = true},
+    {.name = "qcschema",
+     .type = TC_OPT_OUTPUT,
+     .offset = offsetof(scf_settings, qcschema),
+     .help = "write the result to this QCSchema file",
+     .same_results = true},
+    {.name = "first-build",
+     .type = TC_OPT_SWITCH,
+     .offset = offsetof(scf_settings, goal.first_build),
+     .help = "stop after one full Fock build of the guess"},
+    {.name = "plan-ranks",
+     .type = TC_OPT_INTEGER,
+     .offset = offsetof(scf_settings, goal.planned_ranks),
+     .min = 1,
+     .max = 1e6,
+     .help = "print the load balance that this many ranks or GPUs would get, and stop; with "
+             "--profile, go on and check it against measured times",
+     .same_results = true},
+    {.name = "profile",
+     .type = TC_OPT_SWITCH,
+     .offset = offsetof(scf_settings, goal.profile),
+     .help = "time one more full Fock build by integral class (cpu back end)",
+     .same_results = true},
+    {0},
+};
+
+void scf_settings_read(scf_settings *wanted, const tc_run *run)
+{
+    wanted->basis_config = tc_options_given(run->options, "basis") ? NULL : run->config;
+    tc_options_read_ini(run->options, run->config);
+    wanted->goal.more_follows = wanted->gradient || run->verify;
+    if (!wanted->molecule && !wanted->waters)
+        tc_fail(TC_EXIT_BAD_INPUT, "give a molecule: --molecule FILE.xyz, or a case such as S.ini");
+    if (wanted->molecule && wanted->waters)
+        tc_options_fail(run->options, "waters", "give either --waters or --molecule, not both");
+    if (!wanted->basis)
+        tc_fail(TC_EXIT_BAD_INPUT, "give a basis set, such as --basis 6-31G; --help lists them");
+    if (wanted->goal.first_build && (wanted->gradient || wanted->qcschema))
+        tc_options_fail(run->options, "first-build", "--gradient and --qcschema need a whole SCF");
+}
+
+/* The matrices that a node's host is sure to hold. */
+static int least_host_matrices(const scf_goal *goal, const tc_run *run)
+{
+    if (scf_only_plans(goal))
+        return goal->screening > 0 ? 0 : 2;
+    if (run->backend == TC_BACKEND_CUDA)
+        return 4;
+    return goal->first_build ? 10 : 20;
+}
+
+void scf_check_feasible(const scf_goal *goal, const scf_basis *basis, const tc_run *run)
+{
+    if (run->restart && scf_only_plans(goal))
+        tc_options_fail(run->options, "plan-ranks",
+                        "a plan runs no SCF, so it cannot --restart one");
+    if (goal->profile && !scf_backend_of(run)->profile)
+        tc_options_fail(run->options, "profile", "only --backend cpu has a profile");
+    if (goal->planned_ranks && !scf_backend_of(run)->batch_width)
+        tc_options_fail(run->options, "plan-ranks", "the reference back end has no cost model");
+    const double n = basis->n_functions;
+    tc_room_require(0, least_host_matrices(goal, run) * n * n * sizeof(double),
+                    "a basis of %.0f functions", n);
+}
+
+void scf_count_electrons(scf_settings *wanted, const scf_molecule *molecule, const tc_run *run)
+{
+    const long electrons = scf_nuclear_charge(molecule) - wanted->charge;
+    const long unpaired = wanted->multiplicity - 1;
+    if (electrons < 0)
+        tc_options_fail(run->options, "charge", "the charge %ld exceeds the %ld of the nuclei",
+                        wanted->charge, scf_nuclear_charge(molecule));
+    if (unpaired > electrons || (electrons - unpaired) % 2)
+        tc_fail(TC_EXIT_BAD_INPUT,
+                "%s with charge %ld has %ld electron%s and cannot have "
+                "multiplicity %ld; check --charge and --multiplicity",
+                wanted->waters ? "the ice" : wanted->molecule, wanted->charge, electrons,
+                electrons == 1 ? "" : "s", wanted->multiplicity);
+    wanted->goal.n_occupied[0] = (int)((electrons + unpaired) / 2);
+    wanted->goal.n_occupied[1] = (int)((electrons - unpaired) / 2);
+}

@@ -1,0 +1,36 @@
+/* settings.h: the options of tercet-scf, and the checks that their ranges cannot express. Every
+ * fault ends the job as bad input. */
+#ifndef SCF_SETTINGS_H
+#define SCF_SETTINGS_H
+
+#include "scf/solver.h"
+
+enum { SCF_FUNCTIONS_OF_BASIS, SCF_FUNCTIONS_SPHERICAL, SCF_FUNCTIONS_CARTESIAN };
+
+typedef struct {
+    char *molecule, *basis, *molden, *qcschema;
+    int functions;
+    long waters, charge, multiplicity;
+    bool gradient;
+    scf_goal goal;
+
+    const char *basis_config; /* the case that names the basis; NULL if a flag does */
+} scf_settings;
+
+extern const tc_option scf_options[];
+
+/* Read the case, if the command line names one, and check it together with the flags. */
+void scf_settings_read(scf_settings *wanted, const tc_run *run);
+
+/* Set goal.n_occupied from the charge and the multiplicity. */
+void scf_count_electrons(scf_settings *wanted, const scf_molecule *molecule, const tc_run *run);
+
+/* After tc_run_start(): whether the back end and the memory can serve the goal. Collective. */
+void scf_check_feasible(const scf_goal *goal, const scf_basis *basis, const tc_run *run);
+
+static inline bool scf_only_plans(const scf_goal *goal)
+{
+    return goal->planned_ranks && !goal->profile;
+}
+
+#endif
