@@ -24,6 +24,7 @@ TOLERANCES = {
     "s_squared": 1e-6,
 }
 TIGHT = ("--tolerance", 1e-8)
+TWO_NODES = {"MPIR_CVAR_NUM_CLIQUES": "2"}  # MPICH then treats one machine as two
 BOHR = 0.52917721092  # angstrom
 
 

@@ -1,5 +1,8 @@
 """tercet-scf's way to the solution: hard cases, failure, and starting from an earlier result."""
 
+import re
+from statistics import median
+
 import h5py
 import pytest
 
@@ -36,13 +39,14 @@ def test_screening_does_not_stop_a_nearly_dependent_diffuse_basis(tmp_path, prec
     assert results["total_energy"] == energy_of("h6_chain_augccpvdz")
 
 
-def test_many_increments_pile_up_no_error(tmp_path):
-    """On one thread, since the steps at the floor of the noise magnify any change of rounding."""
-    flags = (*case_arguments(tmp_path, "water_ccpvdz"), "--screening", 1e-9, "--threads", 1)
-    short = run("scf", *flags).results
-    long = run("scf", *flags, "--tolerance", 1e-13, "--max-iterations", 60, status=1).results
-    assert long["full_builds"] >= 4 and long["commutator"] < 1e-6
-    assert long["total_energy"] == pytest.approx(short["total_energy"], rel=0, abs=1e-8)
+def test_a_tolerance_below_the_noise_fails_but_stays_at_the_solution(tmp_path):
+    """Single steps of the descent follow the noise, so the commutator is judged by its median."""
+    flags = ("--screening", 1e-12, "--tolerance", 1e-13, "--max-iterations", 60)
+    done = run("scf", *case_arguments(tmp_path, "water_ccpvdz"), *flags, status=1)
+    commutators = [float(word) for word in re.findall(r"^ +\d+ +\S+ +(\S+)", done.stdout, re.M)]
+    assert len(commutators) == 60 and median(commutators[30:]) < 1e-8
+    assert done.results["full_builds"] >= 4
+    assert done.results["total_energy"] == energy_of("water_ccpvdz")
 
 
 def test_no_convergence_fails_and_keeps_the_orbitals(tmp_path):

@@ -1,6 +1,7 @@
 /* The Fock builds and gradients of the tuned back ends, against the reference path. */
 #include "common/memory.h"
 #include "scf/coulomb.h"
+#include "scf/fock.h"
 #include "scf/guess.h"
 #include "scf/reference/reference.h"
 #include "validate/testing.h"
@@ -138,6 +139,42 @@ TEST(a_sampled_block_equals_that_of_the_whole_matrix)
     free(density);
 }
 
+/* The density changes by about 1e-4 in each step, so coarse screening spoils every increment. The
+ * matrix must be that of a single build whenever it is rebuilt, and the energy stays close. */
+TEST(many_increments_pile_up_no_error)
+{
+    scf_basis_set *set = scf_basis_set_read("STO-3G", NULL);
+    scf_basis basis = scf_basis_place(set, &molecule, false);
+    const scf_algebra *host = &scf_host_algebra;
+    const int n = basis.n_cartesian;
+    const tc_run run = {.precision = TC_PRECISION_DOUBLE};
+    const double screening = 1e-7;
+    double *core = some_density(n), *density = some_density(n), *change = TC_NEW(double, n *n);
+    scf_fock fock = scf_fock_create(&scf_cpu_backend, &basis, &run, 1, core, screening, 0);
+    double worst = 0;
+    for (int step = 0; step <= 48; step++) {
+        for (int i = 0; i < n; i++)
+            for (int j = 0; j < n; j++)
+                change[i * n + j] = density[i * n + j] += 1e-4 * sin(step + i * j);
+        scf_fock_update(&fock, (double *[2]){change}, 0);
+        double *want = compute(&scf_cpu_backend, &basis, false, SCF_CHARGE, density,
+                               (scf_accuracy){screening, 0});
+        const double energy = host->dot(n, density, core) + host->dot(n, density, want) / 2;
+        assert_close(fock.energy, energy, n * n * screening);
+        host->combine(n, 1, want, 1, core, want);
+        const double error = error_of(n, want, fock.matrix[SCF_CHARGE]);
+        assert_close(error, 0, step % 16 ? n * n * screening : 1e-13);
+        worst = fmax(worst, error);
+    }
+    assert_true(worst > 1e-9); /* there were errors to remove */
+    scf_fock_close(&fock);
+    double *arrays[] = {fock.density[SCF_CHARGE], fock.matrix[SCF_CHARGE], change, density, core};
+    for (size_t i = 0; i < TC_COUNT(arrays); i++)
+        host->release(arrays[i]);
+    scf_basis_free(&basis);
+    scf_basis_set_destroy(set);
+}
+
 /* Two functions are numbered from 47,000 on, and the matrix is never touched elsewhere. With a
  * potential of 1, the engine must put back each pair's charge where it found its density. */
 TEST(the_coulomb_engine_addresses_more_than_2_to_the_31_elements)
@@ -224,6 +261,7 @@ TEST(the_guess_holds_the_electrons_of_the_neutral_atoms)
 
 TEST_MAIN(cmocka_unit_test(every_class_is_right_in_both_precisions_on_both_back_ends),
           cmocka_unit_test(so_is_the_gradient_of_every_class),
+          cmocka_unit_test(many_increments_pile_up_no_error),
           cmocka_unit_test(the_coulomb_engine_addresses_more_than_2_to_the_31_elements),
           cmocka_unit_test(a_sampled_block_equals_that_of_the_whole_matrix),
           cmocka_unit_test(each_pair_is_listed_once_and_its_bound_holds),

@@ -7,10 +7,9 @@ import numpy as np
 import pytest
 
 from harness import CONFIGS, run
-from scf.running import BOHR
+from scf.running import BOHR, TWO_NODES
 
 ICE = ("--molecule", CONFIGS / "scf/ice.xyz", "--basis", "STO-3G", "--backend", "cpu")
-TWO_NODES = {"MPIR_CVAR_NUM_CLIQUES": "2"}  # MPICH then treats one machine as two
 
 
 @pytest.fixture(scope="module")
