@@ -10,8 +10,8 @@ lq_backend *lq_backend_create(tc_backend kind, tc_precision precision, const lq_
 {
     if (kind == TC_BACKEND_REFERENCE)
         return lq_reference_create(gauge, action);
-    const lq_kernels *kernels = kind == TC_BACKEND_CUDA ? &lq_cuda_kernels : &lq_cpu_kernels;
-    return lq_tuned_create(kernels, precision == TC_PRECISION_MIXED, gauge, action, blocks);
+    return lq_tuned_create(lq_tuned_kernels(kind), precision == TC_PRECISION_MIXED, gauge, action,
+                           blocks);
 }
 
 void lq_global_sums(lq_backend *backend, double sums[LQ_N_SUMS][LQ_COLUMNS])

@@ -73,9 +73,9 @@ typedef struct {
     void (*wilson_overlaps)(lq_backend *self, lq_field out, lq_term in, lq_term y,
                             const lq_pairs *pairs, double complex products[][LQ_COLUMNS]);
 
-    /* A hop of one parity that drops what leaves a block, and so sends no message; only in
-     * the lowest precision. Staggered:
-     * out = (D in + x + y) / damping. Wilson: out = A^-1 (H in + x) + y. */
+    /* A hop of one parity that drops what leaves a block, and so sends no message; only in the
+     * lowest precision.
+     * Staggered: out = (D in + x + y) / damping. Wilson: out = A^-1 (H in + x) + y. */
     void (*relax)(lq_backend *self, lq_field out, lq_term in, lq_term x, lq_term y,
                   lq_damping damping);
 
@@ -108,9 +108,8 @@ struct lq_backend {
     double flops, bytes; /* counted so far on this rank */
 };
 
-/* Build the links of `action`. `blocks` is NULL unless `relax` is needed; only staggered
- * quarks take an overlap. The gauge field must
- * outlive the back end. */
+/* Build the links of `action`. `blocks` is NULL unless `relax` is needed; only staggered quarks
+ * take an overlap. The gauge field must outlive the back end. */
 lq_backend *lq_backend_create(tc_backend kind, tc_precision precision, const lq_gauge *gauge,
                               const lq_action *action, const lq_blocks *blocks);
 

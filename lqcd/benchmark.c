@@ -6,9 +6,24 @@
 #include "common/ranks.h"
 #include "common/report.h"
 #include "common/timers.h"
+#include "lqcd/backend.h"
 
-enum { DOUBLE, SINGLE, COMPRESSED, ALL_COMPRESSED, N_LEVELS };
+typedef struct {
+    const char *name;
+    lq_precision precision;
+    lq_compression compression;
+} level;
+
+enum { N_LEVELS = 4 };
+static const level levels[N_LEVELS] = {{"double", LQ_DOUBLE, LQ_UNCOMPRESSED},
+                                       {"single", LQ_SINGLE, LQ_UNCOMPRESSED},
+                                       {"compressed", LQ_SINGLE, LQ_LONG_COMPRESSED},
+                                       {"all_compressed", LQ_SINGLE, LQ_ALL_COMPRESSED}};
+
 enum { GBYTES, GFLOPS, SHARE, MILLISECONDS, N_FIGURES };
+static const char *const figure_names[N_FIGURES] = {"gbyte_per_second", "gflop_per_second",
+                                                    "share_of_triad", "ms"};
+
 enum { REPEATS = 8 };
 
 static int ascending(const void *a, const void *b)
@@ -23,12 +38,12 @@ static double median(double values[], int count)
 }
 
 /* From even to odd sites and back, as a solver goes, so that the links of both are in use. */
-static void time_hops(lq_backend *backend, int level, lq_field start, double figures[N_FIGURES])
+static void time_hops(lq_backend *backend, level at, lq_field start, double figures[N_FIGURES])
 {
     const lq_operations *ops = backend->ops;
-    const lq_field in = ops->new_field(backend, LQ_BOTH, level == DOUBLE ? LQ_DOUBLE : LQ_SINGLE);
-    const lq_field out = ops->new_field(backend, LQ_BOTH, in.precision);
-    backend->compression = level < COMPRESSED ? LQ_UNCOMPRESSED : (lq_compression)(level - SINGLE);
+    const lq_field in = ops->new_field(backend, LQ_BOTH, at.precision);
+    const lq_field out = ops->new_field(backend, LQ_BOTH, at.precision);
+    backend->compression = at.compression;
     lq_convert(backend, in, lq_times(1, start));
     lq_convert(backend, out, lq_times(1, start)); /* its pages are touched before the clock runs */
     double unused[LQ_N_SUMS][LQ_COLUMNS];
@@ -46,16 +61,17 @@ static void time_hops(lq_backend *backend, int level, lq_field start, double fig
     lq_global_sums(backend, unused);
     seconds += tc_now();
     tc_ranks_max(&seconds, 1);
+    tc_ranks_sum(&backend->bytes, 1);
+    tc_ranks_sum(&backend->flops, 1);
     figures[GBYTES] = backend->bytes / seconds / 1e9;
     figures[GFLOPS] = backend->flops / seconds / 1e9;
-    tc_ranks_sum(figures, 2);
     figures[MILLISECONDS] = 1e3 * seconds / REPEATS;
     ops->free_field(backend, in);
     ops->free_field(backend, out);
 }
 
 /* Zeros would flatter a kernel, since they take less power. */
-static lq_matrix *new_noise(const lq_backend *backend)
+static lq_field new_noise(lq_backend *backend)
 {
     const size_t count = backend->lattice->n_sites * (size_t)lq_spins(&backend->action);
     lq_matrix *noise = TC_NEW(lq_matrix, count);
@@ -65,42 +81,48 @@ static lq_matrix *new_noise(const lq_backend *backend)
         for (int k = 0; k < 9; k++)
             noise[i].e[k / 3][k % 3] = (u[0] - 0.1 * k) + I * (u[1] - 0.11 * k);
     }
-    return noise;
+    const lq_field field = backend->ops->new_field(backend, LQ_BOTH, LQ_DOUBLE);
+    backend->ops->put(backend, field, noise);
+    free(noise);
+    return field;
 }
 
-void lq_benchmark(lq_backend *backend, int n_rounds)
+static int count_levels(const lq_backend *backend)
 {
-    static const char *const levels[N_LEVELS] = {"double", "single", "compressed",
-                                                 "all_compressed"};
-    static const char *const names[N_FIGURES] = {"gbyte_per_second", "gflop_per_second",
-                                                 "share_of_triad", "ms"};
-    const int n_levels = !backend->mixed ? 1 : backend->action.wilson ? ALL_COMPRESSED : N_LEVELS;
-    const lq_field start = backend->ops->new_field(backend, LQ_BOTH, LQ_DOUBLE);
-    lq_matrix *noise = new_noise(backend);
-    backend->ops->put(backend, start, noise);
-    free(noise);
+    if (!backend->mixed)
+        return 1;
+    return backend->action.wilson ? N_LEVELS - 1 : N_LEVELS; /* it has one kind of link */
+}
 
-    double *triad = TC_NEW(double, n_rounds),
-           *rounds = TC_NEW(double, N_LEVELS *N_FIGURES *n_rounds);
+void lq_benchmark(const tc_run *run, const lq_settings *settings, const lq_gauge *gauge)
+{
+    const lq_action action = lq_settings_action(settings, 0);
+    lq_backend *backend = lq_backend_create(run->backend, run->precision, gauge, &action, NULL);
+    const lq_field start = new_noise(backend);
+    const int n_levels = count_levels(backend), n_rounds = (int)settings->benchmark;
+    double *triad = TC_NEW(double, n_rounds);
+    double *rounds = tc_allocate((size_t)n_rounds, sizeof(double[N_LEVELS][N_FIGURES]));
     for (int round = 0; round < n_rounds; round++) {
         tc_progress((double)round / n_rounds, "benchmark: round %d", round + 1);
         triad[round] = backend->ops->triad(backend) / 1e9;
         tc_ranks_sum(&triad[round], 1);
-        for (int level = 0; level < n_levels; level++) {
+        for (int l = 0; l < n_levels; l++) {
             double figures[N_FIGURES];
-            time_hops(backend, level, start, figures);
+            time_hops(backend, levels[l], start, figures);
             figures[SHARE] = figures[GBYTES] / triad[round];
             for (int i = 0; i < N_FIGURES; i++)
-                rounds[(level * N_FIGURES + i) * n_rounds + round] = figures[i];
+                rounds[(l * N_FIGURES + i) * n_rounds + round] = figures[i];
         }
     }
     tc_report_real("benchmark.triad_gbyte_per_second", median(triad, n_rounds), NULL);
     for (int i = 0; i < n_levels * N_FIGURES; i++) {
-        char *key = tc_format("benchmark.%s.%s", levels[i / N_FIGURES], names[i % N_FIGURES]);
+        char *key =
+            tc_format("benchmark.%s.%s", levels[i / N_FIGURES].name, figure_names[i % N_FIGURES]);
         tc_report_real(key, median(rounds + i * n_rounds, n_rounds), NULL);
         free(key);
     }
     free(triad);
     free(rounds);
     backend->ops->free_field(backend, start);
+    backend->ops->destroy(backend);
 }

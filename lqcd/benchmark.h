@@ -2,10 +2,10 @@
 #ifndef LQ_BENCHMARK_H
 #define LQ_BENCHMARK_H
 
-#include "lqcd/backend.h"
+#include "lqcd/settings.h"
 
 /* Time the hopping term in each precision of a tuned back end, in turn with a triad, and report the
- * medians of so many rounds. Collective. */
-void lq_benchmark(lq_backend *backend, int n_rounds);
+ * medians of the rounds of --benchmark. Collective. */
+void lq_benchmark(const tc_run *run, const lq_settings *settings, const lq_gauge *gauge);
 
 #endif

@@ -10,6 +10,8 @@
 enum { PATIENCE = 1000 };
 /* A column stops at this fraction of its goal. */
 #define FREEZE_MARGIN 1e-2
+/* A correction whose residual has grown so much would spoil the solution. */
+#define DIVERGED 1e3
 
 typedef struct {
     lq_backend *backend;
@@ -98,22 +100,16 @@ static void take_stabilising_step(iteration *it)
     it->backend->ops->blend(it->backend, it->r, &blend);
 }
 
-/* The residual's fall, from that of the whole equation. */
-static double fall_of(const iteration *it)
-{
-    return lq_relative_residual(it->r2, (double[]){1, 1, 1});
-}
-
 static void iterate(iteration *it, const lq_correction *correction)
 {
     double best = INFINITY;
     for (int since_best = 0; since_best < PATIENCE && !it->broken; since_best++) {
         take_bicg_step(it);
         take_stabilising_step(it);
-        if (!lq_correction_step(correction, fall_of(it)))
+        if (!lq_correction_step(correction, lq_fall(it->r2)))
             return;
-        if (fall_of(it) < best) {
-            best = fall_of(it);
+        if (lq_fall(it->r2) < best) {
+            best = lq_fall(it->r2);
             since_best = 0;
         }
     }
@@ -147,5 +143,5 @@ bool lq_bicgstab(const lq_correction *correction, const void *settings)
 
     for (size_t i = 0; i < TC_COUNT(scratch); i++)
         ops->free_field(backend, *scratch[i]);
-    return fall_of(&it) < 1e3; /* otherwise it has diverged, and would spoil the solution */
+    return lq_fall(it.r2) < DIVERGED;
 }

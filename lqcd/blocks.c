@@ -11,12 +11,12 @@ lq_blocks lq_blocks_make(const lq_lattice *lattice, const long count[LQ_DIMS])
         if (2 * blocks.count[mu] > lattice->extent[mu])
             tc_fail(TC_EXIT_BAD_INPUT,
                     "--blocks: a block needs 2 layers, so %d do not fit the %c extent %d",
-                    blocks.count[mu], "xyzt"[mu], lattice -> extent[mu]);
+                    blocks.count[mu], lq_axis_name(mu), lattice->extent[mu]);
         if (blocks.count[mu] % ranks[mu])
             tc_fail(TC_EXIT_BAD_INPUT,
                     "--blocks: a block cannot span ranks, but %c has %d blocks and %d ranks\n"
                     "  the rank grid is %d,%d,%d,%d; give multiples of it, or another --grid",
-                    "xyzt"[mu], blocks.count[mu], ranks[mu], ranks[0], ranks[1], ranks[2],
+                    lq_axis_name(mu), blocks.count[mu], ranks[mu], ranks[0], ranks[1], ranks[2],
                     ranks[3]);
     }
     return blocks;

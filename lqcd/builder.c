@@ -18,8 +18,9 @@ void lq_matrices_free(const lq_builder *b, lq_matrices f)
 
 static void count(const lq_builder *b, int products, int fields_moved)
 {
+    enum { PRODUCT_FLOPS = 198, SUM_FLOPS = 54 }; /* see transport_site() */
     const double n_sites = (double)b->space->layout.lattice->n_sites;
-    b->backend->flops += n_sites * (198 * products + 54);
+    b->backend->flops += n_sites * (PRODUCT_FLOPS * products + SUM_FLOPS);
     b->backend->bytes += n_sites * fields_moved * sizeof(lq_matrix);
 }
 

@@ -1,7 +1,6 @@
 /* builder.h: the tools with which links are built: operations on whole fields of matrices, in
  * double precision. All paths are made by carrying a field over one link. Only that field needs a
- * halo, one layer of it; shifted copies of the links stand in for edges. All calls are collective.
- */
+ * halo, one layer of it; shifted copies of the links stand in for edges. Collective. */
 #ifndef LQ_BUILDER_H
 #define LQ_BUILDER_H
 
@@ -21,7 +20,7 @@ typedef struct {
     const lq_workspace *space;
     lq_backend *backend;
     lq_stencil *step[LQ_DIMS][2];
-    int32_t *signs[2], *wide_signs[2];
+    int32_t *signs[2], *wide_signs[2]; /* by parity; see lq_store_job */
     lq_matrices u[LQ_DIMS];
     lq_matrices below[LQ_DIMS]; /* U_nu(x - nu) */
 } lq_builder;

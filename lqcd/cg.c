@@ -21,11 +21,14 @@ static const struct {
 } COMPRESSIONS[] = {[LQ_LONG_COMPRESSED] = {3e6, 1.6e-5}, [LQ_ALL_COMPRESSED] = {5e4, 4e-4}};
 /* The fall of the residual between two reliable updates. */
 #define UPDATE_FALL 0.1
+/* A column starts afresh if its true residual is above so many times the iterated one. */
+#define MAX_DRIFT 2
 /* A column stops at this fraction of what it must reach; going on that far is cheap. */
 #define FREEZE_MARGIN 1e-2
 /* The iterated residual aims at this fraction of the target, to leave room for drift, and lower
  * after a stall; but never far below what double precision can resolve. */
 #define AIM 0.98
+#define STALL_AIM 0.25
 #define SMALLEST_GOAL 1e-18
 
 /* Give up after so many true residuals in a row that are not below half the best one. */
@@ -142,7 +145,8 @@ static void replace_residual(iteration *it, bool fresh)
     for (int c = 0; c < LQ_COLUMNS; c++) {
         const double norm2 = first->residual2[c] = sums[LQ_FIRST_SUM][c];
         double *unit = &it->step.unit[c];
-        if (fresh || !(norm2 <= 4 * *unit * *unit * it->r2[c])) {
+        const double iterated2 = *unit * *unit * it->r2[c];
+        if (fresh || !(norm2 <= MAX_DRIFT * MAX_DRIFT * iterated2)) {
             *unit = norm2 > 0 ? sqrt(norm2) : 1;
             it->last_r2[c] = 0;
             if (!fresh)
@@ -194,7 +198,7 @@ static void iterate(iteration *it, bool mixed, double goal)
             lower_precision(it);
         take_step(it);
         const double residual = worst_residual(it, &it->systems[0]);
-        tc_progress(fmin(fmax(log(residual) / log(it->target), 0), 1),
+        tc_progress(lq_fraction_solved(residual, it->target),
                     "mass %g: iteration %ld, residual %.1e", sqrt(it->systems[0].sigma) / 2,
                     cg->backend->counts.iterations, residual);
         if (!(residual > goal) || (it->precision == LQ_SINGLE && residual < UPDATE_FALL * it->mark))
@@ -206,7 +210,8 @@ static void iterate(iteration *it, bool mixed, double goal)
  * spoil it. It also gains a digit in a few steps, so masses above 0.1 go up to 50 times further. */
 static double heavy_mass_margin(double sigma)
 {
-    return fmin(fmax(0.04 / sigma, 2 * FREEZE_MARGIN), 1);
+    const double heavy_sigma = 0.04;
+    return fmin(fmax(heavy_sigma / sigma, 2 * FREEZE_MARGIN), 1);
 }
 
 void lq_cg_run(lq_cg *cg, lq_system systems[], int n_systems, bool mixed)
@@ -219,7 +224,7 @@ void lq_cg_run(lq_cg *cg, lq_system systems[], int n_systems, bool mixed)
     double best = systems[0].residual;
     for (int stalls = 0; stalls < MAX_STALLS && systems[0].residual > it.target &&
                          cg->backend->counts.iterations < cg->last_iteration;) {
-        iterate(&it, mixed, fmax(AIM * it.target / (1 << 2 * stalls), SMALLEST_GOAL));
+        iterate(&it, mixed, fmax(AIM * it.target * pow(STALL_AIM, stalls), SMALLEST_GOAL));
         replace_residual(&it, false);
         cg->backend->counts.reliable_updates++;
         stalls = systems[0].residual < best / 2 ? 0 : stalls + 1;

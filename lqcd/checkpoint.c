@@ -28,16 +28,18 @@ static void write_field(tc_store *store, name dataset, const lq_lattice *lattice
     tc_store_write(store, dataset.text, "lattice units", element, &box, sites);
 }
 
-/* A new field, or NULL if `optional` and the file has none. */
-static lq_matrix *read_field(tc_store *store, name dataset, const lq_lattice *lattice, int spins,
-                             bool optional)
+static lq_matrix *read_field(tc_store *store, name dataset, const lq_lattice *lattice, int spins)
 {
-    if (optional && !tc_store_has(store, dataset.text))
-        return NULL;
     const tc_box box = lq_propagator_box(lattice, spins);
     lq_matrix *sites = TC_NEW(lq_matrix, lattice->n_sites * (size_t)spins);
     tc_store_read(store, dataset.text, TC_FLOAT64, &box, sites);
     return sites;
+}
+
+static lq_matrix *read_field_if_any(tc_store *store, name dataset, const lq_lattice *lattice,
+                                    int spins)
+{
+    return tc_store_has(store, dataset.text) ? read_field(store, dataset, lattice, spins) : NULL;
 }
 
 /* ---- The gauge field */
@@ -106,14 +108,22 @@ static long read_gauge(tc_store *store, lq_gauge *gauge)
     int64_t n_done;
     tc_store_read_list(store, "gauge/sweeps", TC_INT64, 1, &n_done);
     for (int mu = 0; mu < LQ_DIMS; mu++) {
-        lq_matrix *links =
-            read_field(store, numbered("gauge/links", mu), &gauge->lattice, 1, false);
+        lq_matrix *links = read_field(store, numbered("gauge/links", mu), &gauge->lattice, 1);
         for (size_t site = 0; site < gauge->lattice.n_sites; site++)
             *lq_link(gauge, site, mu) = links[site];
         free(links);
     }
     lq_gauge_fill_rim(gauge);
     return n_done;
+}
+
+static float *new_single_links(const lq_gauge *gauge, int mu)
+{
+    const size_t n_reals = gauge->lattice.n_sites * LINK_REALS;
+    float *reals = TC_NEW(float, n_reals);
+    for (size_t i = 0; i < n_reals; i++)
+        reals[i] = (float)((const double *)lq_link(gauge, i / LINK_REALS, mu))[i % LINK_REALS];
+    return reals;
 }
 
 void lq_checkpoint_generate(lq_checkpoint *checkpoint, const tc_run *run, lq_heatbath chain,
@@ -126,38 +136,37 @@ void lq_checkpoint_generate(lq_checkpoint *checkpoint, const tc_run *run, lq_hea
             close_earlier(checkpoint);
     }
     lq_heatbath_run(gauge, &chain);
-    for (int mu = 0; mu < LQ_DIMS && run->checkpoint; mu++) {
-        float *reals = TC_NEW(float, gauge->lattice.n_sites *LINK_REALS);
-        for (size_t i = 0; i < gauge->lattice.n_sites * LINK_REALS; i++)
-            reals[i] = (float)((const double *)lq_link(gauge, i / LINK_REALS, mu))[i % LINK_REALS];
-        checkpoint->generated[mu] = reals;
-    }
+    for (int mu = 0; mu < LQ_DIMS && run->checkpoint; mu++)
+        checkpoint->generated[mu] = new_single_links(gauge, mu);
 }
 
 /* ---- The solves */
 
-static void transfer_list(tc_store *store, bool writing, const char *dataset, tc_element element,
+/* One list of datasets serves both ways, so that they cannot differ. */
+typedef enum { READ, WRITE } direction;
+
+static void transfer_list(tc_store *store, direction way, const char *dataset, tc_element element,
                           size_t count, void *data)
 {
-    if (writing)
+    if (way == WRITE)
         tc_store_write_list(store, dataset, "1", element, count, data);
     else
         tc_store_read_list(store, dataset, element, count, data);
 }
 
-static void transfer_sums(tc_store *store, bool writing, lq_spectrum *spectrum, int64_t *n_solved)
+static void transfer_sums(tc_store *store, direction way, lq_spectrum *spectrum, int64_t *n_solved)
 {
     const size_t n_rows = (size_t)spectrum->n_rows, size = n_rows * (size_t)spectrum->nt;
-    transfer_list(store, writing, "solves/sources", TC_INT64, 1, n_solved);
-    transfer_list(store, writing, "solves/residuals", TC_FLOAT64, n_rows, spectrum->residuals);
-    transfer_list(store, writing, "solves/pion", TC_FLOAT64, size, spectrum->pion);
+    transfer_list(store, way, "solves/sources", TC_INT64, 1, n_solved);
+    transfer_list(store, way, "solves/residuals", TC_FLOAT64, n_rows, spectrum->residuals);
+    transfer_list(store, way, "solves/pion", TC_FLOAT64, size, spectrum->pion);
     if (spectrum->charged) {
-        transfer_list(store, writing, "solves/charged", TC_FLOAT64, size, spectrum->charged);
-        transfer_list(store, writing, "solves/neutral", TC_FLOAT64, size, spectrum->neutral);
+        transfer_list(store, way, "solves/charged", TC_FLOAT64, size, spectrum->charged);
+        transfer_list(store, way, "solves/neutral", TC_FLOAT64, size, spectrum->neutral);
     }
     lq_errors *errors = &spectrum->errors;
-    transfer_list(store, writing, "solves/residual_error", TC_FLOAT64, 1, &errors->residual);
-    transfer_list(store, writing, "solves/ward_error", TC_FLOAT64, 1, &errors->ward);
+    transfer_list(store, way, "solves/residual_error", TC_FLOAT64, 1, &errors->residual);
+    transfer_list(store, way, "solves/ward_error", TC_FLOAT64, 1, &errors->ward);
 
     lq_counts *c = &spectrum->counts;
     int64_t counts[] = {c->iterations,
@@ -168,7 +177,7 @@ static void transfer_sums(tc_store *store, bool writing, lq_spectrum *spectrum, 
                         c->global_sums,
                         spectrum->out_of_iterations,
                         spectrum->n_unverified};
-    transfer_list(store, writing, "solves/counts", TC_INT64, TC_COUNT(counts), counts);
+    transfer_list(store, way, "solves/counts", TC_INT64, TC_COUNT(counts), counts);
     *c = (lq_counts){.iterations = counts[0],
                      .in_single = counts[1],
                      .polishing = counts[2],
@@ -203,7 +212,7 @@ void lq_checkpoint_write(const lq_study *study, const lq_spectrum *spectrum,
                         study->checkpoint->generated[mu]);
     }
     lq_spectrum sums = *spectrum;
-    transfer_sums(store, true, &sums, &(int64_t){solves->n_solved});
+    transfer_sums(store, WRITE, &sums, &(int64_t){solves->n_solved});
     for (int i = 0; i < solves->n_pieces; i++) {
         if (solves->kept[i])
             write_field(store, numbered("kept", i), lattice, solves->spins, TC_FLOAT64,
@@ -223,16 +232,16 @@ void lq_checkpoint_read_solves(const lq_study *study, lq_spectrum *spectrum, lq_
     tc_store *store = study->checkpoint->earlier;
     if (!store)
         return;
-    transfer_sums(store, false, spectrum, &solves->n_solved);
+    transfer_sums(store, READ, spectrum, &solves->n_solved);
     if (study->run->verify && spectrum->n_unverified)
         tc_warn("--verify leaves out the %ld sources that were solved without it",
                 spectrum->n_unverified);
     for (int i = 0; i < solves->n_pieces; i++) {
-        solves->kept[i] = read_field(store, numbered("kept", i), lattice, solves->spins, true);
+        solves->kept[i] = read_field_if_any(store, numbered("kept", i), lattice, solves->spins);
         solves->stored[i] =
-            read_field(store, numbered("propagators", i), lattice, solves->spins, true);
+            read_field_if_any(store, numbered("propagators", i), lattice, solves->spins);
         if (solves->stored[i])
-            lq_output_propagator(study->propagators, lattice, solves->spins, i, solves->stored[i]);
+            lq_output_propagator(study->output, lattice, solves->spins, i, solves->stored[i]);
     }
     if (!tc_store_has(store, "solutions"))
         close_earlier(study->checkpoint);
@@ -243,7 +252,7 @@ void lq_checkpoint_read_solutions(const lq_study *study, const lq_quarks *empty)
     lq_backend *backend = empty->backend;
     for (int i = 0; i < empty->n_masses; i++) {
         lq_matrix *sites = read_field(study->checkpoint->earlier, numbered("solutions", i),
-                                      backend->lattice, lq_spins(&backend->action), false);
+                                      backend->lattice, lq_spins(&backend->action));
         backend->ops->put(backend, empty->propagators[i], sites);
         free(sites);
     }

@@ -1,5 +1,5 @@
 /* checkpoint.h: the state of a run: a generated gauge field, what the finished sources gave, and
- * the solutions of the source under way. docs/running.md lists the datasets. All calls are
+ * the solutions of the source under way. docs/lqcd.md lists the datasets. All calls are
  * collective. */
 #ifndef LQ_CHECKPOINT_H
 #define LQ_CHECKPOINT_H
@@ -21,8 +21,7 @@ typedef struct {
     lq_matrix **stored; /* copies of those in --output, which a run that stops does not leave */
 } lq_solves;
 
-/* Open the file of --restart, if any, once the field of --gauge is read and before it is changed.
- */
+/* Open the file of --restart, if any, once the field of --gauge is read and not yet changed. */
 lq_checkpoint lq_checkpoint_open(const tc_run *run, const lq_settings *settings,
                                  const lq_gauge *gauge);
 void lq_checkpoint_close(lq_checkpoint *checkpoint);

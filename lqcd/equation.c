@@ -9,6 +9,8 @@ static const double greatest_fall[N_LEVELS] = {2e-4, 3e-6, 1e-13};
 
 /* A correction aims at this fraction of the tolerance, to leave room for drift. */
 #define AIM 0.8
+/* It lowers the residual at least to this fraction, however near the tolerance is. */
+#define LEAST_FALL 0.3
 
 /* Double precision gives up after so many corrections in a row that do not halve the residual. */
 enum { MAX_STALLS = 3 };
@@ -42,8 +44,8 @@ bool lq_correction_step(const lq_correction *correction, double fall)
     counts->iterations++;
     counts->in_single += correction->r.precision == LQ_SINGLE;
     const double residual = fall * correction->residual;
-    tc_progress(fmin(fmax(log(residual) / log(equation->tolerance), 0), 1),
-                "iteration %ld, residual %.1e", counts->iterations, residual);
+    tc_progress(lq_fraction_solved(residual, equation->tolerance), "iteration %ld, residual %.1e",
+                counts->iterations, residual);
     return fall > correction->goal && isfinite(fall) &&
            counts->iterations < equation->last_iteration;
 }
@@ -52,7 +54,8 @@ bool lq_correction_step(const lq_correction *correction, double fall)
 static double next_goal(double residual, double tolerance, level at)
 {
     const double fall = AIM * tolerance / residual;
-    return fmin(pow(fall, 1 / ceil(log(fall) / log(greatest_fall[at]))), 0.3);
+    const double n_corrections = ceil(log(fall) / log(greatest_fall[at]));
+    return fmin(pow(fall, 1 / n_corrections), LEAST_FALL);
 }
 
 static void add_correction(lq_correction job, level at, lq_field x, lq_field r, const double r2[],
@@ -107,7 +110,7 @@ double lq_refine(const lq_equation *equation, lq_field x, lq_field b, lq_correct
         residual = lq_relative_residual(r2, b2);
         if (at == DOUBLE)
             stalls = residual < best / 2 ? 0 : stalls + 1;
-        else if (!(residual < before * sqrt(goal)))
+        else if (!(residual < before * sqrt(goal))) /* it gained under half of its digits */
             at++;
         best = fmin(best, residual);
     }

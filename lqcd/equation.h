@@ -32,6 +32,18 @@ void lq_apply(const lq_equation *equation, lq_field out, double weight, lq_field
 /* The worst column's |r| / |b|, from squared norms; a column of zeros counts as solved. */
 double lq_relative_residual(const double r2[LQ_COLUMNS], const double b2[LQ_COLUMNS]);
 
+/* The same for columns that began with norm 1, as those of a correction do. */
+static inline double lq_fall(const double r2[LQ_COLUMNS])
+{
+    return lq_relative_residual(r2, (const double[]){1, 1, 1});
+}
+
+/* How far a residual has come from 1 to the target, for the progress line. */
+static inline double lq_fraction_solved(double residual, double target)
+{
+    return fmin(fmax(log(residual) / log(target), 0), 1);
+}
+
 /* What a corrector is asked: to solve M delta = r in the precision of these fields, until each
  * column's residual has fallen by the factor `goal`. The columns of r have norm 1 or 0. */
 typedef struct {

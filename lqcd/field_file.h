@@ -13,8 +13,7 @@ typedef void lq_site_taker(void *field, size_t site, const double reals[], int n
 void lq_read_sites(const lq_gauge_file *file, const lq_lattice *lattice, lq_site_taker *take,
                    void *field, char checksum[LQ_CHECKSUM_TEXT]);
 
-/* Write a file of MILC's, in 32 bits and this machine's byte order. Equal fields give equal files.
- */
+/* Write a MILC file, in 32 bits and this machine's byte order. Equal fields give equal files. */
 typedef void lq_site_giver(const void *field, size_t site, double reals[]);
 void lq_write_sites(const char *path, lq_field_kind kind, const lq_lattice *lattice,
                     lq_site_giver *give, const void *field);

@@ -13,4 +13,8 @@ typedef struct {
 lq_footprint lq_footprint_of(const tc_run *run, const lq_settings *settings,
                              const lq_lattice *lattice);
 
+/* End the job, before anything large is allocated, if the run cannot fit. Collective. */
+void lq_footprint_require(const tc_run *run, const lq_settings *settings,
+                          const lq_lattice *lattice);
+
 #endif

@@ -33,8 +33,10 @@ void lq_gauge_reunitarise(lq_gauge *gauge);
 
 lq_gauge_means lq_gauge_measure(const lq_gauge *gauge);
 
-/* For one link: set row 2 from rows 0 and 1; give the nearby SU(3) matrix. Not collective. */
+/* Set row 2 of one link from rows 0 and 1. Not collective. */
 void lq_complete_third_row(lq_matrix *u);
+
+/* The SU(3) matrix near one link. Not collective. */
 lq_matrix lq_reunitarised(lq_matrix u);
 
 #endif

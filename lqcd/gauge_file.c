@@ -40,7 +40,7 @@ static void check_unitarity(const lq_gauge_file *file, const lq_gauge *gauge)
     const int *origin = lattice->origin;
     tc_fail_if_any(i < n_links, TC_EXIT_BAD_INPUT,
                    "%s: the file is corrupt: the %c link of site %d,%d,%d,%d is not in SU(3)",
-                   file->path, "xyzt"[i % LQ_DIMS], origin[0] + at.x[0], origin[1] + at.x[1],
+                   file->path, lq_axis_name(i % LQ_DIMS), origin[0] + at.x[0], origin[1] + at.x[1],
                    origin[2] + at.x[2], origin[3] + at.x[3]);
 }
 

@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 #define REFUSE(file, format, ...)                                                                  \
-    tc_fail(TC_EXIT_BAD_INPUT, "%s: " format, (file)->path, __VA_ARGS__)
+    tc_fail(TC_EXIT_BAD_INPUT, "%s: " format, (file)->path, ##__VA_ARGS__)
 
 enum { MAX_TEXT_BYTES = 1 << 16, MAX_VALUE_BYTES = 64 };
 
@@ -48,7 +48,7 @@ static char *read_text(const lq_gauge_file *file, int64_t offset, int64_t count)
 static void set_extent(lq_gauge_file *file, int mu, long extent)
 {
     if (!lq_extent_is_valid(extent))
-        REFUSE(file, "the %c extent is %ld, but it must be even and from 2 to %d", "xyzt"[mu],
+        REFUSE(file, "the %c extent is %ld, but it must be even and from 2 to %d", lq_axis_name(mu),
                extent, LQ_MAX_EXTENT);
     file->extent[mu] = (int)extent;
 }
@@ -104,8 +104,7 @@ static void read_milc(lq_gauge_file *file, bool big_endian)
     file->big_endian = big_endian;
     file->data_offset = sizeof header;
     if (header.order != 0)
-        REFUSE(file, "this %s file is a dump in the order of the nodes; save it in serial order",
-               file->format);
+        REFUSE(file, "this MILC file is a dump in the order of the nodes; save it in serial order");
     for (int mu = 0; mu < LQ_DIMS; mu++)
         set_extent(file, mu, milc_word(file, &header.extent[mu]));
     file->checksum_kind = LQ_MILC_CHECKSUM;
@@ -145,7 +144,8 @@ static void take_nersc_key(lq_gauge_file *file, const char *key, const char *val
         if (strcasecmp(key, dimensions[mu]) == 0)
             set_extent(file, mu, integer_value(file, key, value));
     if (strcasecmp(key, "DATATYPE") == 0) {
-        file->site_reals = LQ_GAUGE_REALS / 3 * (2 + choice_value(file, key, value, datatypes));
+        const int n_rows = 2 + choice_value(file, key, value, datatypes);
+        file->site_reals = LQ_GAUGE_REALS / 3 * n_rows;
     } else if (strcasecmp(key, "FLOATING_POINT") == 0) {
         const int kind = choice_value(file, key, value, numbers);
         file->real_bytes = kind % 2 ? 8 : 4;
@@ -167,7 +167,7 @@ static void read_nersc(lq_gauge_file *file, char *text)
     for (char *rest = text; !file->data_offset;) {
         char *value = strsep(&rest, "\n");
         if (!rest)
-            REFUSE(file, "the %s header has no line END_HEADER", file->format);
+            REFUSE(file, "the NERSC header has no line END_HEADER");
         const char *key = trimmed(strsep(&value, "="));
         if (strcasecmp(key, "END_HEADER") == 0)
             file->data_offset = rest - text;
@@ -175,15 +175,17 @@ static void read_nersc(lq_gauge_file *file, char *text)
             take_nersc_key(file, key, trimmed(value));
     }
     if (!file->site_reals)
-        REFUSE(file, "the %s header has no DATATYPE", file->format);
+        REFUSE(file, "the NERSC header has no DATATYPE");
     for (int mu = 0; mu < LQ_DIMS; mu++)
         if (!file->extent[mu])
-            REFUSE(file, "the %s header has no DIMENSION_%d", file->format, mu + 1);
+            REFUSE(file, "the NERSC header has no DIMENSION_%d", mu + 1);
 }
 
 /* ---- ILDG and SciDAC: chains of LIME records */
 
-enum { LIME_MAGIC = 0x456789ab, LIME_HEADER_BYTES = 144, LIME_TYPE_OFFSET = 16 };
+/* A record's header has the magic number, its payload's length and its type, at these offsets. */
+enum { LIME_MAGIC = 0x456789ab, LIME_LENGTH_OFFSET = 8, LIME_TYPE_OFFSET = 16 };
+enum { LIME_HEADER_BYTES = 144, LIME_ALIGNMENT = 8 };
 
 /* The text after <name>, without blanks around it. These files' XML is not always well formed. */
 static char *element(const lq_gauge_file *file, const char *xml, const char *name,
@@ -238,7 +240,7 @@ static void read_lime(lq_gauge_file *file)
         if (lq_decode(header, 4, true) != LIME_MAGIC)
             REFUSE(file, "the file is corrupt: no LIME record starts at offset %" PRId64, offset);
         const char *type = (const char *)header + LIME_TYPE_OFFSET;
-        const uint64_t length = lq_decode(header + 8, 8, true);
+        const uint64_t length = lq_decode(header + LIME_LENGTH_OFFSET, 8, true);
         offset += LIME_HEADER_BYTES;
         require_bytes(file, offset, length, "a record");
 
@@ -253,7 +255,7 @@ static void read_lime(lq_gauge_file *file)
             take_lime_xml(file, type, xml);
             free(xml);
         }
-        offset += (int64_t)(TC_CEIL_DIV(length, 8) * 8);
+        offset += (int64_t)(TC_CEIL_DIV(length, LIME_ALIGNMENT) * LIME_ALIGNMENT);
     }
 
     file->format = scidac ? "SciDAC" : "ILDG";
@@ -265,7 +267,7 @@ static void read_lime(lq_gauge_file *file)
                " bytes, but the links of its lattice take %" PRIu64,
                stored_bytes, data_bytes(file));
     if (scidac && !file->checksum_kind)
-        REFUSE(file, "the file is truncated: the %s checksum record is missing", file->format);
+        REFUSE(file, "the file is truncated: the SciDAC checksum record is missing");
 }
 
 lq_gauge_file lq_gauge_file_open(const char *path, lq_field_kind kind)
@@ -291,13 +293,13 @@ lq_gauge_file lq_gauge_file_open(const char *path, lq_field_kind kind)
     if (big == lq_milc_magic[kind] || little == lq_milc_magic[kind])
         read_milc(&file, big == lq_milc_magic[kind]);
     else if (kind == LQ_U1_FIELD)
-        REFUSE(&file, "this is not a %s U(1) file", "MILC");
+        REFUSE(&file, "this is not a MILC U(1) file");
     else if (big == LIME_MAGIC)
         read_lime(&file);
     else if (strcasestr(text, "BEGIN_HEADER"))
         read_nersc(&file, text);
     else
-        REFUSE(&file, "this is not a %s gauge file", "MILC, NERSC, ILDG or SciDAC");
+        REFUSE(&file, "this is not a MILC, NERSC, ILDG or SciDAC gauge file");
     free(text);
     require_bytes(&file, file.data_offset, data_bytes(&file), "the field");
     return file;

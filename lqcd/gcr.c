@@ -1,9 +1,12 @@
 #include "lqcd/gcr.h"
 
+/* A cycle that leaves this fraction of the residual ends the correction. */
+#define STALLED 0.999
+
 typedef struct {
     const lq_correction *correction;
     lq_backend *backend;
-    int size;
+    int size; /* of z and w, which are allocated when first used */
     lq_field z[LQ_MAX_GCR_BASIS], w[LQ_MAX_GCR_BASIS]; /* the w are the M z, made orthogonal */
     double w2[LQ_MAX_GCR_BASIS][LQ_COLUMNS];
     double complex part[LQ_MAX_GCR_BASIS][LQ_MAX_GCR_BASIS][LQ_COLUMNS]; /* of w_j in M z_k */
@@ -71,16 +74,11 @@ static void update_solution(basis *b, int n)
     b->backend->ops->blend(b->backend, delta, &blend);
 }
 
-static double fall_of(const basis *b)
-{
-    return lq_relative_residual(b->r2, (double[]){1, 1, 1});
-}
-
 /* From one restart to the next. Returns whether to go on. */
 static bool run_cycle(basis *b, const lq_gcr *gcr)
 {
     const lq_correction *correction = b->correction;
-    const double before = fall_of(b);
+    const double before = lq_fall(b->r2);
     bool going = true;
     int k = 0;
     for (; k < gcr->basis && going; k++) {
@@ -94,10 +92,10 @@ static bool run_cycle(basis *b, const lq_gcr *gcr)
         if (k > 0)
             orthogonalise(b, k);
         minimise(b, k);
-        going = lq_correction_step(correction, fall_of(b));
+        going = lq_correction_step(correction, lq_fall(b->r2));
     }
     update_solution(b, k);
-    return going && fall_of(b) < 0.999 * before;
+    return going && lq_fall(b->r2) < STALLED * before;
 }
 
 bool lq_gcr_dd(const lq_correction *correction, const void *settings)
@@ -111,5 +109,5 @@ bool lq_gcr_dd(const lq_correction *correction, const void *settings)
         b.backend->ops->free_field(b.backend, b.z[k]);
         b.backend->ops->free_field(b.backend, b.w[k]);
     }
-    return fall_of(&b) < 1;
+    return lq_fall(b.r2) < 1;
 }

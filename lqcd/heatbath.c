@@ -180,8 +180,10 @@ typedef struct {
     bool heat; /* a heatbath pass, not overrelaxation */
 } pass;
 
-/* Update the links of `count` sites from `first` on; spare lanes repeat the last one.
- * Flops per link: 13 products, 6 sums and 6 rotations, 3186. Bytes: 20 matrices, 2880. */
+/* An update of a link takes 13 products, 6 sums and 6 rotations, and moves 20 matrices. */
+enum { LINK_FLOPS = 3186, LINK_BYTES = 20 * sizeof(lq_matrix) };
+
+/* Update the links of `count` sites from `first` on; spare lanes repeat the last one. */
 static void update_lanes(const pass *p, size_t first, int count)
 {
     size_t cell[TC_LANES];
@@ -231,7 +233,7 @@ static void update_all(pass *p)
             lq_padding_fill(&gauge->padding, gauge->link[p->mu]);
         }
     const double n_links = LQ_DIMS * (double)gauge->lattice.n_sites;
-    tc_timer_count("heatbath", 3186 * n_links, 2880 * n_links);
+    tc_timer_count("heatbath", LINK_FLOPS * n_links, LINK_BYTES * n_links);
 }
 
 static void round_to_single(lq_gauge *gauge)

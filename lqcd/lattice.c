@@ -1,14 +1,16 @@
 #include "lqcd/lattice.h"
 
 #include "common/fail.h"
-#include "common/ranks.h"
 #include "common/split.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 /* Sites of one rank are counted in 32 bits. */
 #define MAX_LOCAL_SITES 0x1p28
+/* What a site on a cut face costs, beyond the work on it. */
+#define FACE_WEIGHT 0.25
 
 bool lq_extent_is_valid(long extent)
 {
@@ -43,7 +45,7 @@ static void best_uneven_shape(const int extent[], int n_ranks, int best[])
         for (s[1] = 1; s[1] <= TC_MIN(extent[1] / 2, n_ranks / s[0]); s[1]++)
             for (s[2] = 1; s[2] <= TC_MIN(extent[2] / 2, n_ranks / (s[0] * s[1])); s[2]++) {
                 s[3] = TC_MIN(extent[3] / 2, n_ranks / (s[0] * s[1] * s[2]));
-                const double cost = largest_box(extent, s, 0.25);
+                const double cost = largest_box(extent, s, FACE_WEIGHT);
                 if (cost < least) {
                     least = cost;
                     memcpy(best, s, sizeof s);
@@ -69,10 +71,10 @@ static void accept_shape(const int extent[], const long given[], int n_ranks, in
     for (int mu = 0; mu < LQ_DIMS; mu++) {
         if (2 * given[mu] > extent[mu])
             tc_fail(TC_EXIT_BAD_INPUT,
-                    "cannot split the %dx%dx%dx%d lattice over --grid %ld,%ld,%ld,%ld\n"
+                    "cannot split the %s lattice over --grid %ld,%ld,%ld,%ld\n"
                     "  each rank needs 2 layers in %c; without --grid it would be %d,%d,%d,%d",
-                    extent[0], extent[1], extent[2], extent[3], given[0], given[1], given[2],
-                    given[3], "xyzt"[mu], best[0], best[1], best[2], best[3]);
+                    lq_size_of(extent).text, given[0], given[1], given[2], given[3],
+                    lq_axis_name(mu), best[0], best[1], best[2], best[3]);
         shape[mu] = (int)given[mu];
     }
 }
@@ -86,15 +88,14 @@ lq_lattice lq_lattice_share(const int extent[LQ_DIMS], const long shape[LQ_DIMS]
     else
         choose_shape(extent, n_ranks, used);
     if (largest_box(extent, used, 0) > MAX_LOCAL_SITES)
-        tc_fail(TC_EXIT_BAD_INPUT,
-                "the %dx%dx%dx%d lattice needs more ranks: one holds at most %.0f sites", extent[0],
-                extent[1], extent[2], extent[3], MAX_LOCAL_SITES);
+        tc_fail(TC_EXIT_BAD_INPUT, "the %s lattice needs more ranks: one holds at most %.0f sites",
+                lq_size_of(extent).text, MAX_LOCAL_SITES);
 
     lq_lattice whole = {.grid = tc_grid_make(LQ_DIMS, used, 0)};
     memcpy(whole.extent, extent, sizeof whole.extent);
     if (lq_ranks_used(&whole) < n_ranks)
-        tc_warn("the %dx%dx%dx%d lattice is split over only %d of the %d ranks", extent[0],
-                extent[1], extent[2], extent[3], lq_ranks_used(&whole), n_ranks);
+        tc_warn("the %s lattice is split over only %d of the %d ranks", lq_size_of(extent).text,
+                lq_ranks_used(&whole), n_ranks);
     return lq_lattice_of_rank(&whole, rank);
 }
 
@@ -119,9 +120,12 @@ lq_lattice lq_lattice_of_rank(const lq_lattice *of_any, int rank)
     return lattice;
 }
 
-lq_lattice lq_lattice_split(const int extent[LQ_DIMS], const long shape[LQ_DIMS])
+lq_size lq_size_of(const int extent[LQ_DIMS])
 {
-    return lq_lattice_share(extent, shape, tc_rank_count(), tc_rank());
+    lq_size size;
+    snprintf(size.text, sizeof size.text, "%dx%dx%dx%d", extent[0], extent[1], extent[2],
+             extent[3]);
+    return size;
 }
 
 int64_t lq_global_volume(const lq_lattice *lattice)

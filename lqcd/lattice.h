@@ -23,11 +23,8 @@ typedef struct {
 /* Whether a lattice may have this extent. */
 bool lq_extent_is_valid(long extent);
 
-/* Split over the grid `shape`, or over the best one if that is NULL. A grid that does not fit ends
- * the job as bad input. */
-lq_lattice lq_lattice_split(const int extent[LQ_DIMS], const long shape[LQ_DIMS]);
-
-/* The same as one rank of another job would have it. */
+/* One rank's box in a job of n_ranks, on the grid `shape`, or on the best one if that is NULL.
+ * A grid that does not fit ends the job as bad input. */
 lq_lattice lq_lattice_share(const int extent[LQ_DIMS], const long shape[LQ_DIMS], int n_ranks,
                             int rank);
 
@@ -47,6 +44,17 @@ int64_t lq_global_number(const lq_lattice *lattice, lq_point point);
 /* The rank that holds a global site, and the site's number there (for that rank to ask). */
 int lq_owner(const lq_lattice *lattice, int64_t global_number);
 size_t lq_local_site(const lq_lattice *lattice, int64_t global_number);
+
+/* For messages: lq_size_of(extent).text is such as "24x24x24x64". */
+typedef struct {
+    char text[48];
+} lq_size;
+lq_size lq_size_of(const int extent[LQ_DIMS]);
+
+static inline char lq_axis_name(int mu)
+{
+    return "xyzt"[mu];
+}
 
 static inline int lq_parity(lq_point point)
 {

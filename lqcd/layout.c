@@ -2,8 +2,6 @@
 
 #include "common/memory.h"
 
-#include <math.h>
-
 /* A half-turn is a set of axes, one bit each: it moves a site by half the box along all of them. */
 enum { N_HALF_TURNS = 1 << LQ_DIMS };
 

@@ -23,7 +23,7 @@ typedef struct {
     size_t n_interior; /* so many slots come first and need nothing from other ranks; likewise */
     size_t tile;
     int reach;
-    int quarters;     /* those bits */
+    int quarters;     /* the bits of a lane's number that stand for quarter-turns */
     int32_t *site[2]; /* by parity and slot, or LQ_NO_SITE */
     int32_t *slot;    /* by site */
 } lq_layout;

@@ -1,9 +1,6 @@
 /* tercet-lqcd: gauge fields in, quark propagators and pion correlators out. */
-#include "common/device.h"
-#include "common/memory.h"
 #include "common/ranks.h"
 #include "common/report.h"
-#include "common/room.h"
 #include "common/timers.h"
 #include "lqcd/benchmark.h"
 #include "lqcd/checkpoint.h"
@@ -11,6 +8,8 @@
 #include "lqcd/gauge_file.h"
 #include "lqcd/output.h"
 #include "lqcd/plan.h"
+
+#include <stdlib.h>
 
 /* The share of this rank or, in a dry run, of the first, which has the largest. */
 static lq_lattice plan_lattice(const tc_run *run, lq_settings *settings)
@@ -37,22 +36,6 @@ static int dry_run(tc_run *run, const lq_settings *settings, const lq_lattice *l
     return tc_run_finish(run);
 }
 
-/* The footprint may be a fifth too high, more so for a benchmark, which solves nothing; and a
- * rank's neighbours may have smaller boxes. */
-static void require_memory(const tc_run *run, const lq_settings *settings,
-                           const lq_lattice *lattice)
-{
-    const lq_footprint footprint = lq_footprint_of(run, settings, lattice);
-    const int *extent = lattice->extent;
-    const double mean_sites =
-        (double)extent[0] * extent[1] * extent[2] * extent[3] / tc_rank_count();
-    const double share = mean_sites / fmax(mean_sites, (double)lattice->n_sites);
-    tc_room_require((settings->benchmark ? 0.4 : 0.8) * share * footprint.host, 0,
-                    "the %dx%dx%dx%d lattice", extent[0], extent[1], extent[2], extent[3]);
-    if (run->backend == TC_BACKEND_CUDA)
-        tc_device_require(footprint.device, 0);
-}
-
 static lq_photon provide_photon(const lq_settings *settings, const lq_lattice *lattice)
 {
     if (!settings->u1 && !settings->generate_u1)
@@ -77,35 +60,27 @@ static void read_gauge(lq_gauge *gauge, const char *path)
     tc_report_text("gauge_checksum", source.checksum);
 }
 
-static void benchmark(const tc_run *run, const lq_settings *settings, const lq_gauge *gauge)
+/* Read or generate the gauge field, which may be where a checkpoint takes over. */
+static lq_gauge *provide_gauge(const tc_run *run, const lq_settings *settings,
+                               const lq_lattice *lattice, lq_checkpoint *checkpoint)
 {
-    const lq_action action = lq_settings_action(settings, 0);
-    lq_backend *backend = lq_backend_create(run->backend, run->precision, gauge, &action, NULL);
-    lq_benchmark(backend, (int)settings->benchmark);
-    backend->ops->destroy(backend);
+    lq_gauge *gauge = lq_gauge_create(lattice);
+    if (settings->gauge)
+        read_gauge(gauge, settings->gauge);
+    *checkpoint = lq_checkpoint_open(run, settings, gauge);
+    if (!settings->gauge)
+        lq_checkpoint_generate(checkpoint, run, settings->heatbath, gauge);
+    return gauge;
 }
 
-/* A new string that says which propagator missed the tolerance by most, or NULL. */
-static char *solve(const lq_study *study, tc_store *store)
+/* Returns a new string that says why the solves missed their goal, or NULL. */
+static char *solve(const lq_study *study)
 {
-    const lq_settings *settings = study->settings;
     lq_spectrum spectrum = lq_spectrum_compute(study);
-    lq_output_spectrum(store, study, &spectrum);
-    int worst = 0;
-    for (int row = 1; row < spectrum.n_rows && !isnan(spectrum.residuals[worst]); row++)
-        worst = spectrum.residuals[row] <= spectrum.residuals[worst] ? worst : row;
-    const double residual = spectrum.residuals[worst];
-    const bool staggered = settings->masses.count > 0;
-    const char *advice = spectrum.out_of_iterations ? "raise --max-iterations"
-                         : residual < 1e-6          ? "double precision can do no better"
-                                                    : "the operator is too close to singular";
+    lq_output_spectrum(study, &spectrum);
+    char *failure = lq_spectrum_failure(study->settings, &spectrum);
     lq_spectrum_free(&spectrum);
-    if (residual <= settings->tolerance)
-        return NULL;
-    return tc_format("%s %g has the residual %.2e, above --tolerance %g: %s",
-                     staggered ? "mass" : "kappa",
-                     staggered ? settings->masses.values[worst] : settings->kappa, residual,
-                     settings->tolerance, advice);
+    return failure;
 }
 
 int main(int argc, char **argv)
@@ -119,14 +94,11 @@ int main(int argc, char **argv)
     const lq_lattice lattice = plan_lattice(run, &settings);
     if (settings.dry_run)
         return dry_run(run, &settings, &lattice);
-    require_memory(run, &settings, &lattice);
+    lq_footprint_require(run, &settings, &lattice);
+
+    lq_checkpoint checkpoint;
     const lq_photon photon = provide_photon(&settings, &lattice);
-    lq_gauge *gauge = lq_gauge_create(&lattice);
-    if (settings.gauge)
-        read_gauge(gauge, settings.gauge);
-    lq_checkpoint checkpoint = lq_checkpoint_open(run, &settings, gauge);
-    if (!settings.gauge)
-        lq_checkpoint_generate(&checkpoint, run, settings.heatbath, gauge);
+    lq_gauge *gauge = provide_gauge(run, &settings, &lattice, &checkpoint);
     if (settings.save_u1)
         lq_photon_write(&photon, settings.save_u1);
     if (settings.save_gauge)
@@ -140,17 +112,15 @@ int main(int argc, char **argv)
     lq_output_gauge(store, &lattice, &means);
     char *failure = NULL;
     if (settings.benchmark)
-        benchmark(run, &settings, gauge);
+        lq_benchmark(run, &settings, gauge);
     else if (settings.has_action)
-        failure = solve(&(lq_study){run, &settings, gauge, photon.angle ? &photon : NULL,
-                                    settings.propagators ? store : NULL, &checkpoint},
-                        store);
+        failure = solve(&(lq_study){run, &settings, gauge, &photon, store, &checkpoint});
+
     if (store)
         tc_store_close(store);
     lq_checkpoint_close(&checkpoint);
     lq_gauge_destroy(gauge);
     free(photon.angle);
-
     const int status = failure ? tc_run_finish_failed(run, "%s", failure) : tc_run_finish(run);
     free(failure);
     return status;

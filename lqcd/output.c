@@ -8,7 +8,7 @@ static void output_number(tc_store *store, const char *name, double value)
 {
     tc_report_real(name, value, NULL);
     if (store)
-        tc_store_write_whole(store, name, "1", TC_FLOAT64, 1, &(size_t){1}, &value);
+        tc_store_write_list(store, name, "1", TC_FLOAT64, 1, &value);
 }
 
 static void output_list(tc_store *store, const char *name, const char *unit, size_t count,
@@ -16,7 +16,7 @@ static void output_list(tc_store *store, const char *name, const char *unit, siz
 {
     tc_report_vector(name, values, count, unit);
     if (store)
-        tc_store_write_whole(store, name, unit ? unit : "1", TC_FLOAT64, 1, &count, values);
+        tc_store_write_list(store, name, unit ? unit : "1", TC_FLOAT64, count, values);
 }
 
 static void output_rows(tc_store *store, const char *name, const char *unit, int n_rows, int length,
@@ -45,8 +45,7 @@ void lq_output_gauge(tc_store *store, const lq_lattice *lattice, const lq_gauge_
 {
     lq_output_lattice(lattice);
     if (store)
-        tc_store_write_whole(store, "lattice", "1", TC_INT32, 1, &(size_t){LQ_DIMS},
-                             lattice->extent);
+        tc_store_write_list(store, "lattice", "1", TC_INT32, LQ_DIMS, lattice->extent);
     output_number(store, "plaquette", means->plaquette);
     tc_report_real("plaquette_spatial", means->spatial, NULL);
     tc_report_real("plaquette_temporal", means->temporal, NULL);
@@ -87,9 +86,10 @@ static void output_masses(tc_store *store, const char *name, const lq_spectrum *
     free(masses);
 }
 
-void lq_output_spectrum(tc_store *store, const lq_study *study, const lq_spectrum *spectrum)
+void lq_output_spectrum(const lq_study *study, const lq_spectrum *spectrum)
 {
     const lq_settings *settings = study->settings;
+    tc_store *store = study->output;
     const int n_rows = spectrum->n_rows, nt = spectrum->nt;
     if (settings->action != LQ_HISQ)
         tc_report_real("u0", settings->u0, NULL);
@@ -119,7 +119,8 @@ tc_box lq_propagator_box(const lq_lattice *lattice, int spins)
         box.start[LQ_T - mu] = (size_t)lattice->origin[mu];
         box.count[LQ_T - mu] = (size_t)lattice->local[mu];
     }
-    for (size_t i = spins == 1; i < TC_COUNT(inner); i++, box.n_axes++)
+    const size_t first = spins == 1 ? 1 : 0; /* staggered quarks have no axis of spin */
+    for (size_t i = first; i < TC_COUNT(inner); i++, box.n_axes++)
         box.shape[box.n_axes] = box.count[box.n_axes] = inner[i];
     return box;
 }

@@ -8,7 +8,7 @@
 
 void lq_output_lattice(const lq_lattice *lattice);
 void lq_output_gauge(tc_store *store, const lq_lattice *lattice, const lq_gauge_means *means);
-void lq_output_spectrum(tc_store *store, const lq_study *study, const lq_spectrum *spectrum);
+void lq_output_spectrum(const lq_study *study, const lq_spectrum *spectrum);
 
 /* `piece` is the number of the mass, or of the source spin. */
 void lq_output_propagator(tc_store *store, const lq_lattice *lattice, int spins, int piece,

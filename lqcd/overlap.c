@@ -85,8 +85,7 @@ lq_overlap *lq_overlap_create(const lq_workspace *narrow, const lq_blocks *block
         o->in[q].packing = lq_table_of(narrow, q, packing, route.n_sent);
         o->in[q].spreading = lq_table_of(narrow, q, p.spreading, 2 * o->space.layout.n_slots);
         o->in[q].trimming = lq_table_of(narrow, q, p.trimming, 2 * layout->n_slots);
-        o->in[q].exchange =
-            lq_route_exchange(&o->route, LQ_MATRIX_REALS * lq_real_bytes(q), kernels->space);
+        o->in[q].exchange = lq_route_exchange(&o->route, lq_matrix_bytes(q), kernels->space);
     }
     free(packing);
     free(p.spreading);
@@ -114,8 +113,13 @@ void lq_overlap_destroy(lq_overlap *o)
 static void copy(const lq_workspace *from, lq_precision precision, void *out, size_t n_slots,
                  lq_table table, const void *field, const void *halo)
 {
-    const lq_view view = {field, halo, 2 * from->layout.n_slots, table.entries, table.scattered, 1,
-                          1,     0};
+    const lq_view view = {.field = field,
+                          .halo = halo,
+                          .n_slots = 2 * from->layout.n_slots,
+                          .table = table.entries,
+                          .scattered = table.scattered,
+                          .depth = 1,
+                          .halo_depth = 1};
     from->kernels->real[precision]->pack(&from->queue, out, &view, n_slots);
 }
 

@@ -17,8 +17,7 @@ typedef struct {
     tc_exchange *exchange;
 } lq_padding;
 
-/* The rim is `depth` cells deep. It covers the faces and the edges between two faces. Collective.
- */
+/* The rim is `depth` cells deep. It covers the faces, and the edges between two. Collective. */
 lq_padding lq_padding_make(const lq_lattice *lattice, int depth);
 void lq_padding_free(lq_padding *padding);
 

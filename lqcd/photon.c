@@ -3,15 +3,12 @@
 #include "common/exchange.h"
 #include "common/fail.h"
 #include "common/memory.h"
-#include "common/random.h"
 #include "common/ranks.h"
 #include "lqcd/field_file.h"
+#include "lqcd/noise.h"
 
 #include <math.h>
 #include <string.h>
-
-/* The step of its random numbers; no heatbath gets so far. */
-#define RANDOM_STEP 0xffffffffu
 
 static lq_photon new_photon(const lq_lattice *lattice)
 {
@@ -35,9 +32,8 @@ lq_photon lq_photon_read(const lq_lattice *lattice, const char *path)
     const lq_gauge_file file = lq_gauge_file_open(path, LQ_U1_FIELD);
     const int *has = file.extent, *needs = lattice->extent;
     if (memcmp(has, needs, sizeof file.extent) != 0)
-        tc_fail(TC_EXIT_BAD_INPUT,
-                "%s: the U(1) field is %dx%dx%dx%d, but the gauge field is %dx%dx%dx%d", path,
-                has[0], has[1], has[2], has[3], needs[0], needs[1], needs[2], needs[3]);
+        tc_fail(TC_EXIT_BAD_INPUT, "%s: the U(1) field is %s, but the gauge field is %s", path,
+                lq_size_of(has).text, lq_size_of(needs).text);
     lq_photon photon = new_photon(lattice);
     char checksum[LQ_CHECKSUM_TEXT];
     lq_read_sites(&file, lattice, take_angles, &photon, checksum);
@@ -140,8 +136,7 @@ lq_photon lq_photon_generate(const lq_lattice *lattice, double alpha, long seed)
         const double size = sqrt(4 * M_PI * alpha) * mode_size(lattice, point);
         for (int mu = 0; mu < LQ_DIMS; mu++) {
             double u[2];
-            tc_random_pair((uint64_t)seed, (uint64_t)lq_global_number(lattice, point), RANDOM_STEP,
-                           (uint32_t)mu, u);
+            lq_noise_pair(LQ_PHOTON_NOISE, seed, lattice, point, mu, u);
             photon.angle[site][mu] = size * sqrt(-2 * log(u[0])) * cos(2 * M_PI * u[1]);
         }
     }

@@ -5,7 +5,7 @@
 #include "common/counts.h"
 #include "common/memory.h"
 #include "common/report.h"
-
+#include "lqcd/tuned.h"
 #include "lqcd/workspace.h"
 
 const char *lq_step_name(lq_step_kind kind, lq_precision precision)
@@ -109,7 +109,7 @@ static void plan_step(const lq_settings *settings, const lq_lattice *lattice, si
     }
     tc_counts *counts = TC_NEW(tc_counts, n_ranks);
     for (lq_precision p = LQ_DOUBLE; p < LQ_N_PRECISIONS; p++) {
-        const size_t site_bytes = (wilson ? LQ_SPINS : 1) * LQ_MATRIX_REALS * lq_real_bytes(p);
+        const size_t site_bytes = (wilson ? LQ_SPINS : 1) * lq_matrix_bytes(p);
         for (int rank = 0; rank < n_ranks; rank++) {
             counts[rank] = c.sent[rank];
             counts[rank].bytes *= n_parities * (double)site_bytes;
@@ -126,10 +126,9 @@ void lq_plan_report(const tc_run *run, const lq_settings *settings, const lq_lat
 {
     if (!settings->plan_ranks || !settings->has_action || run->backend == TC_BACKEND_REFERENCE)
         return;
-    const lq_kernels *kernels =
-        run->backend == TC_BACKEND_CUDA ? &lq_cuda_kernels : &lq_cpu_kernels;
+    const size_t tile = (size_t)lq_tuned_kernels(run->backend)->real[LQ_SINGLE]->tile;
     tc_report_integer("plan.ranks", settings->plan_ranks);
     for (lq_step_kind kind = LQ_HALF_HOP; kind < LQ_N_STEPS; kind++)
         if (kind != LQ_SPREAD || settings->blocks.overlap)
-            plan_step(settings, lattice, (size_t)kernels->real[LQ_SINGLE]->tile, kind);
+            plan_step(settings, lattice, tile, kind);
 }

@@ -15,8 +15,7 @@ static void solve_plainly(const lq_equation *equation, int n_masses, const doubl
         lq_multimass_solve(equation, n_masses, masses, b, x, residuals);
 }
 
-/* Restarted GCR can stall where the plain solver does not, as with blocks that are far too small.
- */
+/* Restarted GCR can stall where the plain solver does not, as with blocks far too small. */
 static double solve_by_gcr(const lq_equation *equation, const lq_gcr *gcr, lq_field b, lq_field x)
 {
     lq_backend *backend = equation->backend;

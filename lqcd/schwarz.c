@@ -1,11 +1,11 @@
 /* Wilson blocks are solved by over-relaxed even-odd Gauss-Seidel. That diverges for staggered
- * quarks, whose equation describes waves: there the sweeps are leapfrog steps of dz/dt = r - (2m +
- * D) z towards its steady state. A face that only dropped its hops would reflect the waves and trap
+ * quarks, whose equation describes waves: there the sweeps are leapfrog steps of dz/dt = r - M z
+ * towards its steady state. A face that only dropped its hops would reflect the waves and trap
  * them, so it also absorbs. */
 #include "lqcd/schwarz.h"
 
 #include "common/memory.h"
-#include "common/random.h"
+#include "lqcd/noise.h"
 
 #define OVER_RELAXATION 1.2
 #define ABSORPTION 0.5 /* for each link that a face cuts */
@@ -13,9 +13,6 @@
 /* So many hops of power iteration come within this factor of |D|. */
 enum { POWER_STEPS = 16 };
 #define NORM_MARGIN 1.12
-
-/* The step of its random numbers; no source, heatbath or photon field has it. */
-#define RANDOM_STEP 0xfffffffdu
 
 static lq_backend *blocks_of(lq_backend *backend)
 {
@@ -28,8 +25,7 @@ static lq_field new_noise(lq_backend *backend)
     lq_matrix *sites = TC_NEW(lq_matrix, lattice->n_sites);
     for (size_t site = 0; site < lattice->n_sites; site++) {
         double u[2];
-        tc_random_pair(0, (uint64_t)lq_global_number(lattice, lq_point_of(lattice, site)),
-                       RANDOM_STEP, 0, u);
+        lq_noise_pair(LQ_SCHWARZ_NOISE, 0, lattice, lq_point_of(lattice, site), 0, u);
         lq_add(&sites[site], u[0] - 0.5, lq_identity());
     }
     const lq_field exact = backend->ops->new_field(backend, LQ_BOTH, LQ_DOUBLE);
@@ -55,7 +51,8 @@ static double estimate_norm(const lq_schwarz *schwarz)
     double last[LQ_COLUMNS], before[LQ_COLUMNS];
     lq_global_norms(blocks, even, last);
     lq_global_norms(blocks, odd, before);
-    backend->counts.global_sums += backend->wide ? 2 : 0;
+    if (backend->wide) /* its own counts are not reported */
+        backend->counts.global_sums += 2;
     backend->ops->free_field(backend, noise);
     return NORM_MARGIN * typical *
            sqrt((last[0] + last[1] + last[2]) / (before[0] + before[1] + before[2]));

@@ -131,7 +131,7 @@ static void check_gauge(const tc_run *run, const lq_settings *settings)
         const long extent = settings->lattice.values[mu];
         if (!lq_extent_is_valid(extent))
             tc_options_fail(run->options, "lattice", "the %c extent is %ld, but it must be even",
-                            "xyzt"[mu], extent);
+                            lq_axis_name(mu), extent);
     }
 }
 
@@ -207,14 +207,15 @@ void lq_settings_check(const tc_run *run, lq_settings *settings)
 /* An overlap of 2 makes a block of 8 layers five times as large; thinner ones would grow more. */
 static int default_overlap(const lq_settings *settings, const lq_lattice *lattice)
 {
+    enum { OVERLAP = 2, LEAST_LAYERS = 8 };
     int n_cut_axes = 0;
     for (int mu = 0; mu < LQ_DIMS; mu++) {
         const int count = settings->blocks.count[mu];
-        if (count > 1 && lattice->extent[mu] < 8 * count)
+        if (count > 1 && lattice->extent[mu] < LEAST_LAYERS * count)
             return 0;
         n_cut_axes += count > 1;
     }
-    return n_cut_axes && settings->action != LQ_WILSON_CLOVER ? 2 : 0;
+    return n_cut_axes && settings->action != LQ_WILSON_CLOVER ? OVERLAP : 0;
 }
 
 static void settle_blocks(const tc_run *run, lq_settings *settings, const lq_lattice *lattice)
@@ -235,7 +236,7 @@ void lq_settings_fit_lattice(const tc_run *run, lq_settings *settings, const lq_
         const int x = settings->source.origin.x[mu] = (int)settings->origin.values[mu];
         if (x >= lattice->extent[mu])
             tc_options_fail(run->options, "origin", "%c is %d, but the lattice ends at %d",
-                            "xyzt"[mu], x, lattice -> extent[mu] - 1);
+                            lq_axis_name(mu), x, lattice->extent[mu] - 1);
     }
 }
 

@@ -1,10 +1,7 @@
 #include "lqcd/source.h"
 
 #include "common/memory.h"
-#include "common/random.h"
-
-/* The step of its random numbers; neither a heatbath nor a photon field has it. */
-#define RANDOM_STEP 0xfffffffeu
+#include "lqcd/noise.h"
 
 static double value_at(const lq_lattice *lattice, const lq_source *source, lq_point point)
 {
@@ -14,8 +11,7 @@ static double value_at(const lq_lattice *lattice, const lq_source *source, lq_po
     if (source->kind != LQ_Z2)
         return 1;
     double u[2];
-    tc_random_pair((uint64_t)source->seed, (uint64_t)lq_global_number(lattice, point), RANDOM_STEP,
-                   0, u);
+    lq_noise_pair(LQ_SOURCE_NOISE, source->seed, lattice, point, 0, u);
     return u[0] < 0.5 ? -1 : 1;
 }
 

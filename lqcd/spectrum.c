@@ -13,12 +13,14 @@
 
 #include <string.h>
 
+/* A solver that stalls above this residual was not stopped by rounding alone. */
+#define ROUNDING_RESIDUAL 1e-6
+
 /* The solves for one charge after another. A propagator comes in pieces: one per mass, or per
  * source spin. */
 typedef struct {
     const lq_study *study;
     lq_spectrum *spectrum;
-    double charge;
     bool first;       /* it gives `pion` and the stored propagators */
     lq_matrix **kept; /* those of `solves` for the splitting, else NULL */
     lq_solves solves;
@@ -38,7 +40,8 @@ static void add_row(double rows[], int row, int nt, double weight, const double 
         rows[(size_t)row * nt + t] += weight * correlator[t];
 }
 
-/* Add a piece of the propagator to the correlators, and give its own as `pion`. */
+/* Add a piece of the propagator to the correlators, and give its own as `pion`. The charged one is
+ * a mean over two pairs of charges, and the neutral one over all four. */
 static void measure(const pass *p, int spins, int row, int piece, const lq_matrix g[],
                     double pion[])
 {
@@ -70,6 +73,19 @@ static void keep_or_free(const pass *p, int piece, lq_matrix *g)
     }
 }
 
+/* Write it to the output, and keep a copy if a checkpoint may follow. */
+static void store_piece(const pass *p, int piece, const lq_matrix g[])
+{
+    const lq_lattice *lattice = &p->study->gauge->lattice;
+    tc_timer_start("output");
+    lq_output_propagator(p->study->output, lattice, p->solves.spins, piece, g);
+    tc_timer_stop("output");
+    if (p->study->run->checkpoint && p->n_passed < p->n_sources) {
+        const size_t bytes = lattice->n_sites * (size_t)p->solves.spins * sizeof *g;
+        p->solves.stored[piece] = memcpy(tc_allocate(1, bytes), g, bytes);
+    }
+}
+
 static void use_propagator(const pass *p, const group *masses, const lq_quarks *quarks, int i,
                            int spin, const lq_matrix source[])
 {
@@ -85,15 +101,8 @@ static void use_propagator(const pass *p, const group *masses, const lq_quarks *
     backend->ops->get(backend, quarks->propagators[i], g);
     measure(p, spins, row, piece, g, pion);
     tc_timer_stop("correlators");
-    if (p->first && p->study->propagators) {
-        tc_timer_start("output");
-        lq_output_propagator(p->study->propagators, backend->lattice, spins, piece, g);
-        tc_timer_stop("output");
-        if (p->study->run->checkpoint && p->n_passed < p->n_sources) {
-            const size_t bytes = backend->lattice->n_sites * (size_t)spins * sizeof *g;
-            p->solves.stored[piece] = memcpy(tc_allocate(1, bytes), g, bytes);
-        }
-    }
+    if (p->first && p->study->settings->propagators)
+        store_piece(p, piece, g);
     if (masses->reference) {
         tc_timer_start("verify");
         lq_verify(masses->reference,
@@ -138,14 +147,16 @@ static void solve_source(pass *p, const group *masses, int spin)
 {
     const lq_settings *settings = p->study->settings;
     lq_backend *backend = masses->backend;
-    lq_problem problem = {masses->n_masses,
-                          masses->masses,
-                          settings->tolerance,
-                          settings->max_iterations,
-                          settings->solver == LQ_GCR_DD ? settings->gcr_basis : 0,
-                          .block_sweeps = settings->block_sweeps};
-    problem.keeper = (lq_keeper){p->study->run->checkpoint ? offer_solutions : NULL,
-                                 p->study->checkpoint->earlier ? restore_solutions : NULL, p};
+    const lq_keeper keeper = {p->study->run->checkpoint ? offer_solutions : NULL,
+                              p->study->checkpoint->earlier ? restore_solutions : NULL, p};
+    const lq_problem problem = {.n_masses = masses->n_masses,
+                                .masses = masses->masses,
+                                .tolerance = settings->tolerance,
+                                .max_iterations = settings->max_iterations,
+                                .gcr_basis =
+                                    settings->solver == LQ_GCR_DD ? settings->gcr_basis : 0,
+                                .block_sweeps = settings->block_sweeps,
+                                .keeper = keeper};
     lq_matrix *source =
         lq_source_make(backend->lattice, &settings->source, lq_spins(&backend->action), spin);
     begin_solving();
@@ -169,7 +180,7 @@ static void solve_group(pass *p, const lq_gauge *gauge, group *masses)
     const tc_run *run = p->study->run;
     const lq_settings *settings = p->study->settings;
     const lq_action action = lq_settings_action(settings, masses->row[0]);
-    if (p->n_passed + p->solves.spins <= p->solves.n_solved) {
+    if (p->n_passed + p->solves.spins <= p->solves.n_solved) { /* before the restart */
         p->n_passed += p->solves.spins;
         return;
     }
@@ -202,23 +213,29 @@ static bool begins_group(const lq_settings *settings, int row)
     return true;
 }
 
-static void solve_charge(pass *p)
+/* Free its two lists with free(). */
+static group group_of(const lq_settings *settings, int n_rows, int first)
+{
+    group masses = {.row = TC_NEW(int, n_rows), .masses = TC_NEW(double, n_rows)};
+    for (int row = first; row < n_rows; row++)
+        if (lq_naik_epsilon(settings, row) == lq_naik_epsilon(settings, first)) {
+            masses.row[masses.n_masses] = row;
+            masses.masses[masses.n_masses++] =
+                settings->masses.count ? settings->masses.values[row] : 0;
+        }
+    return masses;
+}
+
+static void solve_charge(pass *p, double charge)
 {
     const lq_study *study = p->study;
-    const lq_settings *settings = study->settings;
-    const int n_rows = p->spectrum->n_rows;
     lq_gauge *charged =
-        study->photon ? lq_charged_gauge(study->gauge, study->photon, p->charge) : NULL;
-    for (int first = 0; first < n_rows; first++) {
-        group masses = {.row = TC_NEW(int, n_rows), .masses = TC_NEW(double, n_rows)};
-        for (int row = 0; row < n_rows; row++)
-            if (lq_naik_epsilon(settings, row) == lq_naik_epsilon(settings, first)) {
-                masses.row[masses.n_masses] = row;
-                masses.masses[masses.n_masses++] =
-                    settings->masses.count ? settings->masses.values[row] : 0;
-            }
-        if (begins_group(settings, first))
-            solve_group(p, charged ? charged : study->gauge, &masses);
+        study->photon->angle ? lq_charged_gauge(study->gauge, study->photon, charge) : NULL;
+    for (int row = 0; row < p->spectrum->n_rows; row++) {
+        if (!begins_group(study->settings, row))
+            continue;
+        group masses = group_of(study->settings, p->spectrum->n_rows, row);
+        solve_group(p, charged ? charged : study->gauge, &masses);
         free(masses.row);
         free(masses.masses);
     }
@@ -226,11 +243,9 @@ static void solve_charge(pass *p)
         lq_gauge_destroy(charged);
 }
 
-lq_spectrum lq_spectrum_compute(const lq_study *study)
+static lq_spectrum new_spectrum(const lq_settings *settings, int nt)
 {
-    const lq_settings *settings = study->settings;
-    lq_spectrum spectrum = {TC_MAX(settings->masses.count, 1),
-                            .nt = study->gauge->lattice.extent[LQ_T]};
+    lq_spectrum spectrum = {.n_rows = TC_MAX(settings->masses.count, 1), .nt = nt};
     const size_t size = (size_t)spectrum.n_rows * (size_t)spectrum.nt;
     spectrum.residuals = TC_NEW(double, spectrum.n_rows);
     spectrum.pion = TC_NEW(double, size);
@@ -238,6 +253,13 @@ lq_spectrum lq_spectrum_compute(const lq_study *study)
         spectrum.charged = TC_NEW(double, size);
         spectrum.neutral = TC_NEW(double, size);
     }
+    return spectrum;
+}
+
+lq_spectrum lq_spectrum_compute(const lq_study *study)
+{
+    const lq_settings *settings = study->settings;
+    lq_spectrum spectrum = new_spectrum(settings, study->gauge->lattice.extent[LQ_T]);
     const double charges[] = {settings->charge, settings->partner_charge, -settings->charge,
                               -settings->partner_charge};
     const int n_charges = settings->splitting ? TC_COUNT(charges) : 1;
@@ -252,9 +274,8 @@ lq_spectrum lq_spectrum_compute(const lq_study *study)
 
     lq_checkpoint_read_solves(study, &spectrum, &p.solves);
     for (int i = 0; i < n_charges; i++) {
-        p.charge = charges[i];
         p.first = i == 0;
-        solve_charge(&p);
+        solve_charge(&p, charges[i]);
     }
     for (int piece = 0; piece < n_pieces; piece++)
         free(p.solves.stored[piece]);
@@ -269,4 +290,28 @@ void lq_spectrum_free(lq_spectrum *spectrum)
     free(spectrum->pion);
     free(spectrum->charged);
     free(spectrum->neutral);
+}
+
+static const char *advice_on(const lq_spectrum *spectrum, double residual)
+{
+    if (spectrum->out_of_iterations)
+        return "raise --max-iterations";
+    return residual < ROUNDING_RESIDUAL ? "double precision can do no better"
+                                        : "the operator is too close to singular";
+}
+
+char *lq_spectrum_failure(const lq_settings *settings, const lq_spectrum *spectrum)
+{
+    int worst = 0;
+    for (int row = 1; row < spectrum->n_rows && !isnan(spectrum->residuals[worst]); row++)
+        if (!(spectrum->residuals[row] <= spectrum->residuals[worst]))
+            worst = row;
+    const double residual = spectrum->residuals[worst];
+    if (residual <= settings->tolerance)
+        return NULL;
+    const bool wilson = settings->action == LQ_WILSON_CLOVER;
+    return tc_format("%s %g has the residual %.2e, above --tolerance %g: %s",
+                     wilson ? "kappa" : "mass",
+                     wilson ? settings->kappa : settings->masses.values[worst], residual,
+                     settings->tolerance, advice_on(spectrum, residual));
 }

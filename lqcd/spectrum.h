@@ -12,8 +12,8 @@ typedef struct {
     const tc_run *run;
     const lq_settings *settings; /* with u0 settled */
     const lq_gauge *gauge;
-    const lq_photon *photon; /* or NULL */
-    tc_store *propagators;   /* or NULL */
+    const lq_photon *photon; /* its angles are NULL without a U(1) field */
+    tc_store *output;        /* of --output, or NULL */
     lq_checkpoint *checkpoint;
 } lq_study;
 
@@ -31,5 +31,8 @@ typedef struct {
 
 lq_spectrum lq_spectrum_compute(const lq_study *study);
 void lq_spectrum_free(lq_spectrum *spectrum);
+
+/* A new string that says which propagator missed the tolerance by most, and why; or NULL. */
+char *lq_spectrum_failure(const lq_settings *settings, const lq_spectrum *spectrum);
 
 #endif

@@ -159,7 +159,7 @@ lq_stencil *lq_stencil_create(const lq_workspace *space, lq_precision precision,
 {
     lq_stencil *stencil = TC_NEW(lq_stencil, 1);
     *stencil = (lq_stencil){space, space->kernels->real[precision], (unsigned)shape->depth,
-                            .matrix_bytes = LQ_MATRIX_REALS * lq_real_bytes(precision)};
+                            .matrix_bytes = lq_matrix_bytes(precision)};
     for (int parity = 0; parity < 2; parity++) {
         halo h = plan_halo(&space->layout, !parity, shape);
         stencil->neighbours[parity] = neighbour_table(stencil, &h, shape);
@@ -205,9 +205,14 @@ tc_exchange *lq_stencil_begin(lq_stencil *stencil, const void *const field[2], l
             continue;
         const lq_table *neighbours = &stencil->neighbours[parity],
                        *packing = &stencil->packing[parity];
-        view[parity] = (lq_view){field[parity],       stencil->zeros,        space->layout.n_slots,
-                                 neighbours->entries, neighbours->scattered, stencil->depth,
-                                 halo_depth,          space->layout.quarters};
+        view[parity] = (lq_view){.field = field[parity],
+                                 .halo = stencil->zeros,
+                                 .n_slots = space->layout.n_slots,
+                                 .table = neighbours->entries,
+                                 .scattered = neighbours->scattered,
+                                 .depth = stencil->depth,
+                                 .halo_depth = halo_depth,
+                                 .quarters = space->layout.quarters};
         if (!exchange)
             continue;
         lq_view outgoing = view[parity];

@@ -8,9 +8,8 @@
 typedef struct {
     const lq_hop *hops; /* of odd lengths up to LQ_REACH */
     int n_hops;
-    int depth; /* of the fields that it serves */
-    const lq_blocks
-        *blocks; /* if given, a hop that leaves its block reads zero; there is no halo */
+    int depth;               /* of the fields that it serves */
+    const lq_blocks *blocks; /* if given, no halo: a hop that leaves its block reads zero */
 } lq_stencil_shape;
 
 typedef struct lq_stencil lq_stencil;

@@ -63,7 +63,7 @@ static tuned *new_tuned(lq_workspace space, const lq_action *action, bool mixed)
     self->base = (lq_backend){&operations, space.layout.lattice, *action, .mixed = mixed};
     self->space = space;
     for (lq_precision p = LQ_DOUBLE; p < LQ_N_PRECISIONS; p++)
-        self->base.half_bytes[p] = flat_slots(&self->base, LQ_EVEN) * matrix_bytes(p);
+        self->base.half_bytes[p] = flat_slots(&self->base, LQ_EVEN) * lq_matrix_bytes(p);
     return self;
 }
 

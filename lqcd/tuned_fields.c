@@ -50,7 +50,7 @@ static void blend(lq_backend *self, lq_field like, const lq_blend *job)
         n_written += job->term[i].out != NULL;
     }
     count(self, like.parity, 4 * LQ_MATRIX_REALS * job->n_terms,
-          (read.count + n_written) * matrix_bytes(like.precision));
+          (read.count + n_written) * lq_matrix_bytes(like.precision));
 }
 
 static void overlaps(lq_backend *self, lq_field like, const lq_pairs *pairs,
@@ -66,7 +66,8 @@ static void narrow(lq_backend *self, lq_field out, lq_term x)
 {
     const lq_workspace *space = space_of(self);
     space->kernels->narrow(&space->queue, out.data, &x, flat_slots(self, out.parity));
-    count(self, out.parity, LQ_MATRIX_REALS, matrix_bytes(LQ_DOUBLE) + matrix_bytes(LQ_SINGLE));
+    count(self, out.parity, LQ_MATRIX_REALS,
+          lq_matrix_bytes(LQ_DOUBLE) + lq_matrix_bytes(LQ_SINGLE));
 }
 
 static void widen(lq_backend *self, lq_field sum, lq_term x)
@@ -74,7 +75,7 @@ static void widen(lq_backend *self, lq_field sum, lq_term x)
     const lq_workspace *space = space_of(self);
     space->kernels->widen(&space->queue, sum.data, &x, flat_slots(self, sum.parity));
     count(self, sum.parity, 2 * LQ_MATRIX_REALS,
-          2 * matrix_bytes(LQ_DOUBLE) + matrix_bytes(LQ_SINGLE));
+          2 * lq_matrix_bytes(LQ_DOUBLE) + lq_matrix_bytes(LQ_SINGLE));
 }
 
 static void advance(lq_backend *self, const lq_batch *batch)
@@ -82,8 +83,8 @@ static void advance(lq_backend *self, const lq_batch *batch)
     const lq_workspace *space = space_of(self);
     space->kernels->advance(&space->queue, batch, space->layout.n_slots);
     count(self, LQ_EVEN, 4 * (1 + LQ_BATCH_STEPS) * LQ_MATRIX_REALS * batch->n_shifts,
-          LQ_BATCH_STEPS * matrix_bytes(batch->precision) +
-              4 * (size_t)batch->n_shifts * matrix_bytes(LQ_DOUBLE));
+          LQ_BATCH_STEPS * lq_matrix_bytes(batch->precision) +
+              4 * (size_t)batch->n_shifts * lq_matrix_bytes(LQ_DOUBLE));
 }
 
 static void collect(lq_backend *self, double sums[LQ_N_SUMS][LQ_COLUMNS])
@@ -95,12 +96,12 @@ static double triad(lq_backend *self)
 {
     enum { MATRICES = 16, REPEATS = 8 };
     const lq_workspace *space = space_of(self);
+    const lq_real_kernels *kernels = space->kernels->real[LQ_DOUBLE];
+    const size_t n_slots = MATRICES * space->layout.n_slots;
     void *array[3];
     for (int i = 0; i < 3; i++) { /* pages that were never written are not in memory at all */
         array[i] = lq_workspace_allocate(space, MATRICES * LQ_MATRIX_REALS, LQ_DOUBLE);
-        space->kernels->real[LQ_DOUBLE]->combine(&space->queue,
-                                                 &(lq_combination){array[i], .sum = LQ_NO_SUM},
-                                                 MATRICES * space->layout.n_slots);
+        kernels->combine(&space->queue, &(lq_combination){array[i], .sum = LQ_NO_SUM}, n_slots);
     }
     const lq_combination job = {array[0], {array[1], {1, 1, 1}}, {array[2], {3, 3, 3}}, LQ_NO_SUM};
     double unused[LQ_N_SUMS][LQ_COLUMNS];
@@ -108,13 +109,12 @@ static double triad(lq_backend *self)
     tc_ranks_barrier();
     const double start = tc_now();
     for (int i = 0; i < REPEATS; i++)
-        space->kernels->real[LQ_DOUBLE]->combine(&space->queue, &job,
-                                                 MATRICES * space->layout.n_slots);
+        kernels->combine(&space->queue, &job, n_slots);
     collect(self, unused);
     const double seconds = tc_now() - start;
     for (int i = 0; i < 3; i++)
         space->kernels->release(array[i]);
-    return 3.0 * REPEATS * MATRICES * (double)space->layout.n_slots * sizeof(lq_matrix) / seconds;
+    return 3.0 * REPEATS * (double)n_slots * sizeof(lq_matrix) / seconds;
 }
 
 void lq_add_field_operations(lq_operations *ops)

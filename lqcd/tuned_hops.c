@@ -12,12 +12,14 @@ typedef struct {
     const lq_pairs *pairs;
 } hopping;
 
+/* Per slot. An element is two reals, or one if it is compressed. */
 static size_t link_bytes(const lq_backend *self, lq_precision precision, lq_compression compression)
 {
-    return (size_t)((self->action.wilson ? 2 : 4) - (int)compression) * LQ_KIND_ELEMENTS *
-           lq_real_bytes(precision);
+    const size_t n_kinds = self->action.wilson ? 1 : 2, n_compressed = compression;
+    return (2 * n_kinds - n_compressed) * LQ_KIND_ELEMENTS * lq_real_bytes(precision);
 }
 
+/* Whether the result is not read here, and will have left the cache before it is. */
 static bool is_streaming(const tuned *self, const hopping *h, lq_compression compression)
 {
     const size_t moved =
@@ -67,12 +69,11 @@ static void count_hopping(lq_backend *self, const hopping *h, const lq_dirac_job
         count(self, parity,
               (double)LQ_COLUMNS * (wilson ? LQ_WILSON_FLOPS : LQ_DIRAC_FLOPS) / spins,
               link_bytes(self, h->out.precision, job->compression) / spins +
-                  matrix_bytes(h->out.precision));
+                  lq_matrix_bytes(h->out.precision));
     if (job->clover)
         count(self, parity, (double)LQ_COLUMNS * LQ_CLOVER_FLOPS / spins,
-              matrix_bytes(h->out.precision));
+              lq_matrix_bytes(h->out.precision));
     count_combination(self, h->out, &job->result);
-    self->counts.halo_exchanges += h->in.data && !h->damping;
 }
 
 static void run_jobs(const tuned *self, lq_field out, const lq_dirac_job job[2], tc_range slots)
@@ -85,7 +86,7 @@ static void run_jobs(const tuned *self, lq_field out, const lq_dirac_job job[2],
 }
 
 /* The interior is done while the halo travels. */
-static void hop(lq_backend *base, const hopping *h)
+static void run_hopping(lq_backend *base, const hopping *h)
 {
     const tuned *self = (const tuned *)base;
     const lq_layout *layout = &self->space.layout;
@@ -95,7 +96,6 @@ static void hop(lq_backend *base, const hopping *h)
         if (lq_covers(h->out, parity))
             field[parity] = lq_term_half(base, h->in, h->out, !parity).data;
     lq_view view[2] = {0};
-    tc_step_begin();
     tc_exchange *under_way = h->in.data ? lq_stencil_begin(stencil, field, view) : NULL;
 
     lq_dirac_job job[2];
@@ -111,10 +111,21 @@ static void hop(lq_backend *base, const hopping *h)
     job[0].under_way = job[1].under_way = NULL;
     run_jobs(self, h->out, job, (tc_range){n_first, layout->n_slots});
     count_hopping(base, h, &job[0]);
+}
+
+/* One that needs a halo is a step of those that plan.c foresees. */
+static void hop(lq_backend *self, const hopping *h)
+{
+    if (!h->in.data || h->damping) {
+        run_hopping(self, h);
+        return;
+    }
     const bool full = h->out.parity == LQ_BOTH;
-    if (h->in.data && !h->damping)
-        tc_step_end(lq_step_name(full ? LQ_FULL_HOP : LQ_HALF_HOP, h->out.precision),
-                    (double)base->lattice->n_sites / (full ? 1 : 2));
+    tc_step_begin();
+    run_hopping(self, h);
+    tc_step_end(lq_step_name(full ? LQ_FULL_HOP : LQ_HALF_HOP, h->out.precision),
+                (double)self->lattice->n_sites / (full ? 1 : 2));
+    self->counts.halo_exchanges++;
 }
 
 static void dirac(lq_backend *self, lq_field out, lq_term in, lq_term x, lq_term y, lq_sum sum)
@@ -147,14 +158,14 @@ static void spread(lq_backend *self, lq_field wide, lq_field field)
     tc_step_begin();
     lq_overlap_spread(((tuned *)self)->overlap, field.precision, wide.data, field.data);
     tc_step_end(lq_step_name(LQ_SPREAD, field.precision), 0);
-    count(self->wide, LQ_BOTH, 0, 2 * matrix_bytes(field.precision));
+    count(self->wide, LQ_BOTH, 0, 2 * lq_matrix_bytes(field.precision));
     self->counts.halo_exchanges++;
 }
 
 static void trim(lq_backend *self, lq_field field, lq_field wide)
 {
     lq_overlap_trim(((tuned *)self)->overlap, field.precision, field.data, wide.data);
-    count(self, LQ_BOTH, 0, 2 * matrix_bytes(field.precision));
+    count(self, LQ_BOTH, 0, 2 * lq_matrix_bytes(field.precision));
     self->flops += self->wide->flops;
     self->bytes += self->wide->bytes;
     self->wide->flops = self->wide->bytes = 0;

@@ -1,5 +1,4 @@
-/* tuned_parts.h: what the files of the tuned back end share: its state, and the counting of work.
- */
+/* tuned_parts.h: what the files of the tuned back end share: its state, and counting work. */
 #ifndef LQ_TUNED_PARTS_H
 #define LQ_TUNED_PARTS_H
 
@@ -18,11 +17,6 @@ typedef struct {
 static inline const lq_workspace *space_of(const lq_backend *self)
 {
     return &((const tuned *)self)->space;
-}
-
-static inline size_t matrix_bytes(lq_precision precision)
-{
-    return LQ_MATRIX_REALS * lq_real_bytes(precision);
 }
 
 /* The matrices that a field has for each slot. */
@@ -49,7 +43,7 @@ static inline void count_combination(lq_backend *self, lq_field out, const lq_co
 {
     const int n_terms = (job->x.data != NULL) + (job->y.data != NULL);
     count(self, out.parity, 2 * LQ_MATRIX_REALS * (n_terms + (job->sum != LQ_NO_SUM)),
-          (size_t)(n_terms + 1) * matrix_bytes(out.precision));
+          (size_t)(n_terms + 1) * lq_matrix_bytes(out.precision));
 }
 
 /* The fields that a pass has touched; the caches serve a second read. */
@@ -77,7 +71,7 @@ static inline void collect_overlaps(lq_backend *self, lq_field like, const lq_pa
         touch(&read, pairs->right[i]);
     }
     count(self, like.parity, 4 * LQ_MATRIX_REALS * pairs->n_pairs,
-          (read.count - cached.count) * matrix_bytes(like.precision));
+          (read.count - cached.count) * lq_matrix_bytes(like.precision));
 }
 
 /* Each fills in its part of the table. */

@@ -20,6 +20,11 @@ static inline size_t lq_real_bytes(lq_precision precision)
     return precision == LQ_SINGLE ? sizeof(float) : sizeof(double);
 }
 
+static inline size_t lq_matrix_bytes(lq_precision precision)
+{
+    return LQ_MATRIX_REALS * lq_real_bytes(precision);
+}
+
 /* Zeroed memory of the kernels, with so many reals per slot. Free it with kernels->release(). */
 void *lq_workspace_allocate(const lq_workspace *space, size_t slot_reals, lq_precision precision);
 

@@ -2,13 +2,14 @@
 #include "lqcd/cpu/vectors.h"
 #include "lqcd/site_dirac.h"
 
-/* The fields' tiles that the next tile will need. Its neighbours along x are in the cache. */
+/* The fields' tiles that the next tile will need. Its neighbours along x are in the cache, so
+ * three of their places go to the result and the other operands. */
 TC_INLINE void list_next_tiles(const combination *c, const lq_view *in, size_t slot,
                                const real *soon[LQ_DIRAC_HOPS])
 {
     const size_t next = TC_MIN(slot + LQ_TILE, in->n_slots - LQ_TILE), here = matrix_offset(next);
     for (int hop = 0; hop < LQ_DIRAC_HOPS; hop++) {
-        const size_t there = (size_t)(view_entry(in, next, LQ_DIRAC_HOPS, hop) & -TC_LANES);
+        const size_t there = tile_across(in, next, LQ_DIRAC_HOPS, hop);
         soon[hop] = (const real *)in->field + (there < in->n_slots ? matrix_offset(there) : here);
     }
     soon[1] = c->streaming ? soon[0] : c->out + here;

@@ -128,8 +128,8 @@ static void transport_tiles(void *context, tc_range tiles, int thread)
     (void)thread;
     const lq_transport_job job = *(const lq_transport_job *)context;
     for (size_t tile = tiles.begin; tile < tiles.end; tile++) {
-        const size_t next = TC_MIN(tile + 2, tiles.end - 1),
-                     there = job.middle.table[next] & -TC_LANES;
+        const size_t next = TC_MIN(tile + 2, tiles.end - 1);
+        const size_t there = job.middle.table[next] & -TC_LANES;
         prefetch_tile(there < job.middle.n_slots ? job.middle.field : NULL, there / LQ_TILE);
         prefetch_tile(job.left, next);
         prefetch_tile(job.right, next);

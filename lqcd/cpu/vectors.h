@@ -100,6 +100,12 @@ TC_INLINE const real *fetch_tile(const lq_view *view, size_t depth, int32_t entr
     return (const real *)spare;
 }
 
+/* The first slot of the tile across a hop. From in->n_slots on, it is not a plain tile. */
+TC_INLINE size_t tile_across(const lq_view *in, size_t slot, int n_hops, int hop)
+{
+    return (size_t)(view_entry(in, slot, n_hops, hop) & -TC_LANES);
+}
+
 /* A tile of a field, which may be NULL; one past its end does no harm. */
 TC_INLINE void prefetch_tile(const void *field, size_t tile)
 {

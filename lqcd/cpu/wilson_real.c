@@ -23,10 +23,10 @@ TC_INLINE void fetch_steps(const stretches *soon, int first, int n_steps)
         prefetch(soon->start[i] + first * LQ_TILE, n_steps);
 }
 
-/* Where the tile across a hop starts; or `slot`, if that is not a plain tile of the field. */
-TC_INLINE size_t slot_across(const lq_view *in, size_t slot, int hop)
+/* The tile across a hop; or this one, where that cannot be fetched as a whole. */
+TC_INLINE size_t slot_to_fetch(const lq_view *in, size_t slot, int hop)
 {
-    const size_t there = (size_t)(view_entry(in, slot, LQ_KIND_HOPS, hop) & -TC_LANES);
+    const size_t there = tile_across(in, slot, LQ_KIND_HOPS, hop);
     return there < in->n_slots ? there : slot;
 }
 
@@ -49,7 +49,7 @@ TC_INLINE void list_new_data(stretches *soon, const lq_dirac_job *job, size_t sl
         want(soon, job->fat_links, (slot * n_halves + half * LQ_TILE) * LQ_KIND_ELEMENTS);
     static const int new_hops[] = {2, 4, 5, 6, 7}; /* +y, and along z and t */
     for (size_t i = 0; i < TC_COUNT(new_hops); i++)
-        want(soon, in->field, matrix_offset(LQ_SPINS * slot_across(in, slot, new_hops[i])));
+        want(soon, in->field, matrix_offset(LQ_SPINS * slot_to_fetch(in, slot, new_hops[i])));
 }
 
 /* Bring so many vectors from the second cache to the first. */
@@ -58,6 +58,15 @@ TC_INLINE void draw_near(const real *from, int n_vectors)
     TC_UNROLL
     for (int byte = 0; byte < n_vectors * TC_SIMD_BYTES; byte += 64)
         __builtin_prefetch((const char *)from + byte);
+}
+
+/* What is read after this hop, whose own operand is v. */
+TC_INLINE const real *needed_after(const wilson_terms *terms, const lq_view *in, size_t slot,
+                                   int hop, const real *v)
+{
+    if (hop + 1 < LQ_KIND_HOPS)
+        return (const real *)in->field + deep_offset(slot_to_fetch(in, slot, hop + 1), LQ_SPINS);
+    return terms->clover ? terms->clover + deep_offset(slot, LQ_SPINS) : v;
 }
 
 /* A link stays in the registers for all columns, and only their sums need the first cache. */
@@ -69,11 +78,7 @@ TC_INLINE void add_wilson_hops(lane_complex sum[LQ_COLUMNS][LQ_SPINOR], const wi
     TC_UNROLL
     for (int hop = 0; hop < LQ_KIND_HOPS; hop++) {
         const real *v = fetch_tile(in, LQ_SPINS, view_entry(in, slot, LQ_KIND_HOPS, hop), spare);
-        const real *next =
-            hop + 1 < LQ_KIND_HOPS
-                ? (const real *)in->field + deep_offset(slot_across(in, slot, hop + 1), LQ_SPINS)
-            : terms->clover ? terms->clover + deep_offset(slot, LQ_SPINS)
-                            : v;
+        const real *next = needed_after(terms, in, slot, hop, v);
         const lane_matrix u = load_wilson_link(terms, compressed, slot, hop);
         LQ_HOP_LOOP
         for (int column = 0; column < LQ_COLUMNS; column++) {

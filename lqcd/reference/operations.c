@@ -142,16 +142,22 @@ static void spread(reference *self, lq_field out, lq_term in)
         }
         lq_padding_fill(padding, self->padded[spin]);
     }
-    self->base.counts.halo_exchanges++;
-    self->base.flops += (double)n_entries(&self->base, parity) * LQ_COLUMNS *
-                        (spins > 1 ? LQ_WILSON_FLOPS : LQ_DIRAC_FLOPS);
-    self->base.bytes += (double)n_entries(&self->base, parity) * 18 * sizeof(lq_matrix);
+}
+
+/* A site reads a link for each hop, and reads and writes a matrix for each spin. */
+static void count_hop(lq_backend *self, lq_field out, int n_hops, int column_flops)
+{
+    const double n_sites = (double)n_entries(self, out.parity);
+    self->flops += n_sites * LQ_COLUMNS * column_flops;
+    self->bytes += n_sites * (n_hops + 2 * lq_spins(&self->action)) * sizeof(lq_matrix);
+    self->counts.halo_exchanges++;
 }
 
 static void dirac(lq_backend *base, lq_field out, lq_term in, lq_term x, lq_term y, lq_sum sum)
 {
     reference *self = (reference *)base;
     spread(self, out, in);
+    count_hop(base, out, 4 * LQ_DIMS, LQ_DIRAC_FLOPS);
     for (size_t i = 0; i < n_entries(base, out.parity); i++) {
         lq_matrix value = {0};
         lq_reference_staggered_hops(&self->links, self->padded, site_of(base, out.parity, i),
@@ -165,8 +171,10 @@ static void wilson(lq_backend *base, lq_field out, lq_factor factor, lq_term in,
 {
     reference *self = (reference *)base;
     const lq_reference_links *links = &self->links;
-    if (in.data)
+    if (in.data) {
         spread(self, out, in);
+        count_hop(base, out, 2 * LQ_DIMS, LQ_WILSON_FLOPS);
+    }
     for (size_t i = 0; i < n_entries(base, out.parity); i++) {
         const size_t site = site_of(base, out.parity, i);
         lq_matrix value[LQ_SPINS] = {0};

@@ -5,6 +5,11 @@
 #include "common/ranks.h"
 #include "lqcd/equation.h"
 
+lq_lattice split_lattice(const int extent[LQ_DIMS])
+{
+    return lq_lattice_share(extent, NULL, tc_rank_count(), tc_rank());
+}
+
 lq_matrix random_matrix(const lq_lattice *lattice, lq_point point, int seed)
 {
     lq_matrix m;
@@ -29,7 +34,7 @@ lq_matrix *random_field(const lq_lattice *lattice, int spins, int seed)
 
 lq_gauge *random_gauge(const int extent[LQ_DIMS], double disorder)
 {
-    const lq_lattice lattice = lq_lattice_split(extent, NULL);
+    const lq_lattice lattice = split_lattice(extent);
     lq_gauge *gauge = lq_gauge_create(&lattice);
     for (size_t site = 0; site < gauge->lattice.n_sites; site++)
         for (int mu = 0; mu < LQ_DIMS; mu++)

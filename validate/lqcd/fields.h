@@ -4,6 +4,9 @@
 
 #include "lqcd/backend.h"
 
+/* This rank's box, on the best grid. */
+lq_lattice split_lattice(const int extent[LQ_DIMS]);
+
 /* Gaussian entries. */
 lq_matrix random_matrix(const lq_lattice *lattice, lq_point point, int seed);
 

@@ -1,10 +1,11 @@
 /* The mean plaquette of the chain against known values. */
 #include "lqcd/heatbath.h"
+#include "validate/lqcd/fields.h"
 #include "validate/testing.h"
 
 static double mean_plaquette(int extent, double beta, int n_settling, int n_measured)
 {
-    const lq_lattice lattice = lq_lattice_split((int[]){extent, extent, extent, extent}, NULL);
+    const lq_lattice lattice = split_lattice((int[]){extent, extent, extent, extent});
     lq_gauge *gauge = lq_gauge_create(&lattice);
     lq_heatbath_run(gauge, &(lq_heatbath){beta, 0, n_settling, .overrelaxations = 1});
     double sum = 0;

@@ -189,7 +189,7 @@ TEST(tuned_paths_match_the_reference)
  * the factor is not unique, but must still be unitary. */
 static void check_projection(const lq_kernels *kernels, double size, double smallest)
 {
-    const lq_lattice lattice = lq_lattice_split(small, NULL);
+    const lq_lattice lattice = split_lattice(small);
     lq_matrix *v = TC_NEW(lq_matrix, lattice.n_sites), *want = TC_NEW(lq_matrix, lattice.n_sites);
     for (size_t site = 0; site < lattice.n_sites; site++) {
         const lq_point point = lq_point_of(&lattice, site);

@@ -12,6 +12,7 @@ CASES = Path(__file__).parent / "cases"
 HISQ = CASES / "hisq.ini"
 CLOVER = CASES / "clover.ini"
 ROUGH = ["--beta", 5.7, "--sweeps", 2, "--overrelaxations", 1]
+both_kinds_of_quark = pytest.mark.parametrize("case", [HISQ, CLOVER], ids=["hisq", "clover"])
 
 
 def checks(done):
@@ -63,7 +64,7 @@ def test_matches_milc(solve, action, backend, precision, ranks):
     assert (done.results["single_precision_iterations"] > 0) == (precision == "mixed")
 
 
-@pytest.mark.parametrize("case", [HISQ, CLOVER], ids=["hisq", "clover"])
+@both_kinds_of_quark
 @pytest.mark.parametrize("backend", ["cpu", "cuda"])
 def test_is_clean_under_the_sanitizers(solve, case, backend, tmp_path):
     files = ["--output", tmp_path / "o.h5", "--propagators", "--save-gauge", tmp_path / "u.milc"]
@@ -83,7 +84,7 @@ def test_is_clean_under_the_sanitizers(solve, case, backend, tmp_path):
         ("1,1,2,2", 1, "cuda"),
     ],
 )
-@pytest.mark.parametrize("case", [HISQ, CLOVER], ids=["hisq", "clover"])
+@both_kinds_of_quark
 def test_any_grid_gives_the_same_answer(solve, case, grid, threads, backend):
     shape = [int(n) for n in grid.split(",")]
     arguments = [case, "--verify", "--grid", grid, "--threads", threads]
@@ -155,7 +156,7 @@ def test_masses_that_drift_in_single_precision_are_polished(solve):
         (["--max-iterations", 5], "raise --max-iterations"),
     ],
 )
-@pytest.mark.parametrize("case", [HISQ, CLOVER], ids=["hisq", "clover"])
+@both_kinds_of_quark
 @pytest.mark.parametrize("solver", ["plain", "gcr-dd"])
 def test_a_missed_tolerance_fails(solve, case, solver, arguments, advice):
     done = solve(case, "--solver", solver, *arguments, ranks=2, status=1)
@@ -164,7 +165,7 @@ def test_a_missed_tolerance_fails(solve, case, solver, arguments, advice):
     assert done.results["iterations"] < 5000
 
 
-@pytest.mark.parametrize("case", [HISQ, CLOVER], ids=["hisq", "clover"])
+@both_kinds_of_quark
 @pytest.mark.parametrize("solver", ["plain", "gcr-dd"])
 def test_a_repeated_run_has_the_same_bits(solve, case, solver):
     first, second = (solve(case, "--solver", solver, "--threads", 3, ranks=2) for _ in range(2))

@@ -1,4 +1,4 @@
-"""--dry-run and --benchmark."""
+"""--dry-run, --benchmark and the counting of work."""
 
 import sys
 
@@ -32,6 +32,14 @@ def test_dry_run_foresees_the_memory(solve, quarks):
     assert planned == pytest.approx(used, rel=0.2)
 
 
+def test_dry_run_foresees_the_same_gpu_memory_on_every_back_end(solve):
+    """Expected: what the cuda back end plans for itself."""
+    case = ["--lattice", "16,16,16,16", *HISQ, "--dry-run"]
+    want = solve(*case, backend="cuda").results["gpu_memory_per_rank"]
+    for backend in ("cpu", "reference"):
+        assert solve(*case, backend=backend).results["gpu_memory_per_rank"] == want
+
+
 def test_dry_run_allocates_nothing(solve):
     case = ["--lattice", "96,96,96,192", *HISQ, "--plan-ranks", 256]
     results = solve(*case).results
@@ -49,3 +57,11 @@ def test_benchmark_counts_the_manuals_flops_and_bytes(solve, backend, quarks, fl
     assert double["gbyte_per_second"] * double["ms"] * 1e6 == pytest.approx(32 * 8 * reals)
     share = double["gbyte_per_second"] / figures["triad_gbyte_per_second"]
     assert double["share_of_triad"] == pytest.approx(share)
+
+
+@pytest.mark.parametrize(("quarks", "flops", "reals"), [(HISQ, 1146, 324), (CLOVER, 1320, 288)])
+def test_the_reference_path_counts_its_hops(solve, quarks, flops, reals):
+    """The manual's figures for a hop in double, less the clover term's 504 flops and 72 reals."""
+    case = ["--lattice", "2,2,2,2", "--beta", 6, "--sweeps", 0, *quarks]
+    counted = solve(*case, backend="reference").report["timings"]["solve"]
+    assert counted["flops"] / counted["bytes"] == pytest.approx(3 * flops / (8 * reals))

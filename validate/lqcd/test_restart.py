@@ -33,8 +33,7 @@ def test_generated_field_keeps_its_bits(solve, tmp_path):
     solve(*FIELD, "--save-gauge", "want", cwd=tmp_path)
     arguments = [*FIELD, *HISQ, "--save-gauge", "got"]
     assert limp(tmp_path, arguments, [TWO_RANKS, CPU, CPU]) == {"gauge", "solves", "solutions"}
-    header = 96  # which holds the time
-    assert (tmp_path / "got").read_bytes()[header:] == (tmp_path / "want").read_bytes()[header:]
+    assert (tmp_path / "got").read_bytes() == (tmp_path / "want").read_bytes()
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,4 @@
-/* The solvers on sources and faults that the program does not offer, and the check behind --verify.
- */
+/* The solvers on sources and faults that the program does not offer; the check behind --verify. */
 #include "common/memory.h"
 #include "lqcd/correlator.h"
 #include "lqcd/quarks.h"

@@ -3,6 +3,7 @@
 #include "common/memory.h"
 #include "lqcd/correlator.h"
 #include "lqcd/output.h"
+#include "validate/lqcd/fields.h"
 #include "validate/testing.h"
 
 static void read_whole(tc_store *store, const char *name, tc_element element, void *data)
@@ -16,7 +17,7 @@ TEST(propagators_read_back_on_other_ranks)
     tc_store *store = tc_store_open(getenv("TERCET_TEST_FILE"), "tercet-lqcd");
     int extent[LQ_DIMS];
     read_whole(store, "lattice", TC_INT32, extent);
-    const lq_lattice lattice = lq_lattice_split(extent, NULL);
+    const lq_lattice lattice = split_lattice(extent);
     const int nt = extent[LQ_T], n_masses = (int)tc_store_shape(store, "masses").shape[0];
     double *stored = tc_allocate(n_masses, nt * sizeof(double)), *pion = TC_NEW(double, nt);
     read_whole(store, "pion", TC_FLOAT64, stored);
