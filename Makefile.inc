@@ -6,10 +6,12 @@
 SIMD ?= native
 SIMD_FLAGS ?= -march=$(SIMD)
 
-# On Debian plain mpicc and mpiexec may be Open MPI's, so MPICH's own names come first.
+# On Debian plain mpicc and mpiexec may be Open MPI's, so MPICH's own names come first; there
+# MPICC=mpicc.openmpi also picks Open MPI's launcher, HDF5 and ScaLAPACK.
 # The wrapper drives the compiler that CC names.
 MPICC ?= $(if $(shell command -v mpicc.mpich),mpicc.mpich,mpicc)
-MPIEXEC ?= $(if $(shell command -v mpiexec.mpich),mpiexec.mpich,mpiexec)
+DEBIAN_MPI = $(if $(findstring mpicc.openmpi,$(MPICC)),openmpi,mpich)
+MPIEXEC ?= $(if $(shell command -v mpiexec.$(DEBIAN_MPI)),mpiexec.$(DEBIAN_MPI),mpiexec)
 CFLAGS ?= -O3 -g1
 CXXFLAGS ?= -O1 -g1
 
@@ -22,12 +24,12 @@ CUDA_LIBS ?= -L$(CUDA_DIR)/lib64 -Wl,-rpath,$(CUDA_DIR)/lib64 -lcufft -lcusolver
 
 # Libraries, by their pkg-config names; or give LIBRARY_CFLAGS and LIBRARY_LIBS directly.
 PKG_CONFIG ?= pkg-config
-HDF5_PACKAGE ?= $(if $(shell $(PKG_CONFIG) --exists hdf5-mpich && echo yes),hdf5-mpich,hdf5)
+HDF5_PACKAGE ?= $(if $(shell $(PKG_CONFIG) --exists hdf5-$(DEBIAN_MPI) && echo yes),hdf5-$(DEBIAN_MPI),hdf5)
 PACKAGES ?= $(HDF5_PACKAGE) openblas lapacke fftw3 fftw3f hwloc jansson tcl zlib
 LIBRARY_CFLAGS ?= $(shell $(PKG_CONFIG) --cflags $(PACKAGES))
 LIBRARY_LIBS ?= $(SCALAPACK_LIBS) $(shell $(PKG_CONFIG) --libs $(PACKAGES))
 # By name, since Debian's pkg-config file for it brings in the default MPI, which may be another.
-SCALAPACK_LIBS ?= $(if $(findstring mpicc.mpich,$(MPICC)),-lscalapack-mpich,-lscalapack)
+SCALAPACK_LIBS ?= -lscalapack$(if $(findstring mpicc.$(DEBIAN_MPI),$(MPICC)),-$(DEBIAN_MPI))
 CMOCKA_LIBS ?= -lcmocka
 
 # For the tests: a Python that has pytest, NumPy and h5py. A distribution's packages go to its own.

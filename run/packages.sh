@@ -54,14 +54,16 @@ need_to_build() {
     need "a C compiler" "gcc libc6-dev" defines EOF stdio.h "${CC:-cc}"
     need "a C++ compiler" g++ command -v "${CXX:-g++}"
     need "pkg-config" pkg-config command -v pkg-config
-    need "MPICH" "mpich libmpich-dev libhdf5-mpich-dev" has_mpi
-    need "ScaLAPACK" libscalapack-mpich-dev links_scalapack
+    local mpi=mpich launcher=mpich
+    [[ ${MPICC:-} != *mpicc.openmpi ]] || mpi=openmpi launcher=openmpi-bin
+    need "MPI ($mpi)" "$launcher lib$mpi-dev libhdf5-$mpi-dev" has_mpi
+    need "ScaLAPACK" "libscalapack-$mpi-dev" links_scalapack
     need "Random123" librandom123-dev defines philox4x32 Random123/philox.h "${CC:-cc}"
     local library libraries="hdf5 openblas lapacke fftw3 fftw3f hwloc jansson tcl zlib"
     command -v make >/dev/null && libraries=$(setting PACKAGES)
     for library in $libraries; do
         case $library in
-        hdf5*) need "parallel HDF5" libhdf5-mpich-dev has_parallel_hdf5 "$library" ;;
+        hdf5*) need "parallel HDF5" "libhdf5-$mpi-dev" has_parallel_hdf5 "$library" ;;
         fftw3*) need "FFTW ($library)" libfftw3-dev pkg-config --exists "$library" ;;
         tcl) need "Tcl" tcl-dev pkg-config --exists tcl ;;
         zlib) need "zlib" zlib1g-dev pkg-config --exists zlib ;;

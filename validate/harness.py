@@ -25,6 +25,16 @@ ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",
     "TERCET_VARIANT": "0",  # no tuning, so that a test always runs the same kernels
     "UBSAN_OPTIONS": "print_stacktrace=1",
+    # Open MPI, made to behave as MPICH does: any user, any number of ranks, no binding, no TCP.
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "OMPI_MCA_hwloc_base_binding_policy": "none",
+    "OMPI_MCA_pml": "ob1",
+    "OMPI_MCA_btl": "self,vader",
+    "OMPI_MCA_btl_vader_single_copy_mechanism": "none",
+    "OMPI_MCA_odls_base_sigkill_timeout": "0",
+    "OMPI_MCA_ess_singleton_isolated": "1",
 }
 TIMEOUT_SECONDS = 300
 
