@@ -91,7 +91,7 @@ emulated_folder := $(BUILD)/emulated
 sanitized_folder := $(BUILD)/sanitized
 native_libs := $(if $(NVCC),$(CUDA_LIBS) -lstdc++)
 emulated_libs := -lstdc++
-sanitized_libs := $(SANITIZE) -lstdc++
+sanitized_libs := $(SANITIZE) -lstdc++ $(if $(findstring clang,$(CC)),-fsanitize-link-c++-runtime)
 
 # ---- Compiling
 
