@@ -183,7 +183,7 @@ static void compare_with_expected(const tc_run *run)
 /* Returns whether all checks passed. */
 static bool close_report(const tc_run *run, const char *failure)
 {
-    tc_timer_stop("total");
+    tc_timers_stop();
     tc_checkpoint_stop();
     tc_energy_report();
     return tc_report_close(run->json, failure);

@@ -14,6 +14,7 @@ typedef struct {
     const char *name;
     double started, seconds, calls, flops, bytes;
     uint64_t range;
+    bool is_running;
 } timer;
 
 static timer timers[MOST_PHASES];
@@ -49,6 +50,7 @@ void tc_timer_start(const char *phase)
 {
     timer *running = find_or_add(phase);
     running->range = tc_range_begin(phase);
+    running->is_running = true;
     running->started = tc_now();
 }
 
@@ -56,9 +58,17 @@ double tc_timer_stop(const char *phase)
 {
     timer *running = find_or_add(phase);
     const double seconds = tc_now() - running->started;
+    running->is_running = false;
     tc_range_end(running->range);
     tc_timer_add(phase, seconds);
     return seconds;
+}
+
+void tc_timers_stop(void)
+{
+    for (int i = n_timers; i-- > 0;)
+        if (timers[i].is_running)
+            tc_timer_stop(timers[i].name);
 }
 
 void tc_timer_add(const char *phase, double seconds)

@@ -17,6 +17,9 @@ double tc_now(void);
 void tc_timer_start(const char *phase);
 double tc_timer_stop(const char *phase);
 
+/* Stop every phase that still runs, as some do when a run ends early. */
+void tc_timers_stop(void);
+
 /* One call of a phase that was timed by other means, such as a GPU's events. */
 void tc_timer_add(const char *phase, double seconds);
 

@@ -8,36 +8,18 @@ WALK = ("--steps", 30, "--checkpoint", "c.h5")
 
 
 def test_time_limit_stops_early_and_other_ranks_continue(toy):
-    first = toy("--steps", 300, "--checkpoint", "c.h5", "--time-limit", "0:01", ranks=2, status=75)
+    def stopped(limit, *arguments, ranks=1):
+        return toy("--steps", 300, "--time-limit", limit, *arguments, ranks=ranks, status=75)
+
+    first = stopped("0:01", "--checkpoint", "c.h5", ranks=2)
     assert first.report["checkpoint"]["stopped"] == "before the time limit"
     assert "continue with --restart c.h5" in first.stderr
-    second = toy(
-        "--steps",
-        300,
-        "--restart",
-        "c.h5",
-        "--checkpoint",
-        "d.h5",
-        "--time-limit",
-        1e-6,
-        ranks=3,
-        status=75,
-    )
-    assert 0 < second.results["first_step"] < 100
-    assert (
-        toy(
-            "--steps",
-            300,
-            "--restart",
-            "d.h5",
-            "--checkpoint",
-            "d.h5",
-            "--time-limit",
-            1e-6,
-            status=75,
-        ).results["first_step"]
-        == second.results["first_step"] + 1
-    )
+    reached = stopped(1e-6, "--restart", "c.h5", "--checkpoint", "d.h5", ranks=3)
+    n_steps = reached.results["first_step"]
+    assert 0 < n_steps < 100
+    assert first.report["timings"]["steps"]["seconds"] >= 0.01 * n_steps  # the toy's pause
+    again = stopped(1e-6, "--restart", "d.h5", "--checkpoint", "d.h5")
+    assert again.results["first_step"] == n_steps + 1
 
 
 def test_end_of_the_slurm_job_is_a_time_limit(toy, monkeypatch):

@@ -137,6 +137,7 @@ static void take_steps(const toy_options *options)
         tc_store_close(earlier);
     }
     tc_report_integer("first_step", state[0]);
+    tc_timer_start("steps");
     while (state[0] < options->steps) {
         usleep((useconds_t)(1e6 * options->pause));
         state[1] += ++state[0];
@@ -146,6 +147,7 @@ static void take_steps(const toy_options *options)
             tc_checkpoint_commit(store);
         }
     }
+    tc_timer_stop("steps");
     tc_report_integer("sum_of_steps", state[1]);
 }
 
