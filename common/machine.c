@@ -52,9 +52,8 @@ static json_t *versions_json(void)
 json_t *tc_machine_json(const tc_run *run, const char *backend_reason)
 {
     const bool cuda = run->backend == TC_BACKEND_CUDA;
-    const char *backend = cuda                             ? tc_device_backend_name()
-                          : run->backend == TC_BACKEND_CPU ? "cpu"
-                                                           : "reference";
+    const char *on_host = run->backend == TC_BACKEND_CPU ? "cpu" : "reference";
+    const char *backend = cuda ? tc_device_backend_name() : on_host;
     json_t *machine = json_pack("{si si ss ss ss so}", "ranks", tc_rank_count(), "threads",
                                 tc_pool_size(), "backend", backend, "backend_reason",
                                 backend_reason, "simd", TC_SIMD_NAME, "versions", versions_json());

@@ -10,6 +10,11 @@
 
 enum { LANE_ALIGNMENT = 64, HUGE_PAGE_BYTES = 2 << 20 };
 
+static TC_NORETURN void fail_for_lack_of(double bytes)
+{
+    tc_fail(TC_EXIT_FAILED, "out of memory: cannot allocate %.0f MiB", bytes / 0x1p20);
+}
+
 void *tc_allocate(size_t count, size_t item_bytes)
 {
     size_t bytes;
@@ -18,8 +23,7 @@ void *tc_allocate(size_t count, size_t item_bytes)
     void *block =
         overflow ? NULL : memalign(large ? HUGE_PAGE_BYTES : LANE_ALIGNMENT, bytes + !bytes);
     if (!block)
-        tc_fail(TC_EXIT_FAILED, "out of memory: cannot allocate %.0f MiB",
-                (double)count * (double)item_bytes / 0x1p20);
+        fail_for_lack_of((double)count * (double)item_bytes);
     if (large)
         madvise(block, bytes, MADV_HUGEPAGE);
     return memset(block, 0, bytes);
@@ -29,7 +33,7 @@ void *tc_allocate_untouched(size_t bytes)
 {
     char *block = calloc(bytes + !bytes, 1);
     if (!block)
-        tc_fail(TC_EXIT_FAILED, "out of memory: cannot allocate %.0f MiB", (double)bytes / 0x1p20);
+        fail_for_lack_of((double)bytes);
     const size_t into_page = (uintptr_t)block % (size_t)getpagesize();
     if (bytes >= HUGE_PAGE_BYTES)
         madvise(block - into_page, bytes + into_page, MADV_HUGEPAGE);

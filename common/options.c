@@ -126,7 +126,9 @@ static bool read_flag(tc_options *options, const char *word, const char *next,
     const bool is_switch = known && known->option->type == TC_OPT_SWITCH;
     const bool takes_next = !equals && next && strncmp(next, "--", 2) != 0 &&
                             (!is_switch || tc_option_switch_word(next) >= 0);
-    const char *value = equals ? equals + 1 : takes_next ? next : is_switch ? "on" : "";
+    const char *value = is_switch ? "on" : "";
+    if (equals || takes_next)
+        value = equals ? equals + 1 : next;
     if (known)
         assign(known, value, FROM_FLAG, tc_format("--%s", name), NULL);
     else if (!other_flag || !other_flag(name, value))

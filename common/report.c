@@ -239,9 +239,9 @@ bool tc_report_close(const char *json_path, const char *failure)
 
     double n_failed = n_failed_checks;
     tc_ranks_max(&n_failed, 1);
-    const char *verdict = n_failed > 0 || (failure && n_checks) ? "FAILED"
-                          : n_checks                            ? "PASSED"
-                                                                : "NOT PERFORMED";
+    const char *verdict = n_failed > 0 || failure ? "FAILED" : "PASSED";
+    if (n_failed == 0 && n_checks == 0)
+        verdict = "NOT PERFORMED";
     tc_say("verification = %s", verdict);
     json_object_set_new(json_object_get(document, "verification"), "verdict", json_string(verdict));
     if (failure)
