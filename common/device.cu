@@ -234,16 +234,6 @@ void tc_event_record(tc_event *event, tc_stream *stream)
     TC_CUDA(cudaEventRecord(event, stream));
 }
 
-bool tc_event_is_reached(tc_event *event)
-{
-    const cudaError_t error = cudaEventQuery(event);
-    if (error == cudaErrorNotReady)
-        cudaGetLastError(); /* or the next launch would report it */
-    else
-        tc_cuda_check(error, "cudaEventQuery", __FILE__, __LINE__);
-    return error == cudaSuccess;
-}
-
 void tc_event_wait(tc_event *event)
 {
     TC_CUDA(cudaEventSynchronize(event));
@@ -266,45 +256,6 @@ void tc_stream_follow(tc_stream *later, tc_stream *earlier, tc_event *event)
 {
     tc_event_record(event, earlier);
     tc_stream_after(later, event);
-}
-
-void tc_graph_begin(tc_stream *stream)
-{
-    TC_CUDA(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal));
-}
-
-tc_graph *tc_graph_end(tc_stream *stream, tc_graph *older)
-{
-    cudaGraph_t recorded;
-    TC_CUDA(cudaStreamEndCapture(stream, &recorded));
-    tc_graph *graph = older;
-    cudaGraphExecUpdateResultInfo why_not;
-    if (!older || cudaGraphExecUpdate(older, recorded, &why_not) != cudaSuccess) {
-        cudaGetLastError(); /* another shape is no fault */
-        tc_graph_destroy(older);
-        TC_CUDA(cudaGraphInstantiateWithFlags(&graph, recorded,
-                                              cudaGraphInstantiateFlagUseNodePriority));
-    }
-    TC_CUDA(cudaGraphDestroy(recorded));
-    return graph;
-}
-
-bool tc_graph_is_recording(tc_stream *stream)
-{
-    cudaStreamCaptureStatus status;
-    TC_CUDA(cudaStreamIsCapturing(stream, &status));
-    return status != cudaStreamCaptureStatusNone;
-}
-
-void tc_graph_launch(tc_graph *graph, tc_stream *stream)
-{
-    TC_CUDA(cudaGraphLaunch(graph, stream));
-}
-
-void tc_graph_destroy(tc_graph *graph)
-{
-    if (graph)
-        TC_CUDA(cudaGraphExecDestroy(graph));
 }
 
 uint64_t tc_range_begin(const char *name)

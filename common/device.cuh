@@ -42,21 +42,6 @@ static inline unsigned tc_blocks_for(size_t n_items, int threads)
     return n_items ? (unsigned)TC_CEIL_DIV(n_items, (size_t)threads) : 1;
 }
 
-/* How many blocks of a kernel the current device runs at once: the grid of a persistent kernel.
- * It also allows the kernel its `shared_bytes`, which above 48 KiB must be asked for. */
-template <typename kernel_type>
-static inline unsigned tc_resident_blocks(kernel_type *kernel, int threads, size_t shared_bytes)
-{
-    int each;
-    cudaFuncAttributes now;
-    TC_CUDA(cudaFuncGetAttributes(&now, kernel));
-    if (shared_bytes > (size_t)now.maxDynamicSharedSizeBytes)
-        TC_CUDA(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                     (int)shared_bytes));
-    TC_CUDA(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, kernel, threads, shared_bytes));
-    return (unsigned)(each * tc_device_multiprocessors());
-}
-
 static __device__ __forceinline__ size_t tc_thread_index(void)
 {
     return (size_t)blockIdx.x * blockDim.x + threadIdx.x;

@@ -9,7 +9,6 @@ TC_BEGIN_DECLARATIONS
 
 typedef struct CUstream_st tc_stream; /* a tc_stream * is a cudaStream_t */
 typedef struct CUevent_st tc_event;
-typedef struct CUgraphExec_st tc_graph;
 
 /* The number of usable GPUs; if it is 0, *why_none says why. Other calls need one. */
 int tc_device_count(const char **why_none);
@@ -64,7 +63,6 @@ tc_event *tc_event_create(void);
 tc_event *tc_event_create_timed(void);
 void tc_event_destroy(tc_event *event);
 void tc_event_record(tc_event *event, tc_stream *stream);
-bool tc_event_is_reached(tc_event *event);
 void tc_event_wait(tc_event *event);                      /* the host waits */
 void tc_stream_after(tc_stream *stream, tc_event *event); /* later work on `stream` waits */
 
@@ -73,17 +71,6 @@ double tc_event_seconds(tc_event *from, tc_event *to);
 
 /* Work queued on `later` from now on starts after what is now on `earlier`. The host goes on. */
 void tc_stream_follow(tc_stream *later, tc_stream *earlier, tc_event *event);
-
-/* From tc_graph_begin() to tc_graph_end(), work queued on `stream` is recorded and not run. Another
- * stream joins by following `stream`, which must follow it again before the end. Meanwhile this
- * thread may not wait, allocate or free, and the host side of a copy must be pinned. A kernel's
- * arguments are fixed, so what changes between launches belongs in memory.
- * tc_graph_end() consumes `older`, which may be NULL; if the shape is the same, that saves time. */
-void tc_graph_begin(tc_stream *stream);
-tc_graph *tc_graph_end(tc_stream *stream, tc_graph *older);
-bool tc_graph_is_recording(tc_stream *stream);
-void tc_graph_launch(tc_graph *graph, tc_stream *stream);
-void tc_graph_destroy(tc_graph *graph); /* NULL does nothing */
 
 /* An NVTX range, for a profiler. These two need no GPU. */
 uint64_t tc_range_begin(const char *name);

@@ -93,11 +93,11 @@ static int cached_or_timed(const char *work, int n_variants, tc_trial *trial, vo
     char *path = cache_path();
     json_t *cache = read_cache(path), *entry = json_object_get(cache, key);
     json_int_t variant = json_is_integer(entry) ? json_integer_value(entry) : -1;
-    if (variant < 0 || variant >= n_variants)
-        variant = tc_graph_is_recording(stream) ? -1 : fastest(n_variants, trial, context, stream);
-    if (path && variant >= 0 && !(json_is_integer(entry) && json_integer_value(entry) == variant)) {
+    if (variant < 0 || variant >= n_variants) {
+        variant = fastest(n_variants, trial, context, stream);
         json_object_set_new(cache, key, json_integer(variant));
-        write_cache(cache, path);
+        if (path)
+            write_cache(cache, path);
     }
     json_decref(cache);
     free(path);
@@ -126,8 +126,7 @@ int tc_tune(const char *name, size_t size, int n_variants, tc_trial *trial, void
         known = json_object();
     if (!json_object_get(known, key)) {
         const int found = cached_or_timed(strchr(key, ' ') + 1, n_variants, trial, context, stream);
-        if (found >= 0)
-            json_object_set_new(known, key, json_integer(found));
+        json_object_set_new(known, key, json_integer(found));
     }
     const int variant = (int)json_integer_value(json_object_get(known, key));
     pthread_mutex_unlock(&mutex);

@@ -12,10 +12,8 @@ TC_BEGIN_DECLARATIONS
 typedef void tc_trial(void *context, int variant);
 
 /* The variant, from 0, that is fastest on the current device. `name` and `size` together identify
- * the work, precision included. Variant 0 should be a good one: it is the answer while `stream`
- * records a graph and nothing is known yet. A repeated call takes under a microsecond.
- * TERCET_VARIANT=N in the environment makes the answer N modulo `n_variants`. Any thread may call.
- */
+ * the work, precision included. A repeated call takes under a microsecond, and any thread may call.
+ * TERCET_VARIANT=N in the environment makes the answer N modulo `n_variants`. */
 int tc_tune(const char *name, size_t size, int n_variants, tc_trial *trial, void *context,
             tc_stream *stream);
 

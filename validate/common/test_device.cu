@@ -107,13 +107,13 @@ static __global__ void add(double *sum, const double *term)
     *sum += *term;
 }
 
-/* Each launch takes x to 2 x + 1, with the doubling on a second stream. */
-TEST(a_graph_of_two_streams_is_replayed_and_replaced)
+/* Each step takes x to 2 x + 1, with the doubling on a second stream. */
+TEST(two_streams_take_turns)
 {
     tc_stream *first = tc_stream_create(), *side = tc_stream_create_urgent();
     tc_event *event = tc_event_create();
     const double two = 2;
-    double *x = TC_DEVICE_NEW(double, 1), pageable;
+    double *x = TC_DEVICE_NEW(double, 1);
     double *one = (double *)tc_pinned_allocate(2, sizeof(double)), *result = one + 1;
     *one = 1;
     tc_device_zero(x, sizeof *x, first);
@@ -121,34 +121,17 @@ TEST(a_graph_of_two_streams_is_replayed_and_replaced)
     if (planted("large constant"))
         TC_CUDA(cudaMemcpyToSymbolAsync(too_large, &two, 8, 0, cudaMemcpyHostToDevice, first));
 
-    tc_graph *graph = NULL;
-    for (const int n_steps : {1, 1, 2}) {
-        tc_graph_begin(first);
-        for (int step = 0; step < n_steps; step++) {
-            tc_stream_follow(side, first, event);
-            TC_LAUNCH(scale, 1, 1, 0, side, x);
-            if (!planted("unjoined graph") && !planted("late join"))
-                tc_stream_follow(first, side, event);
-            TC_LAUNCH(add, 1, 1, 0, first, x, one);
-            if (planted("late join"))
-                tc_stream_follow(first, side, event);
-        }
-        tc_device_download(planted("pageable graph") ? &pageable : result, x, sizeof *x, first);
-        if (planted("wait in graph"))
-            tc_stream_wait(first);
-        if (planted("allocation in graph"))
-            tc_device_allocate(1, 1);
-        graph = tc_graph_end(first, graph);
-        tc_graph_launch(graph, first);
-        tc_graph_launch(graph, first);
+    for (int step = 0; step < 8; step++) {
+        tc_stream_follow(side, first, event);
+        TC_LAUNCH(scale, 1, 1, 0, side, x);
+        tc_stream_follow(first, side, event);
+        TC_LAUNCH(add, 1, 1, 0, first, x, one);
     }
-    if (!planted("graph's event"))
-        tc_event_record(event, first);
-    while (!tc_event_is_reached(event))
-        continue;
+    tc_device_download(result, x, sizeof *x, first);
+    tc_event_record(event, first);
+    tc_event_wait(event);
     assert_close(*result, 255, 0);
 
-    tc_graph_destroy(graph);
     tc_pinned_free(one);
     tc_device_free(x);
     tc_event_destroy(event);
@@ -193,7 +176,6 @@ TEST(freed_memory_can_be_had_again)
 }
 
 TEST_MAIN(cmocka_unit_test(kernels_on_two_streams_give_the_triangular_number),
-          cmocka_unit_test(threads_cooperate_as_in_cuda),
-          cmocka_unit_test(a_graph_of_two_streams_is_replayed_and_replaced),
+          cmocka_unit_test(threads_cooperate_as_in_cuda), cmocka_unit_test(two_streams_take_turns),
           cmocka_unit_test(each_host_thread_has_its_own_current_device),
           cmocka_unit_test(freed_memory_can_be_had_again))

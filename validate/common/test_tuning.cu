@@ -27,14 +27,10 @@ TEST(a_variant_is_chosen_once)
         });
     };
 
-    tc_graph_begin(stream);
-    const int in_graph = choose();
-    tc_graph_destroy(tc_graph_end(stream, NULL));
-    assert_int_equal(n_trials, 0);
     const int variant = choose(), first_trials = n_trials;
     assert_int_equal(choose(), variant);
     assert_int_equal(n_trials, first_trials);
-    printf("in a graph %d, then %d, %s\n", in_graph, variant, n_trials ? "timed" : "known");
+    printf("variant %d, %s\n", variant, n_trials ? "timed" : "known");
     tc_device_free(x);
     tc_stream_destroy(stream);
 }

@@ -7,13 +7,13 @@ import pytest
 from harness import BUILDS, launch
 
 PROGRAM = BUILDS["sanitized"] / "tests" / "common_tuning"
-TIMED, KNOWN = "in a graph 0, then 1, timed", "in a graph 1, then 1, known"
+TIMED, KNOWN = "variant 1, timed", "variant 1, known"
 
 
 def tune(caches, ranks=1, **env):
     done = launch([PROGRAM], ranks, {"XDG_CACHE_HOME": str(caches), "TERCET_VARIANT": "", **env})
     assert done.statuses == [0] * ranks, done.stderr
-    return next(line for line in done.stdout.splitlines() if line.startswith("in a graph"))
+    return next(line for line in done.stdout.splitlines() if line.startswith("variant"))
 
 
 def test_the_choice_is_cached_by_size(tmp_path):
@@ -47,6 +47,6 @@ def test_a_cache_that_cannot_be_written_only_costs_time(tmp_path):
 
 
 def test_a_variant_can_be_forced(tmp_path):
-    assert tune(tmp_path, TERCET_VARIANT="5") == "in a graph 2, then 2, known"
+    assert tune(tmp_path, TERCET_VARIANT="5") == "variant 2, known"
     done = launch([PROGRAM], env={"TERCET_VARIANT": "-1"})
     assert done.statuses == [2] and "TERCET_VARIANT is '-1'" in done.stderr

@@ -118,22 +118,6 @@ cublasStatus_t cublasDgeam(cublasHandle_t handle, cublasOperation_t op_a, cublas
 }
 
 /* A vector with a stride is a matrix of one row. */
-cublasStatus_t cublasDaxpy(cublasHandle_t handle, int n, const double *alpha, const double *x,
-                           int incx, double *y, int incy)
-{
-    const double one = 1;
-    return cublasDgeam(handle, CUBLAS_OP_N, CUBLAS_OP_N, 1, n, alpha, x, incx, &one, y, incy, y,
-                       incy);
-}
-
-cublasStatus_t cublasDscal(cublasHandle_t handle, int n, const double *alpha, double *x, int incx)
-{
-    SHIM_LOCK;
-    return queue_fill(handle, 1, n, x, incx, [=, factor = scalar(alpha)](int, int j) {
-        return factor * x[(size_t)j * incx];
-    });
-}
-
 cublasStatus_t cublasDdot(cublasHandle_t handle, int n, const double *x, int incx, const double *y,
                           int incy, double *result)
 {

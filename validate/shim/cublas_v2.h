@@ -23,8 +23,5 @@ cublasStatus_t cublasDgeam(cublasHandle_t handle, cublasOperation_t op_a, cublas
                            const double *beta, const double *b, int ldb, double *c, int ldc);
 cublasStatus_t cublasDdot(cublasHandle_t handle, int n, const double *x, int incx, const double *y,
                           int incy, double *result);
-cublasStatus_t cublasDaxpy(cublasHandle_t handle, int n, const double *alpha, const double *x,
-                           int incx, double *y, int incy);
-cublasStatus_t cublasDscal(cublasHandle_t handle, int n, const double *alpha, double *x, int incx);
 
 #endif

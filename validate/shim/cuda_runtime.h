@@ -14,35 +14,18 @@ enum cudaError_t {
     cudaErrorInsufficientDriver = 35,
     cudaErrorNoDevice = 100,
     cudaErrorInvalidDevice = 101,
-    cudaErrorNotReady = 600,
-    cudaErrorGraphExecUpdateFailure = 910,
 };
 enum cudaMemcpyKind {
     cudaMemcpyHostToDevice = 1,
     cudaMemcpyDeviceToHost,
     cudaMemcpyDeviceToDevice
 };
-enum cudaDeviceAttr {
-    cudaDevAttrMultiProcessorCount = 16,
-    cudaDevAttrL2CacheSize = 38,
-    cudaDevAttrMaxSharedMemoryPerBlockOptin = 97,
-};
-enum cudaFuncAttribute {
-    cudaFuncAttributeMaxDynamicSharedMemorySize = 8,
-    cudaFuncAttributePreferredSharedMemoryCarveout,
-};
-enum cudaStreamCaptureMode { cudaStreamCaptureModeThreadLocal = 1 };
-enum cudaStreamCaptureStatus { cudaStreamCaptureStatusNone, cudaStreamCaptureStatusActive };
+enum cudaDeviceAttr { cudaDevAttrMultiProcessorCount = 16 };
 enum { cudaStreamNonBlocking = 1, cudaEventDefault = 0, cudaEventDisableTiming = 2 };
 enum { cudaHostAllocPortable = 1, cudaHostAllocMapped = 2 };
-enum { cudaGraphInstantiateFlagUseNodePriority = 8 };
 
 typedef struct CUstream_st *cudaStream_t;
 typedef struct CUevent_st *cudaEvent_t;
-typedef struct CUgraph_st *cudaGraph_t;
-typedef struct CUgraphExec_st *cudaGraphExec_t;
-struct cudaGraphExecUpdateResultInfo {
-};
 struct cudaDeviceProp {
     char name[256];
     int major, minor;
@@ -51,7 +34,6 @@ struct cudaDeviceProp {
     } uuid;
 };
 struct cudaFuncAttributes {
-    int maxDynamicSharedSizeBytes;
 };
 
 const char *cudaGetErrorString(cudaError_t error);
@@ -85,28 +67,14 @@ cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned flags);
 cudaError_t cudaEventDestroy(cudaEvent_t event);
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream);
 cudaError_t cudaEventSynchronize(cudaEvent_t event);
-cudaError_t cudaEventQuery(cudaEvent_t event);
 cudaError_t cudaEventElapsedTime(float *milliseconds, cudaEvent_t from, cudaEvent_t to);
-
-cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mode);
-cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t *graph);
-cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus *status);
-cudaError_t cudaGraphDestroy(cudaGraph_t graph);
-cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t *ready, cudaGraph_t graph,
-                                          unsigned long long flags);
-cudaError_t cudaGraphExecUpdate(cudaGraphExec_t ready, cudaGraph_t graph,
-                                cudaGraphExecUpdateResultInfo *why_not);
-cudaError_t cudaGraphLaunch(cudaGraphExec_t ready, cudaStream_t stream);
-cudaError_t cudaGraphExecDestroy(cudaGraphExec_t ready);
 
 /* The untyped halves of the templates below. */
 void shim_copy_to_symbol(void *symbol, size_t room, const void *from, size_t bytes, size_t offset,
                          cudaStream_t stream);
-size_t shim_allowed_shared_bytes(const void *kernel);
-void shim_allow_shared_bytes(const void *kernel, size_t bytes);
 void shim_check_argument(const volatile void *pointer);
-void shim_queue_kernel(const void *kernel, dim3 blocks, dim3 block, size_t shared_bytes,
-                       cudaStream_t stream, const std::function<void()> &one_thread);
+void shim_queue_kernel(dim3 blocks, dim3 block, size_t shared_bytes, cudaStream_t stream,
+                       const std::function<void()> &one_thread);
 
 template <typename type>
 cudaError_t cudaMemcpyToSymbolAsync(type &symbol, const void *from, size_t bytes, size_t offset,
@@ -117,24 +85,8 @@ cudaError_t cudaMemcpyToSymbolAsync(type &symbol, const void *from, size_t bytes
 }
 
 template <typename kernel_type>
-cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *attributes, kernel_type *kernel)
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *, kernel_type *)
 {
-    *attributes = {(int)shim_allowed_shared_bytes((const void *)kernel)};
-    return cudaSuccess;
-}
-
-template <typename kernel_type>
-cudaError_t cudaFuncSetAttribute(kernel_type *kernel, cudaFuncAttribute attribute, int value)
-{
-    if (attribute == cudaFuncAttributeMaxDynamicSharedMemorySize)
-        shim_allow_shared_bytes((const void *)kernel, value);
-    return cudaSuccess;
-}
-
-template <typename kernel_type>
-cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, kernel_type *, int, size_t)
-{
-    *blocks = 2;
     return cudaSuccess;
 }
 
@@ -152,7 +104,7 @@ void shim_launch(void (*kernel)(parameters...), dim3 blocks, dim3 threads, size_
     static_assert((sizeof(parameters) + ...) <= 4096, "a kernel takes at most 4 KiB of arguments");
     const std::tuple<parameters...> arguments(values...);
     std::apply([](const auto &...each) { (shim_check_if_pointer(each), ...); }, arguments);
-    shim_queue_kernel((const void *)kernel, blocks, threads, shared_bytes, stream,
+    shim_queue_kernel(blocks, threads, shared_bytes, stream,
                       [kernel, arguments] { std::apply(kernel, arguments); });
 }
 

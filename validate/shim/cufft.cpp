@@ -92,7 +92,6 @@ cufftResult cufftPlanMany(cufftHandle *plan, int rank, int *n, int *inembed, int
                           int *onembed, int ostride, int odist, cufftType type, int batch)
 {
     SHIM_LOCK;
-    shim_forbid_in_capture("a cuFFT plan");
     if (rank < 1 || rank > 3 || batch < 1 || *std::min_element(n, n + rank) < 1)
         return CUFFT_INVALID_SIZE;
     if ((inembed && istride < 1) || (onembed && ostride < 1))

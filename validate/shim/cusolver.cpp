@@ -71,7 +71,6 @@ cusolverStatus_t cusolverDnXsyevd(cusolverDnHandle_t handle, cusolverDnParams_t,
 {
     SHIM_LOCK;
     shim_check_current(handle->device, "a cuSOLVER handle");
-    shim_forbid_in_capture("cuSOLVER's eigensolver");
     if (n < 1 || lda < n || device_bytes < work_count(n) * sizeof(double) || !on_host ||
         host_bytes < HOST_BYTES)
         return CUSOLVER_STATUS_INVALID_VALUE;

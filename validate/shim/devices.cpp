@@ -96,10 +96,8 @@ cudaError_t cudaDeviceGetPCIBusId(char *id, int room, int device)
 }
 
 /* Few multiprocessors keep the grids that are sized by them small. */
-cudaError_t cudaDeviceGetAttribute(int *value, cudaDeviceAttr attribute, int)
+cudaError_t cudaDeviceGetAttribute(int *value, cudaDeviceAttr, int)
 {
-    *value = attribute == cudaDevAttrMultiProcessorCount ? 2
-             : attribute == cudaDevAttrL2CacheSize       ? 40 << 20
-                                                         : (int)SHIM_MOST_SHARED_BYTES;
+    *value = 2;
     return cudaSuccess;
 }

@@ -50,44 +50,18 @@ inline float rsqrtf(float x) { return 1 / sqrtf(x); }
 inline float rsqrt(float x) { return rsqrtf(x); }
 inline double rsqrt(double x) { return 1 / sqrt(x); }
 inline int __popc(unsigned x) { return __builtin_popcount(x); }
-inline int __popcll(unsigned long long x) { return __builtin_popcountll(x); }
 inline int __ffs(int x) { return __builtin_ffs(x); }
-inline int __clz(int x) { return x ? __builtin_clz(x) : 32; }
 inline int __float_as_int(float x) { return __builtin_bit_cast(int, x); }
-inline float __int_as_float(int x) { return __builtin_bit_cast(float, x); }
 inline long long __double_as_longlong(double x) { return __builtin_bit_cast(long long, x); }
-inline double __longlong_as_double(long long x) { return __builtin_bit_cast(double, x); }
-inline unsigned __float_as_uint(float x) { return __builtin_bit_cast(unsigned, x); }
-inline float __uint_as_float(unsigned x) { return __builtin_bit_cast(float, x); }
-inline int __float2int_rn(float x) { return (int)lrintf(x); }
-inline int __float2int_rd(float x) { return (int)floorf(x); }
-inline long long __float2ll_rn(float x) { return llrintf(x); }
-inline long long __double2ll_rn(double x) { return llrint(x); }
-inline int __ffsll(long long x) { return __builtin_ffsll(x); }
-inline unsigned __umulhi(unsigned a, unsigned b) { return (unsigned)((uint64_t)a * b >> 32); }
-inline float __fdividef(float a, float b) { return a / b; }
-inline float __frcp_rn(float x) { return 1 / x; }
-inline float __saturatef(float x) { return fminf(fmaxf(x, 0), 1); }
-#define __expf expf /* glibc declares the name */
-inline void __threadfence() {}
-inline void __threadfence_block() {}
-inline void __threadfence_system() {}
 template <typename A, typename B> std::common_type_t<A, B> min(A a, B b) { return b < a ? b : a; }
 template <typename A, typename B> std::common_type_t<A, B> max(A a, B b) { return a < b ? b : a; }
 template <typename T> T __ldg(const T *from) { return *from; }
 template <typename T> T __ldcs(const T *from) { return *from; }
-template <typename T> T __ldcg(const T *from) { return *from; }
-template <typename T> void __stcs(T *to, std::common_type_t<T> x) { *to = x; }
-template <typename T> void __stcg(T *to, std::common_type_t<T> x) { *to = x; }
 
 template <typename T> T atomicExch(T *at, std::common_type_t<T> x) { T old = *at; *at = x; return old; }
 template <typename T> T atomicAdd(T *at, std::common_type_t<T> x) { return atomicExch(at, *at + x); }
 template <typename T> T atomicOr(T *at, std::common_type_t<T> x) { return atomicExch(at, *at | x); }
-template <typename T> T atomicMin(T *at, std::common_type_t<T> x) { return atomicExch(at, min(*at, x)); }
 template <typename T> T atomicMax(T *at, std::common_type_t<T> x) { return atomicExch(at, max(*at, x)); }
-template <typename T> T atomicAnd(T *at, std::common_type_t<T> x) { return atomicExch(at, *at & x); }
-template <typename T> T atomicCAS(T *at, std::common_type_t<T> old, std::common_type_t<T> x) { return atomicExch(at, *at == old ? x : *at); }
-inline unsigned atomicInc(unsigned *at, unsigned top) { return atomicExch(at, *at >= top ? 0 : *at + 1); }
 // clang-format on
 
 void *shim_dynamic_shared();
@@ -97,7 +71,6 @@ int shim_lane();
 int __syncthreads_count(int yes, int source_line = __builtin_LINE());
 // clang-format off
 inline void __syncthreads(int line = __builtin_LINE()) { __syncthreads_count(0, line); }
-inline int __syncthreads_or(int yes, int line = __builtin_LINE()) { return __syncthreads_count(yes, line) > 0; }
 // clang-format on
 
 /* Meet the lanes of `mask`, and get what lane `source` offers and which lanes offer more than 0. */
@@ -136,7 +109,6 @@ template <typename T> T __shfl_up_sync(unsigned mask, T value, int by, int width
 // clang-format off
 inline unsigned __ballot_sync(unsigned mask, int yes) { return shim_warp_meet(mask, yes != 0, 0).votes; }
 inline int __any_sync(unsigned mask, int yes) { return __ballot_sync(mask, yes) != 0; }
-inline int __all_sync(unsigned mask, int yes) { return __ballot_sync(mask, !yes) == 0; }
 inline void __syncwarp(unsigned mask = ~0u) { shim_warp_meet(mask, 0, 0); }
 // clang-format on
 

@@ -3,12 +3,11 @@
  * one of the two orders. TERCET_SHIM_SHUFFLE=SEED scrambles them. */
 #include "shim.h"
 
-#include <map>
 #include <vector>
 
 static const unsigned MOST_THREADS = 1024, MOST_BLOCK_DEPTH = 64, MOST_GRID_HEIGHT = 65535;
-static const size_t DEFAULT_SHARED_BYTES = 48 << 10;
-static const uint64_t UNDEFINED = ~(uint64_t)0; /* a NaN */
+static const size_t MOST_SHARED_BYTES = 48 << 10; /* for a kernel that does not ask for more */
+static const uint64_t UNDEFINED = ~(uint64_t)0;   /* a NaN */
 
 uint3 threadIdx, blockIdx;
 dim3 blockDim, gridDim;
@@ -30,7 +29,6 @@ static cuda_thread threads[MOST_THREADS], *self;
 static const std::function<void()> *kernel_body;
 static void *dynamic_shared;
 static int barrier_votes;
-static std::map<std::pair<int, const void *>, size_t> allowed_shared_bytes; /* by device, kernel */
 
 static void wait_as(thread_state state)
 {
@@ -187,30 +185,15 @@ static void run_grid(dim3 blocks, dim3 block, size_t shared_bytes,
     }
 }
 
-size_t shim_allowed_shared_bytes(const void *kernel)
-{
-    SHIM_LOCK;
-    const auto found = allowed_shared_bytes.find({shim_current_device(), kernel});
-    return found == allowed_shared_bytes.end() ? DEFAULT_SHARED_BYTES : found->second;
-}
-
-void shim_allow_shared_bytes(const void *kernel, size_t bytes)
-{
-    SHIM_LOCK;
-    if (bytes > SHIM_MOST_SHARED_BYTES)
-        shim_fault("no kernel may have %zu bytes of shared memory", bytes);
-    allowed_shared_bytes[{shim_current_device(), kernel}] = bytes;
-}
-
-void shim_queue_kernel(const void *kernel, dim3 blocks, dim3 block, size_t shared_bytes,
-                       cudaStream_t stream, const std::function<void()> &one_thread)
+void shim_queue_kernel(dim3 blocks, dim3 block, size_t shared_bytes, cudaStream_t stream,
+                       const std::function<void()> &one_thread)
 {
     SHIM_LOCK;
     if (!volume(block) || volume(block) > MOST_THREADS || block.z > MOST_BLOCK_DEPTH)
         shim_fault("a block of %u x %u x %u threads is not allowed", block.x, block.y, block.z);
     if (!volume(blocks) || blocks.x > INT32_MAX || max(blocks.y, blocks.z) > MOST_GRID_HEIGHT)
         shim_fault("a grid of %u x %u x %u blocks is not allowed", blocks.x, blocks.y, blocks.z);
-    if (shared_bytes > shim_allowed_shared_bytes(kernel))
-        shim_fault("%zu bytes of shared memory are more than this kernel is allowed", shared_bytes);
+    if (shared_bytes > MOST_SHARED_BYTES)
+        shim_fault("%zu bytes of shared memory are more than a kernel is allowed", shared_bytes);
     shim_queue(stream, [=] { run_grid(blocks, block, shared_bytes, one_thread); });
 }

@@ -96,7 +96,6 @@ cudaError_t cudaMemGetInfo(size_t *free_bytes, size_t *total_bytes)
 cudaError_t cudaMalloc(void **device, size_t bytes)
 {
     SHIM_LOCK;
-    shim_forbid_in_capture("an allocation");
     size_t free_bytes, total_bytes;
     cudaMemGetInfo(&free_bytes, &total_bytes);
     if (bytes > free_bytes)
@@ -119,7 +118,6 @@ cudaError_t cudaMalloc(void **device, size_t bytes)
 /* Freeing waits for all work, as CUDA's does. */
 static allocation withdraw(allocations &all, const void *start)
 {
-    shim_forbid_in_capture("freeing memory");
     shim_finish_all_streams();
     const auto found = all.extract((const char *)start);
     if (!found)
@@ -140,7 +138,6 @@ cudaError_t cudaFree(void *device)
 cudaError_t cudaHostAlloc(void **host, size_t bytes, unsigned)
 {
     SHIM_LOCK;
-    shim_forbid_in_capture("an allocation");
     if (posix_memalign(host, PAGE, bytes) != 0)
         return cudaErrorMemoryAllocation;
     pinned[(char *)memset(*host, 0xff, bytes)] = {bytes, 0, (char *)*host, bytes};
@@ -164,18 +161,16 @@ static void plant_error(void *host, size_t bytes)
         ((unsigned char *)host)[8 * word + bit / 8] ^= 1 << bit % 8;
 }
 
-static void check_host_side(const void *host, size_t bytes, cudaStream_t stream)
+static void check_host_side(const void *host)
 {
     if (shim_is_device_memory(host))
         shim_fault("the host side of a copy is device memory");
-    if (shim_is_capturing(stream) && !holder(pinned, host, bytes))
-        shim_fault("the host side of a copy in a graph is not pinned");
 }
 
 /* Pageable memory is read at once, and pinned memory when the copy runs. */
 static void queue_upload(void *to, const void *from, size_t bytes, cudaStream_t stream)
 {
-    check_host_side(from, bytes, stream);
+    check_host_side(from);
     if (holder(pinned, from, bytes))
         shim_queue(stream, [=] { memcpy(to, from, bytes); });
     else
@@ -196,7 +191,7 @@ cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, cudaMemcpy
     if (kind != cudaMemcpyDeviceToHost)
         shim_check_device_range(to, bytes, "the target of a copy");
     else
-        check_host_side(to, bytes, stream);
+        check_host_side(to);
 
     if (shim_overlap(to, bytes, from, bytes))
         shim_fault("a copy overlaps its source");

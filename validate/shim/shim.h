@@ -18,7 +18,7 @@ extern std::recursive_mutex shim_mutex;
 #define SHIM_LOCK const std::lock_guard<std::recursive_mutex> lock(shim_mutex)
 
 /* devices.cpp. The limits are those of sm_80. */
-constexpr size_t SHIM_MOST_SHARED_BYTES = 163 << 10, SHIM_CONSTANT_BYTES = 64 << 10;
+constexpr size_t SHIM_CONSTANT_BYTES = 64 << 10;
 int shim_current_device();
 void shim_check_current(int device, const char *what); /* that `what` belongs to the current one */
 long shim_setting(const char *variable, long fallback);
@@ -26,18 +26,6 @@ long shim_setting(const char *variable, long fallback);
 /* streams.cpp: queued work runs as late as CUDA allows, so a missing wait gives a wrong answer. */
 void shim_queue(cudaStream_t stream, std::function<void()> work);
 void shim_finish_all_streams();
-bool shim_is_capturing(cudaStream_t stream);
-void shim_forbid_in_capture(const char *what);
-
-/* graphs.cpp: recorded work, each node with the earlier ones that it must follow. */
-struct CUgraph_st {
-    struct node {
-        std::function<void()> work;
-        std::set<size_t> after;
-    };
-    int device;
-    std::vector<node> nodes;
-};
 
 /* memory.cpp: device memory can be touched only while one of these lives. */
 struct shim_device_access {
