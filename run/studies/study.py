@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gzip
 import hashlib
 import json
 import re
@@ -68,7 +69,9 @@ class Study:
 
     def arguments(self, ranks: int) -> list[object]:
         """Without a seed, tercet-md would draw other velocities in every run."""
-        words = " ".join([re.sub("#.*", "", self.case.read_text(errors="replace")), *self.flags])
+        with (gzip.open if self.case.suffix == ".gz" else open)(self.case, "rb") as case:
+            text = case.read().decode(errors="replace")
+        words = " ".join([re.sub("#.*", "", text), *self.flags])
         seedless = re.search(r"(?is)^(?!.*\bseed\b).*\b(temperature|langevin|reinitvels)\b", words)
         arguments: list[object] = [self.case, *self.flags, *(["--seed", 1] if seedless else [])]
         if self.weak and ranks > self.ranks[0]:

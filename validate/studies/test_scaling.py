@@ -1,6 +1,7 @@
 """run/scaling on tiny cases."""
 
 import csv
+import gzip
 import json
 import signal
 import subprocess
@@ -80,6 +81,14 @@ def test_a_weak_study_grows_the_lattice(script, words, tmp_path):
         assert report["results"]["lattice"] == lattice
     one, _, _, six = rows(tmp_path)
     assert float(six["efficiency"]) == pytest.approx(float(one["seconds"]) / float(six["seconds"]))
+
+
+def test_a_packed_config_without_a_seed_gets_one(script, probe_file, tmp_path):
+    config = b"waterBox 25\ncutoff 8\nswitchdist 7\ntemperature 300\nrun 2\n"
+    (tmp_path / "hot.namd.gz").write_bytes(gzip.compress(config))
+    words = ["md", "hot.namd.gz", "--ranks", "1,2", "--repeats", 1, "--probe", probe_file]
+    done = script("scaling", *words)
+    assert "All runs gave the same answer" in done.stdout
 
 
 def test_through_slurm(slurm, words, tmp_path, environment):
