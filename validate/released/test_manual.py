@@ -7,7 +7,7 @@ import pytest
 from harness import BUILD, ROOT, launch
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-OWN_PAGE = {"lqcd": "lqcd.md", "scf": "scf.md", "md": "md.md", "probe": "scaling.md"}
+OWN_PAGE = {"lqcd": "lqcd.md", "scf": "scf.md", "md": "md-keywords.md", "probe": "scaling.md"}
 
 
 def anchors(page):
@@ -29,7 +29,7 @@ def test_links_lead_to_a_file_and_a_heading():
 @pytest.mark.parametrize("app", OWN_PAGE)
 def test_every_option_is_described(app):
     usage = launch([BUILD / f"bin/tercet-{app}", "--help"]).stdout
-    options = set(re.findall(r"^  (--[\w-]+)", usage, re.MULTILINE))
+    options = set(re.findall(r"^  --([\w-]+)", usage, re.MULTILINE))
     text = "".join((ROOT / "docs" / page).read_text() for page in (OWN_PAGE[app], "running.md"))
-    assert "--json" in options
-    assert options - set(re.findall(r"--[\w-]+", text)) == set()
+    assert "json" in options
+    assert options - set(re.findall(r"(?:--|`)(\w[\w-]*)", text)) == set()

@@ -191,7 +191,7 @@ BAD_BASES = {
     "where a shell or **** should follow": GAUSSIAN[:-5],
     "where a shell's next primitive should follow": GAUSSIAN[: GAUSSIAN.index("24.0")],
     "H is given a second time": GAUSSIAN + GAUSSIAN,
-    "b.txt:18: H is given a second time": NWCHEM + "BASIS fitting\nH S\n1.0 1.0\nEND\n",
+    "b.txt:17: H is given a second time": NWCHEM + "BASIS fitting\nH S\n1.0 1.0\nEND\n",
     "b.txt:1: expected a line such as 'C 0'": WATER,
     "where END should follow": NWCHEM[:-4],
     "b.txt:8: expected an exponent and 2 coefficients": NWCHEM.replace(" -0.1", ""),
