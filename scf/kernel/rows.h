@@ -115,11 +115,11 @@ SCF_INLINE void scf_transpose_pieces(lane v[SCF_PIECE])
     v[1] = LANE_X86(unpackhi)(v[0], v[1]);
     v[0] = low;
 #else
-    lane old[SCF_PIECE];
-    memcpy(old, v, sizeof old);
+    lane turned[SCF_PIECE] = {0};
     for (int k = 0; k < SCF_PIECE; k++)
         for (int i = 0; i < TC_LANES; i++)
-            v[k][i] = old[i % SCF_PIECE][i - i % SCF_PIECE + k];
+            turned[k][i] = v[i % SCF_PIECE][i - i % SCF_PIECE + k];
+    memcpy(v, turned, sizeof turned);
 #endif
 }
 
