@@ -187,8 +187,8 @@ static void fill_lists(void *context, tc_range items, int thread)
 static void plan_lists(builder *b)
 {
     const md_layout *layout = b->layout;
-    for (const md_node *node = layout->home.nodes; node < layout->home.nodes + layout->home.n_nodes;
-         node++) {
+    for (int i = 0; i < layout->home.n_nodes; i++) {
+        const md_node *node = &layout->home.nodes[i];
         const int first = node->first_tile * layout->tile_size;
         if (node->n_tiles == 1)
             add_pieces(b, first, 0, TC_MIN(layout->tile_size, layout->home.n_atoms - first),

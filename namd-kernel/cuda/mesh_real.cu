@@ -92,7 +92,8 @@ __device__ __forceinline__ stencil<width> stencil_of(const stencil_input &in, co
         const double start = below - brick.lowest[axis];
         const double laps = floor((start + 0.5) * in.over_period[axis]);
         t[axis] = (real)(u - below);
-        index[axis] = min((unsigned)(int)(start - laps * in.period[axis]), brick.extent[axis] - 1u);
+        const int first = __double2int_rz(start - laps * in.period[axis]);
+        index[axis] = min((unsigned)first, brick.extent[axis] - 1u); /* also after a blow-up */
     }
     for (index[2] += threadIdx.x % width; index[2] >= (unsigned)brick.extent[2];)
         index[2] -= brick.extent[2];

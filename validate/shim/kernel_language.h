@@ -49,6 +49,7 @@ constexpr int warpSize = 32;
 inline float rsqrtf(float x) { return 1 / sqrtf(x); }
 inline float rsqrt(float x) { return rsqrtf(x); }
 inline double rsqrt(double x) { return 1 / sqrt(x); }
+inline int __double2int_rz(double x) { return (int)fmin(fmax(x, -2147483648.0), 2147483647.0); }
 inline int __popc(unsigned x) { return __builtin_popcount(x); }
 inline int __ffs(int x) { return __builtin_ffs(x); }
 inline int __float_as_int(float x) { return __builtin_bit_cast(int, x); }
