@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import sys
 import uuid
 from collections.abc import Callable, Sequence
@@ -35,8 +36,9 @@ def run_command(command: Callable[[], None]) -> None:
 
 
 def ending(output: str) -> str:
-    """The last lines that a program printed, indented."""
-    lines = [line for line in output.splitlines() if line.strip()]
+    """Tercet's error, which a launcher's words may follow, or else the last lines; indented."""
+    error = re.search(r"^tercet-\w+: error: .*(\n  .*)*", output, re.MULTILINE)
+    lines = [line for line in (error[0] if error else output).splitlines() if line.strip()]
     return "\n".join(f"  {line}" for line in lines[-10:])
 
 
