@@ -18,14 +18,14 @@ BUILD = ROOT / os.environ.get("TERCET_BUILD", "build")
 # "emulated" runs the CUDA sources on the shim; "sanitized" does too, under ASan and UBSan.
 BUILDS = {"native": BUILD, "emulated": BUILD / "emulated", "sanitized": BUILD / "sanitized"}
 MPIEXEC = shlex.split(os.environ.get("TERCET_MPIEXEC", "mpiexec.mpich"))
-WITH_MPICH = "HYDRA" in subprocess.getoutput(shlex.join([MPIEXEC[0], "--version"]))
+WITH_OPEN_MPI = "(Open" in subprocess.getoutput(shlex.join([MPIEXEC[0], "--version"]))
 ENVIRONMENT = {
     "UCX_TLS": "self,sm",  # no TCP ports
     "HWLOC_PLUGINS_PATH": "/nonexistent",  # no probing of X11 displays
     "HWLOC_COMPONENTS": "-linux:pci,-linux:io",  # a fifth of the time that MPI takes to start
     "OPENBLAS_NUM_THREADS": "1",
     "TERCET_VARIANT": "0",  # no tuning, so that a test always runs the same kernels
-    "LSAN_OPTIONS": f"detect_leaks={WITH_MPICH:d}",  # Open MPI has leaks of its own
+    "LSAN_OPTIONS": f"detect_leaks={not WITH_OPEN_MPI:d}",  # Open MPI has leaks of its own
     "UBSAN_OPTIONS": "print_stacktrace=1",
     # Open MPI, made to behave as MPICH does: any user, any number of ranks, no binding, no TCP.
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
@@ -38,8 +38,11 @@ ENVIRONMENT = {
     "OMPI_MCA_odls_base_sigkill_timeout": "0",
     "OMPI_MCA_ess_singleton_isolated": "1",
 }
-# Or Open MPI kills the other ranks at the first failure, before their statuses are recorded.
-AWAIT_EVERY_RANK = {"OMPI_MCA_orte_abort_on_non_zero_status": "0"}
+# A launcher may kill the other ranks at the first failure, so a rank that fails gives them time.
+RECORD_STATUS = """
+"$@"; status=$?; echo $status >>"$0"
+[ $status = 0 ] || for _ in $(seq 100); do [ $(wc -l <"$0") -ge {ranks} ] && break; sleep 0.02; done
+exit $status"""
 TIMEOUT_SECONDS = 300
 
 
@@ -67,12 +70,12 @@ def launch(
     with tempfile.TemporaryDirectory() as scratch:
         log = Path(scratch, "statuses")
         log.touch()
-        record = ["sh", "-c", '"$@"; status=$?; echo $status >>"$0"; exit $status', str(log)]
+        record = ["sh", "-c", RECORD_STATUS.format(ranks=ranks), str(log)]
         launcher = [*MPIEXEC, "-n", str(ranks)] if ranks > 1 else []
         done = subprocess.run(
             [*launcher, *record, *map(str, command)],
             cwd=cwd or scratch,
-            env={**os.environ, **ENVIRONMENT, **AWAIT_EVERY_RANK, **(env or {})},
+            env={**os.environ, **ENVIRONMENT, **(env or {})},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,

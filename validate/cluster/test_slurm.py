@@ -7,9 +7,9 @@ import shlex
 import pytest
 
 from cluster.slurm_cluster import wait_until
-from harness import BUILDS, CONFIGS, ROOT
+from harness import BUILDS, CONFIGS, MPIEXEC, ROOT, WITH_OPEN_MPI
 
-TOY = BUILDS["emulated"] / "tests/common_toy"
+TOY = shlex.quote(str(BUILDS["emulated"] / "tests/common_toy"))
 TINY = {
     "lqcd": ["--lattice", "4,4,4,4", "--beta", 6, "--sweeps", 1],
     "scf": [CONFIGS / "scf/S.ini", "--basis", "STO-3G", "--first-build"],
@@ -36,7 +36,7 @@ class Job:
     def __init__(self, slurm, tmp_path, app, kind, options, arguments, program=None, site=""):
         self.slurm, self.folder = slurm, tmp_path / "it's a job"
         self.folder.mkdir()
-        real = BUILDS["emulated" if kind == "gpu" else "native"] / f"bin/tercet-{app}"
+        real = shlex.quote(f"{BUILDS['emulated' if kind == 'gpu' else 'native']}/bin/tercet-{app}")
         script = self.folder / f"tercet-{app}"
         script.write_text(f'#!/bin/sh\n{SHIM_GPUS}\n{program or f"exec {real}"} "$@"\n')
         script.chmod(0o755)
@@ -53,8 +53,8 @@ class Job:
 
     def wait(self, state):
         assert self.id, self.submitted.stderr
-        going = ("PENDING", "RUNNING", "COMPLETING", "CONFIGURING", "REQUEUED")
-        wait_until(lambda: self.field("JobState") not in going, 300, "the job's end")
+        ended = ("COMPLETED", "FAILED", "CANCELLED", "TIMEOUT", "NODE_FAIL")
+        wait_until(lambda: self.field("JobState") in ended, 300, "the job's end")
         assert self.field("JobState") == state, self.log
 
     @property
@@ -89,7 +89,7 @@ def test_too_many_gpus_are_refused(slurm, tmp_path):
 
 
 def test_app_is_requeued_until_it_is_done(slurm, tmp_path):
-    site = "LAUNCHER=(mpiexec.mpich)\nload_modules() { echo modules loaded; }"
+    site = f"LAUNCHER=({shlex.join(MPIEXEC)})\nload_modules() {{ echo modules loaded; }}"
     job = Job(slurm, tmp_path, "lqcd", "cpu", [], [*TINY["lqcd"], "--time-limit", 1e-6], site=site)
     job.wait("COMPLETED")
     assert job.field("Restarts") == "1" and job.log.count("modules loaded") == 2
@@ -121,6 +121,7 @@ def test_rank_that_dies_ends_the_job(slurm, tmp_path):
     assert job.field("Restarts") == "0"
 
 
+@pytest.mark.skipif(WITH_OPEN_MPI, reason="Open MPI stops with advice of its own")
 def test_bare_srun_gets_advice(slurm):
     done = slurm.run(["srun", "--nodes=2", BUILDS["native"] / "bin/tercet-lqcd", *TINY["lqcd"]])
     assert done.returncode == 2 and done.stdout == ""

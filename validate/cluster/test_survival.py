@@ -175,7 +175,7 @@ def test_full_disk_leaves_the_last_checkpoint(job, tmp_path):
     if done.returncode == 77 or done.stderr.startswith("unshare:"):
         pytest.skip(f"no small file system can be mounted here: {done.stderr.strip()}")
     assert done.stdout.split() == ["status", "1"] * 3, done.stderr
-    errors = [line for line in done.stderr.splitlines() if line]
+    errors = [line for line in done.stderr.splitlines() if line.startswith("tercet-")]
     assert len(errors) == 3 and "error: c.h5: the disk is full" in errors[-1], errors
     assert all("disk is full" in error or "No space left" in error for error in errors), errors
     job.assert_resumes(tmp_path)

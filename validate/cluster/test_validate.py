@@ -18,7 +18,9 @@ def site(folder, build="native", lqcd="", base=""):
     """A site whose programs are scripts; `lqcd` is shell text that comes before that one."""
     for app in ("lqcd", "scf", "md"):
         script, real = folder / f"tercet-{app}", BUILDS[build] / f"bin/tercet-{app}"
-        script.write_text(f'#!/bin/sh\n{lqcd if app == "lqcd" else ""}\nexec {real} "$@"\n')
+        script.write_text(
+            f'#!/bin/sh\n{lqcd if app == "lqcd" else ""}\nexec {shlex.quote(str(real))} "$@"\n'
+        )
         script.chmod(0o755)
     (folder / "site").write_text(f"{base}BIN={shlex.quote(str(folder))}\n")
     (folder / "tiny.ini").write_text(CASE)
@@ -102,7 +104,7 @@ def test_each_node_names_the_wrong_gpu_and_the_slow_node(slurm, tmp_path):
         case $SLURMD_NODENAME,$CUDA_VISIBLE_DEVICES in n1,GPU-01*) {wrong_answers(tmp_path)} ;; esac
         case $SLURMD_NODENAME,$* in n2,*"backend cpu"*) seconds=1.3 ;; *) seconds=1 ;; esac
         for word; do [ "$last" = --json ] && report=$word; last=$word; done
-        {BUILDS["emulated"]}/bin/tercet-lqcd "$@" || exit
+        {shlex.quote(str(BUILDS["emulated"]))}/bin/tercet-lqcd "$@" || exit
         exec sed -i "s/\\"seconds\\": [0-9.e-]*/\\"seconds\\": $seconds/" "$report"
     """
     env = site(tmp_path, "emulated", faults, slurm.site.read_text()) | {"TERCET_SHIM_DEVICES": "2"}

@@ -8,12 +8,13 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILDS, MPIEXEC, ROOT, launch
+from harness import BUILDS, MPIEXEC, ROOT, WITH_OPEN_MPI, launch
 
 ENTER = """for folder in proc sys dev; do mkdir -p $folder; mount --rbind /$folder $folder; done
 exec env -i "$(command -v chroot)" . "$@" """
 
 
+@pytest.mark.skipif(WITH_OPEN_MPI, reason="a bundle holds MPICH")
 @pytest.mark.skipif(
     launch(["unshare", "-m", "mount", "--rbind", "/dev", "."]).statuses != [0],
     reason="needs the right to mount",

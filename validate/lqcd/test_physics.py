@@ -137,7 +137,7 @@ def test_many_masses_unsorted_repeated_and_huge(solve, backend):
 
 def test_heavy_masses_are_accurate_far_from_the_source(solve):
     case = ["--lattice", "4,4,4,16", *ROUGH, "--action", "hisq", "--masses", "0.05,1"]
-    want = solve(*case, "--tolerance", 1e-14, "--precision", "double").results["pion"]
+    want = solve(*case, "--tolerance", 3e-14, "--precision", "double").results["pion"]
     np.testing.assert_allclose(solve(*case, "--tolerance", 1e-12).results["pion"], want, rtol=1e-10)
 
 

@@ -12,6 +12,7 @@ from harness import BUILD, ROOT, launch, refused, run
 from released.interface import options
 
 PROGRAMS = ["lqcd", "scf", "md", "probe"]
+BUILD_SETTING = f"BUILD={os.path.relpath(BUILD, ROOT)}"  # make takes no spaces in a target
 
 
 def make(*arguments):
@@ -29,7 +30,7 @@ def succeeds(*command, **how):
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory):
     stage = tmp_path_factory.mktemp("install") / "the 'stage'"
-    make("install", f"BUILD={BUILD}", f"DESTDIR={stage}", "PREFIX=/opt/tercet")
+    make("install", BUILD_SETTING, f"DESTDIR={stage}", "PREFIX=/opt/tercet")
     moved = (stage / "opt/tercet").rename(stage.with_name('Zoë\'s "prefix"'))
     assert [path.name for path in stage.rglob("*")] == ["opt"]
     return moved
@@ -103,7 +104,7 @@ def test_submitted_job_starts_the_installed_program(prefix, tmp_path):
 def test_installing_again_keeps_the_site_file(prefix):
     site = prefix / "libexec/tercet/run/site.sh"
     site.write_text(site.read_text() + "ACCOUNT=ours\n")
-    make("install", f"BUILD={BUILD}", f"PREFIX={prefix}", "MAN_PAGES=")
+    make("install", BUILD_SETTING, f"PREFIX={prefix}", "MAN_PAGES=")
     assert site.read_text().endswith("ACCOUNT=ours\n")
     test_it_stands_alone(prefix)
 

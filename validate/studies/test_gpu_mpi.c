@@ -18,12 +18,20 @@ static struct {
     tc_stream *stream;
 } library;
 
+#ifdef OPEN_MPI
+int MPIX_Query_cuda_support(void);
+int MPIX_Query_cuda_support(void)
+{
+    return library.offers;
+}
+#else
 int MPIX_GPU_query_support(int gpu_type, int *is_supported);
 int MPIX_GPU_query_support(int gpu_type, int *is_supported)
 {
     *is_supported = gpu_type == 0 && library.offers;
     return MPI_SUCCESS;
 }
+#endif
 
 int MPI_Isend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm,
               MPI_Request *request)
