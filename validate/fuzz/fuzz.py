@@ -16,7 +16,7 @@ SOURCES = {
     "common": "memory option_value options paths text",
     "lqcd": "gauge_header lattice",
     "scf": "basis_set molecule",
-    "namd-kernel": "charmm coordinates parameters psf statement system xplor",
+    "namd-kernel": "charmm coordinates keywords parameters psf statement system xplor",
 }
 
 
@@ -53,6 +53,8 @@ SEEDS: dict[str, list[str | bytes]] = {
         "* a\n3\n" + "    1    1 RES  A      1.00000  -2.00000   3.00000\n" * 3,
         "3 EXT\n" + "1\t1\tRES\tA\t1.0000000000\t2.0000000000\t3.0000000000\n" * 3,
     ],
+    "binary": [struct.pack(f"{order}i9d", 3, *range(9)) for order in "<>"],
+    "keywords": ["margin 1\nlimitdist 0.0\nwaterModel tip3\nGBIS off\n", "GBIS on\ncv x\n"],
     "xsc": ["# a\n#$LABELS step a_x a_y o_z s_x\n1 2 3 4 5\n", "0 9 0 0 0 9 0 0 0 9 0 0 0\n"],
     "charmm": [
         "* a\nread rtf\nMASS 1 A 1.0\nRESI B\nEND\nread para\nBONDS\nA B 1 2\nANGLES\n"

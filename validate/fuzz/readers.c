@@ -3,8 +3,10 @@
 #include "common/fail.h"
 #include "common/memory.h"
 #include "common/options.h"
+#include "common/text.h"
 #include "lqcd/gauge_header.h"
 #include "namd-kernel/coordinates.h"
+#include "namd-kernel/keywords.h"
 #include "namd-kernel/parameters.h"
 #include "namd-kernel/psf.h"
 #include "scf/basis_set.h"
@@ -77,6 +79,24 @@ static void read_ini(const char *path)
     tc_options_destroy(options);
 }
 
+/* A line is a keyword, a space and a value, as Tcl hands them over. */
+static void read_keywords(const char *path)
+{
+    static tc_options *options;
+    static md_keywords *keywords; /* a refusal leaves it to the next input */
+    if (keywords)
+        md_keywords_destroy(keywords);
+    options = options ? options : tc_options_create();
+    keywords = md_keywords_create(options);
+    tc_text *text = tc_text_open(path, "config");
+    for (char *value; (value = tc_text_next(text));) {
+        const char *name = strsep(&value, " ");
+        md_keywords_set(keywords, name, value ? value : "", path);
+    }
+    tc_text_close(text);
+    md_keywords_settle(keywords);
+}
+
 static void read_as(const char *format, const char *path)
 {
     md_parameters parameters = {0};
@@ -91,6 +111,10 @@ static void read_as(const char *format, const char *path)
         md_system_free(&(md_system){.structure = md_read_psf(path)});
     } else if (!strcmp(format, "coordinates")) {
         free(md_read_text_coordinates(path, N_ATOMS));
+    } else if (!strcmp(format, "binary")) {
+        free(md_read_binary_coordinates(path, N_ATOMS));
+    } else if (!strcmp(format, "keywords")) {
+        read_keywords(path);
     } else if (!strcmp(format, "xsc")) {
         md_read_extended_system(path, &(md_cell){0});
     } else if (!strcmp(format, "charmm")) {
@@ -119,7 +143,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         read_as(format, path);
     if (open_text)
         __wrap_gzclose(open_text);
-    close(next_file); /* a gauge file's */
+    close(next_file); /* a gauge or binary file's */
     close(file);
     free(path);
     return 0;
