@@ -40,6 +40,12 @@ void *tc_allocate_untouched(size_t bytes)
     return block;
 }
 
+void *tc_copy_of(const void *items, size_t count, size_t item_bytes)
+{
+    void *copy = tc_allocate(count, item_bytes);
+    return count ? memcpy(copy, items, count * item_bytes) : copy;
+}
+
 void *tc_reserve(void *array, size_t *capacity, size_t count, size_t item_bytes)
 {
     if (array && count <= *capacity)

@@ -11,8 +11,6 @@
 #include "lqcd/quarks.h"
 #include "lqcd/reference/reference.h"
 
-#include <string.h>
-
 /* A solver that stalls above this residual was not stopped by rounding alone. */
 #define ROUNDING_RESIDUAL 1e-6
 
@@ -82,7 +80,7 @@ static void store_piece(const pass *p, int piece, const lq_matrix g[])
     tc_timer_stop("output");
     if (p->study->run->checkpoint && p->n_passed < p->n_sources) {
         const size_t bytes = lattice->n_sites * (size_t)p->solves.spins * sizeof *g;
-        p->solves.stored[piece] = memcpy(tc_allocate(1, bytes), g, bytes);
+        p->solves.stored[piece] = tc_copy_of(g, 1, bytes);
     }
 }
 

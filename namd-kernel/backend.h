@@ -32,7 +32,6 @@ static inline bool md_problem_prunes(const md_problem *problem)
 typedef struct {
     bool with_mesh, with_sums;
     bool prunes;          /* a GPU must first renew its pruned list */
-    double travel;        /* no atom of any rank has covered a longer path since it was listed */
     double *pair_seconds; /* gains the time of the pairs, by the end of the next read() */
 } md_request;
 
@@ -44,9 +43,9 @@ typedef struct {
     /* The system must outlast the result. */
     void *(*create)(const md_problem *problem);
 
-    /* Take the domain's atoms in place of any others, and list their pairs and terms.
-     * The domain must stay as it is until
-     * the next load(), and its velocities may change. Returns this rank's work per step. */
+    /* Take the domain's atoms in place of any others, and list their pairs and terms. The domain
+     * must stay as it is until the next load(), and its velocities may change. Returns this rank's
+     * work per step. */
     double (*load)(void *state, const md_domain *domain);
 
     /* Compute the forces, halo exchange included, and keep them. `sums` gets this rank's share if

@@ -118,7 +118,7 @@ static combination *combination_of(assigner *a, md_term_kind kind, const int ato
         key.backwards = !matches(key.entry, names, false, true);
     else
         note_missing(a, kind, names, atoms);
-    combination *added = memcpy(TC_NEW(combination, 1), &key, sizeof key);
+    combination *added = tc_copy_of(&key, 1, sizeof key);
     tsearch(added, &a->combinations, compare_combinations);
     return added;
 }

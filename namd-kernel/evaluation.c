@@ -5,7 +5,6 @@
 #include "common/progress.h"
 #include "common/ranks.h"
 #include "common/timers.h"
-#include "namd-kernel/pairlist.h"
 
 static double time_kernel(md_simulation *simulation, int kernel, long repeat, bool is_merit)
 {
@@ -32,7 +31,7 @@ md_evaluation md_evaluate(md_simulation *simulation, long repeat, bool is_merit)
 {
     const int count = simulation->domain.home.count;
     md_evaluation result = {.home = {count,
-                                     md_copy_of(simulation->domain.home.id, count, sizeof(int)),
+                                     tc_copy_of(simulation->domain.home.id, count, sizeof(int)),
                                      TC_NEW(md_vector, count)}};
     for (int kernel = 0; kernel < MD_N_KERNELS; kernel++) {
         result.seconds[kernel] =

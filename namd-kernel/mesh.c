@@ -98,7 +98,6 @@ md_slabs md_slabs_make(const md_system *system, bool all_double, tc_memory_space
     const tc_range xs = part_of(size[0], tc_rank()), ys = part_of(size[1], tc_rank());
     md_slabs slabs = {.size = {size[0], size[1], size[2]},
                       .row_length = size[2] / 2 + 1,
-                      .first_x = (int)xs.begin,
                       .n_x = (int)(xs.end - xs.begin),
                       .first_y = (int)ys.begin,
                       .n_y = (int)(ys.end - ys.begin),

@@ -79,7 +79,7 @@ typedef struct {
  * lie by x, then by this rank's y; the influence function lies by y, then x. */
 typedef struct {
     int size[3], row_length;
-    int first_x, n_x, first_y, n_y;
+    int n_x, first_y, n_y;
     double reciprocal[3][3], damping; /* pi^2 / beta^2 */
     md_row_place *row_places;         /* by y */
     void *influence;

@@ -177,7 +177,7 @@ static bool must_prune(const md_simulation *s, double travel)
 static void request_forces(md_simulation *s, bool mesh_is_due, bool samples, bool prunes)
 {
     const md_request request = {s->system.mesh.order && (mesh_is_due || samples), samples, prunes,
-                                s->travel, &s->pair_seconds[samples]};
+                                &s->pair_seconds[samples]};
     tc_step_begin();
     s->backend->evaluate(s->state, &request, s->own_sums);
     tc_step_end(md_step_kind(request.with_mesh), s->domain.home.count);

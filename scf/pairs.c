@@ -198,7 +198,6 @@ static void take_slot(scf_pairs *pairs, size_t slot, const candidate *pair, bool
 {
     scf_batch *batch = &pairs->batches[slot / pairs->width];
     batch->n_primitives = TC_MAX(batch->n_primitives, pair->n_primitives);
-    batch->bound = fmaxf(batch->bound, pair->bound);
     for (int side = 0; side < 2; side++) {
         pairs->slots.group[side][slot] = pair->group[side];
         pairs->slots.first[side][slot] = pairs->groups[pair->group[side]].first;

@@ -38,7 +38,6 @@ typedef struct {
 
 typedef struct {
     int type, n_primitives; /* the most that any slot has */
-    float bound;            /* the largest */
     size_t primitives;      /* where its [primitive][field][slot] start */
 } scf_batch;
 
@@ -99,10 +98,15 @@ TC_INLINE int scf_packed_size(int type)
                 (to)[k_ * scf_packed_size(type_) + f_] = (from)[at_];                              \
     } while (0)
 
+/* The shell whose exponents the group has. */
+static inline const scf_shell *scf_leading_shell(const scf_group *group)
+{
+    return group->of_degree[scf_shape_of_kind(group->kind).l];
+}
+
 static inline const scf_shell *scf_shell_of_slot(const scf_pairs *pairs, size_t slot, int side)
 {
-    const scf_group *group = &pairs->groups[pairs->slots.group[side][slot]];
-    return group->of_degree[scf_shape_of_kind(group->kind).l];
+    return scf_leading_shell(&pairs->groups[pairs->slots.group[side][slot]]);
 }
 
 /* The root of each Hermite Gaussian's self-repulsion, in the units of the terms. */

@@ -5,11 +5,6 @@
 #include <math.h>
 #include <string.h>
 
-const scf_shell *scf_leading_shell(const scf_group *group)
-{
-    return group->of_degree[scf_shape_of_kind(group->kind).l];
-}
-
 int scf_primitive_size(int type, bool with_slopes)
 {
     return (SCF_FIELD_TERMS + scf_shape_of(type).n_terms) * (with_slopes ? 4 : 1);

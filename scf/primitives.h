@@ -5,9 +5,6 @@
 
 #include "scf/pairs.h"
 
-/* The shell whose exponents the group has. */
-const scf_shell *scf_leading_shell(const scf_group *group);
-
 /* The numbers in one primitive of the list: its fields, with the centre measured from the first
  * atom and the bound for itself alone; then, if wanted, those of the slopes along each axis. */
 int scf_primitive_size(int type, bool with_slopes);

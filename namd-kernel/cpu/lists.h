@@ -10,7 +10,7 @@
 
 #include "common/simd.h"
 #include "namd-kernel/backend.h"
-#include "namd-kernel/pairlist.h"
+#include "namd-kernel/cpu/pairlist.h"
 
 /* A cluster fills one vector of floats, or two of doubles. */
 enum { MD_CPU_CLUSTER = TC_SIMD_BYTES / 4, MD_CPU_LARGEST_TILE = 256 };

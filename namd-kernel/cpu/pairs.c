@@ -34,7 +34,7 @@ static void describe_atoms(md_cpu_pairs *pairs)
 {
     md_cpu_atoms *atoms = &pairs->atoms;
     const size_t n_slots = atoms->layout.n_slots;
-    atoms->position = md_copy_of(atoms->layout.position, n_slots, sizeof(md_vector));
+    atoms->position = tc_copy_of(atoms->layout.position, n_slots, sizeof(md_vector));
     atoms->moved = TC_NEW(float, n_slots);
     atoms->cluster_moved = TC_NEW(float, atoms->layout.n_clusters);
     atoms->type = TC_NEW(int, n_slots);

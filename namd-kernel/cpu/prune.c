@@ -278,8 +278,8 @@ static void prune_tile(const pruner *p, md_cpu_tile *tile, workspace *w)
     }
     tile->plain = TC_NEW(uint16_t, tile->total_plain + MD_CPU_LIST_PADDING);
     memcpy(tile->plain, w->plain, tile->total_plain * sizeof(uint16_t));
-    tile->special = md_copy_of(w->special, tile->total_special, sizeof(md_cpu_special));
-    tile->neighbours = md_copy_of(w->neighbours, tile->n_neighbours, sizeof(md_cpu_neighbour));
+    tile->special = tc_copy_of(w->special, tile->total_special, sizeof(md_cpu_special));
+    tile->neighbours = tc_copy_of(w->neighbours, tile->n_neighbours, sizeof(md_cpu_neighbour));
 }
 
 static void prune_tiles(void *context, tc_range items, int thread)

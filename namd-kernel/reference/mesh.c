@@ -18,7 +18,7 @@ static double spline(int n, double x)
     return (x * spline(n - 1, x) + (n - x) * spline(n - 1, x - 1)) / (n - 1);
 }
 
-/* The points that an atom touches along each axis, with their weights and those's slopes by u. */
+/* The points that an atom touches along each axis, with their weights and slopes by u. */
 typedef struct {
     size_t point[3][MD_HIGHEST_ORDER];
     double weight[3][MD_HIGHEST_ORDER], slope[3][MD_HIGHEST_ORDER];

@@ -12,7 +12,6 @@
 #include "common/ranks.h"
 #include "common/timers.h"
 #include "common/tuning.h"
-#include "scf/primitives.h"
 
 #include <pthread.h>
 #include <string.h>

@@ -1,9 +1,7 @@
-#include "namd-kernel/pairlist.h"
+#include "namd-kernel/cpu/pairlist.h"
 
 #include "common/memory.h"
 #include "common/pool.h"
-
-#include <string.h>
 
 /* A tile that spans a void is listed in pieces no wider than this many list radii, which keeps its
  * atoms near the centre that they are measured from. */
@@ -179,8 +177,8 @@ static void fill_lists(void *context, tc_range items, int thread)
         md_tile_list *list = &b->pairlist.lists[i];
         find_neighbours(b, w, list);
         find_marks(b, w, list);
-        list->neighbours = md_copy_of(w->neighbours, list->n_neighbours, sizeof(md_neighbour));
-        list->marks = md_copy_of(w->marks, list->n_marks, sizeof(md_mark));
+        list->neighbours = tc_copy_of(w->neighbours, list->n_neighbours, sizeof(md_neighbour));
+        list->marks = tc_copy_of(w->marks, list->n_marks, sizeof(md_mark));
     }
 }
 
@@ -254,10 +252,4 @@ void md_pairlist_free(md_pairlist *pairlist)
     for (int i = 0; i < pairlist->n_lists; i++)
         free_list(&pairlist->lists[i]);
     free(pairlist->lists);
-}
-
-void *md_copy_of(const void *items, size_t count, size_t item_bytes)
-{
-    void *copy = tc_allocate(count, item_bytes);
-    return count ? memcpy(copy, items, count * item_bytes) : copy;
 }

@@ -1,8 +1,8 @@
-/* pairlist.h: the outer pair list, which both tuned back ends prune into their own form: for each
- * tile of home atoms, the clusters whose bounding boxes come within the list radius of its own.
- * Each pair of atoms is in the list of one tile on one rank. */
-#ifndef MD_PAIRLIST_H
-#define MD_PAIRLIST_H
+/* pairlist.h: the outer pair list, which prune.c turns into the kernel's: for each tile of home
+ * atoms, the clusters whose bounding boxes come within the list radius of its own. Each pair of
+ * atoms is in the list of one tile on one rank. */
+#ifndef MD_CPU_PAIRLIST_H
+#define MD_CPU_PAIRLIST_H
 
 #include "namd-kernel/layout.h"
 
@@ -36,8 +36,5 @@ typedef struct {
 
 md_pairlist md_pairlist_build(const md_system *system, const md_layout *layout, double radius);
 void md_pairlist_free(md_pairlist *pairlist);
-
-/* A new array of just the right size, for a list that was built in a workspace. */
-void *md_copy_of(const void *items, size_t count, size_t item_bytes);
 
 #endif
