@@ -218,6 +218,12 @@ bool tc_options_given(const tc_options *options, const char *name)
     return known && known->source >= FROM_CONFIG;
 }
 
+bool tc_options_given_by_flag(const tc_options *options, const char *name)
+{
+    const setting *known = find(options, name);
+    return known && known->source == FROM_FLAG;
+}
+
 void tc_options_fail(const tc_options *options, const char *name, const char *format, ...)
 {
     const setting *known = find(options, name);

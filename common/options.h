@@ -79,6 +79,7 @@ const char *tc_options_nearest(const tc_options *options, const char *name);
 
 /* Whether a flag or the config gave this option. */
 bool tc_options_given(const tc_options *options, const char *name);
+bool tc_options_given_by_flag(const tc_options *options, const char *name);
 
 /* Fail as bad input with "ORIGIN: MESSAGE", the origin being the flag, or the config's file and
  * line, that gave this option. For faults that a range cannot express. */

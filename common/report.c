@@ -14,7 +14,7 @@
 enum { SCHEMA_VERSION = 1 };
 
 static json_t *document; /* NULL outside a run, as in a unit test: then there is only the text */
-static int n_checks, n_failed_checks;
+static int n_checks, n_failed_checks, n_unchecked;
 
 static void print(const char *format, ...) TC_PRINTF(1);
 static void print(const char *format, ...)
@@ -155,6 +155,18 @@ bool tc_report_check(const char *name, double error, double tolerance)
     return passed;
 }
 
+void tc_report_unchecked(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *what = tc_format_list(format, arguments);
+    va_end(arguments);
+    tc_say("unchecked[%d] = %s", n_unchecked++, what);
+    json_array_append_new(json_object_get(json_object_get(document, "verification"), "unchecked"),
+                          tc_json_text(what));
+    free(what);
+}
+
 static void print_placement(const json_t *machine)
 {
     size_t i, k;
@@ -172,9 +184,9 @@ static void print_placement(const json_t *machine)
 
 void tc_report_open(const char *program, json_t *settings, json_t *machine)
 {
-    document = json_pack("{si ss ss so so s{} s{s[]}}", "schema_version", SCHEMA_VERSION, "program",
-                         program, "version", TC_VERSION, "settings", settings, "machine", machine,
-                         "results", "verification", "checks");
+    document = json_pack("{si ss ss so so s{} s{s[] s[]}}", "schema_version", SCHEMA_VERSION,
+                         "program", program, "version", TC_VERSION, "settings", settings, "machine",
+                         machine, "results", "verification", "checks", "unchecked");
     tc_say("%s %s", program, TC_VERSION);
     const char *key;
     const json_t *value;
@@ -228,6 +240,17 @@ static void print_traffic(json_t *counts)
                bytes);
 }
 
+static const char *verdict_of(bool check_failed, bool goal_missed)
+{
+    if (check_failed)
+        return "FAILED";
+    if (n_checks == 0 && n_unchecked == 0)
+        return "NOT PERFORMED";
+    if (goal_missed)
+        return "FAILED";
+    return n_unchecked ? "INCOMPLETE" : "PASSED";
+}
+
 bool tc_report_close(const char *json_path, const char *failure)
 {
     json_t *timings = tc_timers_json();
@@ -239,9 +262,7 @@ bool tc_report_close(const char *json_path, const char *failure)
 
     double n_failed = n_failed_checks;
     tc_ranks_max(&n_failed, 1);
-    const char *verdict = n_failed > 0 || failure ? "FAILED" : "PASSED";
-    if (n_failed == 0 && n_checks == 0)
-        verdict = "NOT PERFORMED";
+    const char *verdict = verdict_of(n_failed > 0, failure);
     tc_say("verification = %s", verdict);
     json_object_set_new(json_object_get(document, "verification"), "verdict", json_string(verdict));
     if (failure)

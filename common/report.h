@@ -25,6 +25,9 @@ void tc_report_matrix(const char *key, const double values[], size_t rows, size_
  * so a NaN fails, and then the run ends with status 1. Returns whether it passed. */
 bool tc_report_check(const char *name, double error, double tolerance);
 
+/* Say what --verify could not check. The verdict is then INCOMPLETE, unless a check fails. */
+void tc_report_unchecked(const char *format, ...) TC_PRINTF(1);
+
 /* The largest |got - want|, divided by |want| if `relative`; NaN if any is. */
 double tc_largest_error(const double got[], const double want[], size_t count, bool relative);
 

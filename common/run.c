@@ -38,7 +38,7 @@ static const tc_option SHARED_OPTIONS[] = {
      .help = "recompute with the reference path and compare; a mismatch gives exit status 1"},
     {.name = "expected", .type = TC_OPT_PATH, .offset = offsetof(tc_run, expected),
      .same_results = true,
-     .help = "JSON file of another program's results, which --verify also compares with"},
+     .help = "JSON file of another program's results to compare with; a config's needs --verify"},
     {.name = "json", .type = TC_OPT_OUTPUT, .offset = offsetof(tc_run, json),
      .help = "write the report as JSON"},
     {.name = "output", .type = TC_OPT_OUTPUT, .offset = offsetof(tc_run, output),
@@ -152,7 +152,7 @@ void tc_run_start(tc_run *run)
     tc_output_unprotect(run->json); /* these two are how a failed run is read and resumed */
     tc_output_unprotect(run->checkpoint);
     tc_checkpoint_start(run, began);
-    if (run->verify && run->expected)
+    if (run->expected && (run->verify || tc_options_given_by_flag(run->options, "expected")))
         run->expected_values = tc_expected_read(run->expected);
     char *reason = tc_machine_choose_backend(run);
     tc_pool_start((int)run->threads);
@@ -169,11 +169,11 @@ tc_store *tc_run_create_output(const tc_run *run)
     return store;
 }
 
-/* A case's expected values hold only for the case as it is written. */
+/* The values that a config names hold only for the case as it is written. */
 static void compare_with_expected(const tc_run *run)
 {
-    const char *changed = run->config ? tc_options_changed_by_flag(run->options) : NULL;
-    if (changed)
+    const char *changed = tc_options_changed_by_flag(run->options);
+    if (changed && !tc_options_given_by_flag(run->options, "expected"))
         tc_say("expected_values = not compared, because --%s changes the case", changed);
     else
         tc_expected_check(run->expected_values,

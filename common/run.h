@@ -40,7 +40,7 @@ typedef struct {
     long threads;
     bool verify;
     char *json, *output, *expected;
-    json_t *expected_values; /* read from `expected`, under --verify */
+    json_t *expected_values; /* read from `expected`, if they are to be compared */
     char *checkpoint, *restart;
     double checkpoint_interval, time_limit; /* seconds; no limit is 0 */
 
@@ -58,8 +58,8 @@ void tc_run_start(tc_run *run);
 /* Create the file of --output with this run's settings. */
 tc_store *tc_run_create_output(const tc_run *run);
 
-/* Under --verify compare with the case's expected values; close the report, stop MPI, free the
- * options, and return the exit status: 1 if a check failed. */
+/* Compare with any expected values, close the report, stop MPI, free the options, and return the
+ * exit status: 1 if a check failed. */
 int tc_run_finish(tc_run *run);
 
 /* The same for a run that did not reach its goal, such as a solver that did not converge: the

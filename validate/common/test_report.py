@@ -85,6 +85,20 @@ def test_expected_values(toy, tmp_path, result, value, flags, verdict):
     assert done.report["verification"]["verdict"] == verdict
 
 
+@pytest.mark.parametrize("flags", ["", "case.ini --scale 2"])
+def test_values_given_by_flag_are_always_compared(toy, tmp_path, flags):
+    write_case(tmp_path, "lengths.third", 7)
+    done = toy(*flags.split(), "--expected", "case.json", status=1)
+    assert done.report["verification"]["verdict"] == "FAILED"
+
+
+def test_run_that_was_partly_checked_has_not_passed(toy, tmp_path):
+    write_case(tmp_path, "lengths.third", 0.3333)
+    done = toy("--expected", "case.json", "--fault", "unchecked", ranks=2)
+    assert done.stdout.endswith("verification = INCOMPLETE\n")
+    assert done.report["verification"]["unchecked"] == ["2 rows"]
+
+
 @pytest.mark.parametrize("text", ["{", '{"origin": "x", "checks": [{"result": "a"}]}'])
 def test_bad_expected_values(toy, tmp_path, text):
     (tmp_path / "e.json").write_text(text)

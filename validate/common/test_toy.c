@@ -21,7 +21,7 @@ typedef struct {
     tc_paths extras;
     tc_integers grid;
     tc_reals masses;
-    enum { NO_FAULT, ONE_RANK, ONE_THREAD, WHILE_WRITING, NO_CONVERGENCE } fault;
+    enum { NO_FAULT, ONE_RANK, ONE_THREAD, WHILE_WRITING, NO_CONVERGENCE, UNCHECKED } fault;
 } toy_options;
 
 #define OPTION(field, kind, ...)                                                                   \
@@ -41,7 +41,7 @@ static const tc_option OPTIONS[] = {
     OPTION(extras, TC_OPT_PATHS),
     OPTION(grid, TC_OPT_INTEGERS, .count = 2, .min = 1, .max = INFINITY),
     OPTION(masses, TC_OPT_REALS),
-    OPTION(fault, TC_OPT_CHOICE, .choices = "none|rank|thread|writing|convergence"),
+    OPTION(fault, TC_OPT_CHOICE, .choices = "none|rank|thread|writing|convergence|unchecked"),
     {0}};
 
 enum { COLUMNS = 3 };
@@ -120,6 +120,8 @@ static void work(const toy_options *options)
         tc_pool_run(fail_on_thread, NULL);
     if (options->fault == ONE_RANK && tc_rank() == 1)
         tc_fail(TC_EXIT_BAD_INPUT, "planted on one rank");
+    if (options->fault == UNCHECKED)
+        tc_report_unchecked("%d rows", 2);
     usleep(20000 * tc_rank());
     tc_timer_count("work", 1e9, 2e9);
     tc_timer_stop("work");
