@@ -36,6 +36,18 @@ static inline void tc_cuda_check(cudaError_t error, const char *what, const char
         tc_cuda_check(cudaGetLastError(), #kernel, __FILE__, __LINE__);                            \
     } while (0)
 
+/* The device memory that CUDA sets aside at the first launch of `kernel`: its stack, for every
+ * thread that the device can hold at once. Of several kernels the largest counts. */
+template <typename kernel_type> static inline size_t tc_stack_reserve_bytes(kernel_type *kernel)
+{
+    cudaFuncAttributes attributes;
+    int threads;
+    TC_CUDA(cudaFuncGetAttributes(&attributes, kernel));
+    TC_CUDA(cudaDeviceGetAttribute(&threads, cudaDevAttrMaxThreadsPerMultiProcessor,
+                                   tc_device_current()));
+    return attributes.localSizeBytes * threads * tc_device_multiprocessors();
+}
+
 /* Enough blocks for one thread per item, and never none. */
 static inline unsigned tc_blocks_for(size_t n_items, int threads)
 {

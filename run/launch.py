@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -16,15 +17,20 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 APPS = ("lqcd", "scf", "md")
-SECONDS_TO_END = 60
+SECONDS_TO_END = 15  # for a launcher that is told to end its ranks
+TIMED_OUT = 124
+
+Report = dict[str, Any]
 
 
 class LaunchError(Exception):
     """A fault in what was asked for or in the site file; its text is for the user."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Site:
+    """What the site file says. A command's options may replace a part."""
+
     launcher: list[str]
     mpiexec: list[str]
     bin: Path
@@ -41,14 +47,23 @@ class Shape:
     threads: int | None = None  # per rank; by default its share of the cores
     gpu: bool = False
     nodes: int | None = None  # by default as few as hold the ranks
-    node: str | None = None  # inside a job: run on this one
+    on: tuple[str, ...] = ()  # inside a job: run on these nodes
+    local: bool = False  # run where this command does, even inside a job
 
 
 @dataclass(frozen=True)
 class Outcome:
     status: int
-    report: dict[str, Any]  # empty if the program wrote none
+    report: Report  # empty if the program wrote none
     output: str
+
+    @property
+    def error(self) -> str:
+        """Tercet's message, which a launcher's words may follow, or else the last line."""
+        message = re.search(r"^tercet-\w+: error: (.*(\n  .*)*)", self.output, re.MULTILINE)
+        unframed = re.sub(r"(?s)-{70,}\n.*?-{70,}", "", self.output)  # Open MPI's notices
+        lines = (unframed.strip() or self.output.strip("-\n") or "no output").splitlines()
+        return f"exit status {self.status}: {message[1] if message else lines[-1]}"
 
 
 @functools.cache
@@ -82,16 +97,21 @@ def program(app: str) -> Path:
     return path
 
 
+def bundled_case(app: str, name: str) -> Path:
+    return ROOT / "configs" / app / f"{name}.{'namd' if app == 'md' else 'ini'}"
+
+
 def case(app: str, name: str) -> Path:
     """A named case such as S, or any file."""
-    named = ROOT / "configs" / app / f"{name}.{'namd' if app == 'md' else 'ini'}"
-    path = Path(name) if Path(name).is_file() else named
+    path = Path(name) if Path(name).is_file() else bundled_case(app, name)
     if not path.is_file():
         raise LaunchError(f"'{name}' is neither a file nor a case in configs/{app}")
     return path.resolve()
 
 
 def node_count(shape: Shape) -> int:
+    if shape.on:
+        return len(shape.on)
     cores = site().cores_per_node
     ranks_per_node = site().gpus_per_node if shape.gpu else cores // (shape.threads or 1)
     return shape.nodes or -(-shape.ranks // max(ranks_per_node, 1))
@@ -106,12 +126,17 @@ def cores_per_rank(shape: Shape) -> int:
 def launcher(shape: Shape) -> list[str]:
     """The words that go before a command."""
     ranks = ["-n", str(shape.ranks)]
-    if not in_job():
+    if shape.local and shape.ranks == 1:
+        return []
+    if shape.local or not in_job():
         return [*site().mpiexec, *ranks]
     if not site().launcher[0].endswith("srun"):
-        return [*site().launcher, *ranks, *(["-host", shape.node] if shape.node else [])]
-    options = [f"--nodelist={shape.node}", "--nodes=1"] if shape.node else []
-    options = options or [f"--nodes={node_count(shape)}"]
+        slots = [
+            f"{node}:{len(range(i, shape.ranks, len(shape.on)))}" for i, node in enumerate(shape.on)
+        ]
+        return [*site().launcher, *ranks, *(["-host", ",".join(slots)] if slots else [])]
+    options = [f"--nodelist={','.join(shape.on)}"] if shape.on else []
+    options += [f"--nodes={node_count(shape)}"]
     options += ["--kill-on-bad-exit=1", f"--cpus-per-task={cores_per_rank(shape)}"]
     options += ["--cpu-bind=none"] if shape.gpu else []
     return [*site().launcher, *ranks, *options]
@@ -122,9 +147,10 @@ def launch(
     shape: Shape,
     env: Mapping[str, str] | None = None,
     timeout: float | None = None,
+    cwd: Path | None = None,
 ) -> subprocess.CompletedProcess[str]:
     """Run a command on these ranks and wait. `stdout` has standard error too. After `timeout`
-    seconds the launcher is told to end its ranks, and the status is 124."""
+    seconds the launcher is told to end its ranks, and the status is TIMED_OUT."""
     words = [*launcher(shape), *map(str, command)]
     environment = {**os.environ, **(env or {})}
     if in_job():  # srun would take the job's layout for this step's
@@ -132,6 +158,7 @@ def launch(
     try:
         process = subprocess.Popen(
             words,
+            cwd=cwd,
             env=environment,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
@@ -145,7 +172,7 @@ def launch(
         output, status = process.communicate(timeout=timeout)[0], process.returncode
     except subprocess.TimeoutExpired:
         process.terminate()
-        output, status = f"no end after {timeout:g} s\n", 124
+        output, status = f"no end after {timeout:g} s\n", TIMED_OUT
         try:
             output = process.communicate(timeout=SECONDS_TO_END)[0] + output
         except subprocess.TimeoutExpired:  # a rank may be stuck in a driver
@@ -159,16 +186,18 @@ def run_app(
     shape: Shape,
     env: Mapping[str, str] | None = None,
     timeout: float | None = None,
-    prefix: Sequence[str] = (),
+    prefix: Sequence[object] = (),
+    cwd: Path | None = None,
 ) -> Outcome:
     """Run tercet-APP, after the words of `prefix`, and read its report. The arguments choose the
     back end."""
     threads = ["--threads", shape.threads] if shape.threads else []
     # In a job, rank 0 may be on a node with another /tmp.
-    with tempfile.TemporaryDirectory(prefix=".tercet-", dir="." if in_job() else None) as folder:
+    parent = "." if in_job() and not shape.local else None
+    with tempfile.TemporaryDirectory(prefix=".tercet-", dir=parent) as folder:
         report = Path(folder, "report.json").resolve()
         command = [*prefix, program(app), *threads, *arguments, "--json", report]
-        done = launch(command, shape, env, timeout)
+        done = launch(command, shape, env, timeout, cwd)
         written = json.loads(report.read_text()) if report.exists() else {}
     return Outcome(done.returncode, written, done.stdout)
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 import sys
 import uuid
 from collections.abc import Callable, Sequence
@@ -36,9 +35,8 @@ def run_command(command: Callable[[], None]) -> None:
 
 
 def ending(output: str) -> str:
-    """Tercet's error, which a launcher's words may follow, or else the last lines; indented."""
-    error = re.search(r"^tercet-\w+: error: .*(\n  .*)*", output, re.MULTILINE)
-    lines = [line for line in (error[0] if error else output).splitlines() if line.strip()]
+    """The last lines of another program's output, indented."""
+    lines = [line for line in output.splitlines() if line.strip()]
     return "\n".join(f"  {line}" for line in lines[-10:])
 
 
@@ -46,8 +44,7 @@ def run_tercet(app: str, arguments: Sequence[object], shape: launch.Shape) -> la
     """Fails unless the run succeeds, and on these ranks."""
     outcome = launch.run_app(app, arguments, shape)
     if outcome.status:
-        message = f"tercet-{app} ended with status {outcome.status}:\n{ending(outcome.output)}"
-        raise Failure(message, 2 if outcome.status == 2 else 1)
+        raise Failure(f"tercet-{app} ended with {outcome.error}", 2 if outcome.status == 2 else 1)
     if outcome.report.get("machine", {}).get("ranks") != shape.ranks:
         raise Failure(f"tercet-{app} wrote no report of {shape.ranks} ranks; see run/site.sh")
     return outcome

@@ -12,6 +12,7 @@ enum cudaError_t {
     cudaSuccess = 0,
     cudaErrorMemoryAllocation = 2,
     cudaErrorInsufficientDriver = 35,
+    cudaErrorDevicesUnavailable = 46,
     cudaErrorNoDevice = 100,
     cudaErrorInvalidDevice = 101,
 };
@@ -20,7 +21,10 @@ enum cudaMemcpyKind {
     cudaMemcpyDeviceToHost,
     cudaMemcpyDeviceToDevice
 };
-enum cudaDeviceAttr { cudaDevAttrMultiProcessorCount = 16 };
+enum cudaDeviceAttr {
+    cudaDevAttrMultiProcessorCount = 16,
+    cudaDevAttrMaxThreadsPerMultiProcessor = 39
+};
 enum { cudaStreamNonBlocking = 1, cudaEventDefault = 0, cudaEventDisableTiming = 2 };
 enum { cudaHostAllocPortable = 1, cudaHostAllocMapped = 2 };
 
@@ -34,6 +38,7 @@ struct cudaDeviceProp {
     } uuid;
 };
 struct cudaFuncAttributes {
+    size_t localSizeBytes;
 };
 
 const char *cudaGetErrorString(cudaError_t error);
@@ -70,9 +75,11 @@ cudaError_t cudaEventSynchronize(cudaEvent_t event);
 cudaError_t cudaEventElapsedTime(float *milliseconds, cudaEvent_t from, cudaEvent_t to);
 
 /* The untyped halves of the templates below. */
+long shim_setting(const char *variable, long fallback);
 void shim_copy_to_symbol(void *symbol, size_t room, const void *from, size_t bytes, size_t offset,
                          cudaStream_t stream);
 void shim_check_argument(const volatile void *pointer);
+void shim_record_launch(const void *kernel, dim3 block, size_t shared_bytes);
 void shim_queue_kernel(dim3 blocks, dim3 block, size_t shared_bytes, cudaStream_t stream,
                        const std::function<void()> &one_thread);
 
@@ -85,8 +92,9 @@ cudaError_t cudaMemcpyToSymbolAsync(type &symbol, const void *from, size_t bytes
 }
 
 template <typename kernel_type>
-cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *, kernel_type *)
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *attributes, kernel_type *)
 {
+    attributes->localSizeBytes = shim_setting("TERCET_SHIM_STACK_BYTES", 0);
     return cudaSuccess;
 }
 
@@ -104,6 +112,7 @@ void shim_launch(void (*kernel)(parameters...), dim3 blocks, dim3 threads, size_
     static_assert((sizeof(parameters) + ...) <= 4096, "a kernel takes at most 4 KiB of arguments");
     const std::tuple<parameters...> arguments(values...);
     std::apply([](const auto &...each) { (shim_check_if_pointer(each), ...); }, arguments);
+    shim_record_launch((const void *)kernel, threads, shared_bytes);
     shim_queue_kernel(blocks, threads, shared_bytes, stream,
                       [kernel, arguments] { std::apply(kernel, arguments); });
 }

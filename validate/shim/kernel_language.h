@@ -10,7 +10,8 @@
 #include <string.h>
 #include <type_traits>
 
-#define __global__
+/* The attribute makes the compiler list the kernels; see launches.cpp. */
+#define __global__ __attribute__((patchable_function_entry(1)))
 #define __device__
 #define __host__
 #define __constant__

@@ -21,7 +21,6 @@ extern std::recursive_mutex shim_mutex;
 constexpr size_t SHIM_CONSTANT_BYTES = 64 << 10;
 int shim_current_device();
 void shim_check_current(int device, const char *what); /* that `what` belongs to the current one */
-long shim_setting(const char *variable, long fallback);
 
 /* streams.cpp: queued work runs as late as CUDA allows, so a missing wait gives a wrong answer. */
 void shim_queue(cudaStream_t stream, std::function<void()> work);

@@ -1,0 +1,1 @@
+"""run/validate; see docs/validation.md."""
