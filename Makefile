@@ -169,7 +169,7 @@ tests = $(foreach a,$2,$(foreach s,$(call test_sources,$a),$($1_folder)/$(call t
 
 # ---- Targets
 
-.PHONY: all emulated sanitized test test-programs cuda-report lint bundle install dist clean $(PROGRAMS)
+.PHONY: all emulated sanitized test test-programs cuda-objects cuda-report lint bundle install dist clean $(PROGRAMS)
 all: $(call programs,native,$(PROGRAMS))
 emulated: $(call programs,emulated,$(PROGRAMS))
 sanitized: $(call programs,sanitized,$(PROGRAMS))
@@ -180,14 +180,23 @@ PARTS ?= $(ALL_PARTS)
 TESTED := $(if $(filter $(JOINT_PARTS),$(PARTS)),$(PROGRAMS),$(filter $(APPS),$(PARTS)))
 test-programs: $(foreach k,$(KINDS),$(call programs,$k,$(TESTED))) \
                $(foreach k,emulated sanitized,$(call tests,$k,$(PARTS)))
+AS_IN_TESTS = TERCET_BUILD='$(BUILD)' TERCET_MPIEXEC='$(MPIEXEC)' TERCET_MPICC='$(MPICC)' \
+              validate/on-loopback $(PYTHON)
 test: test-programs
-	TERCET_BUILD='$(BUILD)' TERCET_MPIEXEC='$(MPIEXEC)' TERCET_MPICC='$(MPICC)' \
-	  validate/on-loopback $(PYTHON) -m pytest $(addprefix validate/,$(PARTS)) $(TESTS)
+	$(AS_IN_TESTS) -m pytest $(addprefix validate/,$(PARTS)) $(TESTS)
 
-# PARTS narrows this too. An app's cuda/no_spills.txt names the kernels that must not spill.
-cuda-report: $(call objects,native,$(filter %.cu,$(foreach a,$(TESTED),$(call cuda_sources,$a))))
+# PARTS narrows these too. The shim says how each kernel is launched, and an app's
+# cuda/no_spills.txt names those that must not spill.
+KERNEL_OBJECTS := $(call objects,native,$(filter %.cu,$(foreach a,$(TESTED),$(call cuda_sources,$a))))
+LAUNCHES := $(TESTED:%=$(BUILD)/emulated/launches/%.json)
+cuda-objects: $(KERNEL_OBJECTS)
+cuda-report: $(KERNEL_OBJECTS) $(LAUNCHES)
 	$(if $(NVCC),,$(error cuda-report needs nvcc))
-	@$(PYTHON) run/cuda_report.py $^ $(foreach a,$(TESTED),$(call files_of,$a,cuda/no_spills.txt))
+	@$(PYTHON) run/cuda_report.py $(KERNEL_OBJECTS:.o=.ptxas) $(LAUNCHES) \
+	  $(foreach a,$(TESTED),$(call files_of,$a,cuda/no_spills.txt))
+
+$(BUILD)/emulated/launches/%.json: $(BUILD)/emulated/bin/tercet-% | $(BUILD)/emulated/bin/tercet-scf
+	$(call show,run) $(AS_IN_TESTS) validate/kernel_coverage.py $*
 
 bundle: $(call programs,native,$(PROGRAMS))
 	run/bundle '$(BUILD)/bundle' $(firstword $(MPIEXEC)) $^

@@ -1,13 +1,14 @@
 """make cuda-report: each kernel's registers, spills, shared memory and occupancy.
 
-The arguments are nvcc's objects, each with ptxas's notes beside it, and files of patterns. It fails
-if a kernel that a pattern matches spills, or if a pattern matches none."""
+The arguments are ptxas's notes (.ptxas), the launches that validate/kernel_coverage.py has seen
+(.json), and files of patterns. It fails if a kernel that a pattern matches spills, or if a pattern
+matches none."""
 
 from __future__ import annotations
 
+import json
 import math
 import re
-import struct
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -16,8 +17,8 @@ from pathlib import Path
 
 # A multiprocessor's warps, blocks and KiB of shared memory, from the CUDA programming guide.
 LIMITS = {80: (64, 32, 164), 86: (48, 16, 100), 89: (48, 24, 100), 90: (64, 32, 228)}
-ASSUMED_THREADS = 128
-MAX_THREADS_ATTRIBUTE = b"\x04\x05\x0c\x00"  # in a cubin's .nv.info: __launch_bounds__
+
+Launches = dict[str, list[int]]  # by file name and kernel: threads, and dynamic shared bytes
 
 
 @dataclass
@@ -28,8 +29,8 @@ class Kernel:
     registers: int
     spill_bytes: int
     stack_bytes: int
-    shared_bytes: int
-    threads: int | None
+    shared_bytes: int  # static and dynamic
+    threads: int  # 0 if it was never launched
 
     @property
     def title(self) -> str:
@@ -37,28 +38,14 @@ class Kernel:
 
     @property
     def occupancy(self) -> float:
-        """The share of a multiprocessor's warps that fit, without dynamic shared memory."""
+        """The share of a multiprocessor's warps that fit."""
         most_warps, most_blocks, shared_kib = LIMITS[self.architecture]
-        block_warps = math.ceil((self.threads or ASSUMED_THREADS) / 32)
+        block_warps = math.ceil(self.threads / 32)
         # Each quarter has 512 registers per lane, given out in eights; a block costs 1 KiB extra.
         by_registers = 4 * (512 // (8 * math.ceil(self.registers / 8))) // block_warps
         by_shared = shared_kib * 8 // (math.ceil(self.shared_bytes / 128) + 8)
         blocks = min(by_registers, by_shared, most_blocks, most_warps // block_warps)
         return blocks * block_warps / most_warps
-
-
-def launch_bounds(code: bytes) -> Iterator[tuple[str, int]]:
-    """Mangled name and block size of the kernels that declare one, from an object's cubins."""
-    for cubin in re.finditer(rb"\x7fELF.{14}\xbe\x00", code, re.DOTALL):
-        elf = code[cubin.start() :]
-        table, size, count, of_names = struct.unpack_from("<Q10x3H", elf, 0x28)
-        sections = [struct.unpack_from("<I20x2Q", elf, table + i * size) for i in range(count)]
-        for name_at, start, length in sections:
-            first = sections[of_names][1] + name_at
-            name = elf[first : elf.index(0, first)].decode()
-            at = elf.find(MAX_THREADS_ATTRIBUTE, start, start + length)
-            if name.startswith(".nv.info.") and at >= 0:
-                yield name[len(".nv.info.") :], math.prod(struct.unpack_from("<3I", elf, at + 4))
 
 
 def readable(mangled: list[str]) -> list[str]:
@@ -73,16 +60,16 @@ def total(pattern: str, text: str) -> int:
     return sum(map(int, re.findall(pattern, text)))
 
 
-def kernels_of(path: Path) -> Iterator[Kernel]:
-    bounds = dict(launch_bounds(path.read_bytes()))
+def kernels_of(path: Path, launches: Launches) -> Iterator[Kernel]:
     entries = re.findall(
         r"Compiling entry function '(\S+)' for 'sm_(\d+)\w*'(.*?)(?=Compiling entry|\Z)",
-        path.with_suffix(".ptxas").read_text(),
+        path.read_text(),
         re.DOTALL,
     )
     source = str(path.with_suffix("")).rpartition("objects/native/")[2]
     names = readable([mangled for mangled, _, _ in entries])
-    for (mangled, architecture, notes), name in zip(entries, names, strict=True):
+    for (_, architecture, notes), name in zip(entries, names, strict=True):
+        threads, dynamic_bytes = launches.get(f"{path.stem} {name}", (0, 0))
         yield Kernel(
             source,
             name,
@@ -90,16 +77,16 @@ def kernels_of(path: Path) -> Iterator[Kernel]:
             registers=total(r"Used (\d+) registers", notes),
             spill_bytes=total(r"(\d+) bytes spill stores", notes),
             stack_bytes=total(r"(\d+) bytes stack frame", notes),
-            shared_bytes=total(r"(\d+) bytes smem", notes),
-            threads=bounds.get(mangled),
+            shared_bytes=total(r"(\d+) bytes smem", notes) + dynamic_bytes,
+            threads=threads,
         )
 
 
 def print_table(kernels: list[Kernel]) -> None:
-    print(f"Sizes are in bytes. Where threads are not declared (?), {ASSUMED_THREADS} are assumed.")
+    print("Sizes are in bytes. Threads and shared memory are those of the largest launch.")
     print("   sm  threads  registers  spills  stack  shared  occupancy  kernel")
     for k in kernels:
-        occupancy = f"{k.occupancy:.0%}" if k.architecture in LIMITS else "-"
+        occupancy = f"{k.occupancy:.0%}" if k.threads and k.architecture in LIMITS else "-"
         print(
             f"{k.architecture:5} {k.threads or '?':>8} {k.registers:10} {k.spill_bytes:7}"
             f" {k.stack_bytes:6} {k.shared_bytes:7} {occupancy:>10}  {k.title}"
@@ -120,10 +107,13 @@ def broken_rules(path: Path, kernels: list[Kernel]) -> Iterator[str]:
 
 
 def main(paths: list[Path]) -> int:
-    kernels = [k for path in paths if path.suffix == ".o" for k in kernels_of(path)]
+    launches: Launches = {}
+    for path in paths:
+        launches |= json.loads(path.read_text()) if path.suffix == ".json" else {}
+    kernels = [k for path in paths if path.suffix == ".ptxas" for k in kernels_of(path, launches)]
     kernels.sort(key=lambda k: (k.title, k.architecture))
     print_table(kernels)
-    faults = [f for path in paths if path.suffix != ".o" for f in broken_rules(path, kernels)]
+    faults = [f for path in paths if path.suffix == ".txt" for f in broken_rules(path, kernels)]
     for fault in faults:
         print(fault, file=sys.stderr)
     return bool(faults)

@@ -56,6 +56,17 @@ class Outcome:
     status: int
     report: Report  # empty if the program wrote none
     output: str
+    ranks: int  # as asked for
+
+    @property
+    def failure(self) -> str:
+        """Why the run has not succeeded, or nothing."""
+        if self.status:
+            return f"exit status {self.status}: {self.error}"
+        if not self.report:
+            return "no report was written"
+        ran_on = self.report["machine"]["ranks"]
+        return "" if ran_on == self.ranks else f"it ran on {ran_on} ranks; see the site file"
 
     @property
     def error(self) -> str:
@@ -63,7 +74,7 @@ class Outcome:
         message = re.search(r"^tercet-\w+: error: (.*(\n  .*)*)", self.output, re.MULTILINE)
         unframed = re.sub(r"(?s)-{70,}\n.*?-{70,}", "", self.output)  # Open MPI's notices
         lines = (unframed.strip() or self.output.strip("-\n") or "no output").splitlines()
-        return f"exit status {self.status}: {message[1] if message else lines[-1]}"
+        return message[1] if message else lines[-1]
 
 
 @functools.cache
@@ -199,7 +210,7 @@ def run_app(
         command = [*prefix, program(app), *threads, *arguments, "--json", report]
         done = launch(command, shape, env, timeout, cwd)
         written = json.loads(report.read_text()) if report.exists() else {}
-    return Outcome(done.returncode, written, done.stdout)
+    return Outcome(done.returncode, written, done.stdout, shape.ranks)
 
 
 def submit(

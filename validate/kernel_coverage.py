@@ -18,6 +18,7 @@ from pathlib import Path
 from harness import BUILDS, ENVIRONMENT, ROOT
 
 PROGRAMS = BUILDS["emulated"] / "bin"
+KEPT = BUILDS["emulated"] / "launches"
 RECORDER = "_Z18shim_record_launchPKv4dim3m"
 NEVER_LAUNCHED = "device.cu do_nothing"  # it has no body; loading it shows that a GPU is usable
 
@@ -82,9 +83,8 @@ def unlaunched_kernels(app: str) -> list[str]:
             missed = sorted(title for title, (threads, _) in launches.items() if not threads)
             if not missed:
                 break
-    kept = BUILDS["emulated"] / "launches" / f"{app}.json"
-    kept.parent.mkdir(exist_ok=True)
-    kept.write_text(json.dumps(launches, indent=1))
+    KEPT.mkdir(exist_ok=True)
+    (KEPT / f"{app}.json").write_text(json.dumps(launches, indent=1))
     print(
         f"tercet-{app}: the suite launches {len(launches) - len(missed)} of {len(launches)} kernels"
     )

@@ -43,10 +43,8 @@ def ending(output: str) -> str:
 def run_tercet(app: str, arguments: Sequence[object], shape: launch.Shape) -> launch.Outcome:
     """Fails unless the run succeeds, and on these ranks."""
     outcome = launch.run_app(app, arguments, shape)
-    if outcome.status:
-        raise Failure(f"tercet-{app} ended with {outcome.error}", 2 if outcome.status == 2 else 1)
-    if outcome.report.get("machine", {}).get("ranks") != shape.ranks:
-        raise Failure(f"tercet-{app} wrote no report of {shape.ranks} ranks; see run/site.sh")
+    if outcome.failure:
+        raise Failure(f"tercet-{app}: {outcome.failure}", 2 if outcome.status == 2 else 1)
     return outcome
 
 

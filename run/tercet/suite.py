@@ -22,6 +22,7 @@ class Case:
     config: Path
     covers: str = ""  # empty unless the case is one of the suite
     variants: int = 0  # how many variants of the tuned CUDA kernels to run it with
+    sanitizers: tuple[str, ...] = ()  # the tools of compute-sanitizer that gpu-check runs it under
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,8 @@ class Run:
 
     @property
     def arguments(self) -> list[object]:
-        way = ["--backend", self.backend, "--precision", self.precision]
-        return [self.case.config, "--verify", *way]
+        """All but the back end."""
+        return [self.case.config, "--verify", "--precision", self.precision]
 
     @property
     def environment(self) -> dict[str, str]:
@@ -55,7 +56,8 @@ def cases(apps: Sequence[str] = launch.APPS) -> list[Case]:
         app, _, stem = name.partition("/")
         if app in apps:
             config, entry = launch.bundled_case(app, f"suite/{stem}"), listed[name]
-            found.append(Case(app, name, config, entry["covers"], entry.getint("variants", 0)))
+            variants, tools = entry.getint("variants", 0), entry.get("sanitizers", "").split()
+            found.append(Case(app, name, config, entry["covers"], variants, tuple(tools)))
     return found
 
 
@@ -85,18 +87,14 @@ def runs(
                 yield Run(case, backend, precision, ranks[0], variant)
 
 
-def failure_of(outcome: launch.Outcome, ranks: int) -> str:
+def failure_of(outcome: launch.Outcome) -> str:
     """Why a run with --verify has not passed, or nothing."""
     verification = outcome.report.get("verification", {})
     checks = verification.get("checks", [])
     if wrong := [check["name"] for check in checks if not check["passed"]]:
         return f"wrong {', '.join(wrong)}"
-    if outcome.status:
-        return outcome.error
-    if not checks:
-        return "nothing was checked"
-    if verification["verdict"] != "PASSED":
+    if outcome.failure:
+        return outcome.failure
+    if verification["unchecked"]:
         return f"not checked: {'; '.join(verification['unchecked'])}"
-    if outcome.report["machine"]["ranks"] != ranks:
-        return f"it ran on {outcome.report['machine']['ranks']} ranks; see the site file"
-    return ""
+    return "" if verification["verdict"] == "PASSED" else "nothing was checked"

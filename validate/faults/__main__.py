@@ -66,7 +66,7 @@ def large_failure(
     words = [*arguments, "--verify", "--backend", backend, "--precision", precision]
     env, folder = {build.VARIABLE: str(fault)}, ROOT / "configs" / app / "suite"
     outcome = launch.run_app(app, words, launch.Shape(ranks), env, TIMEOUT_SECONDS, cwd=folder)
-    return suite.failure_of(outcome, ranks)
+    return suite.failure_of(outcome)
 
 
 def attempts(app: str, trial: Trial, quick: bool) -> Iterator[tuple[str, str, str]]:

@@ -1,5 +1,6 @@
 """make cuda-report, on kernels whose resources are known from their source."""
 
+import json
 import shutil
 import subprocess
 import sys
@@ -35,9 +36,12 @@ def test_spills_and_occupancy(tmp_path):
     with open(tmp_path / "k.ptxas", "w") as notes:
         subprocess.run(command, cwd=tmp_path, stderr=notes, check=True)
 
-    def report(patterns):
-        (tmp_path / "rules").write_text(patterns)
-        return launch([sys.executable, ROOT / "run/cuda_report.py", "k.o", "rules"], cwd=tmp_path)
+    def report(patterns, dynamic_bytes=0):
+        launches = {"k hold<1>": [1024, 0], "k hold<2>": [1024, 0], "k share": [256, dynamic_bytes]}
+        (tmp_path / "k.json").write_text(json.dumps(launches))
+        (tmp_path / "rules.txt").write_text(patterns)
+        command = [sys.executable, ROOT / "run/cuda_report.py", "k.ptxas", "k.json", "rules.txt"]
+        return launch(command, cwd=tmp_path)
 
     done = report("# a comment\n\nhold<1>\r\n")
     assert done.statuses == [0], done.stderr
@@ -45,7 +49,10 @@ def test_spills_and_occupancy(tmp_path):
     # Four blocks of 40 + 1 KiB fit into 164 KiB: 32 of the 64 warps.
     assert [rows["share"][i] for i in (0, 1, 5, 6)] == ["80", "256", "40960", "50%"]
     assert (rows["hold<1>"][6], rows["hold<2>"][6]) == ("50%", "100%")
+    # With 1 KiB of dynamic shared memory, only three do.
+    assert report("", 1024).stdout.split()[-4:] == ["41984", "38%", "k", "share"]
 
     done = report("hold\nrenamed\n")
     assert done.statuses == [1]
-    assert done.stderr == "rules:1: k hold<2> spills on sm_80\nrules:2: no kernel matches renamed\n"
+    faults = ["rules.txt:1: k hold<2> spills on sm_80", "rules.txt:2: no kernel matches renamed"]
+    assert done.stderr.splitlines() == faults

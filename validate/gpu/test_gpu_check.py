@@ -56,6 +56,21 @@ def test_it_goes_on_after_failures(tmp_path):
     assert "no usable GPU" in done.stdout and reports["protein"]["status"] == "skipped"
 
 
+def test_one_process_at_a_time_on_an_exclusive_gpu(tmp_path):
+    env = {"TERCET_SHIM_EXCLUSIVE": str(tmp_path)}
+    done, reports = gpu_check(tmp_path, "--parts", "kernels", status=0, env=env)
+    assert [run["ranks"] for run in reports["kernels"]["runs"]] == [1, 1, 1]
+    assert "not exercised: two ranks" in done.stdout
+
+
+def test_it_takes_its_programs_from_the_site_file(tmp_path):
+    mock(tmp_path, "tercet-probe", "echo from the site; exit 3")
+    (tmp_path / "site").write_text(f"BIN={tmp_path}\n")
+    command = [ROOT / "run/gpu-check", "--parts", "limits"]
+    done = launch(command, env={"TERCET_SITE": str(tmp_path / "site")}, cwd=tmp_path)
+    assert done.statuses == [1] and "exit status 3: from the site" in done.stdout
+
+
 def test_a_hang_ends_at_the_deadline(tmp_path):
     mock(tmp_path, "tercet-probe", "exec sleep 1000")
     arguments = ["--bin", tmp_path, "--parts", "limits,stencils", "--seconds", 2]

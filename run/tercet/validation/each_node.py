@@ -49,8 +49,8 @@ class Timing:
         on = self.processor
         arguments = [launch.case(self.app, options.speed_case), "--backend", on.backend]
         outcome = launch.run_app(self.app, arguments, on.shape, None, options.timeout, on.prefix)
-        if outcome.status:
-            self.failure = outcome.error
+        if outcome.failure:
+            self.failure = outcome.failure
             return self
         timed = outcome.report["timings"]["total"] | outcome.report["counts"]["timed_part"]
         self.seconds = min(self.seconds, timed["seconds"])

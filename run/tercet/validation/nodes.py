@@ -46,7 +46,7 @@ def inspect(node: Node, options: Namespace) -> list[Result]:
     results = []
     if "cuda" in options.backends:
         outcome = gpus.start_up("cuda", shape_on([node], 1, True), options.timeout)
-        if outcome.report.get("machine") and not outcome.status:
+        if not outcome.failure:
             seat = outcome.report["machine"]["placement"][0]
             node.host, node.gpus = seat["host"], seat["gpus"]
             if len(node.gpus) < options.gpus_per_node:
@@ -59,13 +59,13 @@ def inspect(node: Node, options: Namespace) -> list[Result]:
                 ]
             return []
         if options.needs_gpu or gpus.NO_GPU not in outcome.error:
-            results.append(Result(node.name, "cuda", outcome.error))
+            results.append(Result(node.name, "cuda", outcome.failure))
         else:
-            why = outcome.error.split(": ", 1)[1].split("; use --backend")[0]
+            why = outcome.error.split("; use --backend")[0]
             results.append(Result(node.name, "cuda", skipped=why))
     outcome = gpus.start_up("cpu", shape_on([node], 1, False), options.timeout)
-    if outcome.status or not outcome.report:
-        return [*results, Result(node.name, "start", outcome.error)]
+    if outcome.failure:
+        return [*results, Result(node.name, "start", outcome.failure)]
     node.host = outcome.report["machine"]["placement"][0]["host"]
     return results
 

@@ -43,8 +43,9 @@ def figure(value: float | None) -> str:
 
 def verify(run: suite.Run, shape: launch.Shape, timeout: float, prefix: Sequence[object]) -> Result:
     began = time.monotonic()
-    outcome = launch.run_app(run.case.app, run.arguments, shape, run.environment, timeout, prefix)
-    result = Result(run.case.name, str(run), suite.failure_of(outcome, run.ranks))
+    arguments = [*run.arguments, "--backend", run.backend]
+    outcome = launch.run_app(run.case.app, arguments, shape, run.environment, timeout, prefix)
+    result = Result(run.case.name, str(run), suite.failure_of(outcome))
     result.seconds = time.monotonic() - began
     result.machine = outcome.report.get("machine", {})
     seats = result.machine.get("placement", [])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import gzip
 import os
 import shutil
@@ -11,13 +12,16 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gpu_cases import write_cases
-from gpu_runner import Job, Json, Runner
+import launch
+from launch import Report
+from tercet import gpus, suite
+from tercet.gpu_check.jobs import Job, Runner
 
 NINE_MASSES = ["--action", "hisq", "--masses", "0.02,0.03,0.05,0.07,0.1,0.15,0.2,0.3,0.5"]
 CLOVER = ["--action", "clover", "--kappa", "0.12", "--csw", "1.769"]
 CORES = len(os.sched_getaffinity(0))
-SHARE_FOR_CHECKS = 0.25  # of the time that is left, so that a hang does not cost the benchmarks
+# Shares of the time that is left, so that a hang does not cost the benchmarks.
+SHARE_FOR_KERNELS, SHARE_FOR_SANITIZER = 0.4, 0.25
 
 
 class Skipped(Exception):
@@ -34,69 +38,64 @@ class Parts:
 
     # ---- Correctness
 
-    def cases(self) -> dict[str, Job]:
-        configs = self.runner.programs.parent / "share" / "tercet"
-        return write_cases(self.runner.scratch, configs, self.small)
+    @functools.cached_property
+    def exclusive_gpus(self) -> int:
+        """How many GPUs there are, if each takes only one process; otherwise 0."""
+        shape, seconds = launch.Shape(local=True), self.runner.seconds_left() / 4
+        outcome = gpus.start_up("cuda", shape, seconds)
+        count = 0 if outcome.failure else len(outcome.report["machine"]["placement"][0]["gpus"])
+        return count if count and gpus.are_exclusive(count, shape, seconds) else 0
 
-    def side_by_side(self, jobs: Iterable[Job]) -> list[Json]:
-        now = time.monotonic()
-        until = now + SHARE_FOR_CHECKS * (self.runner.deadline - now)
-        with ThreadPoolExecutor(min(max(CORES // 2, 1), 6)) as pool:
+    def cases(self) -> list[suite.Case]:
+        return [suite.cases([app])[0] for app in launch.APPS] if self.small else suite.cases()
+
+    def side_by_side(self, jobs: Iterable[Job], share: float) -> list[Report]:
+        until = time.monotonic() + share * self.runner.seconds_left()
+        with ThreadPoolExecutor(1 if self.exclusive_gpus else min(max(CORES // 2, 1), 6)) as pool:
             runs = list(pool.map(lambda job: self.runner.run(job, until), jobs))
         for run in runs:
             run["verification"] = run.pop("report", {}).get("verification")
         return runs
 
-    def kernels(self) -> Json:
-        """Every case against the reference path: both precisions, two ranks, the tuned variants."""
-        cases, jobs = self.cases(), []
+    def kernels(self) -> Report:
+        """The validation suite: both precisions, one and two ranks, and the tuned variants."""
+        jobs, ranks = [], [1] if self.exclusive_gpus == 1 else [1, 2]
         if self.find("apoa1.namd") and not self.small:  # large enough to fill a GPU
             jobs.append(Job("md", [*self.apoa1_arguments(), "--run", 0, "--verify"], threads=2))
-        for name, case in cases.items():
-            mixed = replace(case, arguments=[*case.arguments, "--verify"], threads=1)
-            double = replace(mixed, arguments=[*mixed.arguments, "--precision", "double"])
-            jobs += [mixed, replace(double, ranks=2)]
-            if name in ("hisq", "clover", "rhf", "dynamics") and not self.small:
-                for variant, ranks in (("0", 2), ("1", 1), ("2", 1), ("3", 1)):
-                    forced = {"TERCET_VARIANT": variant}
-                    jobs.append(replace(mixed, ranks=ranks, environment=forced))
-        runs = self.side_by_side(jobs)
-        for run in runs:
-            if run["status"] == "passed" and run["verification"]["verdict"] != "PASSED":
-                run.update(status="failed", reason="nothing was verified")
-        return {"runs": runs}
+        for run in suite.runs(self.cases(), ["cuda"], suite.PRECISIONS, ranks):
+            if not self.small or (
+                run.variant is None and (run.ranks == 1) == (run.precision == "mixed")
+            ):
+                jobs.append(
+                    Job(run.case.app, run.arguments, run.ranks, 1, environment=run.environment)
+                )
+        left_out = "two ranks, since the one GPU is in exclusive-process mode"
+        runs = self.side_by_side(jobs, SHARE_FOR_KERNELS)
+        return {"runs": runs, "not_exercised": [] if 2 in ranks else [left_out]}
 
-    def sanitizer(self) -> Json:
+    def sanitizer(self) -> Report:
         cuda = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "bin")
         tool = shutil.which("compute-sanitizer") or shutil.which("compute-sanitizer", path=cuda)
         if not tool:
             raise Skipped("compute-sanitizer was not found")
-        cases = self.cases()
-        checks = [("memcheck", name) for name in ("rhf", "dynamics", "bonded", "hisq", "clover")]
-        checks += [("racecheck", "hisq"), ("racecheck", "dynamics")]
-        options = [
-            "--error-exitcode",
-            "9",
-            "--target-processes",
-            "all",
-            "--report-api-errors",
-            "no",
-        ]
-        return {
-            "runs": self.side_by_side(
-                replace(
-                    cases[name],
-                    threads=1,
-                    environment={"TERCET_VARIANT": "0"},
-                    tool=[tool, "--tool", kind, *options],
-                )
-                for kind, name in checks
+        options = ["--error-exitcode", "9", "--target-processes", "all"]
+        options += ["--report-api-errors", "no"]
+        jobs = [
+            Job(
+                case.app,
+                [case.config],
+                threads=1,
+                environment={"TERCET_VARIANT": "0"},
+                tool=[tool, "--tool", kind, *options],
             )
-        }
+            for case in self.cases()
+            for kind in case.sanitizers
+        ]
+        return {"runs": self.side_by_side(jobs, SHARE_FOR_SANITIZER)}
 
     # ---- Speed
 
-    def median_run(self, job: Job, cost: Callable[[Json], float], repeats: int = 0) -> Json:
+    def median_run(self, job: Job, cost: Callable[[Report], float], repeats: int = 0) -> Report:
         """The run of median cost (of two, the lower), with the costs of all; or one that failed."""
         runs = []
         for _ in range(repeats or self.repeats):
@@ -107,7 +106,7 @@ class Parts:
         median = sorted(costs)[(len(costs) - 1) // 2]
         return runs[costs.index(median)] | {"median": median, "of_runs": costs}
 
-    def limits(self) -> Json:
+    def limits(self) -> Report:
         """The GPU's copy bandwidth and peak FLOP/s."""
         brief = ["--memory", 1, "--rounds", 1] if self.small else []
         run = self.runner.run(Job("probe", ["--parts", "gpu", *brief], threads=1))
@@ -115,7 +114,7 @@ class Parts:
         self.copy_bandwidth = figures.get("copy_gbyte_per_second")
         return {"figures": figures, "runs": [run]}
 
-    def gauge_field(self) -> tuple[list[object], list[Json]]:
+    def gauge_field(self) -> tuple[list[object], list[Report]]:
         """The arguments that read the benchmarks' field, and any run that had to make it."""
         path = self.runner.scratch / "gauge.milc"
         lattice = "4,4,4,4" if self.small else "32,32,32,32"
@@ -123,9 +122,9 @@ class Parts:
         making = Job("lqcd", [*arguments, "--save-gauge", path], backend="cpu")
         return ["--gauge", path], [] if path.exists() else [self.runner.run(making)]
 
-    def stencils(self) -> Json:
+    def stencils(self) -> Report:
         field, runs = self.gauge_field()
-        figures: Json = {}
+        figures: Report = {}
         for name, action in (("hisq", NINE_MASSES), ("clover", CLOVER)):
             runs.append(
                 self.runner.run(Job("lqcd", [*field, *action, "--benchmark", self.repeats]))
@@ -139,7 +138,7 @@ class Parts:
                         figures[f"{name}_{form}_share_of_copy"] = rate / self.copy_bandwidth
         return {"figures": figures, "runs": runs}
 
-    def nine_masses(self) -> Json:
+    def nine_masses(self) -> Report:
         """The same solve on the GPU and on 8 cores, which must give the same correlators."""
         field, runs = self.gauge_field()
         job = Job("lqcd", [*field, *NINE_MASSES], threads=min(CORES, 8))
@@ -165,7 +164,7 @@ class Parts:
             raise Skipped(f"{name} is not in the folder of --data")
         return path
 
-    def hartree_fock(self, name: str, arguments: list[object], repeats: int) -> Json:
+    def hartree_fock(self, name: str, arguments: list[object], repeats: int) -> Report:
         job = Job("scf", ["--molecule", self.input_file(name), *arguments])
         run = self.median_run(job, seconds_per_cycle, repeats)
         if run["status"] != "passed":
@@ -173,10 +172,10 @@ class Parts:
         figures = {key: run["report"]["results"][key] for key in ("iterations", "total_energy")}
         return {"figures": {"seconds_per_cycle": run["median"], **figures}, "runs": [run]}
 
-    def valinomycin(self) -> Json:
+    def valinomycin(self) -> Report:
         return self.hartree_fock("valinomycin.xyz", ["--basis", "6-31G"], self.repeats)
 
-    def protein(self) -> Json:
+    def protein(self) -> Report:
         return self.hartree_fock("bpti_water.xyz", ["--basis", "STO-3G", "--charge", 6], 1)
 
     def apoa1_arguments(self) -> list[object]:
@@ -190,15 +189,15 @@ class Parts:
                 shutil.copyfile(path, copy / path.name)
         return [copy / config.name, "--outputName", "out"]
 
-    def apoa1(self) -> Json:
+    def apoa1(self) -> Report:
         job = Job("md", self.apoa1_arguments())
         run = self.median_run(job, lambda report: float(report["results"]["ms_per_step"]))
         return {"figures": {"ms_per_step": run.get("median")}, "runs": [run]}
 
 
-def solve_seconds(report: Json) -> float:
+def solve_seconds(report: Report) -> float:
     return float(report["timings"]["solve"]["seconds"])
 
 
-def seconds_per_cycle(report: Json) -> float:
+def seconds_per_cycle(report: Report) -> float:
     return float(report["results"]["seconds_per_iteration"])

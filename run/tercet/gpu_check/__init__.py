@@ -1,0 +1,1 @@
+"""run/gpu-check; see docs/gpu.md."""
