@@ -23,9 +23,8 @@ def site(folder, build="native", lqcd="", base="", before=""):
     `before` a command that takes each."""
     for app in ("lqcd", "scf", "md"):
         script, real = folder / f"tercet-{app}", BUILDS[build] / f"bin/tercet-{app}"
-        script.write_text(
-            f'#!/bin/sh\n{lqcd if app == "lqcd" else ""}\nexec {before} {shlex.quote(str(real))} "$@"\n'
-        )
+        first = lqcd if app == "lqcd" else ""
+        script.write_text(f'#!/bin/sh\n{first}\nexec {before} {shlex.quote(str(real))} "$@"\n')
         script.chmod(0o755)
     (folder / "site").write_text(f"{base}BIN={shlex.quote(str(folder))}\n")
     (folder / "tiny.ini").write_text(CASE)
@@ -154,7 +153,9 @@ def test_each_node_names_the_wrong_gpu_and_the_slow_node(slurm, tmp_path):
     """The second GPU of n1 gives wrong answers. Every run's time is replaced by a fixed one, which
     is longer on the processors of n2."""
     faults = f"""
-        case $SLURMD_NODENAME,$CUDA_VISIBLE_DEVICES in n1,GPU-01*) {wrong_answers(tmp_path)} ;; esac
+        case $SLURMD_NODENAME,$CUDA_VISIBLE_DEVICES,$* in
+            n1,GPU-01*--verify*) {wrong_answers(tmp_path)} ;;
+        esac
         case $SLURMD_NODENAME,$* in n2,*"backend cpu"*) seconds=1.3 ;; *) seconds=1 ;; esac
         for word; do [ "$last" = --json ] && report=$word; last=$word; done
         {shlex.quote(str(BUILDS["emulated"]))}/bin/tercet-lqcd "$@" || exit
@@ -176,7 +177,9 @@ def test_each_node_names_the_wrong_gpu_and_the_slow_node(slurm, tmp_path):
 )
 def test_in_a_job_every_node_and_gpu_takes_part(slurm, tmp_path, launcher):
     """The two nodes are one machine, so each program gets a host name of its own."""
-    named = """unshare --uts sh -c 'hostname "node-$SLURMD_NODENAME" && exec "$@"' sh"""
+    # mpiexec gives every rank the first node's variables; the process that started it has its own.
+    of_parent = "sed -zn s/^SLURMD_NODENAME=//p /proc/$PPID/environ"
+    named = f"""unshare --uts sh -c 'hostname "node-${{0:-$SLURMD_NODENAME}}" && exec "$@"' "$({of_parent})\""""
     env = site(tmp_path, "emulated", base=slurm.site.read_text() + launcher, before=named)
     flags = "--slurm gpu --apps lqcd --case tiny.ini --backends cuda --precisions mixed --ranks 2"
     done = slurm.run([VALIDATE, *flags.split()], tmp_path, env | {"TERCET_SHIM_DEVICES": "2"})
