@@ -36,16 +36,19 @@ static inline void tc_cuda_check(cudaError_t error, const char *what, const char
         tc_cuda_check(cudaGetLastError(), #kernel, __FILE__, __LINE__);                            \
     } while (0)
 
-/* The device memory that CUDA sets aside at the first launch of `kernel`: its stack, for every
- * thread that the device can hold at once. Of several kernels the largest counts. */
+/* The device memory that CUDA will still set aside at the first launch of `kernel`: it keeps a
+ * stack for every thread that the device can hold, of the size of the largest launched so far. */
 template <typename kernel_type> static inline size_t tc_stack_reserve_bytes(kernel_type *kernel)
 {
     cudaFuncAttributes attributes;
+    size_t reserved;
     int threads;
     TC_CUDA(cudaFuncGetAttributes(&attributes, kernel));
+    TC_CUDA(cudaDeviceGetLimit(&reserved, cudaLimitStackSize));
     TC_CUDA(cudaDeviceGetAttribute(&threads, cudaDevAttrMaxThreadsPerMultiProcessor,
                                    tc_device_current()));
-    return attributes.localSizeBytes * threads * tc_device_multiprocessors();
+    const size_t growth = TC_MAX(attributes.localSizeBytes, reserved) - reserved;
+    return growth * threads * tc_device_multiprocessors();
 }
 
 /* Enough blocks for one thread per item, and never none. */

@@ -153,3 +153,9 @@ cudaError_t cudaDeviceGetAttribute(int *value, cudaDeviceAttr attribute, int)
     *value = attribute == cudaDevAttrMultiProcessorCount ? 2 : 2048;
     return cudaSuccess;
 }
+
+cudaError_t cudaDeviceGetLimit(size_t *value, cudaLimit)
+{
+    *value = 1024; /* a thread's stack, by default */
+    return cudaSuccess;
+}
