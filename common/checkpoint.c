@@ -25,11 +25,17 @@ static const char *const STOPPED[] = {[TIME_LIMIT] = "before the time limit",
                                       [GOT_SIGUSR1] = "on SIGUSR1",
                                       [GOT_SIGTERM] = "on SIGTERM"};
 
+/* It follows the HDF5 data of a finished run's checkpoint, where readers ignore it. Changing an
+ * attribute instead would leave a damaged file if the run were killed meanwhile. */
+static const char FINISHED[] = "\ntercet: this run has finished\n";
+enum { FINISHED_BYTES = sizeof FINISHED - 1 };
+
 static atomic_int signalled;
 
 static struct {
-    tc_run *run; /* NULL unless checkpoints are written or read */
-    json_t *inputs;
+    tc_run *run;              /* NULL unless checkpoints are written or read */
+    json_t *inputs, *ignored; /* objects, by the inputs' names */
+    bool has_resumed;
     cause cause, deadline_cause;
     double deadline, spare; /* `spare` seconds are kept for the first write and the exit */
     double last_asked, last_written, longest_work, longest_write;
@@ -62,23 +68,6 @@ static void set_deadline(const tc_run *run, double began)
     state.spare = fmin(60, fmax(0, state.deadline - began) / 20);
 }
 
-void tc_checkpoint_start(tc_run *run, double began)
-{
-    if (run->time_limit && !run->checkpoint)
-        tc_options_fail(run->options, "time-limit",
-                        "give --checkpoint FILE too, or the work would be lost");
-    if (!run->checkpoint && !run->restart)
-        return;
-    state.run = run;
-    state.inputs = tc_options_inputs(run->options);
-    state.last_asked = state.last_written = tc_now();
-    if (run->checkpoint) {
-        tc_output_prepare_series(run->checkpoint);
-        tc_checkpoint_catch_signals();
-        set_deadline(run, began);
-    }
-}
-
 static json_t *checksum_json(size_t bytes, unsigned long crc)
 {
     return json_pack("{sI sI}", "bytes", (json_int_t)bytes, "crc32", (json_int_t)crc);
@@ -88,6 +77,12 @@ void tc_checkpoint_input(const char *name, const void *data, size_t bytes)
 {
     if (state.run && tc_rank() == 0)
         json_object_set_new(state.inputs, name, checksum_json(bytes, crc32_z(0, data, bytes)));
+}
+
+void tc_checkpoint_ignore(const char *name)
+{
+    if (state.run)
+        json_object_set_new(state.ignored, name, json_true());
 }
 
 /* A pipe cannot be read again, so it counts as empty. */
@@ -132,7 +127,7 @@ static char *difference(json_t *then, json_t *now)
     char *text = NULL;
     json_object_foreach (both, name, unused) {
         const json_t *was = json_object_get(then, name), *is = json_object_get(now, name);
-        if (text || json_equal(was, is))
+        if (text || json_equal(was, is) || json_object_get(state.ignored, name))
             continue;
         char *before = shown(was), *after = shown(is);
         text = json_is_object(was) || json_is_object(is)
@@ -148,6 +143,84 @@ static char *difference(json_t *then, json_t *now)
 static char *previous_name(const char *path)
 {
     return tc_format("%s.previous", path);
+}
+
+/* Where the mark of a finished run begins in the file, or -1. */
+static off_t find_mark(const char *path)
+{
+    char end[FINISHED_BYTES];
+    const int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return -1;
+    const off_t begin = lseek(file, -FINISHED_BYTES, SEEK_END);
+    const bool found = begin > 0 && read(file, end, sizeof end) == FINISHED_BYTES &&
+                       memcmp(end, FINISHED, sizeof end) == 0;
+    close(file);
+    return found ? begin : -1;
+}
+
+static bool is_unfinished(const char *path)
+{
+    struct stat about;
+    return stat(path, &about) == 0 && about.st_size > 0 && find_mark(path) < 0;
+}
+
+static json_t *inputs_of(const char *path)
+{
+    char *text = tc_store_peek_text(path, "checkpoint_inputs");
+    json_t *inputs = text ? json_loads(text, 0, NULL) : NULL;
+    free(text);
+    return inputs;
+}
+
+static void refuse_to_start_anew(const char *path)
+{
+    const bool unfinished = tc_rank() == 0 && is_unfinished(path);
+    json_t *inputs = unfinished ? inputs_of(path) : NULL;
+    tc_fail_if_any(inputs, TC_EXIT_BAD_INPUT,
+                   "%s holds the state of an unfinished run; continue that with --restart %s, or "
+                   "remove the file to start anew",
+                   path, path);
+    tc_fail_if_any(unfinished, TC_EXIT_BAD_INPUT,
+                   "%s exists, but is damaged or no checkpoint; remove it to start anew, or "
+                   "continue with --restart %s.previous if that is there",
+                   path, path);
+}
+
+/* A run may go on from one file into another, but not into that of a different calculation. */
+static void refuse_another_runs(const tc_run *run)
+{
+    const char *path = run->checkpoint;
+    const bool at_stake =
+        tc_rank() == 0 && !tc_same_file(run->restart, path) && is_unfinished(path);
+    json_t *inputs = at_stake ? inputs_of(path) : NULL;
+    char *other = inputs ? difference(inputs, state.inputs) : NULL;
+    tc_fail_if_any(other, TC_EXIT_BAD_INPUT,
+                   "%s holds the state of an unfinished run from other inputs (%s); give "
+                   "--checkpoint another file, or remove this one",
+                   path, other ? other : "");
+    free(other);
+    json_decref(inputs);
+}
+
+void tc_checkpoint_start(tc_run *run, double began)
+{
+    if (run->time_limit && !run->checkpoint)
+        tc_options_fail(run->options, "time-limit",
+                        "give --checkpoint FILE too, or the work would be lost");
+    if (!run->checkpoint && !run->restart)
+        return;
+    state.run = run;
+    state.inputs = tc_options_inputs(run->options);
+    state.ignored = json_object();
+    state.last_asked = state.last_written = tc_now();
+    if (run->checkpoint) {
+        tc_output_prepare_series(run->checkpoint);
+        if (!run->restart)
+            refuse_to_start_anew(run->checkpoint);
+        tc_checkpoint_catch_signals();
+        set_deadline(run, began);
+    }
 }
 
 static tc_store *open_restart(const char *path)
@@ -178,10 +251,18 @@ tc_store *tc_checkpoint_resume(void)
                    "%s: not a checkpoint; --restart takes the file of --checkpoint", path);
     char *other = tc_rank() == 0 ? difference(inputs, state.inputs) : NULL;
     tc_fail_if_any(other, TC_EXIT_BAD_INPUT, "%s: this checkpoint is from other inputs: %s", path,
-                   other);
+                   other ? other : "");
     free(other);
     json_decref(inputs);
     free(text);
+    state.has_resumed = true;
+    if (!state.run->checkpoint)
+        return store;
+    refuse_another_runs(state.run);
+    const off_t mark =
+        tc_rank() == 0 && tc_same_file(path, state.run->checkpoint) ? find_mark(path) : -1;
+    if (mark > 0) /* the run is under way again */
+        (void)!truncate(path, mark);
     return store;
 }
 
@@ -253,6 +334,20 @@ void tc_checkpoint_stop(void)
     tc_report_section("checkpoint", json_pack("{si sb ss?}", "written", state.n_written, "resumed",
                                               state.run->restart != NULL, "stopped",
                                               stopped ? STOPPED[state.cause] : NULL));
+}
+
+/* Without the mark a rerun is refused, which loses nothing; so a failure here is no error. */
+void tc_checkpoint_mark_finished(void)
+{
+    const char *path = state.has_resumed || state.n_written ? state.run->checkpoint : NULL;
+    const int file = path && tc_rank() == 0 && is_unfinished(path)
+                         ? open(path, O_WRONLY | O_APPEND | O_CLOEXEC)
+                         : -1;
+    if (file >= 0) {
+        (void)!write(file, FINISHED, FINISHED_BYTES);
+        close(file);
+    }
     json_decref(state.inputs);
+    json_decref(state.ignored);
     memset(&state, 0, sizeof state);
 }

@@ -26,6 +26,9 @@ TC_BEGIN_DECLARATIONS
  * bytes exempt that option. The name appears in the refusal. */
 void tc_checkpoint_input(const char *name, const void *data, size_t bytes);
 
+/* Before tc_checkpoint_resume(): this input is kept in the checkpoint, but not compared. */
+void tc_checkpoint_ignore(const char *name);
+
 /* The file of --restart, open for reading, or NULL. One from other inputs is bad input. */
 tc_store *tc_checkpoint_resume(void);
 
@@ -41,11 +44,14 @@ tc_store *tc_checkpoint_create(void);
  * app's own streams first. */
 void tc_checkpoint_commit(tc_store *store);
 
-/* For run.c. tc_checkpoint_catch_signals() may come first and is not collective; `began` is
- * tc_now() at the program's start; stopping adds `checkpoint` to the report. */
+/* For run.c. tc_checkpoint_catch_signals() may come first and is not collective. Starting refuses
+ * to overwrite the checkpoint of an unfinished run; `began` is tc_now() at the program's start.
+ * Stopping adds `checkpoint` to the report. The last call marks the checkpoint as a finished run's,
+ * once all outputs are safe. */
 void tc_checkpoint_catch_signals(void);
 void tc_checkpoint_start(tc_run *run, double began);
 void tc_checkpoint_stop(void);
+void tc_checkpoint_mark_finished(void);
 
 TC_END_DECLARATIONS
 

@@ -1,9 +1,11 @@
 #include "common/fail.h"
 
+#include "common/claim.h"
 #include "common/memory.h"
 #include "common/paths.h"
 #include "common/progress.h"
 #include "common/ranks.h"
+#include "common/report_file.h"
 
 #include <errno.h>
 #include <stdatomic.h>
@@ -24,6 +26,10 @@ void tc_print_error(const char *message)
 void tc_fail(tc_exit_status status, const char *format, ...)
 {
     static atomic_flag failing = ATOMIC_FLAG_INIT;
+    static _Thread_local bool is_this_thread;
+    if (is_this_thread) /* the report of a failure has failed too */
+        tc_ranks_abort(status);
+    is_this_thread = true;
     while (atomic_flag_test_and_set(&failing))
         pause(); /* another thread is ending the job */
 
@@ -36,12 +42,17 @@ void tc_fail(tc_exit_status status, const char *format, ...)
     tc_output_discard();
     if (tc_ranks_meet(SECONDS_FOR_OTHERS_TO_FAIL)) {
         tc_print_error(message);
+        if (tc_rank() == 0)
+            tc_report_file_write_failure(status, message);
+        tc_claims_release();
         tc_ranks_stop();
         fflush(NULL);
         _exit(status); /* libraries' exit handlers would meet half-finished work */
     }
     fflush(stdout);
     fprintf(stderr, "%s: error: rank %d: %s\n", program_invocation_short_name, tc_rank(), message);
+    tc_report_file_write_failure(status, message);
+    tc_claims_release();
     usleep(200000); /* the launcher drops output that it has not yet passed on */
     tc_ranks_abort(status);
 }
@@ -61,13 +72,14 @@ void tc_fail_if_any(bool failed, tc_exit_status status, const char *format, ...)
 
 void tc_warn(const char *format, ...)
 {
-    if (tc_rank() != 0)
-        return;
     va_list arguments;
     va_start(arguments, format);
     char *message = tc_format_list(format, arguments);
     va_end(arguments);
-    tc_progress_clear();
-    fprintf(stderr, "%s: warning: %s\n", program_invocation_short_name, message);
+    tc_report_file_warn(message);
+    if (tc_rank() == 0) {
+        tc_progress_clear();
+        fprintf(stderr, "%s: warning: %s\n", program_invocation_short_name, message);
+    }
     free(message);
 }

@@ -1,5 +1,6 @@
 #include "common/paths.h"
 
+#include "common/claim.h"
 #include "common/fail.h"
 #include "common/memory.h"
 #include "common/ranks.h"
@@ -14,7 +15,7 @@
 /* The outputs under way, the newest first. `temporary` is NULL when a stream goes straight to a
  * pipe or device. */
 typedef struct output {
-    char *path, *temporary;
+    char *path, *target, *temporary;
     struct protection *protection;
     struct output *outer;
 } output;
@@ -57,6 +58,8 @@ void tc_output_settle(bool succeeded)
             tc_warn("%s is kept as it was; this run's output is %s", one->path, one->waiting);
         const int fault =
             one->waiting && succeeded && rename(one->waiting, one->target) != 0 ? errno : 0;
+        if (one->waiting)
+            tc_sync_folder_of(one->target);
         tc_fail_if_any(fault, TC_EXIT_FAILED, "%s: cannot write this output: %s", one->path,
                        strerror(fault));
         protections = one->next;
@@ -94,9 +97,7 @@ char *tc_path_bundled(const char *name)
     return path;
 }
 
-/* Whether the path is a pipe, a device or the file that standard output goes to: renaming another
- * file over it would destroy it. */
-static bool is_stream(const char *path)
+bool tc_path_is_stream(const char *path)
 {
     struct stat file, out;
     if (stat(path, &file) != 0 || S_ISDIR(file.st_mode))
@@ -105,23 +106,43 @@ static bool is_stream(const char *path)
                                       out.st_dev == file.st_dev && out.st_ino == file.st_ino);
 }
 
-/* On rank 0: create the temporary file beside the real target. Returns why not, or NULL. */
-static const char *create_temporary(const char *path)
+static const char *last_part(const char *path)
 {
-    char *resolved = realpath(path, NULL); /* write through a link, not over it */
-    pending.path = resolved ? resolved : tc_format("%s", path);
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+/* A new string: the absolute path of the file, which need not exist. An output goes through a link,
+ * not over it. */
+static char *target_of(const char *path)
+{
+    char *target = realpath(path, NULL);
+    if (target)
+        return target;
+    char *folder = tc_path_beside(path, "."), *absolute = realpath(folder, NULL);
+    target = absolute ? tc_format("%s/%s", absolute, last_part(path)) : tc_format("%s", path);
+    free(absolute);
+    free(folder);
+    return target;
+}
+
+/* Create the temporary file beside the target. Returns why not, or NULL. */
+static const char *create_temporary(output *new, const char *path)
+{
+    new->path = tc_format("%s", path);
+    new->target = target_of(path);
     struct stat older;
     const bool exists = stat(path, &older) == 0;
     if (exists && !S_ISREG(older.st_mode))
         return S_ISDIR(older.st_mode) ? strerror(EISDIR) : "it is not a regular file";
     if (exists && access(path, W_OK) != 0)
         return strerror(errno);
-    pending.temporary = tc_format("%s.%ld.tmp", pending.path, (long)getpid());
-    const int file = open(pending.temporary, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW, 0666);
+    new->temporary = tc_claim_temporary(new->target);
+    const int file = open(new->temporary, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW, 0666);
     if (file < 0)
         return strerror(errno);
     if (exists && older.st_size > 0)
-        pending.protection = protection_of(path);
+        new->protection = protection_of(path);
     if (exists)
         fchmod(file, older.st_mode & 0777);
     close(file);
@@ -131,6 +152,7 @@ static const char *create_temporary(const char *path)
 static void forget_pending(void)
 {
     free(pending.path);
+    free(pending.target);
     free(pending.temporary);
     output *outer = pending.outer;
     pending = *outer;
@@ -151,12 +173,6 @@ bool tc_same_file(const char *a, const char *b)
            first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
-static const char *last_part(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 bool tc_same_output(const char *a, const char *b)
 {
     char *first = tc_path_beside(a, "."), *second = tc_path_beside(b, ".");
@@ -166,14 +182,13 @@ bool tc_same_output(const char *a, const char *b)
                            one.st_ino == other.st_ino;
     free(first);
     free(second);
-    return (same_name || tc_same_file(a, b)) && !is_stream(a);
+    return (same_name || tc_same_file(a, b)) && !tc_path_is_stream(a);
 }
 
 static void remove_temporaries(const char *path)
 {
-    char *resolved = realpath(path, NULL),
-         *folder = tc_path_beside(resolved ? resolved : path, ".");
-    const char *name = last_part(resolved ? resolved : path);
+    char *target = target_of(path), *folder = tc_path_beside(target, ".");
+    const char *name = last_part(target);
     DIR *entries = opendir(folder);
     for (const struct dirent *entry; entries && (entry = readdir(entries));) {
         if (strncmp(entry->d_name, name, strlen(name)) != 0)
@@ -186,21 +201,36 @@ static void remove_temporaries(const char *path)
     if (entries)
         closedir(entries);
     free(folder);
-    free(resolved);
+    free(target);
 }
 
 void tc_output_prepare_series(const char *path)
 {
-    tc_fail_if_any(tc_rank() == 0 && is_stream(path), TC_EXIT_BAD_INPUT,
+    tc_fail_if_any(tc_rank() == 0 && tc_path_is_stream(path), TC_EXIT_BAD_INPUT,
                    "%s: cannot write this output: it is not a regular file", path);
     if (tc_rank() == 0)
         remove_temporaries(path);
 }
 
+char *tc_output_claim(const char *path)
+{
+    if (tc_path_is_stream(path))
+        return NULL;
+    char *target = target_of(path), *refusal = tc_claim(target);
+    if (!refusal)
+        remove_temporaries(target);
+    free(target);
+    return refusal;
+}
+
 void tc_output_check(const char *path)
 {
+    char *refusal = tc_rank() == 0 ? tc_output_claim(path) : NULL;
+    tc_fail_if_any(refusal, TC_EXIT_BAD_INPUT, "%s: %s", path, refusal ? refusal : "");
+    free(refusal);
     push_pending();
-    const char *fault = tc_rank() == 0 && !is_stream(path) ? create_temporary(path) : NULL;
+    const char *fault =
+        tc_rank() == 0 && !tc_path_is_stream(path) ? create_temporary(&pending, path) : NULL;
     if (pending.temporary)
         unlink(pending.temporary);
     forget_pending();
@@ -210,41 +240,69 @@ void tc_output_check(const char *path)
 const char *tc_output_begin(const char *path)
 {
     push_pending();
-    const char *fault = tc_rank() == 0 ? create_temporary(path) : NULL;
+    const char *fault = NULL;
+    if (tc_rank() == 0)
+        fault = create_temporary(&pending, path);
+    else
+        pending.path = tc_format("%s", path);
     tc_fail_if_any(fault, TC_EXIT_FAILED, "%s: cannot write this output: %s", path, fault);
     char *shared = tc_ranks_share_text(pending.temporary, 0);
     free(pending.temporary);
     return pending.temporary = shared;
 }
 
-static bool sync_and_rename(void)
+/* Of all that this node has written to the file. Some file systems have no sync. */
+static bool sync_file(const char *path, int flags)
 {
-    protection *held = pending.protection;
+    const int file = open(path, flags | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    const bool synced = fsync(file) == 0 || errno == EINVAL;
+    return close(file) == 0 && synced;
+}
+
+void tc_sync_folder_of(const char *path)
+{
+    char *folder = tc_path_beside(path, ".");
+    sync_file(folder, O_RDONLY);
+    free(folder);
+}
+
+static bool give_name(const output *whole)
+{
+    protection *held = whole->protection;
     if (held && !held->waiting) {
-        held->target = tc_format("%s", pending.path);
-        held->waiting = tc_format("%s.failed", pending.path);
+        held->target = tc_format("%s", whole->target);
+        held->waiting = tc_format("%s.failed", whole->target);
     }
-    const int file = open(pending.temporary, O_WRONLY);
-    return file >= 0 && fsync(file) == 0 && close(file) == 0 &&
-           rename(pending.temporary, held ? held->waiting : pending.path) == 0;
+    if (rename(whole->temporary, held ? held->waiting : whole->target) != 0)
+        return false;
+    tc_sync_folder_of(whole->target);
+    return true;
 }
 
 static void fail_if_unwritten(bool failed)
 {
+    const int fault = errno;
     tc_fail_if_any(failed, TC_EXIT_FAILED, "%s: cannot write this output: %s", pending.path,
-                   strerror(errno));
+                   strerror(fault));
+}
+
+static void commit(bool has_written)
+{
+    fail_if_unwritten(has_written && pending.temporary && !sync_file(pending.temporary, O_WRONLY));
+    fail_if_unwritten(tc_rank() == 0 && pending.temporary && !give_name(&pending));
+    forget_pending();
 }
 
 void tc_output_commit(void)
 {
-    tc_ranks_barrier();
-    fail_if_unwritten(tc_rank() == 0 && pending.temporary && !sync_and_rename());
-    forget_pending();
+    commit(true);
 }
 
 FILE *tc_output_open(const char *path)
 {
-    bool direct = tc_rank() == 0 && is_stream(path);
+    bool direct = tc_rank() == 0 && tc_path_is_stream(path);
     tc_ranks_broadcast(&direct, sizeof direct, 0);
     if (direct) {
         push_pending();
@@ -260,5 +318,27 @@ FILE *tc_output_open(const char *path)
 void tc_output_close(FILE *stream)
 {
     fail_if_unwritten(stream && (ferror(stream) || fclose(stream) != 0));
-    tc_output_commit();
+    commit(tc_rank() == 0);
+}
+
+const char *tc_output_write_json(const char *path, const json_t *value)
+{
+    output new = {0};
+    const char *fault = tc_path_is_stream(path) ? NULL : create_temporary(&new, path);
+    new.protection = NULL;
+    fflush(stdout);
+    FILE *stream = fault ? NULL : fopen(new.temporary ? new.temporary : path, "a");
+    bool written =
+        stream && json_dumpf(value, stream, JSON_INDENT(2)) == 0 && fputc('\n', stream) != EOF;
+    written = stream && fclose(stream) == 0 && written;
+    if (written && new.temporary)
+        written = sync_file(new.temporary, O_WRONLY) && give_name(&new);
+    if (!written && !fault)
+        fault = strerror(errno);
+    if (fault && new.temporary)
+        unlink(new.temporary);
+    free(new.path);
+    free(new.target);
+    free(new.temporary);
+    return fault;
 }

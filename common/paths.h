@@ -4,6 +4,7 @@
 
 #include "common/compiler.h"
 
+#include <jansson.h>
 #include <stdio.h>
 
 TC_BEGIN_DECLARATIONS
@@ -20,16 +21,29 @@ bool tc_same_file(const char *a, const char *b);
 /* Whether writing to both would leave only the second, whether they exist or not. */
 bool tc_same_output(const char *a, const char *b);
 
+/* Whether the path is a pipe, a device or the file that standard output goes to: renaming another
+ * file over it would destroy it. */
+bool tc_path_is_stream(const char *path);
+
+/* Make a rename in the folder of `path` survive a crash, where the file system can. */
+void tc_sync_folder_of(const char *path);
+
 /* For a file that is replaced again and again: refuse a pipe or a device as bad input, and remove
  * the temporary files that killed runs left beside it. Collective. */
 void tc_output_prepare_series(const char *path);
 
-/* Fail as bad input unless `path` can be written. Collective; for use before long work. */
+/* Keep other jobs from writing `path` (see claim.h), and remove the temporary files that killed
+ * runs left beside it. Returns NULL, or a new string that says why not. For rank 0. */
+char *tc_output_claim(const char *path);
+
+/* Claim `path`, and fail as bad input unless it can be written. Collective; for use before long
+ * work, and before anything is done to an older file. */
 void tc_output_check(const char *path);
 
 /* Write an output under a temporary name. Both calls are collective. tc_output_begin() creates the
- * empty file and returns its name, which lasts until tc_output_commit() syncs it and renames it to
- * `path`; every rank must have closed it by then. Outputs nest: the last begun ends first. */
+ * empty file and returns its name, which lasts until tc_output_commit() syncs it on every rank and
+ * renames it to `path`; all must have closed it by then. Outputs nest: the last begun ends first.
+ */
 const char *tc_output_begin(const char *path);
 void tc_output_commit(void);
 
@@ -37,6 +51,9 @@ void tc_output_commit(void);
  * `path` may be a pipe or a device. */
 FILE *tc_output_open(const char *path);
 void tc_output_close(FILE *stream);
+
+/* A whole output from this rank alone. Returns why it could not be written, or NULL. */
+const char *tc_output_write_json(const char *path, const json_t *value);
 
 /* From now on, a new `path` that would replace a file with contents waits as PATH.failed until
  * tc_output_settle(). So however a run fails, it keeps both. tc_output_unprotect() takes NULL too.

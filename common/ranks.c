@@ -120,6 +120,34 @@ char *tc_ranks_share_text(const char *text, int root)
     return copy;
 }
 
+void *tc_ranks_all_to_all(const void *items, size_t count, size_t item_bytes, const int owner[],
+                          size_t *n_received)
+{
+    const int n = n_ranks;
+    int *sent = TC_NEW(int, 4 * (size_t)n), *sent_at = sent + n, *got = sent_at + n,
+        *got_at = got + n;
+    for (size_t i = 0; i < count; i++)
+        sent[owner[i]]++;
+    MPI_Alltoall(sent, 1, MPI_INT, got, 1, MPI_INT, MPI_COMM_WORLD);
+    *n_received = 0;
+    for (int r = 0, end = 0; r < n; *n_received += got[r++]) {
+        sent_at[r] = end += sent[r];
+        got_at[r] = (int)*n_received;
+    }
+    char *sorted = tc_allocate(count, item_bytes), *received = tc_allocate(*n_received, item_bytes);
+    for (size_t i = count; i-- > 0;)
+        memcpy(sorted + --sent_at[owner[i]] * item_bytes, (const char *)items + i * item_bytes,
+               item_bytes);
+    MPI_Datatype item;
+    MPI_Type_contiguous((int)item_bytes, MPI_BYTE, &item);
+    MPI_Type_commit(&item);
+    MPI_Alltoallv(sorted, sent, sent_at, item, received, got, got_at, item, MPI_COMM_WORLD);
+    MPI_Type_free(&item);
+    free(sorted);
+    free(sent);
+    return received;
+}
+
 void tc_ranks_barrier(void)
 {
     const double started = tc_now();

@@ -1,20 +1,23 @@
 #include "common/report.h"
 
 #include "common/counts.h"
+#include "common/fail.h"
 #include "common/memory.h"
-#include "common/paths.h"
 #include "common/progress.h"
 #include "common/ranks.h"
 #include "common/timers.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 enum { SCHEMA_VERSION = 1 };
 
 static json_t *document; /* NULL outside a run, as in a unit test: then there is only the text */
 static int n_checks, n_failed_checks, n_unchecked;
+static int log_error; /* the first errno of standard output */
 
 static void print(const char *format, ...) TC_PRINTF(1);
 static void print(const char *format, ...)
@@ -24,8 +27,16 @@ static void print(const char *format, ...)
     tc_progress_clear();
     va_list arguments;
     va_start(arguments, format);
-    vprintf(format, arguments);
+    if (vprintf(format, arguments) < 0 && !log_error)
+        log_error = errno;
     va_end(arguments);
+}
+
+const char *tc_report_log_fault(void)
+{
+    if (fflush(stdout) != 0 && !log_error)
+        log_error = errno;
+    return log_error || ferror(stdout) ? strerror(log_error ? log_error : EIO) : NULL;
 }
 
 void tc_say(const char *format, ...)
@@ -35,8 +46,11 @@ void tc_say(const char *format, ...)
     char *line = tc_format_list(format, arguments);
     va_end(arguments);
     print("%s\n", line);
-    fflush(stdout);
     free(line);
+    /* A full disk may pass, so the work goes on. But a pipe's reader has gone for good. */
+    const char *fault = tc_report_log_fault();
+    if (log_error == EPIPE)
+        tc_fail(TC_EXIT_FAILED, "cannot write the log: %s", fault);
 }
 
 json_t *tc_json_text(const char *text)
@@ -182,11 +196,18 @@ static void print_placement(const json_t *machine)
         tc_say("placement_warning[%zu] = %s", i, json_string_value(item));
 }
 
+/* Takes over both objects. */
+static json_t *empty_report(const char *program, json_t *settings, json_t *machine)
+{
+    return json_pack("{si ss ss so so s{} s{s[] s[]} s{}}", "schema_version", SCHEMA_VERSION,
+                     "program", program, "version", TC_VERSION, "settings", settings, "machine",
+                     machine, "results", "verification", "checks", "unchecked", "timings");
+}
+
 void tc_report_open(const char *program, json_t *settings, json_t *machine)
 {
-    document = json_pack("{si ss ss so so s{} s{s[] s[]}}", "schema_version", SCHEMA_VERSION,
-                         "program", program, "version", TC_VERSION, "settings", settings, "machine",
-                         machine, "results", "verification", "checks", "unchecked");
+    json_decref(document);
+    document = empty_report(program, settings, machine);
     tc_say("%s %s", program, TC_VERSION);
     const char *key;
     const json_t *value;
@@ -240,9 +261,9 @@ static void print_traffic(json_t *counts)
                bytes);
 }
 
-static const char *verdict_of(bool check_failed, bool goal_missed)
+static const char *verdict_of(bool goal_missed)
 {
-    if (check_failed)
+    if (n_failed_checks)
         return "FAILED";
     if (n_checks == 0 && n_unchecked == 0)
         return "NOT PERFORMED";
@@ -251,7 +272,7 @@ static const char *verdict_of(bool check_failed, bool goal_missed)
     return n_unchecked ? "INCOMPLETE" : "PASSED";
 }
 
-bool tc_report_close(const char *json_path, const char *failure)
+bool tc_report_close(const char *failure)
 {
     json_t *timings = tc_timers_json();
     print_timings(timings);
@@ -262,21 +283,21 @@ bool tc_report_close(const char *json_path, const char *failure)
 
     double n_failed = n_failed_checks;
     tc_ranks_max(&n_failed, 1);
-    const char *verdict = verdict_of(n_failed > 0, failure);
-    tc_say("verification = %s", verdict);
-    json_object_set_new(json_object_get(document, "verification"), "verdict", json_string(verdict));
-    if (failure)
-        json_object_set_new(document, "error", tc_json_text(failure));
+    n_failed_checks = (int)n_failed;
+    tc_say("verification = %s", verdict_of(failure));
+    return n_failed_checks == 0;
+}
 
-    if (json_path) {
-        FILE *stream = tc_output_open(json_path);
-        if (stream) {
-            json_dumpf(document, stream, JSON_INDENT(2));
-            fputc('\n', stream);
-        }
-        tc_output_close(stream);
-    }
-    json_decref(document);
-    document = NULL;
-    return n_failed == 0;
+json_t *tc_report_json(const char *program, const char *failure)
+{
+    json_t *report = document ? json_copy(document)
+                              : empty_report(program, json_object(),
+                                             json_pack("{si}", "ranks", tc_rank_count()));
+    json_object_set_new(json_object_get(report, "verification"), "verdict",
+                        json_string(verdict_of(failure)));
+    json_t *placement = json_object_get(json_object_get(report, "machine"), "placement_warnings");
+    json_object_set_new(report, "warnings", placement ? json_copy(placement) : json_array());
+    if (failure)
+        json_object_set_new(report, "error", tc_json_text(failure));
+    return report;
 }

@@ -38,11 +38,17 @@ json_t *tc_json_text(const char *text);
 void tc_report_section(const char *key, json_t *value);
 
 /* For run.c: open the report, taking over both objects; look at the results so far; close it.
- * Closing is collective. It prints the timings and the verdict, writes the JSON if there is a path,
- * and says whether all checks passed. `failure` is why the run missed its goal, or NULL. */
+ * Closing is collective. It prints the timings and the verdict, and says whether all checks passed.
+ * `failure` is why the run missed its goal, or NULL. */
 void tc_report_open(const char *program, json_t *settings, json_t *machine);
 const json_t *tc_report_results(void);
-bool tc_report_close(const char *json_path, const char *failure);
+bool tc_report_close(const char *failure);
+
+/* A new object: the report as it stands, which before it is opened has only its keys. */
+json_t *tc_report_json(const char *program, const char *failure);
+
+/* Why some of the text has not reached standard output, or NULL. */
+const char *tc_report_log_fault(void);
 
 TC_END_DECLARATIONS
 

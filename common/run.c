@@ -1,6 +1,7 @@
 #include "common/run.h"
 
 #include "common/checkpoint.h"
+#include "common/claim.h"
 #include "common/energy.h"
 #include "common/expected.h"
 #include "common/fail.h"
@@ -11,6 +12,8 @@
 #include "common/pool.h"
 #include "common/ranks.h"
 #include "common/report.h"
+#include "common/report_file.h"
+#include "common/room.h"
 #include "common/timers.h"
 
 #include <math.h>
@@ -105,8 +108,38 @@ static const char *find_case(const tc_program *program, const char *name)
     return found_case;
 }
 
+/* Collective. */
+static char *log_failure(void)
+{
+    const char *fault = tc_report_log_fault();
+    if (tc_ranks_first(tc_rank() == 0 && fault) < 0)
+        return NULL;
+    char *mine = tc_format("cannot write the log: %s", fault ? fault : "");
+    char *shared = tc_ranks_share_text(mine, 0);
+    free(mine);
+    return shared;
+}
+
+static void require_log(void)
+{
+    char *failure = log_failure();
+    if (failure)
+        tc_fail(TC_EXIT_FAILED, "%s", failure);
+}
+
+/* Before any library starts a thread or opens a file. */
+static void prepare_process(void)
+{
+    signal(SIGXFSZ, SIG_IGN); /* a file that outgrows its limit is then a write error */
+    signal(SIGPIPE, SIG_IGN); /* and so is a log that has lost its reader */
+    /* Some file systems have no locks; claim.h does their work. */
+    setenv("HDF5_USE_FILE_LOCKING", "FALSE", false);
+    tc_room_explain_bus_errors();
+}
+
 static void release(tc_run *run)
 {
+    tc_claims_release();
     tc_pool_stop();
     tc_ranks_stop();
     tc_options_destroy(run->options);
@@ -118,7 +151,7 @@ static void release(tc_run *run)
 tc_run *tc_run_open(const tc_program *program, void *fields, int argc, char **argv)
 {
     began = tc_now();
-    signal(SIGXFSZ, SIG_IGN); /* a file that outgrows its limit is then a write error */
+    prepare_process();
     if (has_word(argc, argv, "--checkpoint"))
         tc_checkpoint_catch_signals(); /* starting MPI can take long */
     tc_ranks_start();
@@ -135,9 +168,11 @@ tc_run *tc_run_open(const tc_program *program, void *fields, int argc, char **ar
             tc_say("%s %s", program->name, TC_VERSION);
         else if (tc_rank() == 0)
             print_help(run);
+        require_log();
         release(run);
-        exit(TC_EXIT_DONE);
+        _exit(TC_EXIT_DONE); /* OpenBLAS would wait for threads that may lack their memory */
     }
+    tc_report_file_watch(run, argc, argv);
     tc_launcher_check();
     run->config = tc_options_read_flags(run->options, argc, argv, program->other_flag);
     run->config = find_case(program, run->config);
@@ -151,6 +186,7 @@ void tc_run_start(tc_run *run)
     tc_options_check_outputs(run->options, run->config);
     tc_output_unprotect(run->json); /* these two are how a failed run is read and resumed */
     tc_output_unprotect(run->checkpoint);
+    tc_report_file_begin();
     tc_checkpoint_start(run, began);
     if (run->expected && (run->verify || tc_options_given_by_flag(run->options, "expected")))
         run->expected_values = tc_expected_read(run->expected);
@@ -158,6 +194,8 @@ void tc_run_start(tc_run *run)
     tc_pool_start((int)run->threads);
     tc_report_open(run->program->name, tc_options_json(run->options), tc_machine_json(run, reason));
     free(reason);
+    require_log();
+    tc_room_reserve_for_blas();
     tc_energy_start(run);
 }
 
@@ -181,25 +219,32 @@ static void compare_with_expected(const tc_run *run)
 }
 
 /* Returns whether all checks passed. */
-static bool close_report(const tc_run *run, const char *failure)
+static bool close_report(const char *failure)
 {
     tc_timers_stop();
     tc_checkpoint_stop();
     tc_energy_report();
-    return tc_report_close(run->json, failure);
+    return tc_report_close(failure);
 }
 
+/* The report comes after the outputs, since a script may delete the checkpoint when it sees one of
+ * success. */
 static int finish(tc_run *run, const char *failure)
 {
     if (run->expected_values && !failure)
         compare_with_expected(run);
-    if (!close_report(run, failure) && !failure)
-        failure = "verification failed; see the checks in the report";
-    tc_output_settle(!failure);
-    if (failure)
-        tc_print_error(failure);
+    const bool passed = close_report(failure);
+    char *unlogged = log_failure();
+    failure = failure ? failure : unlogged;
+    const tc_exit_status status = passed && !failure ? TC_EXIT_DONE : TC_EXIT_FAILED;
+    tc_output_settle(status == TC_EXIT_DONE);
+    tc_report_file_write(status, failure);
+    tc_checkpoint_mark_finished();
+    if (status != TC_EXIT_DONE)
+        tc_print_error(failure ? failure : "verification failed; see the checks in the report");
+    free(unlogged);
     release(run);
-    return failure ? TC_EXIT_FAILED : TC_EXIT_DONE;
+    return status;
 }
 
 int tc_run_finish(tc_run *run)
@@ -225,9 +270,12 @@ void tc_run_exit_stopped(tc_run *run, const char *format, ...)
     const char *why = tc_format_list(format, arguments);
     va_end(arguments);
     tc_output_discard();
-    close_report(run, why);
+    close_report(why);
     if (tc_rank() == 0)
         fprintf(stderr, "%s: %s\n", run->program->name, why);
+    require_log();
+    tc_report_file_write(TC_EXIT_STOPPED, why);
+    tc_claims_release();
     fflush(NULL);
     tc_ranks_stop();
     _exit(TC_EXIT_STOPPED); /* libraries' exit handlers would meet half-finished work */

@@ -1,12 +1,15 @@
 #include "common/store.h"
 
+#include "common/claim.h"
 #include "common/exchange.h"
 #include "common/fail.h"
 #include "common/memory.h"
 #include "common/paths.h"
 #include "common/ranks.h"
+#include "common/report_file.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <hdf5.h>
 #include <math.h>
 #include <string.h>
@@ -19,6 +22,7 @@ struct tc_store {
     hid_t file, transfer;
     char *path, *advice;
     const char *temporary; /* while writing */
+    int descriptor;        /* that stands for a name with a colon, or -1 */
     bool writing;
 };
 
@@ -28,8 +32,11 @@ static TC_NORETURN void abort_writing(const tc_store *store, const char *name)
 {
     tc_output_discard();
     fflush(stdout);
-    fprintf(stderr, "%s: error: rank %d: %s: cannot write '%s'; is the disk full, or your quota?\n",
-            program_invocation_short_name, tc_rank(), store->path, name);
+    const char *message =
+        tc_format("%s: cannot write '%s'; is the disk full, or your quota?", store->path, name);
+    fprintf(stderr, "%s: error: rank %d: %s\n", program_invocation_short_name, tc_rank(), message);
+    tc_report_file_write_failure(TC_EXIT_FAILED, message);
+    tc_claims_release();
     usleep(200000); /* the launcher drops output that it has not yet passed on */
     tc_ranks_abort(TC_EXIT_FAILED);
 }
@@ -108,17 +115,37 @@ static bool read_attribute(const tc_store *store, const char *name, hid_t type, 
     return found;
 }
 
-char *tc_store_read_text(tc_store *store, const char *name)
+/* NULL if it is missing or damaged. */
+static char *text_attribute(const tc_store *store, const char *name)
 {
-    if (!checked(store, H5Aexists(store->file, name), name))
-        return NULL;
-    const hid_t attribute = checked(store, H5Aopen(store->file, name, H5P_DEFAULT), name);
+    const hid_t attribute = H5Aopen(store->file, name, H5P_DEFAULT);
     const size_t bytes = H5Aget_storage_size(attribute) + 1;
     H5Aclose(attribute);
     char *text = TC_NEW(char, bytes);
     const hid_t type = text_type(bytes);
-    checked(store, read_attribute(store, name, type, text) ? 0 : -1, name);
+    const bool found = read_attribute(store, name, type, text);
     H5Tclose(type);
+    if (found)
+        return text;
+    free(text);
+    return NULL;
+}
+
+char *tc_store_read_text(tc_store *store, const char *name)
+{
+    if (!checked(store, H5Aexists(store->file, name), name))
+        return NULL;
+    char *text = text_attribute(store, name);
+    checked(store, text ? 0 : -1, name);
+    return text;
+}
+
+char *tc_store_peek_text(const char *path, const char *name)
+{
+    H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+    const tc_store alone = {.file = H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT)};
+    char *text = text_attribute(&alone, name);
+    H5Fclose(alone.file);
     return text;
 }
 
@@ -135,6 +162,20 @@ bool tc_store_has(tc_store *store, const char *name)
     }
 }
 
+/* MPI-IO takes what precedes a colon for the name of a file system. Giving it one would override
+ * its own choice of driver, so such a file goes by its descriptor. Returns a new string. */
+static char *name_for_mpi(tc_store *store, const char *path)
+{
+    store->descriptor = -1;
+    if (!strchr(path, ':'))
+        return tc_format("%s", path);
+    store->descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    const int fault = errno;
+    tc_fail_if_any(store->descriptor < 0, store->writing ? TC_EXIT_FAILED : TC_EXIT_BAD_INPUT,
+                   "%s: cannot open it: %s", store->path, strerror(fault));
+    return tc_format("/proc/self/fd/%d", store->descriptor);
+}
+
 static tc_store *open_file(const char *path, bool writing)
 {
     H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
@@ -145,14 +186,20 @@ static tc_store *open_file(const char *path, bool writing)
     H5Pset_dxpl_mpio(store->transfer, H5FD_MPIO_COLLECTIVE);
 
     const hid_t access = H5Pcreate(H5P_FILE_ACCESS);
-    H5Pset_fapl_mpio(access, MPI_COMM_WORLD, MPI_INFO_NULL);
+    MPI_Info hints;
+    MPI_Info_create(&hints);
+    MPI_Info_set(hints, "romio_ds_write", "disable"); /* data sieving needs file locks */
+    H5Pset_fapl_mpio(access, MPI_COMM_WORLD, hints);
+    MPI_Info_free(&hints);
     H5Pset_libver_bounds(access, H5F_LIBVER_V110, H5F_LIBVER_V110); /* checksums on all metadata */
     if (writing) {
         store->temporary = tc_output_begin(path);
         require_room(store, 0);
     }
-    store->file = writing ? H5Fcreate(store->temporary, H5F_ACC_TRUNC, H5P_DEFAULT, access)
-                          : H5Fopen(path, H5F_ACC_RDONLY, access);
+    char *name = name_for_mpi(store, writing ? store->temporary : path);
+    store->file = writing ? H5Fcreate(name, H5F_ACC_TRUNC, H5P_DEFAULT, access)
+                          : H5Fopen(name, H5F_ACC_RDONLY, access);
+    free(name);
     H5Pclose(access);
     return store;
 }
@@ -204,6 +251,8 @@ void tc_store_close(tc_store *store)
 {
     H5Pclose(store->transfer);
     checked(store, H5Fclose(store->file), "/");
+    if (store->descriptor >= 0)
+        close(store->descriptor);
     if (store->writing)
         tc_output_commit();
     free(store->advice);

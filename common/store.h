@@ -57,6 +57,10 @@ void tc_store_write_rows(tc_store *store, const char *name, const char *unit, si
 void tc_store_write_text(tc_store *store, const char *name, const char *text);
 char *tc_store_read_text(tc_store *store, const char *name);
 
+/* The same from a file that need not be whole or ours: NULL if it cannot be read. Not collective.
+ */
+char *tc_store_peek_text(const char *path, const char *name);
+
 bool tc_store_has(tc_store *store, const char *name);
 
 /* A stored array's shape, as a box that covers all of it. */

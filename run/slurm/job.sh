@@ -48,6 +48,18 @@ requeue() {
     fi
 }
 
+# file_identity FILE: changes whenever the file is replaced, whatever the nodes' clocks say.
+file_identity() {
+    stat --dereference --format='%i %y' -- "$1" 2>/dev/null
+}
+
+# reported_status REPORT IDENTITY: the exit status in a report that has replaced the one with that
+# identity, or nothing.
+reported_status() {
+    [[ -f $1 && $(file_identity "$1") != "$2" ]] || return 0
+    sed -n 's/^  "exit_status": \([0-9][0-9]*\),\{0,1\}$/\1/p' <"$1"
+}
+
 # run_job APP cpu|gpu ARGUMENTS...: run the app, from its checkpoint if there is one, and requeue
 # the job if it stops early. Returns the app's status.
 run_job() {
@@ -66,13 +78,18 @@ run_job() {
 
     load_modules
     trap : TERM USR1 # the ranks get these too; this shell must outlive them
-    local began=$SECONDS
+    local older reported
+    older=$(file_identity "$report")
     launch "$kind" "${command[@]}" || status=$?
 
-    # The launcher may kill the last ranks when the first exits with 75, and report that instead.
-    if ((status > 2)) && [[ -f $report ]] && grep -q '"stopped": "' "$report" &&
-        (($(date +%s) - $(date -r "$report" +%s) <= SECONDS - began)); then
-        status=75
+    # Only the report can be believed: a launcher that is signalled may return 0, and one that kills
+    # the last ranks when the first has exited with 75 may return their status.
+    reported=$(reported_status "$report" "$older")
+    if [[ -n $reported ]]; then
+        status=$reported
+    elif ((status == 0)); then
+        echo "The launcher has ended, but $report does not say that the run has."
+        status=1
     fi
     case $status in
     0) rm -f "$stem.checkpoint.h5" "$stem.checkpoint.h5.previous" ;;

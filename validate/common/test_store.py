@@ -59,7 +59,18 @@ def test_failed_run_leaves_the_older_file(toy, tmp_path):
     (tmp_path / "a.h5").write_text("older")
     done = toy("--output", "a.h5", "--fault", "writing", ranks=3, status=1)
     assert "planted on rank 1" in done.stderr
-    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"a.h5": "older"}
+    assert {path.name for path in tmp_path.iterdir()} == {"a.h5", "report.json"}
+    assert (tmp_path / "a.h5").read_text() == "older"
+
+
+@pytest.mark.parametrize("name", ["07:00/a.h5", "nfs:a.h5", "x:", "link.h5"])
+def test_colon_in_a_path(toy, tmp_path, name):
+    (tmp_path / "07:00").mkdir()
+    (tmp_path / "07:00/real.h5").touch()
+    (tmp_path / "link.h5").symlink_to("07:00/real.h5")
+    toy("--output", name, ranks=2)
+    assert h5py.is_hdf5(tmp_path / name)
+    assert toy("--stored", name, ranks=2).report["verification"]["verdict"] == "PASSED"
 
 
 def test_output_goes_through_a_link(toy, tmp_path):
