@@ -195,7 +195,8 @@ void tc_run_start(tc_run *run)
     tc_report_open(run->program->name, tc_options_json(run->options), tc_machine_json(run, reason));
     free(reason);
     require_log();
-    tc_room_reserve_for_blas();
+    const bool runs_reference = run->verify || run->backend == TC_BACKEND_REFERENCE;
+    tc_room_reserve_for_blas(runs_reference ? tc_pool_size() : 1);
     tc_energy_start(run);
 }
 

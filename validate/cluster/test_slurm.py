@@ -7,7 +7,7 @@ import shlex
 import pytest
 
 from cluster.slurm_cluster import wait_until
-from harness import BUILDS, CONFIGS, MPIEXEC, ROOT, WITH_OPEN_MPI
+from harness import BUILDS, CONFIGS, MPIEXEC, ROOT, WITH_OPEN_MPI, launch
 
 TOY = shlex.quote(str(BUILDS["emulated"] / "tests/common_toy"))
 TINY = {
@@ -25,8 +25,7 @@ TINY = {
         1,
     ],
 }
-# The shim has as many GPUs as Slurm shows to the rank.
-SHIM_GPUS = 'export TERCET_SHIM_DEVICES=$(echo "$CUDA_VISIBLE_DEVICES" | tr , " " | wc -w)'
+SHIM_GPUS = "export TERCET_SHIM_DEVICES=2"  # of which Slurm shows some to each rank
 
 
 class Job:
@@ -104,14 +103,27 @@ def test_requeues_have_an_end(slurm, tmp_path):
     assert job.field("ExitCode") == "75:0" and list(job.folder.glob("*.checkpoint.h5"))
 
 
-def test_cancelled_job_leaves_a_checkpoint_and_stays_away(slurm, tmp_path):
-    arguments = ["--steps", 100_000, "--pause", 0.1, "--checkpoint=mine.h5"]
-    job = Job(slurm, tmp_path, "md", "cpu", [], arguments, f"exec {TOY}")
-    wait_until(lambda: "first_step" in job.log, 120, "the job's start")
+@pytest.mark.parametrize("site", ["", f"LAUNCHER=({shlex.join(MPIEXEC)})"], ids=["srun", "mpiexec"])
+def test_cancelled_job_leaves_a_checkpoint_and_stays_away(slurm, tmp_path, site):
+    arguments = ["--steps", 100_000, "--pause", 0.1, "--checkpoint-interval", 1]
+    job = Job(slurm, tmp_path, "md", "cpu", [], arguments, f"exec {TOY}", site)
+    checkpoint = job.stem.with_suffix(".checkpoint.h5")
+    wait_until(checkpoint.exists, 120, "the first checkpoint")
     slurm.run(["scancel", job.id])
     job.wait("CANCELLED")
-    assert "stopped on SIGTERM" in job.log and (job.folder / "mine.h5").exists()
-    assert job.field("Restarts") == "0"
+    assert checkpoint.exists() and job.field("Restarts") == "0"
+    assert job.report["checkpoint"]["stopped"] == "on SIGTERM", job.log
+
+
+def test_older_report_of_success_does_not_delete_the_checkpoint(tmp_path):
+    """The launcher is one that returns 0 although the program has not run."""
+    (tmp_path / "tercet-md-7.json").write_text('{\n  "exit_status": 0\n}\n')
+    (tmp_path / "tercet-md-7.checkpoint.h5").write_text("state")
+    script = 'source "$0"; LAUNCHER=(true); squeue() { :; }; run_job md cpu'
+    job = {"SLURM_JOB_ID": "7", "SLURM_NTASKS": "1"}
+    done = launch(["bash", "-c", script, ROOT / "run/slurm/job.sh"], env=job, cwd=tmp_path)
+    assert done.statuses == [1] and "does not say that the run has" in done.stdout
+    assert (tmp_path / "tercet-md-7.checkpoint.h5").exists()
 
 
 def test_rank_that_dies_ends_the_job(slurm, tmp_path):

@@ -61,6 +61,37 @@ def test_checkpoint_of_other_inputs_is_refused(toy, tmp_path):
     assert "not a checkpoint" in toy(*WALK, "--restart", "o.h5", status=2).stderr
 
 
+def test_rerun_is_refused_while_the_run_is_unfinished(toy, tmp_path):
+    stop = (*WALK, "--pause", 0, "--time-limit", 1e-6)
+    toy(*stop, status=75)
+    kept = (tmp_path / "c.h5").read_bytes()
+    refusal = toy(*WALK, ranks=2, status=2).stderr
+    assert "unfinished run; continue that with --restart c.h5, or remove the file" in refusal
+    assert (tmp_path / "c.h5").read_bytes() == kept
+
+    toy(*WALK, "--restart", "c.h5")  # it ends without another checkpoint
+    assert toy(*WALK, "--restart", "c.h5").results["first_step"] == 1
+    assert toy(*stop, status=75).results["first_step"] == 0
+    assert "unfinished run" in toy(*WALK, status=2).stderr
+
+
+def test_checkpoint_of_another_calculation_is_not_overwritten(toy, tmp_path):
+    toy(*WALK, "--time-limit", 1e-6, status=75)
+    other = ("--steps", 31, "--time-limit", 1e-6)
+    toy(*other, "--checkpoint", "d.h5", status=75)
+    refusal = toy(*other, "--restart", "d.h5", "--checkpoint", "c.h5", status=2).stderr
+    assert "c.h5 holds the state of an unfinished run from other inputs ('steps'" in refusal
+    (tmp_path / "c.h5").write_text("damaged")
+    assert "--restart c.h5.previous" in toy(*WALK, status=2).stderr
+
+
+def test_folder_with_a_colon(toy, tmp_path):
+    (tmp_path / "07:00").mkdir()
+    walk = ("--steps", 3, "--checkpoint", "07:00/c.h5", "--checkpoint-interval", 0)
+    assert toy(*walk, ranks=2).report["checkpoint"]["written"] == 3
+    assert toy(*walk, "--restart", "07:00/c.h5.previous").results["first_step"] == 2
+
+
 @pytest.mark.parametrize(
     ("text", "seconds"), [("1.5m", 90), ("2h", 7200), ("1:02:03", 3723), ("1-00:00:05", 86405)]
 )

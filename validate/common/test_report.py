@@ -110,10 +110,70 @@ def test_missed_goal_still_reports(toy):
 
 
 @pytest.mark.parametrize("fault", ["rank", "thread"])
-def test_fault_on_one_rank_names_it_and_ends_the_job(fault):
-    done = launch([TOY, "--fault", fault, "--threads", 2], ranks=2)
+def test_fault_on_one_rank_names_it_and_ends_the_job(tmp_path, fault):
+    done = launch([TOY, "--fault", fault, "--threads", 2, "--json", "r.json"], 2, cwd=tmp_path)
     assert done.stderr.count("error: rank 1: planted") == 1
     assert 0 not in done.statuses
+    assert json.loads((tmp_path / "r.json").read_text())["error"].startswith("planted")
+
+
+OLDER = '{"verification": {"verdict": "PASSED"}}'
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--rows many --json r.json", "--rows: 'many' is not a whole number"),
+        ("bad.ini", "bad.ini:2: unknown key"),
+        ("--json=r.json --numbers absent", "absent: cannot open"),
+    ],
+)
+def test_bad_input_replaces_the_older_report(tmp_path, flags, message):
+    (tmp_path / "bad.ini").write_text("json = r.json\nnonsense = 1\n")
+    (tmp_path / "r.json").write_text(OLDER)
+    assert launch([TOY, *flags.split()], ranks=2, cwd=tmp_path).statuses == [2, 2]
+    report = json.loads((tmp_path / "r.json").read_text())
+    assert (report["exit_status"], report["verification"]["verdict"]) == (2, "NOT PERFORMED")
+    assert message in report["error"]
+    assert {path.name for path in tmp_path.iterdir()} == {"bad.ini", "r.json"}
+
+
+@pytest.mark.parametrize("flags", ["--rows many --numbers n", "--numbers n"])
+def test_report_of_a_failure_spares_an_input(tmp_path, flags):
+    (tmp_path / "n").write_text("1 2")
+    assert launch([TOY, "--json", "n", *flags.split()], cwd=tmp_path).statuses == [2]
+    assert (tmp_path / "n").read_text() == "1 2"
+
+
+def test_report_lists_the_warnings(toy, tmp_path):
+    assert toy("--threads", 1).report["warnings"] == []
+    (tmp_path / "a.h5").write_text("older")
+    threads = len(os.sched_getaffinity(0)) + 1
+    done = toy("--output", "a.h5", "--fault", "convergence", "--threads", threads, status=1)
+    crowded, kept = done.report["warnings"]
+    assert [crowded] == done.report["machine"]["placement_warnings"]
+    assert f"warning: {kept}\n" in done.stderr and done.report["exit_status"] == 1
+
+
+@pytest.mark.parametrize(
+    ("script", "cause"),
+    [
+        ('"$@" >/dev/full', "No space left"),
+        ('"$@" >&-', "Bad file descriptor"),
+        ('"$@" --help >/dev/full', ""),
+        ('set -o pipefail; "$@" --steps 50 | grep -q first_step', "Broken pipe"),
+        # The log fills up after the start: the work goes on, and its output is kept.
+        (
+            'head -c 65000 /dev/zero >log; ulimit -f 64; UCX_TLS=self "$@" --output a.h5 >>log',
+            "File too large",
+        ),
+    ],
+)
+def test_log_that_cannot_be_written_gives_status_1(tmp_path, script, cause):
+    done = launch(["bash", "-c", script, "bash", TOY, "--json", "r.json"], cwd=tmp_path)
+    assert done.statuses == [1] and f"error: cannot write the log: {cause}" in done.stderr
+    assert "--help" in script or cause in json.loads((tmp_path / "r.json").read_text())["error"]
+    assert (tmp_path / "a.h5").exists() == ("a.h5" in script)
 
 
 def test_json_can_go_to_a_pipe():
