@@ -1,8 +1,10 @@
 #include "common/progress.h"
 
+#include "common/fail.h"
 #include "common/ranks.h"
 #include "common/timers.h"
 
+#include <errno.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -45,8 +47,8 @@ void tc_progress(double fraction, const char *format, ...)
     const bool terminal = isatty(STDERR_FILENO);
     if (terminal)
         draw_bar(fraction, text);
-    else
-        fprintf(stderr, "progress: %3.0f%% %s\n", 100 * fraction, text);
+    else if (fprintf(stderr, "progress: %3.0f%% %s\n", 100 * fraction, text) < 0 && errno == EPIPE)
+        tc_fail(TC_EXIT_FAILED, "cannot write the log: its reader has gone");
     next_due = now + (terminal ? BAR_SECONDS : LOG_SECONDS);
 }
 

@@ -57,7 +57,7 @@ file_identity() {
 # identity, or nothing.
 reported_status() {
     [[ -f $1 && $(file_identity "$1") != "$2" ]] || return 0
-    sed -n 's/^  "exit_status": \([0-9][0-9]*\),\{0,1\}$/\1/p' <"$1"
+    sed -n 's/^  "exit_status": \([0-9][0-9]*\),\{0,1\}$/\1/p' <"$1" | tail -n 1
 }
 
 # run_job APP cpu|gpu ARGUMENTS...: run the app, from its checkpoint if there is one, and requeue
@@ -85,14 +85,14 @@ run_job() {
     # Only the report can be believed: a launcher that is signalled may return 0, and one that kills
     # the last ranks when the first has exited with 75 may return their status.
     reported=$(reported_status "$report" "$older")
-    if [[ -n $reported ]]; then
+    if ((${reported:-0})); then
         status=$reported
-    elif ((status == 0)); then
+    elif ((status == 0)) && [[ -z $reported && ! -c $report ]]; then
         echo "The launcher has ended, but $report does not say that the run has."
         status=1
     fi
     case $status in
-    0) rm -f "$stem.checkpoint.h5" "$stem.checkpoint.h5.previous" ;;
+    0) [[ -z $reported ]] || rm -f "$stem.checkpoint.h5" "$stem.checkpoint.h5.previous" ;;
     75 | 138) requeue "$checkpoint" ;; # 138: the warning came before the program had started
     esac
     return "$status"
