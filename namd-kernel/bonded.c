@@ -143,7 +143,7 @@ static void merge_torsion(assigner *a, size_t first, md_torsion torsion, bool re
     t->n_torsions = TC_MAX(t->n_torsions, place + 1);
 }
 
-/* In CHARMM's format the lines for the same types add up. */
+/* In CHARMM's format the lines for the same dihedral add up, but the last improper stands alone. */
 static int add_torsions(assigner *a, const md_bonded_entry *last)
 {
     md_bonded_tables *t = &a->bonded.tables;
@@ -153,7 +153,8 @@ static int add_torsions(assigner *a, const md_bonded_entry *last)
         for (int i = 0; i < a->most_repeats[last - entries]; i++)
             merge_torsion(a, first, last->torsions[i], false);
     else
-        for (const md_bonded_entry *entry = entries; entry <= last; entry++)
+        for (const md_bonded_entry *entry = last->kind == MD_IMPROPER ? last : entries;
+             entry <= last; entry++)
             if (has_same_types(entry, last))
                 merge_torsion(a, first, entry->torsions[0], true);
     t->torsions[t->n_torsions - 1].is_last = true;

@@ -62,6 +62,30 @@ static charmm_section block_of(const char *kind)
     return md_is_one_of(kind, "RTF") ? TOPOLOGY : SCRIPT;
 }
 
+/* Where the reader is. */
+typedef struct {
+    charmm_section section;
+    charmm_section ended; /* the one that the last END closed, until a `read` opens another block */
+    bool is_stream, has_entries;
+} charmm_reader;
+
+static bool ends_in_numbers(const md_statement *s, int n_numbers)
+{
+    bool does = s->count > n_numbers && s->count <= MD_MOST_WORDS;
+    for (int i = 1; i <= n_numbers && does; i++)
+        does = tc_parse_real(s->words[s->count - i], &(double){0});
+    return does;
+}
+
+/* Those of NONBONDED's heading may go on without a '-'. None has two numbers after it. */
+static bool holds_options(const md_statement *s)
+{
+    return md_is_one_of(s->words[0], "CUTN CTOF CTON CTEX CUTI EPS E14F WMIN WRNM NBXM ATOM GROU "
+                                     "CDIE RDIE SHIF SWIT FSHI FSWI VATO VGRO VDIS VSHI VSWI VFSW "
+                                     "VDW ELEC INHI BYGR BYCU BYCB EWAL NOEW EXTE NOEX LRC") &&
+           !ends_in_numbers(s, 2);
+}
+
 static bool follow_parameter_heading(const char *word, charmm_section *section)
 {
     for (size_t i = 0; i < TC_COUNT(HEADINGS); i++)
@@ -69,21 +93,25 @@ static bool follow_parameter_heading(const char *word, charmm_section *section)
             *section = HEADINGS[i].section;
             return true;
         }
-    return md_is_one_of(word, "CUTN"); /* the options of NONBONDED, on a line of their own */
+    return false;
 }
 
-/* Move *section on if the statement is a heading, and say whether it is. */
-static bool follow_heading(const md_statement *s, charmm_section *section)
+/* Move on if the statement is a heading, and say whether it is. */
+static bool follow_heading(const md_statement *s, charmm_reader *r)
 {
     const char *word = s->words[0];
-    if (md_is_one_of(word, "READ") && s->count > 1)
-        *section = block_of(s->words[1]);
-    else if (md_is_one_of(word, "END"))
-        *section = SCRIPT;
-    else if (*section == PREAMBLE && md_is_one_of(word, "RESI PRES"))
-        *section = TOPOLOGY;
-    else
-        return *section != TOPOLOGY && follow_parameter_heading(word, section);
+    if (md_is_one_of(word, "READ") && s->count > 1) {
+        r->section = block_of(s->words[1]);
+        r->ended = SCRIPT;
+        r->is_stream = true;
+    } else if (md_is_one_of(word, "END")) {
+        r->ended = r->section == SCRIPT ? r->ended : r->section;
+        r->section = SCRIPT;
+    } else if (r->section == PREAMBLE && md_is_one_of(word, "RESI PRES")) {
+        r->section = TOPOLOGY;
+    } else if (r->section != NONBONDED || !holds_options(s)) {
+        return r->section != TOPOLOGY && follow_parameter_heading(word, &r->section);
+    }
     return true;
 }
 
@@ -150,60 +178,78 @@ static void read_charmm_bonded(const md_statement *s, md_term_kind kind, md_para
 /* There a keyword opens each entry, and numbers end it. */
 static bool is_xplor_entry(const md_statement *s)
 {
-    double number;
     return md_is_one_of(s->words[0], "BOND ANGL DIHE IMPR NONB") && s->count >= 5 &&
-           s->count <= MD_MOST_WORDS && tc_parse_real(s->words[s->count - 2], &number) &&
-           tc_parse_real(s->words[s->count - 1], &number);
+           ends_in_numbers(s, 2);
+}
+
+/* NAMD reads past END, so an entry below it belongs to the section above. Other lines there are
+ * script. */
+static charmm_section section_of_entry(const md_statement *s, const charmm_reader *r)
+{
+    const bool is_below_parameters =
+        r->section == SCRIPT && r->ended != SCRIPT && r->ended != TOPOLOGY;
+    const bool is_cmap = r->ended == MD_CMAP && s->count == 9 && ends_in_numbers(s, 1);
+    if (!is_below_parameters || md_is_one_of(s->words[0], "SET IF CALC") ||
+        !(is_cmap || (s->count >= 4 && ends_in_numbers(s, 2))))
+        return r->section;
+    const bool has_one_type = ends_in_numbers(s, s->count - 1);
+    if (r->ended == SKIPPED || r->ended == PREAMBLE || has_one_type != (r->ended == NONBONDED))
+        tc_text_fail(s->text, "this entry below END does not fit the section above it; put its "
+                              "heading, such as NBFIX, before it");
+    return r->ended;
 }
 
 /* Take one statement; returns whether the file goes on. */
-static bool read_charmm_statement(const md_statement *s, charmm_section *section,
+static bool read_charmm_statement(const md_statement *s, charmm_reader *r,
                                   md_parameters *parameters)
 {
     if (md_is_one_of(s->words[0], "RETU"))
         return false;
-    if (*section != TOPOLOGY && is_xplor_entry(s))
+    if (r->section != TOPOLOGY && is_xplor_entry(s))
         tc_text_fail(s->text, "this is X-PLOR's format, but paraTypeCharmm is on");
-    if (md_is_one_of(s->words[0], "MASS"))
-        read_mass(s, parameters);
-    else if (follow_heading(s, section))
+    const bool is_mass = md_is_one_of(s->words[0], "MASS");
+    if (!is_mass && follow_heading(s, r))
         return true;
-    else if (*section == NONBONDED)
+    const charmm_section section = is_mass ? SKIPPED : section_of_entry(s, r);
+    r->has_entries |= section != SCRIPT && section != PREAMBLE;
+    if (is_mass)
+        read_mass(s, parameters);
+    else if (section == NONBONDED)
         read_charmm_nonbonded(s, parameters);
-    else if (*section == NBFIX)
+    else if (section == NBFIX)
         read_charmm_nbfix(s, parameters);
-    else if (*section == MD_CMAP)
+    else if (section == MD_CMAP)
         read_cmap(s, parameters);
-    else if (*section < MD_N_TERM_KINDS)
-        read_charmm_bonded(s, *section, parameters);
+    else if (section < MD_N_TERM_KINDS)
+        read_charmm_bonded(s, section, parameters);
     return true;
 }
 
 /* NAMD takes a file without END and a stream without RETURN, and short ones are often written so.
  * But one that was cut between two lines looks the same, and NBFIX entries come last. */
-static void check_ending(const md_statement *s, const char *path, charmm_section section,
-                         bool is_stream)
+static void check_ending(const md_statement *s, const char *path, const charmm_reader *r)
 {
-    if (section != SCRIPT && is_stream)
+    if (r->section != SCRIPT && r->is_stream)
         tc_text_fail(s->text, "the stream file ends before the END of its last block");
-    if (section != SCRIPT && tc_text_lacks_ending(s->text))
+    if (!r->has_entries)
+        return;
+    if (r->section != SCRIPT && tc_text_lacks_ending(s->text))
         tc_text_fail(s->text, "the parameter file ends inside a line; if it is whole, add END");
-    if (section != SCRIPT || is_stream)
+    if (r->section != SCRIPT || r->is_stream)
         tc_warn("%s: the %s; if it was cut short, entries such as NBFIX are lost", path,
-                is_stream ? "stream file has no RETURN" : "parameter file has no END");
+                r->is_stream ? "stream file has no RETURN" : "parameter file has no END");
 }
 
 void md_read_charmm_parameters(const char *path, md_parameters *parameters)
 {
     md_statement s = {.text = tc_text_open(path, "parameter file")};
-    charmm_section section = PREAMBLE;
-    bool goes_on = true, is_stream = false;
+    charmm_reader r = {.section = PREAMBLE, .ended = SCRIPT};
+    bool goes_on = true;
     for (char *line; goes_on && (line = next_charmm_line(s.text)); free(line)) {
         s.count = tc_split_words(line, s.words, MD_MOST_WORDS);
-        is_stream |= s.count > 1 && md_is_one_of(s.words[0], "READ");
-        goes_on = s.count == 0 || read_charmm_statement(&s, &section, parameters);
+        goes_on = s.count == 0 || read_charmm_statement(&s, &r, parameters);
     }
     if (goes_on)
-        check_ending(&s, path, section, is_stream);
+        check_ending(&s, path, &r);
     tc_text_close(s.text);
 }

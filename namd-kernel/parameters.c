@@ -4,6 +4,7 @@
 #include "common/memory.h"
 #include "common/text.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <string.h>
 
@@ -57,22 +58,51 @@ static const md_nonbonded_entry *find_by_name(const md_parameters *p, const char
     return NULL;
 }
 
-static const md_nonbonded_entry *find_entry(const md_parameters *p, const char *name)
+const char *md_parameters_type_name(const md_parameters *p, const char *type)
 {
-    const md_nonbonded_entry *entry = find_by_name(p, name);
     long number;
-    if (entry || !tc_parse_integer(name, &number))
-        return entry;
+    if (find_by_name(p, type) || !tc_parse_integer(type, &number))
+        return type;
     for (size_t i = p->n_masses; i-- > 0;)
         if (p->masses[i].number == number)
-            return find_by_name(p, p->masses[i].name);
-    return NULL;
+            return p->masses[i].name;
+    return type;
 }
 
-const char *md_parameters_type_name(const md_parameters *parameters, const char *type)
+/* CHARMM's wildcards: * for any letters, % for one, # for any digits and + for one. */
+static bool fits_pattern(const char *pattern, const char *name)
 {
-    const md_nonbonded_entry *entry = find_entry(parameters, type);
-    return entry ? entry->name : type;
+    const bool takes_next = *name && (strchr("*%", *pattern) || isdigit((unsigned char)*name));
+    if (*pattern == '*' || *pattern == '#')
+        return fits_pattern(pattern + 1, name) || (takes_next && fits_pattern(pattern, name + 1));
+    if (*pattern == '%' || *pattern == '+')
+        return takes_next && fits_pattern(pattern + 1, name + 1);
+    return *pattern == *name && (!*name || fits_pattern(pattern + 1, name + 1));
+}
+
+/* Amber's C* and Na+ are types, not patterns. */
+static bool is_type(const md_parameters *p, const md_structure *structure, const char *name)
+{
+    bool is_named = false;
+    for (size_t i = 0; i < p->n_masses; i++)
+        is_named |= !strcmp(p->masses[i].name, name);
+    for (int type = 0; type < structure->n_types; type++)
+        is_named |= !strcmp(structure->type_names[type], name);
+    return is_named;
+}
+
+/* An exact entry beats any with a wildcard, of which the last wins. */
+static const md_nonbonded_entry *find_entry(const md_parameters *p, const md_structure *structure,
+                                            const char *name)
+{
+    const md_nonbonded_entry *entry = find_by_name(p, name);
+    if (entry || tc_parse_integer(name, &(long){0}))
+        return entry;
+    for (size_t i = p->n_nonbonded; i-- > 0;)
+        if (fits_pattern(p->nonbonded[i].name, name) &&
+            !is_type(p, structure, p->nonbonded[i].name))
+            return &p->nonbonded[i];
+    return NULL;
 }
 
 static void refuse_missing_types(const md_structure *structure,
@@ -103,15 +133,14 @@ static void refuse_missing_types(const md_structure *structure,
     free(named);
 }
 
-static void apply_nbfix(md_lennard_jones *lj, const md_nonbonded_entry *const entries[],
-                        const md_nbfix_entry *fix)
+static void apply_nbfix(md_lennard_jones *lj, const char *const names[], const md_nbfix_entry *fix)
 {
     const size_t n = lj->n_types;
     for (size_t i = 0; i < n; i++) {
-        if (strcmp(entries[i]->name, fix->names[0]) != 0)
+        if (strcmp(names[i], fix->names[0]) != 0)
             continue;
         for (size_t j = 0; j < n; j++) {
-            if (strcmp(entries[j]->name, fix->names[1]) != 0)
+            if (strcmp(names[j], fix->names[1]) != 0)
                 continue;
             lj->overridden[i * n + j] = lj->overridden[j * n + i] = true;
             for (size_t kind = 0; kind < 2; kind++)
@@ -126,8 +155,11 @@ md_lennard_jones md_parameters_tabulate(const md_parameters *parameters,
 {
     const size_t n = structure->n_types;
     const md_nonbonded_entry **entries = tc_allocate(n, sizeof(void *));
-    for (size_t type = 0; type < n; type++)
-        entries[type] = find_entry(parameters, structure->type_names[type]);
+    const char **names = TC_NEW(const char *, n);
+    for (size_t type = 0; type < n; type++) {
+        names[type] = md_parameters_type_name(parameters, structure->type_names[type]);
+        entries[type] = find_entry(parameters, structure, names[type]);
+    }
     refuse_missing_types(structure, entries);
 
     const size_t n_pairs = n * n;
@@ -143,7 +175,8 @@ md_lennard_jones md_parameters_tabulate(const md_parameters *parameters,
             }
     }
     for (size_t i = 0; i < parameters->n_nbfixes; i++)
-        apply_nbfix(&lj, entries, &parameters->nbfixes[i]);
+        apply_nbfix(&lj, names, &parameters->nbfixes[i]);
+    free(names);
     free(entries);
     return lj;
 }

@@ -65,6 +65,7 @@ def test_later_entries_replace_earlier_ones(tmp_path):
     """Even if they name the types backwards; but a later wildcard replaces no exact entry."""
     text = charmm_text().replace("BONDS\n", "BONDS\ncb nb 1 1\n")
     text = text.replace("DIHEDRALS\n", "DIHEDRALS\nCB NB CB CB 9 1 90\n")
+    text = text.replace("IMPROPER\n", "IMPROPER\nHB X X NB 9 2 180\n")
     text += "DIHEDRALS\nX CB CB NB 9 1 0\nNB X X NB 9 1 0\nEND\n"
     got = energies(tmp_path, solution(), text)
     assert {term: got[term] for term in OPENMM["energies"]} == pytest.approx(

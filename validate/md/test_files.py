@@ -87,6 +87,18 @@ DIALECTS = {
     "crd with tabs": ("crd", re.sub(" +", "\t", CRD)),
     "big-endian": ("coor", coor_bytes(SYSTEM.positions, ">")),
     "stream": ("charmm", STREAM),
+    "options on their own lines": (
+        "charmm",
+        CHARMM.replace(" atom cdiel -\n", "\natom cdiel shift\nEPS 1.0\nwmin 1.5 e14fac 1\n"),
+    ),
+    "entries below END": ("charmm", CHARMM.replace("ION OW", "END\nWRNLEV 5\nION OW")),
+    "a type below END": ("charmm", CHARMM.replace("\nION\t", "\nEND\nION\t")),
+    "wildcards": (
+        "charmm",
+        CHARMM.replace("\nOW\t", "\nO* 0 -9 9\nO%\t")
+        .replace("\nION\t", "\nI*\t")
+        .replace("\nNBFIX", "\nC* 0 -9 9\nO+ 0 -9 9\nNBFIX"),
+    ),
 }
 
 
@@ -140,6 +152,13 @@ def test_parameters_that_may_have_been_cut_are_taken_with_a_warning(tmp_path, te
     assert done.results["energies"]["vdw"] == pytest.approx(WANT.vdw, rel=1e-5)
 
 
+@pytest.mark.parametrize("text", ["", "* a title\n*\n! a comment"])
+def test_an_empty_parameter_file_gets_no_warning(case, text):
+    (case.parent / "empty.prm").write_text(text)
+    case.write_text(case.read_text() + "parameters empty.prm\n")
+    assert "warning" not in run("md", case).stderr
+
+
 def test_more_than_99999_atoms(tmp_path):
     """Dimers on a lattice too wide for them to meet, so each has the energy of one."""
     sites = 9.5 * np.indices((37, 37, 37)).reshape(3, -1).T - 170
@@ -187,6 +206,7 @@ FAULTS = {
     "short entry": ("charmm", cut_before(CHARMM, " 1.7682"), "expected a NONBONDED entry"),
     "cut in a number": ("charmm", cut_before(CHARMM, "682"), "ends inside a line"),
     "short stream": ("charmm", cut_before(STREAM, "NBFIX"), "ends before the END"),
+    "stray entry below END": ("charmm", CHARMM + "CX OW -1 3\n", "below END does not fit"),
     "bad nbfix": ("charmm", CHARMM.replace("-0.11", "-0,11"), "decimal point"),
     "charmm as xplor": ("xplor", CHARMM, "needs paraTypeCharmm on"),
     "xplor as charmm": ("charmm", xplor_text(), "paraTypeCharmm is on"),
