@@ -1,4 +1,4 @@
-/* constraints.h: hold the lengths in a group fixed, over lanes of doubles, for all back ends. Where
+/* constraints.h: hold the lengths in a group fixed, over lanes of doubles, for cpu and cuda. Where
  * that fails the positions become NaN. */
 #ifndef MD_CONSTRAINTS_H
 #define MD_CONSTRAINTS_H

@@ -1,10 +1,10 @@
 #include "namd-kernel/course.h"
 
 #include "common/checkpoint.h"
-#include "common/fail.h"
 #include "common/ranks.h"
 #include "common/report.h"
 #include "namd-kernel/frame.h"
+#include "namd-kernel/output.h"
 
 _Static_assert(sizeof(long) == sizeof(int64_t), "counters are stored as they are");
 
@@ -59,22 +59,25 @@ void md_course_keep(md_course *c)
     tc_store_write_list(store, "seed", "1", TC_INT64, 1, &s->seed);
     tc_store_write_list(store, "script/commands", "1", TC_INT64, 2,
                         (long[]){c->n_commands, c->history});
+    tc_store_write_list(store, "script/steps", "1", TC_INT64, 1, &c->n_steps);
+    md_write_cell(store, &s->system.cell);
     copy_numbers(c, store, true);
     md_recorder_keep(c->recorder, store);
     tc_checkpoint_commit(store);
 }
 
-bool md_course_resume(md_course *c, tc_store *checkpoint, const char *path)
+md_stored_command md_course_stored_command(tc_store *checkpoint)
 {
-    long commands[2];
+    long commands[2], n_steps = 0;
     tc_store_read_list(checkpoint, "script/commands", TC_INT64, 2, commands);
-    if (c->n_commands < commands[0])
-        return false;
-    if (c->history != commands[1])
-        tc_fail(TC_EXIT_BAD_INPUT, "%s: this checkpoint is from other inputs: 'commands' differs",
-                path);
+    if (tc_store_has(checkpoint, "script/steps"))
+        tc_store_read_list(checkpoint, "script/steps", TC_INT64, 1, &n_steps);
+    return (md_stored_command){commands[0], commands[1], n_steps};
+}
+
+void md_course_resume(md_course *c, tc_store *checkpoint)
+{
     copy_numbers(c, checkpoint, false);
     md_recorder_resume(c->recorder, checkpoint);
     tc_say("Info: RESUMING AT STEP %ld", c->simulation->step);
-    return true;
 }

@@ -5,6 +5,7 @@
 
 #include "namd-kernel/log.h"
 #include "namd-kernel/recorder.h"
+#include "namd-kernel/verify_steps.h"
 
 /* The state of the minimizer. */
 typedef struct {
@@ -16,16 +17,24 @@ typedef struct {
     md_simulation *simulation;
     md_recorder *recorder;
     md_log log;
-    long n_commands, history; /* those with steps that have begun; a checksum of all so far */
-    long n_done;              /* steps of the last; not 0 before it only if it is resumed */
+    md_step_check *step_check; /* NULL without --verify */
+    long n_commands,
+        history;          /* those with steps that have begun; a checksum of all up to the last */
+    long n_steps, n_done; /* of that one; some are done before it only if it is resumed */
     md_fire fire;
 } md_course;
 
 /* Write a checkpoint, between two steps. It may end the job. */
 void md_course_keep(md_course *course);
 
-/* Whether the command just begun is the one within which the checkpoint was written. If so, all but
- * the atoms, which md_simulation_create() has read, is set back to that moment. */
-bool md_course_resume(md_course *course, tc_store *checkpoint, const char *path);
+/* The command within which a checkpoint was written. `n_steps` is 0 if the file does not say. */
+typedef struct {
+    long number, history, n_steps;
+} md_stored_command;
+
+md_stored_command md_course_stored_command(tc_store *checkpoint);
+
+/* Set all but the atoms, which md_simulation_create() has read, back to the checkpoint. */
+void md_course_resume(md_course *course, tc_store *checkpoint);
 
 #endif

@@ -118,7 +118,7 @@ void md_dcd_append(md_dcd *dcd, const md_frame *frame)
     writer w = {.file = dcd->file};
     if (tc_rank() == 0 && !dcd->n_frames) {
         dcd->first_step = frame->step;
-        dcd->file = w.file = md_set_aside(dcd->path, ".BAK")
+        dcd->file = w.file = md_back_up(dcd->path)
                                  ? open(dcd->path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)
                                  : -1;
         w.error = w.file < 0 ? errno : 0;

@@ -51,7 +51,18 @@ static void begin(md_course *c, long n_steps, md_move measure, bool is_minimizin
         md_simulation_move(s, &measure);
         s->kinetic_so_far = kinetic_so_far;
     }
+    if (c->n_done < n_steps)
+        md_step_check_begin(c->step_check, s, is_minimizing);
     md_log_begin(&c->log, s, c->n_done, n_steps, is_minimizing);
+}
+
+static void verify_step(md_course *c, const md_move *move, bool is_last)
+{
+    if (!md_step_check_is_due(c->step_check, c->simulation, is_last))
+        return;
+    const double paused = md_log_pause(&c->log, c->simulation);
+    md_step_check_advance(c->step_check, c->simulation, move, is_last);
+    md_log_resume(&c->log, paused);
 }
 
 /* A GPU's step is logged only when the next is under way, unless something needs its state. */
@@ -70,6 +81,7 @@ void md_run_dynamics(md_course *c, long n_steps)
         md_simulation_advance(s, &opening, mesh_is_due(s), closing.measures);
         if (log_lags)
             md_log_step(&c->log, s, s->step - 1, had_sample);
+        verify_step(c, &opening, c->n_done == n_steps);
 
         const bool keeps = tc_checkpoint_due();
         had_sample = closing.measures;
@@ -85,6 +97,7 @@ void md_run_dynamics(md_course *c, long n_steps)
         if (keeps)
             md_course_keep(c);
     }
+    md_step_check_end(c->step_check, s);
 }
 
 /* FIRE, after Bitzek et al., Phys. Rev. Lett. 97, 170201 (2006): dynamics whose velocity is steered
@@ -138,11 +151,13 @@ void md_minimize(md_course *c, long n_steps)
         const md_move move = steer(s, &c->fire);
         count_step(c, n_steps);
         md_simulation_advance(s, &move, true, true);
+        verify_step(c, &move, c->n_done == n_steps);
         md_simulation_move(s, &measure);
         md_recorder_step(c->recorder, s, false);
         md_log_step(&c->log, s, s->step, true);
         if (tc_checkpoint_due())
             md_course_keep(c);
     }
+    md_step_check_end(c->step_check, s);
     md_simulation_scale_velocities(s, 0);
 }

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 /* A new array with the lowest atom of each atom's molecule. */
 static int *find_molecules(const md_structure *structure)
@@ -192,5 +193,20 @@ bool md_set_aside(const char *path, const char *suffix)
     const bool is_clear =
         stat(path, &file) != 0 || !S_ISREG(file.st_mode) || rename(path, aside) == 0;
     free(aside);
+    return is_clear;
+}
+
+bool md_back_up(const char *path)
+{
+    char *backup = tc_format("%s.BAK", path), *older = tc_format("%s", backup);
+    for (int number = 1; access(older, F_OK) == 0; number++) {
+        free(older);
+        older = tc_format("%s.%d", backup, number);
+    }
+    const bool is_clear =
+        access(path, F_OK) != 0 ||
+        (md_set_aside(backup, older + strlen(backup)) && md_set_aside(path, ".BAK"));
+    free(older);
+    free(backup);
     return is_clear;
 }

@@ -31,4 +31,8 @@ void md_cell_shape(const md_cell *cell, double lengths[3], double cosines[3]);
 /* On rank 0: rename the file, if there is one, so that it ends in `suffix`. False if that fails. */
 bool md_set_aside(const char *path, const char *suffix);
 
+/* The same with .BAK, for a trajectory. An older .BAK takes the first free name of .BAK.1, .BAK.2
+ * and so on. */
+bool md_back_up(const char *path);
+
 #endif

@@ -159,7 +159,7 @@ void md_h5md_append(md_h5md *h5md, const md_frame *frame)
 {
     if (tc_rank() == 0 && !h5md->n_frames) {
         H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
-        h5md->file = md_set_aside(h5md->path, ".BAK")
+        h5md->file = md_back_up(h5md->path)
                          ? H5Fcreate(h5md->path, H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT)
                          : -1;
     }
@@ -236,8 +236,7 @@ void md_h5md_reopen(md_h5md *h5md)
     H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
     const bool failed =
         tc_rank() == 0 && (h5md->file = H5Fopen(h5md->path, H5F_ACC_RDWR, H5P_DEFAULT)) < 0;
-    tc_fail_if_any(failed, TC_EXIT_FAILED,
-                   "%s: cannot append to it; does another program have it open?", h5md->path);
+    tc_fail_if_any(failed, TC_EXIT_FAILED, "%s: cannot append to it", h5md->path);
 }
 
 void md_h5md_close(const md_h5md *h5md)

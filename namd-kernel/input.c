@@ -76,7 +76,7 @@ static void check_cell_size(const md_cell *cell, const md_settings *settings)
     }
 }
 
-static md_cell read_cell(const md_settings *settings)
+static md_cell read_cell(const md_settings *settings, tc_store *checkpoint)
 {
     md_cell cell = {0};
     double edges[3];
@@ -86,8 +86,13 @@ static md_cell read_cell(const md_settings *settings)
         copy_if_given(&settings->cell_vectors[axis], cell.basis[axis]);
     }
     copy_if_given(&settings->cell_origin, cell.origin);
-    if (settings->extended_system)
+    if (checkpoint && tc_store_has(checkpoint, "cell/vectors")) {
+        tc_store_read(checkpoint, "cell/vectors", TC_FLOAT64, &(tc_box){2, {3, 3}, {0}, {3, 3}},
+                      cell.basis);
+        tc_store_read_list(checkpoint, "cell/origin", TC_FLOAT64, 3, cell.origin);
+    } else if (settings->extended_system) {
         md_read_extended_system(settings->extended_system, &cell);
+    }
     if (!md_cell_complete(&cell))
         tc_fail(TC_EXIT_BAD_INPUT, "%s: the cell's vectors are not independent",
                 settings->extended_system ? settings->extended_system : "cellBasisVector1 to 3");
@@ -113,6 +118,22 @@ static md_pair_model pair_model(const md_settings *settings, bool all_double)
     return model;
 }
 
+/* NAMD refuses a spacing above 1.5 angstrom, unless PMEGridSpacing asks for it. Then the mesh must
+ * still resolve the Gaussians of width 1/beta, to about 1% of the force at the limit. */
+static void check_spacing(const md_settings *settings, const md_mesh *mesh, int axis, double length,
+                          double beta)
+{
+    const double resolved = (0.35 + 0.05 * mesh->order) / beta;
+    const double widest = fmax(1.5, fmin(settings->mesh_spacing, resolved));
+    if (length / mesh->size[axis] > widest * (1 + 1e-9))
+        tc_fail(TC_EXIT_BAD_INPUT,
+                "the PME mesh is too coarse: %d points along vector %d give a spacing of %.3g "
+                "angstrom, above %.3g; set PMEGridSize%c to %d or more, or give only "
+                "PMEGridSpacing 1",
+                mesh->size[axis], axis + 1, length / mesh->size[axis], widest, 'X' + axis,
+                md_ewald_mesh_size(length / widest));
+}
+
 static md_mesh choose_mesh(const md_settings *settings, const md_system *system)
 {
     enum { MOST_POINTS = 4096 };
@@ -123,8 +144,8 @@ static md_mesh choose_mesh(const md_settings *settings, const md_system *system)
     md_mesh mesh = {.order = (int)settings->mesh_order,
                     .self_energy = md_ewald_self_energy(&system->structure, &system->model)};
     for (int axis = 0; axis < 3; axis++) {
-        const double least =
-            sqrt(md_dot(cell->basis[axis], cell->basis[axis])) / settings->mesh_spacing;
+        const double length = sqrt(md_dot(cell->basis[axis], cell->basis[axis]));
+        const double least = length / settings->mesh_spacing;
         mesh.size[axis] = settings->mesh_size[axis]
                               ? (int)settings->mesh_size[axis]
                               : md_ewald_mesh_size(fmin(fmax(least, mesh.order), MOST_POINTS + 1));
@@ -133,6 +154,7 @@ static md_mesh choose_mesh(const md_settings *settings, const md_system *system)
                     "PMEGridSize%c, given or from PMEGridSpacing, must lie between PMEInterpOrder "
                     "(%d) and %d",
                     'X' + axis, mesh.order, MOST_POINTS);
+        check_spacing(settings, &mesh, axis, length, system->model.beta);
     }
     return mesh;
 }
@@ -147,11 +169,11 @@ static md_structure provide_structure(const md_settings *settings)
     return md_water_structure(edges);
 }
 
-md_system md_input_system(const md_settings *settings, bool all_double)
+md_system md_input_system(const md_settings *settings, bool all_double, tc_store *checkpoint)
 {
     md_system system = {.structure = provide_structure(settings),
                         .model = pair_model(settings, all_double)};
-    system.cell = read_cell(settings);
+    system.cell = read_cell(settings, checkpoint);
     if (settings->pme)
         system.mesh = choose_mesh(settings, &system);
     md_require_room_for_atoms(system.structure.n_atoms);

@@ -6,7 +6,8 @@
 #include "namd-kernel/backend.h"
 #include "namd-kernel/settings.h"
 
-md_system md_input_system(const md_settings *settings, bool all_double);
+/* The cell is that of `checkpoint`, unless that is NULL or has none. */
+md_system md_input_system(const md_settings *settings, bool all_double, tc_store *checkpoint);
 
 md_problem md_input_problem(const tc_run *run, const md_settings *settings, const md_system *system,
                             int n_ranks);

@@ -15,7 +15,8 @@ enum { DEEPEST_SOURCE = 32 };
 typedef struct {
     const char *path, *end, *command, *command_end;
     int depth;
-    long line; /* of `command` */
+    long line;        /* of `command` */
+    const char *name; /* for `info script` */
 } script;
 
 typedef struct {
@@ -154,17 +155,28 @@ static bool run_next_command(interpreter *in)
     return *file->command_end != '\0';
 }
 
-static void run_file(interpreter *in, const char *path)
+/* Set what `info script` gives. */
+static void name_script(const interpreter *in, const char *name)
+{
+    Tcl_Obj *words[] = {Tcl_NewStringObj("::tcl::info::script", -1), Tcl_NewStringObj(name, -1)};
+    Tcl_EvalObjEx(in->tcl, Tcl_NewListObj(TC_COUNT(words), words), TCL_EVAL_GLOBAL);
+    Tcl_ResetResult(in->tcl);
+}
+
+/* `name` is the path as seen from the main config. */
+static void run_file(interpreter *in, const char *path, const char *name)
 {
     Tcl_DString text;
     tell(in, MD_EVENT_READ, NULL, path, 0);
     read_script(path, &text);
     const script caller = in->current;
     const char *start = Tcl_DStringValue(&text);
-    in->current = (script){path, start + strlen(start), start, start, caller.depth + 1, 1};
+    in->current = (script){path, start + strlen(start), start, start, caller.depth + 1, 1, name};
+    name_script(in, name);
     while (run_next_command(in))
         continue;
     in->current = caller;
+    name_script(in, caller.name);
     Tcl_DStringFree(&text);
 }
 
@@ -182,7 +194,7 @@ static int source_command(void *context, Tcl_Interp *tcl, int count, Tcl_Obj *co
     if (fault)
         Tcl_SetObjResult(tcl, Tcl_ObjPrintf("cannot source %s: %s", path, fault));
     else
-        run_file(in, path);
+        run_file(in, path, Tcl_GetString(words[1]));
     free(path);
     return fault || in->has_exited ? TCL_ERROR : TCL_OK;
 }
@@ -222,6 +234,20 @@ static int exists_command(void *context, Tcl_Interp *tcl, int count, Tcl_Obj *co
     return TCL_OK;
 }
 
+static int normalize_command(void *context, Tcl_Interp *tcl, int count, Tcl_Obj *const words[])
+{
+    const interpreter *in = context;
+    char *path = tc_path_beside(in->main_path, Tcl_GetString(words[count - 1]));
+    Tcl_Obj *given = Tcl_NewStringObj(path, -1);
+    Tcl_IncrRefCount(given);
+    Tcl_Obj *normalized = Tcl_FSGetNormalizedPath(tcl, given);
+    if (normalized)
+        Tcl_SetObjResult(tcl, normalized);
+    Tcl_DecrRefCount(given);
+    free(path);
+    return normalized ? TCL_OK : TCL_ERROR;
+}
+
 /* Give back the harmless parts of what a safe interpreter lacks. A child interpreter could lift its
  * own time limit, and a pipe could block past it. */
 static const char SAFE_PRELUDE[] =
@@ -230,8 +256,9 @@ static const char SAFE_PRELUDE[] =
     "namespace delete ::tcl::chan\n"
     "proc file {what args} {\n"
     "    if {$what in {join split}} {return [::tcl::file::$what {*}$args]}\n"
-    "    if {$what in {dirname extension rootname tail exists}} {return [tcl:file:$what "
-    "{*}$args]}\n"
+    "    if {$what in {dirname extension rootname tail exists normalize}} {\n"
+    "        return [tcl:file:$what {*}$args]\n"
+    "    }\n"
     "    error \"`file $what` is refused: to inspect or write files a config needs "
     "--trust-config\"\n"
     "}\n"
@@ -272,7 +299,7 @@ static TC_NORETURN TC_PRINTF(1) void fail_on_panic(const char *format, ...)
 
 static void run_prelude(interpreter *in, const char *text)
 {
-    in->current = (script){"Tcl's set-up", text + strlen(text), text, text, 0, 1};
+    in->current = (script){"Tcl's set-up", text + strlen(text), text, text, 0, 1, ""};
     while (run_next_command(in))
         continue;
 }
@@ -305,7 +332,8 @@ static void start_interpreter(interpreter *in, double time_limit)
                     {"exit", exit_command},
                     {"print", print_command},
                     {"catch_up_with_config", catch_up_command},
-                    {"tcl:file:exists", exists_command}};
+                    {"tcl:file:exists", exists_command},
+                    {"tcl:file:normalize", normalize_command}};
     Tcl_FindExecutable(NULL);
     Tcl_SetSystemEncoding(NULL, "utf-8"); /* as the config is read, whatever the locale */
     Tcl_SetPanicProc(fail_on_panic);
@@ -328,7 +356,8 @@ void md_interpret(const char *path, double time_limit, bool is_trusted, md_liste
         .main_path = path, .listener = listener, .context = context, .is_trusted = is_trusted};
     running = &in;
     start_interpreter(&in, time_limit);
-    run_file(&in, path);
+    const char *slash = strrchr(path, '/');
+    run_file(&in, path, slash ? slash + 1 : path);
     Tcl_DeleteInterp(in.tcl);
     running = NULL;
     listener(context, &(md_event){.kind = MD_EVENT_END});

@@ -86,7 +86,7 @@ static void add_sample(md_log *log, const md_simulation *s)
         log->energy_error = error;
     log->mean_excess += (half_step_excess(s) - log->mean_excess) / SAMPLES_IN_MEAN_EXCESS;
     for (int of_groups = 0; of_groups < 2; of_groups++)
-        log->pressures[of_groups] += md_pressure(s, of_groups);
+        log->pressures[of_groups] += md_pressure(s, of_groups, log->is_minimizing);
     log->n_samples++;
 }
 
@@ -115,8 +115,8 @@ static void print_energies(md_log *log, md_simulation *s, long step)
                                       potential,
                                       potential + kinetic + smoothing,
                                       md_temperature(s, mean_kinetic),
-                                      md_pressure(s, false),
-                                      md_pressure(s, true),
+                                      md_pressure(s, false, log->is_minimizing),
+                                      md_pressure(s, true, log->is_minimizing),
                                       md_cell_volume(&s->system.cell),
                                       log->pressures[0] / (double)log->n_samples,
                                       log->pressures[1] / (double)log->n_samples};
@@ -156,6 +156,26 @@ void md_log_begin(md_log *log, md_simulation *s, long n_done, long n_steps, bool
     log->timing = (md_lap){0};
     log->last_cpu_seconds = cpu_seconds();
     log->last_now = tc_now();
+}
+
+static bool is_timed(const md_log *log)
+{
+    return !log->is_minimizing && log->n_warm_up_steps == 0;
+}
+
+double md_log_pause(const md_log *log, const md_simulation *s)
+{
+    s->backend->read(s->state, NULL, NULL, NULL); /* a GPU's work so far still counts */
+    if (is_timed(log))
+        tc_timed_part_end();
+    return tc_now();
+}
+
+void md_log_resume(md_log *log, double paused)
+{
+    if (is_timed(log))
+        tc_timed_part_begin();
+    log->last_now += tc_now() - paused;
 }
 
 static void add_step(md_lap *lap, double seconds)

@@ -37,6 +37,10 @@ void md_log_begin(md_log *log, md_simulation *simulation, long n_done, long n_st
                   bool is_minimizing);
 void md_log_step(md_log *log, md_simulation *simulation, long step, bool has_sample);
 
+/* Leave work within a step out of its time. The second takes what the first returns. */
+double md_log_pause(const md_log *log, const md_simulation *simulation);
+void md_log_resume(md_log *log, double paused);
+
 void md_log_close(const md_log *log);
 
 #endif

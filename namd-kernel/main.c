@@ -30,25 +30,27 @@ int main(int argc, char **argv)
     tc_run *run = tc_run_open(&PROGRAM, &settings, argc, argv);
     keep_freed_memory();
 
-    md_log log;
     md_script *script = md_script_create(run, &settings);
     md_config_run(run->config, &settings, script);
-    md_simulation *simulation = md_script_finish(script, &log);
+    const md_course course = md_script_finish(script);
+    md_simulation *simulation = course.simulation;
     if (settings.plan_ranks) {
         tc_run_start(run);
         md_plan(run, &settings);
         return tc_run_finish(run);
     }
 
-    md_evaluation evaluation = md_evaluate(simulation, settings.repeat, !log.timed.n_steps);
-    md_log_close(&log);
-    md_report(simulation, &log, &evaluation);
-    if (run->verify)
-        md_verify(simulation, &evaluation);
+    md_evaluation evaluation = md_evaluate(simulation, settings.repeat, !course.log.timed.n_steps);
+    md_log_close(&course.log);
+    md_report(simulation, &course.log, &evaluation);
     if (settings.forces)
         md_write_forces(settings.forces, simulation, &evaluation);
     if (run->output)
         md_write_output(run, simulation, &evaluation);
+    if (run->verify) {
+        md_step_check_report(course.step_check, simulation);
+        md_verify(simulation, &evaluation);
+    }
 
     md_evaluation_free(&evaluation);
     md_simulation_destroy(simulation);

@@ -2,10 +2,12 @@
 
 #include "common/fail.h"
 #include "common/memory.h"
+#include "common/paths.h"
 #include "common/ranks.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <string.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -80,6 +82,56 @@ void md_mark_file(tc_store *store, const char *name, const char *path, const md_
     tc_ranks_broadcast(&count, sizeof count, 0);
     tc_store_write_list(store, name, "1", TC_INT64, count, words);
     free(words);
+}
+
+void md_sync_file(const char *path)
+{
+    const int file = tc_rank() == 0 ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    tc_fail_if_any(file >= 0 && fsync(file) != 0 && errno != EINVAL, TC_EXIT_FAILED,
+                   "%s: cannot write it: %s", path, strerror(errno));
+    if (file >= 0)
+        close(file);
+}
+
+static char *note_of(const char *path)
+{
+    return tc_format("%s.unfinished", path);
+}
+
+void md_note_unfinished(const char *path, const char *checkpoint)
+{
+    char *note = note_of(path), *folder = getcwd(NULL, 0);
+    FILE *file = tc_output_open(note);
+    if (file)
+        fprintf(file, "%s%s%s", *checkpoint == '/' ? "" : folder, *checkpoint == '/' ? "" : "/",
+                checkpoint);
+    tc_output_close(file);
+    free(folder);
+    free(note);
+}
+
+void md_note_finished(const char *path)
+{
+    char *note = note_of(path);
+    if (tc_rank() == 0)
+        unlink(note);
+    free(note);
+}
+
+void md_refuse_unfinished(const char *path)
+{
+    char *note = note_of(path), checkpoint[PATH_MAX] = "";
+    FILE *file = tc_rank() == 0 && access(path, F_OK) == 0 ? fopen(note, "re") : NULL;
+    const bool can_go_on =
+        file && fread(checkpoint, 1, sizeof checkpoint - 1, file) && access(checkpoint, F_OK) == 0;
+    if (file)
+        fclose(file);
+    free(note);
+    tc_fail_if_any(
+        can_go_on, TC_EXIT_BAD_INPUT,
+        "%s: this is the trajectory of an unfinished run; continue it with --restart %s, "
+        "or remove that checkpoint to begin anew",
+        path, checkpoint);
 }
 
 bool md_rewind_file(tc_store *store, const char *name, const char *path, md_spans *changing)

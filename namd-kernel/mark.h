@@ -1,5 +1,5 @@
 /* mark.h: a growing file as it was at a checkpoint, to which it can be wound back whatever a killed
- * run has left of it. The file is rank 0's; both calls are collective. */
+ * run has left of it. The file is rank 0's; all calls are collective. */
 #ifndef MD_MARK_H
 #define MD_MARK_H
 
@@ -24,5 +24,14 @@ void md_mark_file(tc_store *store, const char *name, const char *path, const md_
 /* Wind it back, and read the spans into an empty list. If the file is missing, or does not begin as
  * the marked one, this changes nothing and returns false. */
 bool md_rewind_file(tc_store *store, const char *name, const char *path, md_spans *changing);
+
+/* Bring a closed file onto the disk. */
+void md_sync_file(const char *path);
+
+/* From its first checkpoint to the end of its run, a file has a note beside it, PATH.unfinished,
+ * that names the checkpoint. While both exist, a run that would begin it anew is bad input. */
+void md_note_unfinished(const char *path, const char *checkpoint);
+void md_note_finished(const char *path);
+void md_refuse_unfinished(const char *path);
 
 #endif

@@ -29,14 +29,16 @@ typedef struct {
 /* Sums, and from MD_TALLY_FARTHEST2 on maxima. Virials are traces. */
 enum {
     MD_TALLY_KINETIC,           /* after the velocities are constrained */
-    MD_TALLY_GROUP_KINETIC,     /* these five only if the move measures: of the groups' centres */
+    MD_TALLY_GROUP_KINETIC,     /* these seven only if the move measures: of the groups' centres */
     MD_TALLY_INNER_VIRIAL,      /* of F, about each group's centre */
     MD_TALLY_CONSTRAINT_VIRIAL, /* of the forces that hold the lengths */
     MD_TALLY_FORCE2,            /* F^2 / m, with those forces */
     MD_TALLY_POWER,             /* F . v */
-    MD_TALLY_FARTHEST2,         /* the squared distance of an atom from where it was listed */
-    MD_TALLY_STEP2,             /* and from where it was before the move */
-    MD_TALLY_FAULT,             /* 1 if an atom is too fast, or its velocity not finite */
+    MD_TALLY_GROUP_FORCE2,      /* F^2 / m of the groups' centres */
+    MD_TALLY_HALF_STEP_VIRIAL, /* what the constraints' virial gains at half steps, over (dt/2)^2 */
+    MD_TALLY_FARTHEST2,        /* the squared distance of an atom from where it was listed */
+    MD_TALLY_STEP2,            /* and from where it was before the move */
+    MD_TALLY_FAULT,            /* 1 if an atom is too fast, or its velocity not finite */
     MD_N_TALLIES
 };
 

@@ -1,4 +1,4 @@
-/* move_terms.h: the arithmetic of a move, for all back ends. Each lane of doubles has one group.
+/* move_terms.h: the arithmetic of a move, for cpu and cuda. Each lane of doubles has one group.
  * Bytes: 160 to 200 per atom. Flops: about 25 per atom, and 300 for SETTLE. */
 #ifndef MD_MOVE_TERMS_H
 #define MD_MOVE_TERMS_H
@@ -132,8 +132,15 @@ TC_INLINE void md_measure(const md_bodies *b, const md_move *move, const md_shap
     }
     const lane constraint_virial =
         md_rattle(shape, x, move->longest_step > 0 ? NULL : v, acceleration);
-    for (int i = 0; i < shape->n_atoms; i++)
+    md_lane_vector correction[MD_LARGEST_GROUP];
+    for (int i = 0; i < shape->n_atoms; i++) {
         force2 += shape->mass[i] * md_lane_dot(acceleration[i], acceleration[i]);
+        for (int k = 0; k < 3; k++)
+            correction[i][k] = zero;
+    }
+    tally[MD_TALLY_HALF_STEP_VIRIAL] +=
+        lane_keep(batch->counts, md_rattle(shape, x, acceleration, correction));
+    tally[MD_TALLY_GROUP_FORCE2] += lane_keep(batch->counts, md_lane_dot(total, total) / mass);
     tally[MD_TALLY_GROUP_KINETIC] +=
         lane_keep(batch->counts, md_lane_dot(momentum, momentum) / (2 * mass));
     tally[MD_TALLY_INNER_VIRIAL] +=

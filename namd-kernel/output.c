@@ -45,7 +45,7 @@ static void find_virial(const md_simulation *simulation, double tensor[3][3])
             tensor[k][l] = tensor[l][k] = *next++;
 }
 
-static void report_state(const md_simulation *simulation)
+static void report_state(const md_simulation *simulation, const md_log *log)
 {
     const double kinetic = simulation->tally[MD_TALLY_KINETIC];
     tc_report_integer("step", simulation->step);
@@ -61,8 +61,8 @@ static void report_state(const md_simulation *simulation)
     find_virial(simulation, virial);
     tc_report_matrix("virial", (const double *)virial, 3, 3, "kcal/mol");
     if (md_cell_is_periodic(&simulation->system.cell)) {
-        tc_report_real("pressure", md_pressure(simulation, false), "bar");
-        tc_report_real("group_pressure", md_pressure(simulation, true), "bar");
+        tc_report_real("pressure", md_pressure(simulation, false, log->is_minimizing), "bar");
+        tc_report_real("group_pressure", md_pressure(simulation, true, log->is_minimizing), "bar");
     }
 }
 
@@ -100,7 +100,7 @@ static void report_speed(const md_simulation *simulation, const md_log *log,
 void md_report(const md_simulation *simulation, const md_log *log, const md_evaluation *evaluation)
 {
     report_problem(simulation);
-    report_state(simulation);
+    report_state(simulation, log);
     if (log->energy_error >= 0)
         tc_report_real("energy_error", log->energy_error, NULL);
     report_speed(simulation, log, evaluation);
@@ -134,7 +134,7 @@ void md_write_forces(const char *path, const md_simulation *simulation,
     free(block);
 }
 
-static void write_cell(tc_store *store, const md_cell *cell)
+void md_write_cell(tc_store *store, const md_cell *cell)
 {
     double vectors[3][3] = {0};
     for (int axis = 0; axis < 3; axis++)
@@ -176,7 +176,7 @@ void md_write_output(const tc_run *run, const md_simulation *simulation,
         free(name);
     }
     tc_store_write_whole(store, "virial", "kcal/mol", TC_FLOAT64, 2, (size_t[]){3, 3}, virial);
-    write_cell(store, cell);
+    md_write_cell(store, cell);
     tc_store_close(store);
     free(wrapped);
     free(rows);

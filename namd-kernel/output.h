@@ -11,6 +11,9 @@ void md_report(const md_simulation *simulation, const md_log *log, const md_eval
 void md_write_forces(const char *path, const md_simulation *simulation,
                      const md_evaluation *evaluation);
 
+/* As cell/vectors, with zeros for an open axis, and cell/origin. */
+void md_write_cell(tc_store *store, const md_cell *cell);
+
 /* The HDF5 file of --output. */
 void md_write_output(const tc_run *run, const md_simulation *simulation,
                      const md_evaluation *evaluation);

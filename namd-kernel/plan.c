@@ -128,7 +128,7 @@ void md_plan(const tc_run *run, const md_settings *settings)
     if (tc_rank_count() > 1)
         tc_options_fail(run->options, "plan-ranks", "a plan is worked out on one rank");
     const int n_ranks = (int)settings->plan_ranks;
-    md_system system = md_input_system(settings, run->precision == TC_PRECISION_DOUBLE);
+    md_system system = md_input_system(settings, run->precision == TC_PRECISION_DOUBLE, NULL);
     md_vector *positions = md_input_positions(settings, system.structure.n_atoms);
     const tc_grid grid = md_input_grid(settings, &system, positions, n_ranks);
     md_domain all = md_domain_make(&system, positions, NULL, tc_grid_make(3, (int[]){1, 1, 1}, 0));

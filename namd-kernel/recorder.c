@@ -18,8 +18,9 @@ enum { RESTART, DCD, VELOCITY_DCD, XST, H5MD, N_SERIES };
 static const char *const ENDINGS[] = {"restart", "dcd", "veldcd", "xst", "h5md"};
 
 struct md_recorder {
+    const tc_run *run;
     const md_settings *settings;
-    bool writes_final_state;
+    bool writes_final_state, has_claimed;
     md_series series[N_SERIES];
     md_dcd dcd[2]; /* by md_quantity */
     md_h5md h5md;
@@ -27,10 +28,11 @@ struct md_recorder {
     long n_cells;
 
     md_spans changing[N_SERIES]; /* as of the last checkpoint */
-    long n_marked;               /* the H5MD frames at that time */
+    bool has_note[N_SERIES];
+    long n_marked; /* the H5MD frames at that time */
 };
 
-static void check_stem(const char *stem)
+void md_claim_stem(const char *stem)
 {
     char *path = tc_format("%s.coor", stem);
     tc_output_check(path);
@@ -46,25 +48,29 @@ static bool folder_is_writable(const char *path)
     return is_writable;
 }
 
-static void check_trajectory(const md_series series[], int f)
+static void check_trajectory(const md_recorder *r, int f)
 {
+    const md_series *series = r->series;
     tc_output_check(series[f].path);
+    if (!r->run->restart)
+        md_refuse_unfinished(series[f].path);
     for (int earlier = DCD; earlier < f; earlier++)
         tc_fail_if_any(series[earlier].path && tc_same_output(series[earlier].path, series[f].path),
                        TC_EXIT_BAD_INPUT, "%s: the %s and %s trajectories cannot share this file",
                        series[f].path, ENDINGS[earlier], ENDINGS[f]);
 }
 
-md_recorder *md_recorder_create(const md_settings *settings, bool takes_steps)
+md_recorder *md_recorder_create(const tc_run *run, const md_settings *settings, bool takes_steps)
 {
     const md_series given[] = {settings->restart, settings->dcd, settings->velocity_dcd,
                                settings->xst, settings->h5md};
     const char *stem = settings->output_name;
     md_recorder *r = TC_NEW(md_recorder, 1);
+    r->run = run;
     r->settings = settings;
     r->writes_final_state = stem && (takes_steps || folder_is_writable(stem));
     if (r->writes_final_state)
-        check_stem(stem);
+        md_claim_stem(stem);
     else if (stem)
         tc_warn("%s: cannot write there, so the final state is left out; --outputName moves it",
                 stem);
@@ -76,10 +82,6 @@ md_recorder *md_recorder_create(const md_settings *settings, bool takes_steps)
         series->interval = given[f].interval;
         series->path =
             given[f].path ? tc_format("%s", given[f].path) : tc_format("%s.%s", stem, ENDINGS[f]);
-        if (takes_steps && f == RESTART)
-            check_stem(series->path);
-        else if (takes_steps)
-            check_trajectory(r->series, f);
     }
     for (int q = MD_POSITIONS; q <= MD_VELOCITIES; q++)
         r->dcd[q] = (md_dcd){.path = r->series[DCD + q].path,
@@ -87,6 +89,22 @@ md_recorder *md_recorder_create(const md_settings *settings, bool takes_steps)
                              .interval = r->series[DCD + q].interval};
     r->h5md.path = r->series[H5MD].path;
     return r;
+}
+
+void md_recorder_claim(md_recorder *r)
+{
+    for (int f = 0; f < N_SERIES && !r->has_claimed; f++)
+        if (r->series[f].path && f == RESTART)
+            md_claim_stem(r->series[f].path);
+        else if (r->series[f].path)
+            check_trajectory(r, f);
+    r->has_claimed = true;
+}
+
+bool md_recorder_replaces(const md_recorder *r, const char *path)
+{
+    return md_is_restart_file(path, r->series[RESTART].path) ||
+           md_is_restart_file(path, r->settings->output_name);
 }
 
 bool md_recorder_is_due(const md_recorder *r, long step)
@@ -101,7 +119,7 @@ bool md_recorder_is_due(const md_recorder *r, long step)
 static void append_cell(md_recorder *r, const md_frame *frame)
 {
     const char *path = r->series[XST].path;
-    if (tc_rank() == 0 && !r->xst && md_set_aside(path, ".BAK") && (r->xst = fopen(path, "we"))) {
+    if (tc_rank() == 0 && !r->xst && md_back_up(path) && (r->xst = fopen(path, "we"))) {
         md_print_cell_heading(r->xst, &frame->system->cell);
         md_print_cell(r->xst, &frame->system->cell, r->settings->first_step);
     }
@@ -114,12 +132,9 @@ static void append_cell(md_recorder *r, const md_frame *frame)
 
 static void write_restart(const md_recorder *r, const md_frame *frame)
 {
-    const char *path = r->series[RESTART].path;
-    char *stem = r->settings->keeps_restarts ? tc_format("%s.%ld", path, frame->step)
-                                             : tc_format("%s", path);
     tc_say("WRITING COORDINATES TO RESTART FILE AT STEP %ld", frame->step);
-    md_write_restart(frame, stem, r->settings->binary_restart, ".old");
-    free(stem);
+    md_write_restart(frame, r->series[RESTART].path, r->settings->keeps_restarts,
+                     r->settings->binary_restart, ".old");
 }
 
 void md_recorder_step(md_recorder *r, const md_simulation *s, bool has_velocities)
@@ -167,6 +182,9 @@ void md_recorder_keep(md_recorder *r, tc_store *store)
         char *name = tc_format("trajectories/%s", ENDINGS[f]);
         md_mark_file(store, name, r->series[f].path, &r->changing[f]);
         free(name);
+        if (!r->has_note[f])
+            md_note_unfinished(r->series[f].path, r->run->checkpoint);
+        r->has_note[f] = true;
     }
     r->n_marked = r->h5md.n_frames;
     tc_store_write_list(store, "trajectories/figures", "1", TC_INT64, N_SERIES * N_FIGURES,
@@ -217,7 +235,7 @@ void md_record_state(const md_simulation *s, const char *stem)
     tc_timer_start("write");
     tc_say("WRITING COORDINATES TO OUTPUT FILE AT STEP %ld", s->step);
     md_frame frame = md_frame_take(s, true, true);
-    md_write_restart(&frame, stem, s->settings->binary_output, ".BAK");
+    md_write_restart(&frame, stem, false, s->settings->binary_output, ".BAK");
     md_frame_free(&frame);
     tc_timer_stop("write");
 }
@@ -229,9 +247,13 @@ void md_recorder_close(md_recorder *r, const md_simulation *s)
     for (int q = MD_POSITIONS; q <= MD_VELOCITIES; q++)
         md_dcd_close(&r->dcd[q]);
     md_h5md_close(&r->h5md);
-    if (r->xst)
-        fclose(r->xst);
+    tc_fail_if_any(r->xst && fclose(r->xst) != 0, TC_EXIT_FAILED, "%s: cannot write it: %s",
+                   r->series[XST].path, strerror(errno));
     for (int f = 0; f < N_SERIES; f++) {
+        if (f != RESTART && *frame_count(r, f)) {
+            md_sync_file(r->series[f].path);
+            md_note_finished(r->series[f].path);
+        }
         free(r->series[f].path);
         free(r->changing[f].spans);
     }

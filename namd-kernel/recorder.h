@@ -7,9 +7,17 @@
 
 typedef struct md_recorder md_recorder;
 
-/* A file that cannot be written is bad input, unless no step is to be taken. The files are then
- * left out with a warning, so that a config from elsewhere can be evaluated as it is. */
-md_recorder *md_recorder_create(const md_settings *settings, bool takes_steps);
+/* A final state that cannot be written is bad input, unless no step is to be taken. It is then left
+ * out with a warning, so that a config from elsewhere can be evaluated as it is. */
+md_recorder *md_recorder_create(const tc_run *run, const md_settings *settings, bool takes_steps);
+
+/* Before any step: refuse files that cannot be written, that another job is writing, or that belong
+ * to an unfinished run. The second call does so for a stem of md_record_state(). */
+void md_recorder_claim(md_recorder *recorder);
+void md_claim_stem(const char *stem);
+
+/* Whether the restart files or the final state replace this file, which may be NULL. */
+bool md_recorder_replaces(const md_recorder *recorder, const char *path);
 
 bool md_recorder_is_due(const md_recorder *recorder, long step);
 

@@ -114,12 +114,26 @@ void md_clear_drafts(const char *stem)
     }
 }
 
-void md_write_restart(const md_frame *frame, const char *stem, bool is_binary, const char *suffix)
+bool md_is_restart_file(const char *path, const char *stem)
+{
+    static const char *const SUFFIXES[] = {"", ".old", ".BAK"};
+    bool is_one = false;
+    for (size_t i = 0; path && stem && i < N_FILES * TC_COUNT(SUFFIXES); i++) {
+        char *name = tc_format("%s.%s%s", stem, ENDINGS[i % N_FILES], SUFFIXES[i / N_FILES]);
+        is_one |= tc_same_output(path, name);
+        free(name);
+    }
+    return is_one;
+}
+
+void md_write_restart(const md_frame *frame, const char *stem, bool is_numbered, bool is_binary,
+                      const char *suffix)
 {
     char *paths[N_FILES], *drafts[N_FILES];
     for (int f = 0; f < N_FILES; f++) {
-        paths[f] = tc_format("%s.%s", stem, ENDINGS[f]);
-        drafts[f] = tc_format("%s.new", paths[f]);
+        paths[f] = is_numbered ? tc_format("%s.%ld.%s", stem, frame->step, ENDINGS[f])
+                               : tc_format("%s.%s", stem, ENDINGS[f]);
+        drafts[f] = tc_format("%s.%s.new", stem, ENDINGS[f]);
         FILE *file = tc_output_open(drafts[f]);
         if (f != XSC) {
             write_vectors(file, frame, f, is_binary);
@@ -137,6 +151,8 @@ void md_write_restart(const md_frame *frame, const char *stem, bool is_binary, c
         failed = failed || rename(drafts[f], paths[f]) != 0;
     tc_fail_if_any(failed, TC_EXIT_FAILED, "%s: cannot give the new files their names: %s", stem,
                    strerror(errno));
+    if (tc_rank() == 0)
+        tc_sync_folder_of(stem);
     for (int f = 0; f < N_FILES; f++) {
         free(paths[f]);
         free(drafts[f]);

@@ -7,8 +7,13 @@
 #include <stdio.h>
 
 /* Write all three in full, then set older ones aside with `suffix` and give the new ones their
- * names. The first two are binary or PDB files. Collective. */
-void md_write_restart(const md_frame *frame, const char *stem, bool is_binary, const char *suffix);
+ * names, which hold the step if `is_numbered`. The first two are binary or PDB files. Collective.
+ */
+void md_write_restart(const md_frame *frame, const char *stem, bool is_numbered, bool is_binary,
+                      const char *suffix);
+
+/* Whether writing under this stem replaces the file. Either may be NULL. */
+bool md_is_restart_file(const char *path, const char *stem);
 
 /* Remove the unfinished files that killed runs have left under this stem. Collective. */
 void md_clear_drafts(const char *stem);

@@ -3,7 +3,7 @@
 #ifndef MD_SCRIPT_H
 #define MD_SCRIPT_H
 
-#include "namd-kernel/log.h"
+#include "namd-kernel/course.h"
 
 typedef struct md_script md_script;
 
@@ -17,8 +17,8 @@ void md_script_print(md_script *script, const char *text);
 /* Carry out the commands so far, for a config that is about to look at their files. */
 void md_script_catch_up(md_script *script);
 
-/* Carry out the rest and write the final state. Frees the script, and hands over the simulation and
- * its log. For --plan-ranks nothing is carried out, and the result is NULL. */
-md_simulation *md_script_finish(md_script *script, md_log *log);
+/* Carry out the rest and write the final state. Frees the script, and hands over its course,
+ * without the recorder. For --plan-ranks nothing is carried out, and there is no simulation. */
+md_course md_script_finish(md_script *script);
 
 #endif

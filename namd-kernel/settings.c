@@ -4,6 +4,7 @@
 #include "common/ranks.h"
 
 #include <math.h>
+#include <strings.h>
 
 /* One GPU renews its list itself. Several need the host for that, so it should be rare. */
 static const double CPU_LIST_BUFFER = 2, ONE_GPU_LIST_BUFFER = 1.5, GPU_LIST_BUFFER = 4;
@@ -86,7 +87,7 @@ const tc_option md_options[] = {
     {.name = "firsttimestep", STEPS(first_step, 0), .fallback = "0",
      .help = "number of the step at which the run begins"},
     {.name = "numsteps", STEPS(last_step, 0),
-     .help = "number of the step at which a config without `run` or `minimize` ends"},
+     .help = "the last step of a config without `run` or `minimize`; as a flag, of any config"},
     {.name = "minimization", SWITCH(minimization, "off"), .help = "those steps minimize"},
     {.name = "run", STEPS(run_steps, 0), .help = "steps of each `run` of the config, or of one"},
     {.name = "minimize", STEPS(minimize_steps, 0),
@@ -95,7 +96,7 @@ const tc_option md_options[] = {
     {.name = "seed", .type = TC_OPT_INTEGER, .offset = FIELD(seed), .min = 0, .max = 9e18,
      .help = "of the random numbers; by default from the clock"},
     {.name = "COMmotion", SWITCH(com_motion, "off"),
-     .help = "drawn velocities keep their net momentum, which counts as 3 degrees of freedom"},
+     .help = "the first velocities keep their net momentum, which counts as 3 degrees of freedom"},
     {.name = "rigidBonds", .type = TC_OPT_CHOICE, .offset = FIELD(rigid),
      .choices = "none|water|all", .fallback = "none",
      .help = "fix the shape of water, or also every bond to hydrogen"},
@@ -172,6 +173,14 @@ const tc_option md_options[] = {
      .help = "let the config run programs, use sockets and write files; only as a flag"},
     {0}};
 // clang-format on
+
+const tc_option *md_find_option(const char *name)
+{
+    for (const tc_option *option = md_options; option->name; option++)
+        if (!strcasecmp(option->name, name) || (option->alias && !strcasecmp(option->alias, name)))
+            return option;
+    return NULL;
+}
 
 static void check_water_box(const md_settings *settings, const tc_options *options)
 {

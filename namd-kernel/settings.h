@@ -55,6 +55,9 @@ typedef struct {
 
 extern const tc_option md_options[];
 
+/* By its name or alias; or NULL. */
+const tc_option *md_find_option(const char *name);
+
 /* Refuse settings that are incomplete or contradict one another. */
 void md_settings_check(const md_settings *settings, const tc_options *options);
 

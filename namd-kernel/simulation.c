@@ -218,30 +218,53 @@ static void measure(md_simulation *s)
     md_simulation_move(s, &move);
 }
 
-static void draw_velocities(md_simulation *s, double temperature)
+static void remove_net_momentum(md_simulation *s)
 {
     const md_atoms *home = &s->domain.home;
     md_vector *velocity = s->domain.velocity;
     double totals[4] = {0}; /* the momentum and the mass */
+    for (int i = 0; i < home->count; i++) {
+        const double mass = s->system.structure.mass[home->id[i]];
+        for (int k = 0; k < 3; k++)
+            totals[k] += mass * velocity[i][k];
+        totals[3] += mass;
+    }
+    tc_ranks_sum(totals, 4);
+    for (int i = 0; i < home->count && totals[3] > 0; i++)
+        for (int k = 0; k < 3; k++)
+            velocity[i][k] -= totals[k] / totals[3];
+}
+
+static void draw_velocities(md_simulation *s, double temperature)
+{
+    const md_atoms *home = &s->domain.home;
+    md_vector *velocity = s->domain.velocity;
     s->n_draws++;
     for (int i = 0; i < home->count; i++) {
         const double mass = s->system.structure.mass[home->id[i]];
         md_noise(s->seed, home->id[i], (uint64_t)s->step, (uint32_t)s->n_draws, velocity[i]);
-        for (int k = 0; k < 3; k++) {
-            velocity[i][k] *= mass > 0 ? sqrt(MD_BOLTZMANN * temperature / mass) : 0;
-            totals[k] += mass * velocity[i][k];
-        }
-        totals[3] += mass;
-    }
-    tc_ranks_sum(totals, 4);
-    for (int i = 0; i < home->count && !s->settings->com_motion && totals[3] > 0; i++)
         for (int k = 0; k < 3; k++)
-            velocity[i][k] -= totals[k] / totals[3];
+            velocity[i][k] *= mass > 0 ? sqrt(MD_BOLTZMANN * temperature / mass) : 0;
+    }
+    if (!s->settings->com_motion)
+        remove_net_momentum(s);
 }
 
 void md_simulation_heat(md_simulation *s, double temperature)
 {
     renew_lists(s, draw_velocities, temperature);
+    md_simulation_evaluate(s, true, true);
+    measure(s);
+}
+
+void md_simulation_change_backend(md_simulation *s, const md_backend *backend)
+{
+    s->backend->read(s->state, s->domain.home.position, s->domain.velocity, NULL);
+    s->backend->destroy(s->state);
+    s->backend = backend;
+    s->state = backend->create(&s->problem);
+    md_domain_redeal(&s->domain, &s->system, s->work);
+    load(s);
     md_simulation_evaluate(s, true, true);
     measure(s);
 }
@@ -291,10 +314,12 @@ md_simulation *md_simulation_create(const tc_run *run, const md_settings *settin
     }
     s->problem = md_input_problem(run, settings, &s->system, tc_rank_count());
     tc_timer_start("read");
-    s->system = md_input_system(settings, s->problem.all_double);
+    s->system = md_input_system(settings, s->problem.all_double, checkpoint);
     s->domain = md_input_domain(settings, &s->system, checkpoint);
-    if (!checkpoint && settings->temperature > 0 && !settings->velocities &&
-        !settings->binary_velocities)
+    const bool reads_velocities = settings->velocities || settings->binary_velocities;
+    if (!checkpoint && reads_velocities && !settings->com_motion)
+        remove_net_momentum(s);
+    if (!checkpoint && !reads_velocities && settings->temperature > 0)
         draw_velocities(s, settings->temperature);
     s->state = s->backend->create(&s->problem);
     tc_timer_stop("read");
@@ -333,13 +358,20 @@ double md_temperature(const md_simulation *s, double kinetic_energy)
     return 2 * kinetic_energy / (MD_BOLTZMANN * (double)TC_MAX(md_degrees_of_freedom(s), 1));
 }
 
-double md_pressure(const md_simulation *s, bool of_groups)
+/* As in NAMD, the kinetic part is the mean over the velocities half a step before and after,
+ * v -+ a dt/2. The virial theorem of Verlet's method holds for those, so both pressures agree on
+ * average. */
+double md_pressure(const md_simulation *s, bool of_groups, bool is_minimizing)
 {
     const double *virial = &s->sums[MD_SUM_VIRIAL], *tally = s->tally;
-    const double trace = virial[0] + virial[2] + virial[5];
+    const double half_step2 = pow(s->settings->timestep_fs / MD_TIME_UNIT_FS / 2, 2);
+    const double motion =
+        of_groups ? 2 * tally[MD_TALLY_GROUP_KINETIC] + half_step2 * tally[MD_TALLY_GROUP_FORCE2]
+                  : 2 * tally[MD_TALLY_KINETIC] +
+                        half_step2 * (tally[MD_TALLY_FORCE2] + tally[MD_TALLY_HALF_STEP_VIRIAL]);
     const double push =
-        trace + (of_groups ? 2 * tally[MD_TALLY_GROUP_KINETIC] - tally[MD_TALLY_INNER_VIRIAL]
-                           : 2 * tally[MD_TALLY_KINETIC] + tally[MD_TALLY_CONSTRAINT_VIRIAL]);
+        virial[0] + virial[2] + virial[5] + (is_minimizing ? 0 : motion) +
+        (of_groups ? -tally[MD_TALLY_INNER_VIRIAL] : tally[MD_TALLY_CONSTRAINT_VIRIAL]);
     const md_cell *cell = &s->system.cell;
     return md_cell_is_periodic(cell) ? MD_PRESSURE_UNIT_BAR * push / (3 * md_cell_volume(cell)) : 0;
 }

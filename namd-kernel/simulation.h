@@ -37,8 +37,8 @@ typedef struct {
 } md_simulation;
 
 /* Read the input, apply the constraints and take the first sample. Atoms that lie so close that a
- * force overflows are bad input. With a checkpoint, take the atoms, step and seed from that, and
- * leave the sample for the resumed command to end. */
+ * force overflows are bad input. With a checkpoint, take the atoms, cell, step and seed from that,
+ * and leave the sample for the resumed command to end. */
 md_simulation *md_simulation_create(const tc_run *run, const md_settings *settings,
                                     tc_store *checkpoint);
 void md_simulation_destroy(md_simulation *simulation);
@@ -61,6 +61,9 @@ void md_simulation_evaluate(md_simulation *simulation, bool mesh_is_due, bool sa
 void md_simulation_advance(md_simulation *simulation, const md_move *move, bool mesh_is_due,
                            bool samples);
 
+/* Go on with another back end, and take a sample with it. */
+void md_simulation_change_backend(md_simulation *simulation, const md_backend *backend);
+
 /* Draw new velocities, or multiply them all. */
 void md_simulation_heat(md_simulation *simulation, double temperature);
 void md_simulation_scale_velocities(md_simulation *simulation, double factor);
@@ -68,6 +71,6 @@ void md_simulation_scale_velocities(md_simulation *simulation, double factor);
 /* What follows from the last sample, in kelvin and bar. Without a full cell the pressure is 0. */
 long md_degrees_of_freedom(const md_simulation *simulation);
 double md_temperature(const md_simulation *simulation, double kinetic_energy);
-double md_pressure(const md_simulation *simulation, bool of_groups);
+double md_pressure(const md_simulation *simulation, bool of_groups, bool is_minimizing);
 
 #endif

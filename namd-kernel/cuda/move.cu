@@ -6,6 +6,7 @@
 #include "namd-kernel/move_terms.h"
 
 enum { THREADS = 64 };
+static_assert(MD_TALLY_FARTHEST2 <= 8, "md_sum_eight() takes all the sums");
 
 /* Doubles that are not negative are ordered as their bits are. */
 static __device__ __forceinline__ void raise_over_warp(double *most, double value)

@@ -3,10 +3,8 @@
 #include "namd-kernel/reference/reference.h"
 
 #include "common/memory.h"
-#include "common/ranks.h"
 
 #include <complex.h>
-#include <string.h>
 
 typedef double complex number;
 typedef struct {
@@ -106,53 +104,75 @@ static number energy_of(const md_bonded_tables *tables, md_term_kind kind, int t
 
 typedef struct {
     const md_system *system;
-    md_vector *position; /* of all atoms */
-    md_vector **force;   /* by id: where a home atom's goes, else NULL */
+    int *target; /* by id: the place among the targets, from 1; else 0 */
+    md_reference_force *forces;
     double *sums;
 } bonded_sum;
 
-/* A rank takes the forces on its own atoms, and the energy of the terms that begin with one. */
-static void add_term(const bonded_sum *s, md_term_kind kind, const int ids[])
+/* A rank takes the forces on its targets, and the energy of the terms that begin with one. */
+static void add_term(const bonded_sum *s, md_term_kind kind, const int ids[], md_vector position[])
 {
     const md_bonded_tables *tables = &s->system->bonded.tables;
     const int arity = md_term_arity(kind);
     vector at[MD_MOST_TERM_ATOMS] = {0};
     for (int i = 1; i < arity; i++) {
         md_vector back;
-        md_reference_separation(&s->system->cell, s->position[ids[i - 1]], s->position[ids[i]],
-                                back);
+        md_reference_separation(&s->system->cell, position[i - 1], position[i], back);
         at[i] = minus(at[i - 1], (vector){back[0], back[1], back[2]});
     }
-    if (s->force[ids[0]])
+    if (s->target[ids[0]])
         s->sums[MD_SUM_BONDED + kind] += creal(energy_of(tables, kind, ids[arity], at));
     for (int i = 0; i < arity; i++) {
         number *coordinates[3] = {&at[i].x, &at[i].y, &at[i].z};
         double *virial = &s->sums[MD_SUM_VIRIAL];
-        for (int k = 0; k < 3 && s->force[ids[i]]; k++) {
+        for (int k = 0; k < 3 && s->target[ids[i]]; k++) {
             *coordinates[k] += I * STEP;
             const double force = -cimag(energy_of(tables, kind, ids[arity], at)) / STEP;
             *coordinates[k] = creal(*coordinates[k]);
-            (*s->force[ids[i]])[k] += force;
+            s->forces[s->target[ids[i]] - 1].force[k] += force;
             for (int l = 0; l <= k; l++)
                 *virial++ += creal(*coordinates[l]) * force;
         }
     }
 }
 
-void md_reference_add_bonded(const md_system *system, const md_atoms *home, md_vector forces[],
-                             double sums[MD_N_SUMS])
+static bool touches_target(const bonded_sum *s, const md_tuples *terms, size_t t)
 {
-    const size_t n_atoms = system->structure.n_atoms;
-    const bonded_sum s = {system, TC_NEW(md_vector, n_atoms), tc_allocate(n_atoms, sizeof(void *)),
-                          sums};
-    for (int atom = 0; atom < home->count; atom++) {
-        memcpy(s.position[home->id[atom]], home->position[atom], sizeof(md_vector));
-        s.force[home->id[atom]] = &forces[atom];
-    }
-    tc_ranks_sum((double *)s.position, 3 * n_atoms);
+    for (int i = 0; i < terms->arity; i++)
+        if (s->target[md_tuple(terms, t)[i]])
+            return true;
+    return false;
+}
+
+static void add_kind(const bonded_sum *s, const md_atoms *home, md_term_kind kind)
+{
+    const md_tuples *terms = &s->system->bonded.terms[kind];
+    int *wanted = NULL;
+    size_t count = 0, capacity = 0;
+    for (size_t t = 0; t < terms->count; t++)
+        if (touches_target(s, terms, t)) {
+            wanted = tc_reserve(wanted, &capacity, count + terms->arity, sizeof(int));
+            for (int i = 0; i < terms->arity; i++)
+                wanted[count++] = md_tuple(terms, t)[i];
+        }
+    md_vector *positions = md_reference_look_up(home, wanted, count), *next = positions;
+    for (size_t t = 0; t < terms->count; t++)
+        if (touches_target(s, terms, t)) {
+            add_term(s, kind, md_tuple(terms, t), next);
+            next += terms->arity;
+        }
+    free(positions);
+    free(wanted);
+}
+
+void md_reference_bonded(const md_system *system, const md_atoms *home, const md_atoms *targets,
+                         md_reference_force forces[], double sums[MD_N_SUMS])
+{
+    const bonded_sum s = {system, TC_NEW(int, system->structure.n_atoms), forces, sums};
+    for (int i = 0; i < targets->count; i++)
+        s.target[targets->id[i]] = i + 1;
     for (int kind = 0; kind < MD_N_TERM_KINDS; kind++)
-        for (size_t t = 0; t < system->bonded.terms[kind].count; t++)
-            add_term(&s, kind, md_tuple(&system->bonded.terms[kind], t));
-    free(s.position);
-    free(s.force);
+        if (system->bonded.terms[kind].count)
+            add_kind(&s, home, kind);
+    free(s.target);
 }

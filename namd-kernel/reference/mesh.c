@@ -1,12 +1,13 @@
-/* Smooth particle mesh Ewald, as in Essmann et al., J. Chem. Phys. 103, 8577 (1995). Every rank
- * holds and transforms the whole mesh. */
+/* Smooth particle mesh Ewald, as in Essmann et al., J. Chem. Phys. 103, 8577 (1995). A rank holds
+ * a slab of the mesh, and is sent the atoms that touch it. */
 #include "namd-kernel/reference/reference.h"
 
 #include "common/memory.h"
 #include "common/ranks.h"
+#include "common/split.h"
 
 #include <complex.h>
-#include <fftw3.h>
+#include <string.h>
 
 /* The cardinal B-spline of order n. */
 static double spline(int n, double x)
@@ -24,28 +25,48 @@ typedef struct {
     double weight[3][MD_HIGHEST_ORDER], slope[3][MD_HIGHEST_ORDER];
 } stencil;
 
-static stencil stencil_of(const md_system *system, const double position[3])
+static double mesh_coordinate(const md_system *system, const double position[3], int axis)
+{
+    const double fraction = md_cell_fraction(&system->cell, position, axis) - 0.5;
+    return system->mesh.size[axis] * (fraction - floor(fraction));
+}
+
+static stencil stencil_of(const md_system *system, const double position[3], bool with_slopes)
 {
     const int order = system->mesh.order;
     stencil s = {0};
     for (int axis = 0; axis < 3; axis++) {
         const int size = system->mesh.size[axis];
-        const double fraction = md_cell_fraction(&system->cell, position, axis) - 0.5;
-        const double u = size * (fraction - floor(fraction));
+        const double u = mesh_coordinate(system, position, axis);
         for (int j = 0; j < order; j++) {
             const int n = (int)u - j;
             s.point[axis][j] = (n + size) % size;
             s.weight[axis][j] = spline(order, u - n);
-            s.slope[axis][j] = spline(order - 1, u - n) - spline(order - 1, u - n - 1);
+            if (with_slopes)
+                s.slope[axis][j] = spline(order - 1, u - n) - spline(order - 1, u - n - 1);
         }
     }
     return s;
 }
 
-static double *point_of(const md_mesh *mesh, double values[], const stencil *s, int i, int j, int k)
+/* This rank's planes along x, and along y after the transpose. */
+typedef struct {
+    const md_system *system;
+    tc_range planes[2];
+    int *owner[2]; /* of each plane */
+    double *values;
+} slab;
+
+static size_t length_of(tc_range range)
 {
-    return &values[(s->point[0][i] * mesh->size[1] + s->point[1][j]) * mesh->size[2] +
-                   s->point[2][k]];
+    return range.end - range.begin;
+}
+
+static double *point_of(const slab *mesh, const stencil *s, int i, int j, int k)
+{
+    const int *size = mesh->system->mesh.size;
+    const size_t x = s->point[0][i] - mesh->planes[0].begin;
+    return &mesh->values[(x * size[1] + s->point[1][j]) * size[2] + s->point[2][k]];
 }
 
 /* A new array of 1 / |b(m)|^2; it is 0 for the one wave that a spline of odd order cannot carry. */
@@ -61,7 +82,7 @@ static double *spline_factors(int order, int size)
     return factors;
 }
 
-/* Turn one wave of the charges into that of the potential. `share` of its sums are this rank's. */
+/* Turn one wave of the charges into that of the potential. It stands for `share` waves. */
 static void solve_wave(const md_system *system, const int n[3], double factor, double share,
                        double complex *wave, double sums[MD_N_SUMS])
 {
@@ -87,69 +108,198 @@ static void solve_wave(const md_system *system, const int n[3], double factor, d
     *wave *= influence;
 }
 
-static void solve(const md_system *system, double values[], double sums[MD_N_SUMS])
+/* From rows that lie by this rank's planes along `axis`, then by all of the other of x and y, to
+ * the same with the two swapped. Frees the rows. */
+static double complex *transpose(const slab *mesh, int axis, double complex rows[], int length)
 {
+    const int *size = mesh->system->mesh.size;
+    const size_t row_bytes = length * sizeof *rows, n_mine = length_of(mesh->planes[1 - axis]);
+    size_t count = length_of(mesh->planes[axis]) * size[1 - axis];
+    int *ranks = TC_NEW(int, count);
+    for (size_t row = 0; row < count; row++)
+        ranks[row] = mesh->owner[1 - axis][row % size[1 - axis]];
+    double complex *received = tc_ranks_all_to_all(rows, count, row_bytes, ranks, &count);
+    free(ranks);
+    free(rows);
+    rows = tc_allocate(count, row_bytes);
+    for (size_t row = 0; row < count; row++)
+        memcpy(rows + (row % n_mine * size[axis] + row / n_mine) * length, received + row * length,
+               row_bytes);
+    free(received);
+    return rows;
+}
+
+/* The values are real, so half of the waves along z stand for their mirror images too. */
+static double waves_in_one(int z, int size)
+{
+    return z > 0 && 2 * z < size ? 2 : 1;
+}
+
+/* Between the slab's values and its half of the waves, a plane at a time. */
+static void transform_along_z(const slab *mesh, double complex waves[], bool is_forward)
+{
+    const size_t n_y = mesh->system->mesh.size[1], n_z = mesh->system->mesh.size[2];
+    const size_t half = n_z / 2 + 1;
+    double complex *plane = TC_NEW(double complex, n_y *n_z);
+    for (size_t x = 0; x < length_of(mesh->planes[0]); x++) {
+        double *values = mesh->values + x * n_y * n_z;
+        double complex *rows = waves + x * n_y * half;
+        for (size_t y = 0; y < n_y; y++)
+            for (size_t z = 0; z < n_z; z++)
+                if (is_forward)
+                    plane[y * n_z + z] = values[y * n_z + z];
+                else
+                    plane[y * n_z + z] =
+                        z < half ? waves_in_one((int)z, (int)n_z) * rows[y * half + z] : 0;
+        md_reference_fft(plane, n_y, (int)n_z, 1, is_forward ? -1 : 1);
+        for (size_t y = 0; y < n_y; y++)
+            for (size_t z = 0; z < n_z; z++)
+                if (!is_forward)
+                    values[y * n_z + z] = creal(plane[y * n_z + z]);
+                else if (z < half)
+                    rows[y * half + z] = plane[y * n_z + z];
+    }
+    free(plane);
+}
+
+/* Turn the charges on the mesh into the potential. */
+static void solve(const slab *mesh, double sums[MD_N_SUMS])
+{
+    const md_system *system = mesh->system;
     const int *size = system->mesh.size, half = size[2] / 2 + 1;
-    double complex *waves = TC_NEW(double complex, (size_t)size[0] * size[1] * half), *wave = waves;
-    fftw_plan forward = fftw_plan_dft_r2c(3, size, values, waves, FFTW_ESTIMATE);
-    fftw_plan backward = fftw_plan_dft_c2r(3, size, waves, values, FFTW_ESTIMATE);
+    const size_t n_x = length_of(mesh->planes[0]), n_y = length_of(mesh->planes[1]);
+    double complex *waves = TC_NEW(double complex, n_x *size[1] * half);
+    transform_along_z(mesh, waves, true);
+    md_reference_fft(waves, n_x, size[1], half, -1);
+    waves = transpose(mesh, 0, waves, half);
+    md_reference_fft(waves, n_y, size[0], half, -1);
+
     double *factors[3];
     for (int axis = 0; axis < 3; axis++)
         factors[axis] = spline_factors(system->mesh.order, size[axis]);
-
-    fftw_execute(forward);
-    for (int x = 0; x < size[0]; x++)
-        for (int y = 0; y < size[1]; y++)
-            for (int z = 0; z < half; z++) {
-                const double mirrored = z > 0 && 2 * z < size[2] ? 2 : 1;
+    double complex *wave = waves;
+    for (int y = (int)mesh->planes[1].begin; y < (int)mesh->planes[1].end; y++)
+        for (int x = 0; x < size[0]; x++)
+            for (int z = 0; z < half; z++)
                 solve_wave(system, (int[]){x, y, z}, factors[0][x] * factors[1][y] * factors[2][z],
-                           tc_rank() == 0 ? mirrored : 0, wave++, sums);
-            }
-    fftw_execute(backward);
-
+                           waves_in_one(z, size[2]), wave++, sums);
     for (int axis = 0; axis < 3; axis++)
         free(factors[axis]);
-    fftw_destroy_plan(forward);
-    fftw_destroy_plan(backward);
+
+    md_reference_fft(waves, n_y, size[0], half, 1);
+    waves = transpose(mesh, 1, waves, half);
+    md_reference_fft(waves, n_x, size[1], half, 1);
+    transform_along_z(mesh, waves, false);
     free(waves);
 }
 
-void md_reference_mesh(const md_system *system, const md_atoms *home, md_vector forces[],
-                       double sums[MD_N_SUMS])
-{
-    const md_mesh *mesh = &system->mesh;
-    const int order = mesh->order;
-    const size_t n_points = (size_t)mesh->size[0] * mesh->size[1] * mesh->size[2];
-    double *values = TC_NEW(double, n_points);
-    for (int atom = 0; atom < home->count; atom++) {
-        const stencil s = stencil_of(system, home->position[atom]);
-        for (int i = 0; i < order; i++)
-            for (int j = 0; j < order; j++)
-                for (int k = 0; k < order; k++)
-                    *point_of(mesh, values, &s, i, j, k) +=
-                        system->structure.charge[home->id[atom]] * s.weight[0][i] * s.weight[1][j] *
-                        s.weight[2][k];
-    }
-    tc_ranks_sum(values, n_points);
-    solve(system, values, sums);
+/* An atom at a slab that it touches. The vector is its position, and on the way back that slab's
+ * part of its force. */
+typedef struct {
+    md_vector vector;
+    int id, rank, place;
+} visitor;
 
-    for (int atom = 0; atom < home->count; atom++) {
-        const stencil s = stencil_of(system, home->position[atom]);
-        md_vector by_u = {0};
-        for (int i = 0; i < order; i++)
-            for (int j = 0; j < order; j++)
-                for (int k = 0; k < order; k++) {
-                    const double potential = *point_of(mesh, values, &s, i, j, k);
-                    by_u[0] += potential * s.slope[0][i] * s.weight[1][j] * s.weight[2][k];
-                    by_u[1] += potential * s.weight[0][i] * s.slope[1][j] * s.weight[2][k];
-                    by_u[2] += potential * s.weight[0][i] * s.weight[1][j] * s.slope[2][k];
-                }
-        for (int k = 0; k < 3; k++) {
-            forces[atom][k] = 0;
-            for (int axis = 0; axis < 3; axis++)
-                forces[atom][k] -= system->structure.charge[home->id[atom]] * by_u[axis] *
-                                   mesh->size[axis] * system->cell.reciprocal[axis][k];
+static visitor *send_to_slabs(const slab *mesh, const md_atoms *atoms, size_t *count)
+{
+    const int size = mesh->system->mesh.size[0], order = mesh->system->mesh.order;
+    const size_t most = (size_t)atoms->count * TC_MIN(order, tc_rank_count());
+    visitor *sent = TC_NEW(visitor, most);
+    int *ranks = TC_NEW(int, most);
+    *count = 0;
+    for (int atom = 0; atom < atoms->count; atom++) {
+        const double *at = atoms->position[atom];
+        const int last = (int)mesh_coordinate(mesh->system, at, 0);
+        const size_t first_copy = *count;
+        for (int j = 0; j < order; j++) {
+            const int rank = mesh->owner[0][(last - j + size) % size];
+            if (j && (rank == ranks[*count - 1] || rank == ranks[first_copy]))
+                continue;
+            ranks[*count] = rank;
+            sent[(*count)++] = (visitor){{at[0], at[1], at[2]}, atoms->id[atom], tc_rank(), atom};
         }
     }
-    free(values);
+    visitor *received = tc_ranks_all_to_all(sent, *count, sizeof *sent, ranks, count);
+    free(ranks);
+    free(sent);
+    return received;
+}
+
+static void spread(const slab *mesh, const visitor *atom)
+{
+    const int order = mesh->system->mesh.order;
+    const double charge = mesh->system->structure.charge[atom->id];
+    const stencil s = stencil_of(mesh->system, atom->vector, false);
+    for (int i = 0; i < order; i++)
+        for (int j = 0; j < order && mesh->owner[0][s.point[0][i]] == tc_rank(); j++)
+            for (int k = 0; k < order; k++)
+                *point_of(mesh, &s, i, j, k) +=
+                    charge * s.weight[0][i] * s.weight[1][j] * s.weight[2][k];
+}
+
+static void gather(const slab *mesh, visitor *atom)
+{
+    const md_system *system = mesh->system;
+    const int order = system->mesh.order;
+    const stencil s = stencil_of(system, atom->vector, true);
+    md_vector by_u = {0};
+    for (int i = 0; i < order; i++)
+        for (int j = 0; j < order && mesh->owner[0][s.point[0][i]] == tc_rank(); j++)
+            for (int k = 0; k < order; k++) {
+                const double potential = *point_of(mesh, &s, i, j, k);
+                by_u[0] += potential * s.slope[0][i] * s.weight[1][j] * s.weight[2][k];
+                by_u[1] += potential * s.weight[0][i] * s.slope[1][j] * s.weight[2][k];
+                by_u[2] += potential * s.weight[0][i] * s.weight[1][j] * s.slope[2][k];
+            }
+    for (int k = 0; k < 3; k++) {
+        atom->vector[k] = 0;
+        for (int axis = 0; axis < 3; axis++)
+            atom->vector[k] -= system->structure.charge[atom->id] * by_u[axis] *
+                               system->mesh.size[axis] * system->cell.reciprocal[axis][k];
+    }
+}
+
+static void add_forces(const slab *mesh, const md_atoms *targets, md_reference_force forces[])
+{
+    size_t count;
+    visitor *visitors = send_to_slabs(mesh, targets, &count);
+    int *ranks = TC_NEW(int, count);
+    for (size_t i = 0; i < count; i++) {
+        gather(mesh, &visitors[i]);
+        ranks[i] = visitors[i].rank;
+    }
+    visitor *parts = tc_ranks_all_to_all(visitors, count, sizeof *visitors, ranks, &count);
+    for (size_t i = 0; i < count; i++)
+        for (int k = 0; k < 3; k++)
+            forces[parts[i].place].mesh_force[k] += parts[i].vector[k];
+    free(parts);
+    free(ranks);
+    free(visitors);
+}
+
+void md_reference_mesh(const md_system *system, const md_atoms *home, const md_atoms *targets,
+                       md_reference_force forces[], double sums[MD_N_SUMS])
+{
+    const int *size = system->mesh.size;
+    slab mesh = {.system = system};
+    for (int axis = 0; axis < 2; axis++) {
+        mesh.planes[axis] = tc_split_evenly(size[axis], tc_rank_count(), tc_rank());
+        mesh.owner[axis] = TC_NEW(int, size[axis]);
+        for (int plane = 0, rank = 0; plane < size[axis]; plane++) {
+            while (tc_split_evenly(size[axis], tc_rank_count(), rank).end <= (size_t)plane)
+                rank++;
+            mesh.owner[axis][plane] = rank;
+        }
+    }
+    mesh.values = TC_NEW(double, length_of(mesh.planes[0]) * size[1] * size[2]);
+    size_t count;
+    visitor *visitors = send_to_slabs(&mesh, home, &count);
+    for (size_t i = 0; i < count; i++)
+        spread(&mesh, &visitors[i]);
+    free(visitors);
+    solve(&mesh, sums);
+    add_forces(&mesh, targets, forces);
+    free(mesh.values);
+    free(mesh.owner[0]);
+    free(mesh.owner[1]);
 }

@@ -1,17 +1,18 @@
-/* Each rank in turn shows its atoms to all. Every rank sums the forces of these visitors on its own
- * atoms, so a pair is met twice, and each time counts half. */
+/* A rank sums the forces of all neighbours on its targets, so a pair is met twice, and each time
+ * counts half. */
 #include "namd-kernel/reference/reference.h"
 
 #include "common/memory.h"
 #include "common/pool.h"
 #include "common/progress.h"
-#include "common/ranks.h"
 
 #include <math.h>
 #include <string.h>
 
-/* The visitors in bins along the cell's axes, each at least a cutoff wide. Bins repeat along an
- * open axis too, which costs some distances and loses no pair. */
+enum { BINS_PER_CUTOFF = 2, BINS_ACROSS = 2 * BINS_PER_CUTOFF + 1 };
+
+/* The neighbours in bins along the cell's axes. Bins repeat along an open axis too, which costs
+ * some distances and loses no pair. */
 typedef struct {
     md_atoms atoms;
     int shape[3];
@@ -21,28 +22,13 @@ typedef struct {
 
 typedef struct {
     const md_system *system;
-    const md_atoms *home;
-    binned_atoms visitors;
+    const md_atoms *targets;
+    binned_atoms neighbours;
     double edge;
     size_t first_atom;
-    md_vector *forces;
+    md_reference_force *forces;
     double (*sums)[MD_REFERENCE_N_SUMS]; /* by thread */
 } visit;
-
-static md_atoms broadcast_atoms(const md_atoms *home, int root)
-{
-    md_atoms atoms = {.count = home->count};
-    tc_ranks_broadcast(&atoms.count, sizeof atoms.count, root);
-    atoms.id = TC_NEW(int, atoms.count);
-    atoms.position = TC_NEW(md_vector, atoms.count);
-    for (int i = 0; i < atoms.count && tc_rank() == root; i++) {
-        atoms.id[i] = home->id[i];
-        memcpy(atoms.position[i], home->position[i], sizeof(md_vector));
-    }
-    tc_ranks_broadcast(atoms.id, atoms.count * sizeof(int), root);
-    tc_ranks_broadcast(atoms.position, atoms.count * sizeof(md_vector), root);
-    return atoms;
-}
 
 /* The bin of a position, moved by `steps`. */
 static int bin_of(const binned_atoms *bins, const md_cell *cell, const double position[3],
@@ -60,7 +46,7 @@ static int bin_of(const binned_atoms *bins, const md_cell *cell, const double po
 static binned_atoms bin_atoms(const md_system *system, md_atoms atoms)
 {
     const md_cell *cell = &system->cell;
-    const double least_width = 1.001 * system->model.cutoff;
+    const double least_width = 1.001 * system->model.cutoff / BINS_PER_CUTOFF;
     const double most_bins = ceil(cbrt(system->structure.n_atoms));
     binned_atoms bins = {.atoms = atoms, .next = TC_NEW(int, atoms.count)};
     int n_bins = 1;
@@ -101,21 +87,25 @@ static md_pair_kind kind_of_pair(const md_exclusions *exclusions, int i, int j)
 }
 
 /* Atom j acts on atom i, which lies `apart` from it. */
-static void add_pair(const visit *v, int i, int j, const double apart[3], double force[3],
+static void add_pair(const visit *v, int i, int j, const double apart[3], md_reference_force *on_i,
                      double sums[MD_REFERENCE_N_SUMS])
 {
     const md_system *system = v->system;
     const md_pair_model *model = &system->model;
     const double r = sqrt(md_dot(apart, apart));
-    if (fabs(r - model->cutoff) < v->edge * model->cutoff)
+    const double charges = system->structure.charge[i] * system->structure.charge[j];
+    if (fabs(r - model->cutoff) < v->edge * model->cutoff) {
         sums[MD_REFERENCE_EDGE_PAIRS] += 0.5;
+        if (model->beta > 0)
+            on_i->edge_force += fabs(md_reference_coulomb(model, charges, r).slope +
+                                     md_reference_screen(model, charges, r).slope);
+    }
     if (r >= model->cutoff)
         return;
     sums[MD_SUM_PAIRS] += 0.5;
     const md_pair_kind kind = kind_of_pair(&system->exclusions, i, j);
     const size_t n_types = system->lj.n_types;
     const int *type = system->structure.type;
-    const double charges = system->structure.charge[i] * system->structure.charge[j];
     md_potential vdw = {0}, elec = {0};
     if (kind != MD_EXCLUDED) {
         vdw = md_reference_lennard_jones(
@@ -133,7 +123,8 @@ static void add_pair(const visit *v, int i, int j, const double apart[3], double
     double *virial = &sums[MD_SUM_VIRIAL];
     for (int k = 0; k < 3 && (r > 0 || kind != MD_EXCLUDED); k++) {
         const double component = -(vdw.slope + elec.slope) * apart[k] / r;
-        force[k] += component;
+        on_i->force[k] += component;
+        on_i->pair_forces2 += component * component;
         for (int l = 0; l <= k; l++)
             *virial++ += apart[l] * component / 2;
     }
@@ -141,21 +132,22 @@ static void add_pair(const visit *v, int i, int j, const double apart[3], double
 
 static void visit_atom(const visit *v, size_t atom, double sums[MD_REFERENCE_N_SUMS])
 {
-    const binned_atoms *bins = &v->visitors;
-    const double *position = v->home->position[atom];
-    for (int around = 0; around < 27; around++) {
+    const binned_atoms *bins = &v->neighbours;
+    const double *position = v->targets->position[atom];
+    const int id = v->targets->id[atom];
+    for (int around = 0; around < BINS_ACROSS * BINS_ACROSS * BINS_ACROSS; around++) {
         int steps[3];
-        bool repeats = false; /* with fewer than three bins, some steps lead to the same one */
-        for (int axis = 0, rest = around; axis < 3; axis++, rest /= 3) {
-            steps[axis] = rest % 3 - 1;
-            repeats |= rest % 3 >= bins->shape[axis];
+        bool repeats = false; /* with few bins, some steps lead to the same one */
+        for (int axis = 0, rest = around; axis < 3; axis++, rest /= BINS_ACROSS) {
+            steps[axis] = rest % BINS_ACROSS - BINS_PER_CUTOFF;
+            repeats |= rest % BINS_ACROSS >= bins->shape[axis];
         }
         int other = repeats ? -1 : bins->first[bin_of(bins, &v->system->cell, position, steps)];
         for (; other >= 0; other = bins->next[other]) {
             md_vector apart;
             md_reference_separation(&v->system->cell, position, bins->atoms.position[other], apart);
-            if (bins->atoms.id[other] != v->home->id[atom])
-                add_pair(v, v->home->id[atom], bins->atoms.id[other], apart, v->forces[atom], sums);
+            if (bins->atoms.id[other] != id)
+                add_pair(v, id, bins->atoms.id[other], apart, &v->forces[atom], sums);
         }
     }
 }
@@ -171,25 +163,21 @@ static void visit_atoms(void *context, tc_range atoms, int thread)
     }
 }
 
-void md_reference_pairs(const md_system *system, const md_atoms *home, double edge,
-                        md_vector forces[], double sums[MD_REFERENCE_N_SUMS])
+void md_reference_pairs(const md_system *system, const md_atoms *home, const md_atoms *targets,
+                        double edge, md_reference_force forces[], double sums[MD_REFERENCE_N_SUMS])
 {
     enum { BATCH = 4096 };
-    visit v = {.system = system, .home = home, .edge = edge, .forces = forces};
+    visit v = {system, targets, bin_atoms(system, md_reference_neighbours(system, home, targets)),
+               edge, .forces = forces};
     v.sums = tc_allocate(tc_pool_size(), sizeof *v.sums);
-    memset(forces, 0, home->count * sizeof(md_vector));
-    for (int rank = 0; rank < tc_rank_count(); rank++) {
-        v.visitors = bin_atoms(system, broadcast_atoms(home, rank));
-        for (v.first_atom = 0; v.first_atom < (size_t)home->count; v.first_atom += BATCH) {
-            if (home->count > BATCH)
-                tc_progress((rank + (double)v.first_atom / home->count) / tc_rank_count(),
-                            "reference forces");
-            tc_pool_for(TC_MIN(BATCH, home->count - v.first_atom), visit_atoms, &v);
-        }
-        md_atoms_free(&v.visitors.atoms);
-        free(v.visitors.first);
-        free(v.visitors.next);
+    for (; v.first_atom < (size_t)targets->count; v.first_atom += BATCH) {
+        if (targets->count == home->count && targets->count > BATCH)
+            tc_progress((double)v.first_atom / targets->count, "reference forces");
+        tc_pool_for(TC_MIN(BATCH, targets->count - v.first_atom), visit_atoms, &v);
     }
+    md_atoms_free(&v.neighbours.atoms);
+    free(v.neighbours.first);
+    free(v.neighbours.next);
     for (int thread = 0; thread < tc_pool_size(); thread++)
         for (int s = 0; s < MD_REFERENCE_N_SUMS; s++)
             sums[s] += v.sums[thread][s];

@@ -1,5 +1,6 @@
-/* reference.h: every force term in plain double precision, straight from NAMD's formulas. It shares
- * no arithmetic, pair list or halo with the tuned back ends. */
+/* reference.h: every force term, the integrator, the constraints and the thermostat in plain double
+ * precision, straight from NAMD's formulas. It shares no arithmetic, pair list, exchange or FFT
+ * with the tuned back ends, and no rank holds all atoms or the whole mesh. */
 #ifndef MD_REFERENCE_H
 #define MD_REFERENCE_H
 
@@ -11,20 +12,55 @@ enum {
     MD_REFERENCE_N_SUMS
 };
 
-/* Each sets the forces on this rank's atoms, and adds its share to the sums. All are collective.
- * An edge pair is one whose distance is within `edge`, relatively, of the cutoff. */
-void md_reference_pairs(const md_system *system, const md_atoms *home, double edge,
-                        md_vector forces[], double sums[MD_REFERENCE_N_SUMS]);
-void md_reference_mesh(const md_system *system, const md_atoms *home, md_vector forces[],
-                       double sums[MD_N_SUMS]);
+/* What acts on an atom, and what a comparison needs to know of that. */
+typedef struct {
+    md_vector force, mesh_force; /* the first leaves out the second */
+    double pair_forces2;         /* the squares of the pair forces, which may cancel, added up */
+    double edge_force;           /* the jumps of PME's direct term in its edge pairs, added up */
+} md_reference_force;
 
-/* The same, but it adds to the forces. Every rank holds all positions meanwhile. */
-void md_reference_add_bonded(const md_system *system, const md_atoms *home, md_vector forces[],
-                             double sums[MD_N_SUMS]);
+/* `targets` are some or all of this rank's `home` atoms. Each call adds to the forces on them, and
+ * adds this rank's share to the sums, which are whole only if all atoms are targets. An edge pair
+ * is one whose distance is within `edge`, relatively, of the cutoff. All are collective. */
+void md_reference_pairs(const md_system *system, const md_atoms *home, const md_atoms *targets,
+                        double edge, md_reference_force forces[], double sums[MD_REFERENCE_N_SUMS]);
+void md_reference_bonded(const md_system *system, const md_atoms *home, const md_atoms *targets,
+                         md_reference_force forces[], double sums[MD_N_SUMS]);
+void md_reference_mesh(const md_system *system, const md_atoms *home, const md_atoms *targets,
+                       md_reference_force forces[], double sums[MD_N_SUMS]);
+
+/* A hydrogen group, its parent first. */
+typedef struct {
+    int n_atoms;
+    const int *id;
+    md_vector *position, *velocity;
+    const md_reference_force *force;
+} md_reference_group;
+
+/* Make a move, and add to the sums in the tally. Constraints are solved to rounding, whatever the
+ * move's tolerance; where that fails the velocities become NaN. */
+void md_reference_move(const md_system *system, const md_move *move,
+                       const md_reference_group *group, double tally[MD_N_TALLIES]);
+
+/* The mass with which that move treats an atom. */
+double md_reference_mass(const md_system *system, const md_move *move, int id);
 
 /* a - b. Rounding the cell fractions finds any image that is nearer than half the least width. */
 void md_reference_separation(const md_cell *cell, const double a[3], const double b[3],
                              double apart[3]);
+
+/* The atoms of any rank that may lie within the cutoff of a target, in new arrays. Collective. */
+md_atoms md_reference_neighbours(const md_system *system, const md_atoms *home,
+                                 const md_atoms *targets);
+
+/* A new array with the vector that each of the `wanted` ids has in some rank's `home`. Collective.
+ */
+md_vector *md_reference_look_up(const md_atoms *home, const int wanted[], size_t n_wanted);
+
+/* The discrete Fourier transform along the middle axis of an array, in place and not normalized.
+ * `sign` is that of the exponent. */
+void md_reference_fft(double _Complex values[], size_t n_before, int length, size_t n_after,
+                      int sign);
 
 /* An energy and its derivative with respect to the distance. */
 typedef struct {

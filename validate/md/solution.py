@@ -153,8 +153,8 @@ def write_solution(
     velocities: Array = None,
     commands: str = "",
 ) -> Path:
-    """As write_case(), for any system of these types."""
-    given = {"binVelocities": None if velocities is None else "mix.vel"}
+    """As write_case(), for any system of these types. Velocities are taken as they are."""
+    given = {} if velocities is None else {"binVelocities": "mix.vel", "COMmotion": "on"}
     config = write_case(folder, system, {**SETTINGS, **given, **(settings or {})}, charmm_text())
     if velocities is not None:
         (folder / "mix.vel").write_bytes(coor_bytes(velocities))

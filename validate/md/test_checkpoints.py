@@ -101,12 +101,72 @@ def test_another_trajectory_is_set_aside_whole(warm):
     assert np.fromfile(folder / "out.dcd", "<i4", 2, offset=8).tolist() == [2, 2]
 
 
+def test_a_rerun_spares_the_trajectory_of_an_unfinished_run(warm):
+    config = warm({"DCDfreq": 1}, "run 3")
+    folder = config.parent
+    run_md(config, *STOP, status=75, cwd=folder)
+    message = refused("md", config)
+    assert f"unfinished run; continue it with --restart {folder}/state.h5" in message
+    run_md(config, "--restart", "state.h5", cwd=folder)
+    assert len(read_dcd(folder / "out.dcd")[1]) == 3
+    run_md(config)
+    assert sorted(path.name for path in folder.glob("out.dcd*")) == ["out.dcd", "out.dcd.BAK"]
+
+
+@pytest.mark.parametrize(
+    ("first", "then", "flags"),
+    [
+        ("run 4", "run 6", []),
+        ("run 4", "run 4\nrun 2", []),
+        ("run 4", "run 4", ["--run", 6]),
+        ("run 2\nrun 2", "run 2\nrun 2", ["--numsteps", 6]),
+        ("numsteps 4", "numsteps 6", []),
+    ],
+)
+def test_a_finished_run_can_be_extended(warm, tmp_path, first, then, flags):
+    settings, keep = {**SETTINGS, "rigidTolerance": 1e-12}, ["--checkpoint", tmp_path / "state.h5"]
+    run_md(warm(settings, first), *keep)
+    for path in [tmp_path / f"out.{ending}" for ending in ("coor", "vel", "xsc")]:
+        path.unlink()
+    done = run_md(warm(settings, then), *keep, "--restart", keep[1], *flags)
+    assert "RESUMING AT STEP 4" in done.stdout
+    got = take_files(tmp_path)
+    run_md(warm(settings, "run 6"))
+    assert_same_files(got, take_files(tmp_path))
+
+
+REQUEUED = """
+if {[file exists out.restart.coor]} {
+    binCoordinates out.restart.coor; binVelocities out.restart.vel; extendedSystem out.restart.xsc
+    set first [lindex [exec tail -1 out.restart.xsc] 0]
+} else {
+    binCoordinates mix.coor; temperature 300
+    set first 0
+}
+firsttimestep $first
+"""
+
+
+@pytest.mark.parametrize("steps", ["run 3", "run [expr 3 - $first]"])
+def test_a_config_that_reads_its_own_restart_files_can_be_requeued(warm, tmp_path, steps):
+    settings = {**LANGEVIN, "restartfreq": 1, "binCoordinates": None, "binVelocities": None}
+    config = warm({**settings, "rigidTolerance": 1e-12}, REQUEUED + steps)
+    for job, status in enumerate([75, 75, 75, 0]):
+        flags = STOP + ["--restart", "state.h5"] * (job > 0)
+        done = run_md(config, "--trust-config", *flags, status=status, cwd=tmp_path)
+    got = read_vectors(tmp_path / "out.coor")
+    (tmp_path / "out.restart.coor").unlink()
+    assert done.results["step"] == run_md(config, "--trust-config").results["step"] == 3
+    np.testing.assert_allclose(got, read_vectors(tmp_path / "out.coor"), atol=1e-10)
+
+
 def test_a_checkpoint_of_other_inputs_is_refused(warm):
     """Looking at a file makes the commands before it run, so those after it are not known yet."""
     config = warm({}, "run 0\nfile exists x\ntimestep 1\nrun 2")
     run_md(config, *STOP, status=75, cwd=config.parent)
     for settings, commands, cause in [
         ({"cutoff": 6.9}, "run 0\nfile exists x\ntimestep 1\nrun 2", "'cutoff'"),
+        ({"binCoordinates": "mix.vel"}, "run 0\nfile exists x\ntimestep 1\nrun 2", "'binCoord"),
         ({}, "run 2", "'commands'"),
         ({}, "run 0\nfile exists x\ntimestep 2\nrun 2", "'commands'"),
         ({}, "run 0\nfile exists x", "ends before"),

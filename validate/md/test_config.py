@@ -7,7 +7,7 @@ import pytest
 
 from harness import ROOT, refused, run
 from md.all_pairs import all_pairs
-from md.running import assert_same, evaluate
+from md.running import assert_same, energy_table, evaluate
 from md.systems import SETTINGS, mixture
 
 PROGRAM = """\
@@ -90,6 +90,25 @@ def test_flags_override_the_config(case):
     add_lines(case, "PME yes\nrigidBonds all\nnumsteps 500")
     flags = ["--pme", "off", "--RigidBonds=none", "--numsteps", "0", "--CUTOFF", "7"]
     assert_same(evaluate(case, *flags), all_pairs(mixture("skewed"), {**SETTINGS, "cutoff": 7}))
+
+
+def test_a_config_knows_its_name(case):
+    (case.parent / "parts").mkdir()
+    (case.parent / "parts" / "inner.tcl").write_text("print [info script]")
+    lines = ["source parts/inner.tcl", "outputName [file rootname [info script]]"]
+    lines += ["parameters [file dirname [file normalize [info script]]]/mix.prm"]
+    assert "TCL: parts/inner.tcl" in run("md", add_lines(case, "\n".join(lines))).stdout
+    assert (case.parent / "case.coor").exists()
+
+
+@pytest.mark.parametrize(
+    ("flags", "last_steps"),
+    [([], [2, 4, 6]), (["--numsteps", 9], [2, 4, 9]), (["--numsteps", 3], [2, 3, 3])],
+)
+def test_only_the_flag_numsteps_overrides_commands(case, flags, last_steps):
+    case.write_text(case.read_text() + "timestep 0.1\nminimize 2\nnumsteps 900\nrun 2\nrun 2\n")
+    commands = run("md", case, *flags).stdout.split("TCL: ")[1:]
+    assert [energy_table(log)["TS"][-1] for log in commands] == last_steps
 
 
 def test_ignored_keywords_are_named_once(case):

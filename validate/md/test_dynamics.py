@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from harness import refused
+from harness import refused, run
 from md.running import BOLTZMANN, TIME_UNIT_FS, energy_table, read_vectors, run_md
 from md.solution import solution, write_solution
-from md.systems import System
+from md.systems import System, coor_bytes
 
 SYSTEM = solution()
 MASSES = np.array(SYSTEM.masses)
@@ -101,6 +101,7 @@ def test_every_path_follows_the_reference(warm, backend, grid, build):
     """The reference has no lists or halo. Here the lists are renewed, atoms change ranks, and the
     thermostat's random numbers must follow them."""
     settings = {**LANGEVIN, "fullElectFrequency": 2, "outputEnergies": 3, "pairlistdist": 8}
+    settings["rigidTolerance"] = 1e-12
     config, ranks = warm(settings, "run 9"), int(np.prod([int(n) for n in grid.split(",")]))
     got = follow(config, "--grid", grid, "--threads", 2, backend=backend, ranks=ranks, build=build)
     assert_same_run(got, follow(config, backend="reference"))
@@ -167,7 +168,7 @@ def test_one_gpu_keeps_the_atoms_even_to_renew_its_lists(warm):
     """The shim spoils every copy to the host that is larger than the sums."""
     config = warm({**LANGEVIN, "pairlistdist": 7.3}, "run 3")
     flip = {"TERCET_SHIM_FLIP_BIT": "40", "TERCET_VARIANT": "1", "TERCET_SHIM_SHUFFLE": "1"}
-    got = follow(config, backend="cuda", env={**flip, "TERCET_SHIM_FLIP_BYTES": "201"})
+    got = follow(config, backend="cuda", env={**flip, "TERCET_SHIM_FLIP_BYTES": "217"})
     want = follow(config)
     assert_same_run((got[0], want[1]), want)
     assert np.abs(got[1] - want[1]).max() > 1e-4
@@ -223,6 +224,31 @@ def test_pressure_of_an_ideal_gas(tmp_path):
     want = 69500 * 2 * results["kinetic_energy"] / (3 * 15**3)
     assert results["pressure"] == results["group_pressure"] == pytest.approx(want)
     assert np.abs(read_vectors(tmp_path / "out.vel").sum(axis=0)).max() < 1e-12
+
+
+def test_both_pressures_agree_for_flexible_molecules(warm):
+    """The virial theorem of Verlet's method. With on-step velocities they are 115 bar apart."""
+    settings = {**LANGEVIN, "rigidBonds": None, "timestep": 1, "PME": None, "threads": 1}
+    config = warm({**settings, "outputEnergies": 500, "computeEnergies": 1}, "run 3000")
+    table = follow(config, precision="mixed")[0]
+    assert np.mean(table["PRESSAVG"][2:] - table["GPRESSAVG"][2:]) == pytest.approx(0, abs=25)
+
+
+def test_both_pressures_of_rigid_water_are_equal():
+    """A rigid body has no inner pressure, at half steps too."""
+    flags = ["--waterBox", 13, "--cutoff", 6, "--switchdist", 5, "--rigidBonds", "all"]
+    results = run("md", *flags, "--temperature", 300, "--timestep", 2, "--run", 2).results
+    assert results["pressure"] == pytest.approx(results["group_pressure"], abs=1e-3)
+
+
+@pytest.mark.parametrize(("motion", "left"), [("off", 0), ("on", 1)])
+def test_velocities_from_a_file_lose_their_net_momentum(warm, tmp_path, warm_state, motion, left):
+    config = warm({"COMmotion": motion})
+    (tmp_path / "mix.vel").write_bytes(coor_bytes(warm_state[1] + 0.5))
+    results = run_md(config, ranks=2).results
+    momentum = MASSES @ read_vectors(tmp_path / "out.vel")
+    np.testing.assert_allclose(momentum, left * MASSES @ (warm_state[1] + 0.5), atol=1e-9)
+    assert results["degrees_of_freedom"] == 3 * (len(MASSES) - 1 + left) - results["constraints"]
 
 
 def test_minimize_finds_the_bottom(tmp_path):

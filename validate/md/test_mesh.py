@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from harness import refused
+from harness import refused, run
 from md.all_pairs import COULOMB, EXCLUDED, ONE_FOUR, near_pairs, pair_kinds
 from md.running import assert_same, evaluate, run_md
 from md.solution import solution, write_solution
@@ -80,8 +80,7 @@ def test_madelung_constant_of_rock_salt(tmp_path, precision):
         ("1,1,1", (24, 20, 18), 4, 1e-6),
         ("1,1,1", (24, 20, 18), 8, 1e-12),  # too tight for the screen's pieces
         ("2,1,1", (15, 21, 25), 5, 1e-4),
-        ("1,3,1", (16, 14, 9), 7, 1e-8),
-        ("1,1,5", (4, 4, 6), 4, 1e-6),  # more ranks than planes
+        ("1,3,1", (16, 14, 11), 7, 1e-8),
         ("2,1,2", (18, 16, 12), 6, 1e-6),
     ],
 )
@@ -96,6 +95,15 @@ def test_tuned_paths_match_the_reference(tmp_path, grid, sizes, order, tolerance
     for backend, precision in itertools.product(["cpu", "cuda"], precisions):
         done = run_md(config, "--verify", backend=backend, precision=precision, ranks=ranks)
         assert done.report["verification"]["verdict"] == "PASSED"
+
+
+@pytest.mark.parametrize("backend", ["cpu", "cuda"])
+def test_more_ranks_than_planes(backend):
+    flags = ["--waterBox", "6,6,9", "--cutoff", 3, "--switchdist", 2, "--PME", "on", "--verify"]
+    flags += ["--PMEGridSpacing", 1.5, "--backend", backend, "--grid", "1,1,5"]
+    done = run("md", *flags, ranks=5, build="emulated")
+    assert done.results["mesh"] == [4, 4, 6]
+    assert done.report["verification"]["verdict"] == "PASSED"
 
 
 @pytest.mark.parametrize("backend", ["cpu", "cuda"])
@@ -131,6 +139,8 @@ def test_forces_and_virial_are_derivatives_of_the_energy(tmp_path):
 def test_the_spacing_gives_sizes_of_small_primes(tmp_path):
     config = write_case(tmp_path, mixture("box"), {"PME": "on", "PMEGridSizeY": 17})
     assert run_md(config).results["mesh"] == [20, 17, 28]
+    coarser = {"PME": "on", "PMEGridSpacing": 1.8, "PMEInterpOrder": 8}
+    assert run_md(write_case(tmp_path, mixture("box"), coarser)).results["mesh"] == [12, 12, 16]
 
 
 @pytest.mark.parametrize(
@@ -139,6 +149,8 @@ def test_the_spacing_gives_sizes_of_small_primes(tmp_path):
         ("slab", {}, "PME needs a cell of three vectors"),
         ("box", {"PMEInterpOrder": 9}, "PMEInterpOrder"),
         ("box", {"PMEGridSizeZ": 3}, "PMEGridSizeZ"),
+        ("box", {"PMEGridSizeZ": 16}, "too coarse: 16 points along vector 3"),
+        ("box", {"PMEGridSpacing": 4}, "too coarse"),
     ],
 )
 def test_bad_meshes(tmp_path, cell, settings, message):

@@ -86,7 +86,8 @@ def test_the_log_has_namds_lines(warm):
 
 @pytest.mark.parametrize(("ranks", "build"), [(1, "native"), (3, "sanitized")])
 def test_all_files_hold_the_same_state(warm, tmp_path, ranks, build):
-    (tmp_path / "out.dcd").write_text("older")
+    for ending, text in {"": "older", ".BAK": "oldest", ".BAK.1": "first"}.items():
+        (tmp_path / f"out.dcd{ending}").write_text(text)
     run_md(warm(SERIES, "run 3\nrun 3"), ranks=ranks, build=build)
     positions, velocities = read_vectors(tmp_path / "out.coor"), read_vectors(tmp_path / "out.vel")
     words, frames = read_dcd(tmp_path / "out.dcd")
@@ -97,7 +98,8 @@ def test_all_files_hold_the_same_state(warm, tmp_path, ranks, build):
     np.testing.assert_array_equal(read_vectors(tmp_path / "out.restart.coor"), positions)
     older = read_vectors(tmp_path / "out.restart.coor.old")
     np.testing.assert_array_equal(frames[-2], older.astype("f4"))
-    assert (tmp_path / "out.dcd.BAK").read_text() == "older"
+    backups = [path.read_text() for path in sorted(tmp_path.glob("out.dcd.*"))]
+    assert backups == ["older", "first", "oldest"]
 
     row = [*SYSTEM.cell.ravel(), 0, 0, 0]
     assert np.loadtxt(tmp_path / "out.xsc").tolist() == [6, *row]
@@ -114,6 +116,36 @@ def test_all_files_hold_the_same_state(warm, tmp_path, ranks, build):
 def test_two_trajectories_cannot_share_a_file(warm):
     config = warm({**SERIES, "velDCDfile": "./out.dcd"}, "run 6")
     assert "the dcd and veldcd trajectories cannot share" in refused("md", config)
+
+
+def test_a_folder_with_a_colon(warm, tmp_path):
+    (tmp_path / "07:00").mkdir()
+    config = warm({**SERIES, "outputName": "07:00/out"}, "run 3")
+    flags = ["--checkpoint", "07:00/state.h5", "--checkpoint-interval", 0, "--output", "07:00/x.h5"]
+    run_md(config.name, *flags, ranks=2, cwd=tmp_path)
+    with h5py.File(tmp_path / "07:00" / "out.h5md") as file:
+        assert file["particles/all/position/step"][:].tolist() == [3]
+
+
+def test_a_second_job_with_the_same_files_is_refused(warm, tmp_path):
+    config = warm({**SERIES, "DCDfreq": 1, "outputEnergies": 1000}, "run 10000000")
+    with subprocess.Popen(
+        [BUILD / "bin" / "tercet-md", config, "--backend", "cpu", "--threads", "1"],
+        env={**os.environ, **ENVIRONMENT},
+        stdout=subprocess.DEVNULL,
+    ) as job:
+        try:
+            while job.poll() is None and not (tmp_path / "out.h5md").exists():
+                time.sleep(0.01)
+            shared = {"outputName": "", "restartname": ".restart", "DCDfile": ".dcd"}
+            for keyword, ending in {**shared, "H5MDfile": ".h5md"}.items():
+                flags = {"outputName": tmp_path / "other", keyword: tmp_path / f"out{ending}"}
+                words = [f"--{name}={path}" for name, path in flags.items()]
+                assert "another job" in refused("md", config, "--run", 1, *words, ranks=1)
+            assert job.poll() is None
+        finally:
+            job.kill()
+    assert not list(tmp_path.glob("*.BAK"))
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -76,7 +76,7 @@ def test_what_is_written_reads_back_the_same(tmp_path, seed):
     the cell and back, which may round them; PDB files keep three decimals."""
     system, velocities, settings, random = random_case(seed)
     is_binary = seed % 3 != 2
-    settings |= {"rigidBonds": None, "binaryoutput": is_binary}
+    settings |= {"rigidBonds": None, "binaryoutput": is_binary, "COMmotion": "on"}
     run_on_random_ranks(write_solution(tmp_path, system, settings, velocities), random)
 
     keywords = ("binCoordinates", "binVelocities") if is_binary else ("coordinates", "velocities")

@@ -6,7 +6,7 @@ import h5py
 import numpy as np
 import pytest
 
-from harness import BUILD, CONFIGS, launch, run, run_c_test
+from harness import CONFIGS, run, run_c_test
 from md.all_pairs import all_pairs
 from md.systems import SETTINGS, System, mixture, write_case
 
@@ -42,14 +42,6 @@ def test_verify_fails_on_wrong_forces_and_sums(case):
     done = run("md", case, "--backend", "cuda", "--verify", env=flip, build="emulated", status=1)
     assert {"forces_rms", "forces_with_energies_rms"} <= failed_checks(done)
     assert {"vdw", "elec", "virial", "pairs", "forces_worst_atom"} <= failed_checks(done)
-
-
-def test_verify_says_when_elec_is_beyond_single_precision():
-    """Here elec is 0.3% of the self energy. Whether its check fails depends on the processor."""
-    flags = ["--waterBox", 16, "--cutoff", 5, "--switchdist", 4, "--PME", "on", "--verify"]
-    done = launch([BUILD / "bin" / "tercet-md", *flags, "--backend", "cpu"])
-    assert ("check.elec = FAILED" in done.stdout) == ("--precision double" in done.stderr)
-    run("md", *flags, "--precision", "double")
 
 
 def test_repeats_are_timed_and_change_nothing():

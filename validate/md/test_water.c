@@ -44,15 +44,16 @@ TEST(stored_forces_belong_to_stored_positions)
     const int count = (int)(rows.end - rows.begin);
     tc_store *store = tc_store_open(getenv("TERCET_WATER_FILE"), "tercet-md");
     md_atoms mine = {count, TC_NEW(int, count), read_rows(store, "positions", rows)};
-    md_vector *stored = read_rows(store, "forces", rows), *computed = TC_NEW(md_vector, count);
+    md_vector *stored = read_rows(store, "forces", rows);
+    md_reference_force *computed = TC_NEW(md_reference_force, count);
     tc_store_close(store);
     for (int i = 0; i < count; i++)
         mine.id[i] = (int)rows.begin + i;
 
-    md_reference_pairs(&water, &mine, 0, computed, (double[MD_REFERENCE_N_SUMS]){0});
+    md_reference_pairs(&water, &mine, &mine, 0, computed, (double[MD_REFERENCE_N_SUMS]){0});
     for (int i = 0; i < count; i++)
         for (int k = 0; k < 3; k++)
-            assert_close(stored[i][k], computed[i][k], 1e-10);
+            assert_close(stored[i][k], computed[i].force[k], 1e-10);
     free(computed);
     free(stored);
     md_atoms_free(&mine);

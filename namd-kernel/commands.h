@@ -1,0 +1,53 @@
+/* commands.h: carry out a config's commands, from their beginning or from a checkpoint. */
+#ifndef MD_COMMANDS_H
+#define MD_COMMANDS_H
+
+#include "namd-kernel/course.h"
+
+/* A checkpoint's checksum holds these numbers. */
+typedef enum {
+    MD_RUN,
+    MD_MINIMIZE,
+    MD_REINITVELS,
+    MD_RESCALEVELS,
+    MD_OUTPUT,
+    MD_PRINT,
+    MD_SET
+} md_verb;
+
+typedef struct {
+    md_verb verb;
+    double number;
+    char *text, *file;
+    const char *name; /* of the keyword that MD_SET gives the value `text` */
+    long line;
+    long last_step; /* at which it ends, as the config counts */
+} md_command;
+
+static inline bool md_counts_steps(md_verb verb)
+{
+    return verb == MD_RUN || verb == MD_MINIMIZE;
+}
+
+static inline bool md_takes_steps(const md_command *command)
+{
+    return md_counts_steps(command->verb) && command->number > 0;
+}
+
+/* Fill in the first three fields, and zero the rest. */
+typedef struct {
+    tc_run *run;
+    md_settings *settings;
+    double started; /* the job */
+
+    md_course course;
+    long history;         /* a checksum of the commands that have begun */
+    bool has_unkept_end;  /* the state is as the last steps left it, and no checkpoint says so */
+    tc_store *checkpoint; /* of --restart, until the commands have caught up with it */
+} md_runner;
+
+/* The first call starts the run and reads the system. The last writes the final state, and leaves
+ * the course without its recorder. Collective. */
+void md_commands_run(md_runner *runner, md_command commands[], size_t count, bool are_last);
+
+#endif

@@ -1,0 +1,211 @@
+/* A move of one group. SHAKE (Ryckaert et al. 1977) and RATTLE (Andersen 1983) correct one
+ * constraint at a time until all hold, in water too. */
+#include "namd-kernel/reference/reference.h"
+
+#include <Random123/philox.h>
+#include <string.h>
+
+enum { MOST_SWEEPS = 10000 };
+static const double ROUNDING = 1e-14;
+
+typedef struct {
+    int i, j;
+    double length;
+} constraint;
+
+/* Positions are measured from the parent's, so that a large cell costs no digits. */
+typedef struct {
+    int n_atoms, n_constraints;
+    double mass[MD_LARGEST_GROUP];
+    md_vector position[MD_LARGEST_GROUP];
+    constraint constraints[MD_LARGEST_GROUP];
+} cluster;
+
+double md_reference_mass(const md_system *system, const md_move *move, int id)
+{
+    const double mass = system->structure.mass[id];
+    return move->longest_step > 0 || !(mass > 0) ? 1 : mass;
+}
+
+static cluster cluster_of(const md_system *system, const md_move *move, const md_reference_group *g)
+{
+    cluster c = {.n_atoms = g->n_atoms};
+    for (int i = 0; i < g->n_atoms; i++) {
+        const double length = system->groups.length[g->id[i]];
+        c.mass[i] = md_reference_mass(system, move, g->id[i]);
+        for (int k = 0; k < 3; k++)
+            c.position[i][k] = g->position[i][k] - g->position[0][k];
+        if (length > 0)
+            c.constraints[c.n_constraints++] =
+                i ? (constraint){0, i, length} : (constraint){1, 2, length};
+    }
+    return c;
+}
+
+static void across(constraint bond, md_vector vectors[], double difference[3])
+{
+    for (int k = 0; k < 3; k++)
+        difference[k] = vectors[bond.i][k] - vectors[bond.j][k];
+}
+
+/* Equal and opposite impulses along the bond, which lower the difference across it by `amount`
+ * times the bond's vector. Returns their virial. */
+static double push(cluster *c, constraint bond, double amount, md_vector vectors[])
+{
+    md_vector along;
+    across(bond, c->position, along);
+    const double impulse = amount / (1 / c->mass[bond.i] + 1 / c->mass[bond.j]);
+    for (int k = 0; k < 3; k++) {
+        vectors[bond.i][k] -= impulse * along[k] / c->mass[bond.i];
+        vectors[bond.j][k] += impulse * along[k] / c->mass[bond.j];
+    }
+    return -impulse * md_dot(along, along);
+}
+
+/* Returns whether the lengths in `to` have become right. */
+static bool shake(cluster *c, md_vector to[])
+{
+    for (int sweep = 0; sweep < MOST_SWEEPS; sweep++) {
+        bool all_hold = true;
+        for (const constraint *bond = c->constraints; bond < c->constraints + c->n_constraints;
+             bond++) {
+            md_vector before, after;
+            across(*bond, c->position, before);
+            across(*bond, to, after);
+            const double excess = md_dot(after, after) - bond->length * bond->length;
+            all_hold &= fabs(excess) <= ROUNDING * (md_dot(after, after) + md_dot(to[0], to[0]));
+            push(c, *bond, excess / (2 * md_dot(before, after)), to);
+        }
+        if (all_hold)
+            return true;
+    }
+    return false;
+}
+
+/* Make r . d(rates) + |d(velocity)|^2 zero across each constraint r, and return the virial of the
+ * impulses. That holds for velocities with a `velocity` of zero, and for accelerations. */
+static double rattle(cluster *c, md_vector velocity[], md_vector rates[])
+{
+    double virial = 0, size = 0;
+    for (int i = 0; i < c->n_atoms; i++)
+        size += sqrt(md_dot(rates[i], rates[i])) + md_dot(velocity[i], velocity[i]);
+    for (int sweep = 0; sweep < MOST_SWEEPS; sweep++) {
+        double worst = 0;
+        for (const constraint *bond = c->constraints; bond < c->constraints + c->n_constraints;
+             bond++) {
+            md_vector along, rate, turning;
+            across(*bond, c->position, along);
+            across(*bond, rates, rate);
+            across(*bond, velocity, turning);
+            const double excess = md_dot(along, rate) + md_dot(turning, turning);
+            worst = fmax(worst, fabs(excess));
+            virial += push(c, *bond, excess / md_dot(along, along), rates);
+        }
+        if (!(worst > ROUNDING * size))
+            break;
+    }
+    return virial;
+}
+
+/* The thermostat's deviates are defined as Box and Muller's, in single precision, from the Philox
+ * bits of the seed, the atom and the step. */
+static double normal_deviate(const md_move *move, int id, int axis)
+{
+    const philox4x32_ctr_t counter = {{id, 0, (uint32_t)move->step, (uint32_t)(move->step >> 32)}};
+    const philox4x32_key_t key = {{(uint32_t)move->seed, (uint32_t)(move->seed >> 32)}};
+    const philox4x32_ctr_t bits = philox4x32(counter, key);
+    const float uniform = ldexpf((float)bits.v[axis / 2] + 0.5f, -32);
+    const float angle = ldexpf((float)(int32_t)bits.v[2 + axis / 2] * (float)M_PI, -31);
+    return sqrtf(-2 * logf(uniform)) * (axis == 1 ? sinf(angle) : cosf(angle));
+}
+
+/* The exact solution of the Ornstein-Uhlenbeck process over a step, then the kick. */
+static void accelerate(const cluster *c, const md_move *move, const md_reference_group *g)
+{
+    for (int i = 0; i < g->n_atoms; i++) {
+        const bool is_spared = move->spares_hydrogens && c->mass[i] <= MD_HEAVIEST_HYDROGEN;
+        const double lost = is_spared ? 0 : move->damping;
+        const double variance = (2 * lost - lost * lost) * move->thermal_energy / c->mass[i];
+        for (int k = 0; k < 3; k++) {
+            double *v = &g->velocity[i][k];
+            *v *= move->keep;
+            if (lost > 0)
+                *v = (1 - lost) * *v + sqrt(variance) * normal_deviate(move, g->id[i], k);
+            if (move->kick != 0)
+                *v += move->kick * g->force[i].force[k] / c->mass[i];
+            if (move->mesh_kick != 0)
+                *v += move->mesh_kick * g->force[i].mesh_force[k] / c->mass[i];
+        }
+    }
+}
+
+static void drift(cluster *c, const md_move *move, const md_reference_group *g)
+{
+    double farthest = 0;
+    for (int i = 0; i < g->n_atoms; i++)
+        farthest = fmax(farthest, move->drift * sqrt(md_dot(g->velocity[i], g->velocity[i])));
+    const bool is_too_far = move->longest_step > 0 && farthest > move->longest_step;
+    md_vector free_flight[MD_LARGEST_GROUP] = {0}, to[MD_LARGEST_GROUP];
+    for (int i = 0; i < g->n_atoms; i++)
+        for (int k = 0; k < 3; k++) {
+            g->velocity[i][k] *= is_too_far ? move->longest_step / farthest : 1;
+            free_flight[i][k] = c->position[i][k] + move->drift * g->velocity[i][k];
+        }
+    memcpy(to, free_flight, sizeof to);
+    const bool holds = shake(c, to);
+    for (int i = 0; i < g->n_atoms; i++)
+        for (int k = 0; k < 3; k++) {
+            g->position[i][k] += to[i][k] - c->position[i][k];
+            if (move->drift > 0)
+                g->velocity[i][k] += (to[i][k] - free_flight[i][k]) / move->drift;
+            if (!holds)
+                g->velocity[i][k] = NAN;
+        }
+}
+
+static void measure(cluster *c, const md_move *move, const md_reference_group *g,
+                    double tally[MD_N_TALLIES])
+{
+    md_vector acceleration[MD_LARGEST_GROUP] = {0}, zeros[MD_LARGEST_GROUP] = {0};
+    md_vector centre = {0}, centre_velocity = {0}, total_force = {0};
+    double mass = 0;
+    for (int i = 0; i < g->n_atoms; i++)
+        mass += c->mass[i];
+    for (int i = 0; i < g->n_atoms; i++)
+        for (int k = 0; k < 3; k++) {
+            centre[k] += c->mass[i] / mass * c->position[i][k];
+            centre_velocity[k] += c->mass[i] / mass * g->velocity[i][k];
+        }
+    for (int i = 0; i < g->n_atoms; i++)
+        for (int k = 0; k < 3; k++) {
+            const double force =
+                g->force[i].force[k] + (move->has_mesh ? g->force[i].mesh_force[k] : 0);
+            acceleration[i][k] = force / c->mass[i];
+            total_force[k] += force;
+            tally[MD_TALLY_INNER_VIRIAL] += (c->position[i][k] - centre[k]) * force;
+            tally[MD_TALLY_POWER] += force * g->velocity[i][k];
+        }
+    tally[MD_TALLY_GROUP_KINETIC] += mass * md_dot(centre_velocity, centre_velocity) / 2;
+    tally[MD_TALLY_GROUP_FORCE2] += md_dot(total_force, total_force) / mass;
+    tally[MD_TALLY_CONSTRAINT_VIRIAL] +=
+        rattle(c, move->longest_step > 0 ? zeros : g->velocity, acceleration);
+    for (int i = 0; i < g->n_atoms; i++)
+        tally[MD_TALLY_FORCE2] += c->mass[i] * md_dot(acceleration[i], acceleration[i]);
+    tally[MD_TALLY_HALF_STEP_VIRIAL] += rattle(c, acceleration, zeros);
+}
+
+void md_reference_move(const md_system *system, const md_move *move,
+                       const md_reference_group *group, double tally[MD_N_TALLIES])
+{
+    cluster c = cluster_of(system, move, group);
+    accelerate(&c, move, group);
+    if (move->moves_positions) {
+        drift(&c, move, group);
+        return;
+    }
+    rattle(&c, (md_vector[MD_LARGEST_GROUP]){0}, group->velocity);
+    for (int i = 0; i < group->n_atoms; i++)
+        tally[MD_TALLY_KINETIC] += c.mass[i] * md_dot(group->velocity[i], group->velocity[i]) / 2;
+    if (move->measures)
+        measure(&c, move, group, tally);
+}
