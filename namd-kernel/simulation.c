@@ -5,6 +5,7 @@
 #include "common/memory.h"
 #include "common/ranks.h"
 #include "common/timers.h"
+#include "namd-kernel/comparison.h"
 #include "namd-kernel/input.h"
 #include "namd-kernel/noise.h"
 #include "namd-kernel/plan.h"
@@ -277,17 +278,30 @@ void md_simulation_scale_velocities(md_simulation *s, double factor)
     md_simulation_move(s, &move);
 }
 
+/* Forces that are not finite are the input's fault only if the reference path finds huge ones. */
 static void refuse_overflow(const md_simulation *s)
 {
-    md_vector *forces = TC_NEW(md_vector, s->domain.home.count);
+    const double huge = 1e10;
+    md_atoms home = s->domain.home;
+    md_vector *forces = TC_NEW(md_vector, home.count);
     s->backend->read(s->state, NULL, NULL, forces);
-    const char *names = name_atoms(&s->domain.home, forces, DBL_MAX);
-    if (names)
-        tc_fail(TC_EXIT_BAD_INPUT,
-                "atoms overlap: the forces on atoms %s are not finite; check the coordinates and "
-                "the cell",
-                names);
+    const char *names = name_atoms(&home, forces, DBL_MAX);
     free(forces);
+    if (!names)
+        return;
+    s->backend->read(s->state, home.position, NULL, NULL);
+    const double rms_force =
+        md_want_forces(&s->problem, &home, &home, false, (double[MD_REFERENCE_N_SUMS]){0})
+            .rms_scale;
+    if (rms_force * sqrt(s->system.structure.n_atoms) < huge)
+        tc_fail(TC_EXIT_FAILED,
+                "the forces on atoms %s are not finite, though the reference path's are; this "
+                "machine or its libraries may be faulty",
+                names);
+    tc_fail(TC_EXIT_BAD_INPUT,
+            "atoms overlap: the forces on atoms %s are not finite; check the coordinates and the "
+            "cell",
+            names);
 }
 
 static uint64_t choose_seed(const tc_run *run, const md_settings *settings)
