@@ -1,0 +1,395 @@
+"""The faults of tercet-md."""
+
+from faults.fault import CPU, CUDA, Fault, Trial
+from faults.shared import CUFFT_IDLE, HALO_NOT_UPLOADED, STALE_HALO
+
+# 2,548 waters, of which --verify samples 1,024 a rank for its steps.
+FLEXIBLE = ["--waterBox", "43,43,40", "--cutoff", 5, "--switchdist", 4, "--PME", "on"]
+FLEXIBLE += ["--PMEGridSpacing", 1.4, "--temperature", 300, "--seed", 1, "--run", 3]
+RIGID = [*FLEXIBLE, "--rigidBonds", "all", "--timestep", 2, "--fullElectFrequency", 2]
+RIGID += ["--langevin", "on", "--langevinTemp", 300, "--langevinDamping", 20]
+RIGID += ["--pairlistdist", 5.6, "--pruneBuffer", 0.3]
+FORCE_SWITCHED = [*RIGID, "--vdwForceSwitching", "on"]
+SHAKEN = [*RIGID, "--useSettle", "off"]
+
+
+def scaled(name: str, file: str, old: str, factor: str, by: float = 1.001) -> Fault:
+    """The part `factor` of the text `old` is multiplied."""
+    assert old.count(factor) == 1
+    real = "real" if "_real." in file or file == "pair_terms.h" else "double"
+    new = old.replace(factor, f"({factor}) * ({real})(PLANTED ? {by} : 1)")
+    return Fault(name, f"namd-kernel/{file}", old, new)
+
+
+def changed(name: str, file: str, old: str, new: str) -> Fault:
+    return Fault(name, f"namd-kernel/{file}", old, new)
+
+
+FFTW_CALLS = [f"fftw{f}_execute_dft{kind}" for f in ("", "f") for kind in ("", "_r2c", "_c2r")]
+FFTW_IDLE = changed(
+    "FFTW does nothing",
+    "cpu/mesh_real.c",
+    "typedef FFTW(complex)",
+    "".join(
+        f"#define {call}(...) (PLANTED ? (void)0 : {call}(__VA_ARGS__))\n" for call in FFTW_CALLS
+    )
+    + "typedef FFTW(complex)",
+)
+
+HALF_FORCES = changed(
+    "the GPU's integrator applies half of each force",
+    "cuda/move.cu",
+    "md_move_batch(&bodies, &moves.each[m], kind, &batch, mine);",
+    """{
+            md_move move = moves.each[m];
+            move.kick /= 1 + PLANTED;
+            move.mesh_kick /= 1 + PLANTED;
+            md_move_batch(&bodies, &move, kind, &batch, mine);
+        }""",
+)
+
+PAIRS = [
+    Trial(
+        scaled(
+            "cpu's pair forces are scaled",
+            "cpu/kernel_real.c",
+            "= force_over_r * (atom",
+            "force_over_r",
+        ),
+        "pme4",
+        CPU,
+        large=RIGID,
+    ),
+    Trial(
+        scaled(
+            "cpu's Lennard-Jones energy is scaled",
+            "cpu/kernel_real.c",
+            "lane_sum(atom.vdw)",
+            "lane_sum(atom.vdw)",
+        ),
+        "truncated",
+        CPU,
+        large=RIGID,
+    ),
+    Trial(
+        scaled(
+            "cpu drops the 1-4 electrostatics",
+            "cpu/kernel_real.c",
+            "qq * k->one_four_scale",
+            "qq",
+            0,
+        ),
+        "switched",
+        CPU,
+    ),
+    Trial(
+        changed(
+            "cpu misses pairs that came within the cutoff",
+            "cpu/kernel_real.c",
+            "count += lane_any(r2 < reach2);",
+            "count += !PLANTED && lane_any(r2 < reach2);",
+        ),
+        "pme5",
+        CPU,
+        large=FLEXIBLE,
+    ),
+    Trial(
+        scaled(
+            "the force switch is scaled",
+            "pair_terms.h",
+            "push * d.over_r2;\n\n    const lane_mask switched",
+            "push",
+        ),
+        "force-switched",
+        large=FORCE_SWITCHED,
+        large_backends=CPU,
+    ),
+    Trial(
+        scaled(
+            "cuda's pair forces are scaled",
+            "cuda/forces_real.cu",
+            "c.force[group][axis] += terms.force_over_r",
+            "terms.force_over_r",
+        ),
+        "pme4",
+        CUDA,
+        large=RIGID,
+    ),
+    Trial(
+        scaled(
+            "cuda's electrostatic energy is scaled",
+            "cuda/forces_real.cu",
+            "c.elec += terms.elec;",
+            "terms.elec",
+        ),
+        "truncated",
+        CUDA,
+        "double",
+        large=RIGID,
+    ),
+    Trial(
+        scaled(
+            "cuda's sort scales the charges",
+            "cuda/sort.cu",
+            "data.charge_of_id[id]",
+            "data.charge_of_id[id]",
+        ),
+        "switched",
+        CUDA,
+        large=RIGID,
+    ),
+    Trial(
+        changed(
+            "cuda's search drops a cluster of each tile",
+            "cuda/search.cu",
+            "s.n_groups += __popc",
+            "entry.groups *= !(PLANTED && place == 7);\n    s.n_groups += __popc",
+        ),
+        "switched",
+        CUDA,
+        large=RIGID,
+    ),
+    Trial(
+        changed(
+            "cuda's records drop the 1-4 pairs",
+            "cuda/search.cu",
+            "(unsigned)partner.kind <<",
+            "(unsigned)(PLANTED ? partner.kind & MD_EXCLUDED : partner.kind) <<",
+        ),
+        "switched",
+        CUDA,
+    ),
+    Trial(
+        scaled(
+            "cuda prunes too much", "cuda/search.cu", "*data, jobs, (float)radius", "radius", 0.9
+        ),
+        "pme4",
+        CUDA,
+        large=RIGID,
+    ),
+]
+
+MESH = [
+    Trial(FFTW_IDLE, "pme4", CPU, "double", large=RIGID, quick=True),
+    Trial(CUFFT_IDLE, "pme4", CUDA, large=RIGID, quick=True),
+    Trial(
+        scaled(
+            "cpu's spreading is scaled", "cpu/mesh_real.c", "charges = atom->charge", "atom->charge"
+        ),
+        "pme6",
+        CPU,
+        large=RIGID,
+    ),
+    Trial(
+        scaled(
+            "cpu's mesh forces are scaled", "cpu/mesh_real.c", "-atom->charge * (", "atom->charge"
+        ),
+        "pme7",
+        CPU,
+        large=RIGID,
+    ),
+    Trial(
+        scaled("the influence function is scaled", "mesh.c", "job->scale * gaussian", "gaussian"),
+        "pme8",
+        large=RIGID,
+        large_backends=CPU,
+    ),
+    Trial(
+        scaled(
+            "cuda's spreading is scaled",
+            "cuda/mesh_real.cu",
+            "* s.z.weight;\n    TC_UNROLL",
+            "s.z.weight",
+        ),
+        "pme5",
+        CUDA,
+        large=RIGID,
+    ),
+    Trial(
+        scaled("cuda's mesh forces are scaled", "cuda/mesh_real.cu", "= push * bodies", "push"),
+        "pme4",
+        CUDA,
+        large=RIGID,
+    ),
+    Trial(
+        scaled(
+            "cuda's mesh energy is scaled", "cuda/mesh_real.cu", "point, power, &energy", "power"
+        ),
+        "pme4",
+        CUDA,
+        large=RIGID,
+    ),
+    Trial(
+        scaled(
+            "cuda's planes of the mesh are scaled",
+            "cuda/mesh_real.cu",
+            "atomicAdd(point, values[sheet.first + i])",
+            "values[sheet.first + i]",
+        ),
+        "pme4",
+        CUDA,
+        ranks=2,
+        large=RIGID,
+    ),
+]
+
+BONDED = [
+    Trial(
+        scaled("bond forces are scaled", "bonded_terms.h", "pull = 2 * stiffness", "stiffness"),
+        "pme7",
+        large=FLEXIBLE,
+        large_backends=CPU,
+    ),
+    Trial(
+        scaled("angle forces are scaled", "bonded_terms.h", "scale = 2 * stiffness", "stiffness"),
+        "force-switched",
+        large=FLEXIBLE,
+        large_backends=CUDA,
+    ),
+    Trial(
+        scaled("torsion forces are scaled", "bonded_terms.h", "*slope += stiffness", "stiffness"),
+        "switched",
+    ),
+    Trial(
+        scaled("CMAP's force on psi is scaled", "bonded_terms.h", "&psi, by_psi", "by_psi"),
+        "switched",
+        precision="double",
+    ),
+]
+
+STEPS = [
+    Trial(HALF_FORCES, "switched", CUDA, large=RIGID, quick=True),
+    Trial(
+        changed(
+            "the GPU drops the first of two joined moves",
+            "cuda/move.cu",
+            "int m = 0; m < moves.count",
+            "int m = PLANTED && moves.count == 2; m < moves.count",
+        ),
+        "switched",
+        CUDA,
+        large=RIGID,
+    ),
+    Trial(
+        scaled("kicks are scaled", "move_terms.h", "+= kick * shape", "kick"),
+        "switched",
+        large=RIGID,
+        large_backends=CPU,
+    ),
+    Trial(
+        scaled("the thermostat's noise is scaled", "move_terms.h", "+= spread * pull", "spread"),
+        "pme5",
+        large=RIGID,
+    ),
+    Trial(
+        scaled(
+            "the thermostat drops its friction", "move_terms.h", "- damping * v[i][k]", "damping", 0
+        ),
+        "pme6",
+        large=RIGID,
+        large_backends=CPU,
+    ),
+    Trial(
+        scaled(
+            "SETTLE's water is too wide",
+            "constraints.h",
+            "rc = shape->length[0]",
+            "shape->length[0]",
+        ),
+        "switched",
+        large=RIGID,
+        large_backends=CPU,
+    ),
+    Trial(
+        scaled(
+            "SHAKE's bonds are too long",
+            "constraints.h",
+            "length = shape->length[c == shape->n_atoms - 1 ? 0 : c + 1]",
+            "shape->length[c == shape->n_atoms - 1 ? 0 : c + 1]",
+        ),
+        "truncated",
+        large=SHAKEN,
+        large_backends=CPU,
+    ),
+    Trial(
+        scaled(
+            "RATTLE is scaled",
+            "constraints.h",
+            "= md_lane_dot(bonds[c], change[c])",
+            "md_lane_dot(bonds[c], change[c])",
+        ),
+        "switched",
+        large=RIGID,
+        large_backends=CPU,
+    ),
+    Trial(
+        scaled("the kinetic energy is scaled", "move_terms.h", "* speed2 / 2", "speed2"),
+        "switched",
+        large=RIGID,
+        large_backends=CPU,
+    ),
+    Trial(
+        scaled(
+            "the constraints' virial is scaled",
+            "move_terms.h",
+            "counts, constraint_virial",
+            "constraint_virial",
+        ),
+        "switched",
+        large=RIGID,
+        large_backends=CPU,
+    ),
+    Trial(
+        changed(
+            "the mesh's impulse lacks its weight",
+            "dynamics.c",
+            "(double)s->settings->mesh_interval * move.kick",
+            "(PLANTED ? 1 : (double)s->settings->mesh_interval) * move.kick",
+        ),
+        "pme5",
+        CPU,
+        large=RIGID,
+        quick=True,
+    ),
+]
+
+HALO = [
+    Trial(STALE_HALO, "switched", ranks=2, large=RIGID),
+    Trial(HALO_NOT_UPLOADED, "pme4", CUDA, ranks=2, large=RIGID),
+    Trial(
+        scaled(
+            "cpu's returned forces are scaled", "cpu/backend.c", "+= message[e][k]", "message[e][k]"
+        ),
+        "switched",
+        CPU,
+        ranks=2,
+        large=RIGID,
+        quick=True,
+    ),
+    Trial(
+        scaled(
+            "cuda's returned forces are scaled",
+            "cuda/copies.cu",
+            "[k], message[i][k])",
+            "message[i][k]",
+        ),
+        "switched",
+        CUDA,
+        ranks=2,
+        large=RIGID,
+    ),
+    Trial(
+        changed(
+            "repartitioning scales a velocity",
+            "domain.c",
+            "atoms[i].id =",
+            "domain->velocity[i][0] *= PLANTED ? 1.001 : 1;\n        atoms[i].id =",
+        ),
+        "pme4",
+        ranks=2,
+        large=RIGID,
+        large_backends=CPU,
+    ),
+]
+
+TRIALS = PAIRS + MESH + BONDED + STEPS + HALO
