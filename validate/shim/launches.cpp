@@ -7,9 +7,12 @@
 #include <array>
 #include <fstream>
 
-/* The linker's names for the ends of the section in which __global__ lists the kernels. */
-extern const char *const kernels_begin[] __asm__("__start___patchable_function_entries");
-extern const char *const kernels_end[] __asm__("__stop___patchable_function_entries");
+/* The linker's names for the ends of the section in which __global__ lists the kernels. A
+ * program without kernels has no such section. */
+extern const char *const kernels_begin[] __asm__("__start___patchable_function_entries")
+    __attribute__((weak));
+extern const char *const kernels_end[] __asm__("__stop___patchable_function_entries")
+    __attribute__((weak));
 
 static void record(const char *path, const void *kernel, long threads, long shared_bytes)
 {
