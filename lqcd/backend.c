@@ -9,7 +9,7 @@ lq_backend *lq_backend_create(tc_backend kind, tc_precision precision, const lq_
                               const lq_action *action, const lq_blocks *blocks)
 {
     if (kind == TC_BACKEND_REFERENCE)
-        return lq_reference_create(gauge, action);
+        return lq_reference_create(gauge, NULL, 0, action, blocks);
     return lq_tuned_create(lq_tuned_kernels(kind), precision == TC_PRECISION_MIXED, gauge, action,
                            blocks);
 }

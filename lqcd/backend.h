@@ -1,6 +1,6 @@
 /* backend.h: what the solvers need from a back end: quark fields, and a few operations on them.
  * Every rank makes the same calls. Operations may still be running when they return; only `get`,
- * `collect` and `overlaps` wait. */
+ * `collect`, `overlaps` and `slice_norms` wait. */
 #ifndef LQ_BACKEND_H
 #define LQ_BACKEND_H
 
@@ -44,7 +44,7 @@ typedef struct {
     void (*put)(lq_backend *self, lq_field field, const lq_matrix sites[]);
     void (*get)(lq_backend *self, lq_field field, lq_matrix sites[]);
 
-    /* out = x + y */
+    /* out = x + y. Only a staggered field of one parity can have a sum. */
     void (*combine)(lq_backend *self, lq_field out, lq_term x, lq_term y, lq_sum sum);
 
     /* All fields of these two are of the kind of `like`. The inner products are this rank's. */
@@ -60,10 +60,15 @@ typedef struct {
     void (*wilson)(lq_backend *self, lq_field out, lq_factor factor, lq_term in, lq_term x,
                    lq_term y);
 
+    /* For a double field, over this rank's time slices from its first: add the squared norm of each
+     * to norm2[t]; and set those to zero that have drop[t]. */
+    void (*slice_norms)(lq_backend *self, lq_field field, double norm2[]);
+    void (*clear_slices)(lq_backend *self, lq_field field, const bool drop[]);
+
     /* Take this rank's running sums and clear them. */
     void (*collect)(lq_backend *self, double sums[LQ_N_SUMS][LQ_COLUMNS]);
 
-    /* The rest is NULL on the reference path. */
+    /* Of the rest, the reference path has only `relax`. */
 
     /* out = x from double to single precision, and sum += x from single to double. */
     void (*narrow)(lq_backend *self, lq_field out, lq_term x);
@@ -94,6 +99,7 @@ typedef struct {
     long in_single, polishing; /* parts of those */
     long reliable_updates;     /* true residuals in double */
     long halo_exchanges, global_sums;
+    long fallbacks; /* solves that the plain solver took over from gcr-dd */
 } lq_counts;
 
 struct lq_backend {
@@ -103,7 +109,9 @@ struct lq_backend {
     size_t half_bytes[LQ_N_PRECISIONS]; /* of a field of one parity */
     bool mixed;                         /* it has single precision too */
     lq_compression compression;         /* set by the solver */
-    lq_backend *wide;                   /* overlapping blocks, or NULL; its only hop is `relax` */
+    bool near_critical;                 /* likewise: corrections are to be in double */
+    bool as_large;    /* hops take the kernels of a large lattice, so that --verify can test them */
+    lq_backend *wide; /* overlapping blocks, or NULL; its only hop is `relax` */
     lq_counts counts;
     double flops, bytes; /* counted so far on this rank */
 };

@@ -12,6 +12,13 @@ enum { PATIENCE = 1000 };
 #define FREEZE_MARGIN 1e-2
 /* A correction whose residual has grown so much would spoil the solution. */
 #define DIVERGED 1e3
+/* Sleijpen and van der Vorst's bound on the angle between S r and r. A smaller cosine would give so
+ * small an omega that rounding takes over the next rho. */
+#define LEAST_COSINE 0.7
+/* Near the critical kappa a few low modes set the pace, and each correction in single precision
+ * would have to find them anew. The sign of it is a decade of the residual that takes more than so
+ * many iterations for each site along an edge of the lattice. */
+#define SLOW_DECADE 2.0
 
 typedef struct {
     lq_backend *backend;
@@ -64,6 +71,13 @@ static void take_bicg_step(iteration *it)
     it->backend->ops->blend(it->backend, it->r, &blend);
 }
 
+/* The omega that minimises |r - omega t|, or a larger one if t and r are nearly orthogonal. */
+static double complex choose_omega(double tt, double complex tr, double rr)
+{
+    const double cosine = cabs(tr) / sqrt(tt * rr);
+    return tr / tt * (cosine > 0 && cosine < LEAST_COSINE ? LEAST_COSINE / cosine : 1);
+}
+
 /* t = S r, x += alpha p + omega r, r -= omega t, p = r + beta (p - omega v) */
 static void take_stabilising_step(iteration *it)
 {
@@ -75,8 +89,9 @@ static void take_stabilising_step(iteration *it)
                 sum);
     for (int c = 0; c < LQ_COLUMNS; c++) {
         const bool moving = is_moving(it, c) && creal(sum[TT][c]) > 0;
-        omega[c] = moving ? sum[TR][c] / creal(sum[TT][c]) : 0;
-        it->r2[c] = fabs(creal(sum[RR][c] - conj(omega[c]) * sum[TR][c]));
+        omega[c] = moving ? choose_omega(creal(sum[TT][c]), sum[TR][c], creal(sum[RR][c])) : 0;
+        it->r2[c] =
+            fabs(creal(sum[RR][c] - conj(omega[c]) * (2 * sum[TR][c] - omega[c] * sum[TT][c])));
         const double complex rho = sum[SHADOW_R][c] - omega[c] * sum[SHADOW_T][c];
         const bool broken = is_moving(it, c) && (omega[c] == 0 || vanishes(it, rho, c));
         it->broken |= broken;
@@ -100,14 +115,28 @@ static void take_stabilising_step(iteration *it)
     it->backend->ops->blend(it->backend, it->r, &blend);
 }
 
+/* The count at which a correction in single precision has proved too slow. */
+static double slow_iteration(const lq_backend *backend, double goal)
+{
+    const double edge = pow((double)lq_global_volume(backend->lattice), 0.25);
+    return (double)backend->counts.iterations + SLOW_DECADE * edge * fmax(-log10(goal), 3);
+}
+
 static void iterate(iteration *it, const lq_correction *correction)
 {
+    lq_backend *backend = it->backend;
+    const double slow =
+        it->r.precision == LQ_SINGLE ? slow_iteration(backend, correction->goal) : INFINITY;
     double best = INFINITY;
     for (int since_best = 0; since_best < PATIENCE && !it->broken; since_best++) {
         take_bicg_step(it);
         take_stabilising_step(it);
         if (!lq_correction_step(correction, lq_fall(it->r2)))
             return;
+        if ((double)backend->counts.iterations > slow) {
+            backend->near_critical = true;
+            return;
+        }
         if (lq_fall(it->r2) < best) {
             best = lq_fall(it->r2);
             since_best = 0;

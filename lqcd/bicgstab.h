@@ -4,7 +4,8 @@
 
 #include "lqcd/equation.h"
 
-/* It has no settings. At a breakdown it returns, so that lq_refine() restarts it. */
+/* It has no settings. At a breakdown it returns, so that lq_refine() restarts it. If it is
+ * slow in single precision, it sets the back end's `near_critical` and returns too. */
 lq_corrector lq_bicgstab;
 
 #endif

@@ -4,21 +4,30 @@
  * its residual with the true one. The others cannot, as their residuals must stay parallel to it,
  * and polishing them one by one from 1e-6 would cost more than single precision saves. So the first
  * steps are in double, until the later systems' residuals are so small that the drift still to come
- * hardly exceeds the tolerance. Compressed links add more drift, and come in later still. */
+ * hardly exceeds the tolerance. Compressed links add more drift, and come in later still.
+ *
+ * A reliable update also puts back a trace of the lowest modes. Where these lie far apart, as for
+ * a light mass in a small volume, CG has dealt with them one by one and would have to find them
+ * again. There each precision also waits until that trace is below the tolerance. */
 #include "lqcd/cg.h"
 
 #include "common/progress.h"
 
 #include <math.h>
 
-/* The second system's residual over the tolerance at which single precision takes over. A little
- * polishing is cheaper than starting later. */
-#define SINGLE_RANGE 1e8
-/* The same for each compression; and the least sigma at which it saves more in each step than it
- * costs in further steps, which is at the masses 0.002 and 0.01. */
+/* Each precision takes over when the second system's residual over the tolerance is down to
+ * `second`; a little polishing is cheaper than starting later. `first` is the same for the first
+ * system in a small volume. Below `least_sigma`, which stands for the masses 0.002 and 0.01, a
+ * compression costs more in further steps than it saves in each. */
 static const struct {
-    double range, least_sigma;
-} COMPRESSIONS[] = {[LQ_LONG_COMPRESSED] = {3e6, 1.6e-5}, [LQ_ALL_COMPRESSED] = {5e4, 4e-4}};
+    double second, first, least_sigma;
+} SINGLE_RANGES[] = {[LQ_UNCOMPRESSED] = {1e8, 1e8, 0},
+                     [LQ_LONG_COMPRESSED] = {3e6, 1e5, 1.6e-5},
+                     [LQ_ALL_COMPRESSED] = {5e4, 1e3, 4e-4}};
+/* The volume is small while sigma times the number of sites is below this. */
+#define SMALL_VOLUME 80
+/* Below this sigma, a mass just under 0.02, `first` is a tenth as large. */
+#define LIGHT_SIGMA 1.5e-3
 /* The fall of the residual between two reliable updates. */
 #define UPDATE_FALL 0.1
 /* A column starts afresh if its true residual is above so many times the iterated one. */
@@ -177,15 +186,25 @@ static void switch_to_single(iteration *it)
     it->mark = worst_residual(it, &it->systems[0]);
 }
 
+static bool may_use_single(const iteration *it, lq_compression compression)
+{
+    const lq_cg *cg = it->cg;
+    const double sigma = it->systems[0].sigma;
+    const bool small = sigma * (double)lq_global_volume(cg->backend->lattice) < SMALL_VOLUME;
+    const double first = small ? worst_residual(it, &it->systems[0]) : 0;
+    const double second = it->n_systems > 1 ? worst_residual(it, &it->systems[1]) : 0;
+    return sigma >= SINGLE_RANGES[compression].least_sigma &&
+           second <= SINGLE_RANGES[compression].second * cg->tolerance &&
+           first <=
+               SINGLE_RANGES[compression].first * cg->tolerance / (sigma < LIGHT_SIGMA ? 10 : 1);
+}
+
 static void lower_precision(iteration *it)
 {
-    const double range =
-        it->n_systems > 1 ? worst_residual(it, &it->systems[1]) / it->cg->tolerance : 0;
-    if (it->precision == LQ_DOUBLE && range <= SINGLE_RANGE)
+    if (it->precision == LQ_DOUBLE && may_use_single(it, LQ_UNCOMPRESSED))
         switch_to_single(it);
     lq_compression *now = &it->cg->backend->compression;
-    while (*now < LQ_ALL_COMPRESSED && range <= COMPRESSIONS[*now + 1].range &&
-           it->systems[0].sigma >= COMPRESSIONS[*now + 1].least_sigma)
+    while (*now < LQ_ALL_COMPRESSED && may_use_single(it, *now + 1))
         ++*now;
 }
 

@@ -154,19 +154,30 @@ static void transfer_list(tc_store *store, direction way, const char *dataset, t
         tc_store_read_list(store, dataset, element, count, data);
 }
 
-static void transfer_sums(tc_store *store, direction way, lq_spectrum *spectrum, int64_t *n_solved)
+static void transfer_correlator(tc_store *store, direction way, const char *dataset, size_t size,
+                                lq_correlator correlator)
 {
-    const size_t n_rows = (size_t)spectrum->n_rows, size = n_rows * (size_t)spectrum->nt;
-    transfer_list(store, way, "solves/sources", TC_INT64, 1, n_solved);
+    char *errors = tc_format("%s_error", dataset);
+    transfer_list(store, way, dataset, TC_FLOAT64, size, correlator.value);
+    transfer_list(store, way, errors, TC_FLOAT64, size, correlator.error);
+    free(errors);
+}
+
+static void transfer_sums(tc_store *store, direction way, lq_spectrum *spectrum, lq_solves *solves)
+{
+    const size_t n_rows = (size_t)spectrum->n_rows, nt = (size_t)spectrum->nt;
+    transfer_list(store, way, "solves/sources", TC_INT64, 1, &solves->n_solved);
     transfer_list(store, way, "solves/residuals", TC_FLOAT64, n_rows, spectrum->residuals);
-    transfer_list(store, way, "solves/pion", TC_FLOAT64, size, spectrum->pion);
-    if (spectrum->charged) {
-        transfer_list(store, way, "solves/charged", TC_FLOAT64, size, spectrum->charged);
-        transfer_list(store, way, "solves/neutral", TC_FLOAT64, size, spectrum->neutral);
+    transfer_correlator(store, way, "solves/pion", n_rows * nt, spectrum->pion);
+    if (spectrum->charged.value) {
+        transfer_correlator(store, way, "solves/charged", n_rows * nt, spectrum->charged);
+        transfer_correlator(store, way, "solves/neutral", n_rows * nt, spectrum->neutral);
+        transfer_list(store, way, "solves/kept_error", TC_FLOAT64, (size_t)solves->n_pieces * nt,
+                      solves->kept_errors);
     }
     lq_errors *errors = &spectrum->errors;
-    transfer_list(store, way, "solves/residual_error", TC_FLOAT64, 1, &errors->residual);
-    transfer_list(store, way, "solves/ward_error", TC_FLOAT64, 1, &errors->ward);
+    transfer_list(store, way, "solves/check_errors", TC_FLOAT64, LQ_N_CHECKS, errors->worst);
+    transfer_list(store, way, "solves/checks_made", TC_INT32, LQ_N_CHECKS, errors->made);
 
     lq_counts *c = &spectrum->counts;
     int64_t counts[] = {c->iterations,
@@ -176,16 +187,25 @@ static void transfer_sums(tc_store *store, direction way, lq_spectrum *spectrum,
                         c->halo_exchanges,
                         c->global_sums,
                         spectrum->out_of_iterations,
-                        spectrum->n_unverified};
+                        spectrum->n_unverified,
+                        c->fallbacks};
     transfer_list(store, way, "solves/counts", TC_INT64, TC_COUNT(counts), counts);
     *c = (lq_counts){.iterations = counts[0],
                      .in_single = counts[1],
                      .polishing = counts[2],
                      .reliable_updates = counts[3],
                      .halo_exchanges = counts[4],
-                     .global_sums = counts[5]};
+                     .global_sums = counts[5],
+                     .fallbacks = counts[8]};
     spectrum->out_of_iterations = counts[6];
     spectrum->n_unverified = counts[7];
+}
+
+static void transfer_refinement(tc_store *store, direction way, const lq_quarks *quarks)
+{
+    const size_t n = (size_t)quarks->n_masses;
+    transfer_list(store, way, "solutions/residuals", TC_FLOAT64, n, quarks->residuals);
+    transfer_list(store, way, "solutions/levels", TC_FLOAT64, n, quarks->levels);
 }
 
 static void write_solutions(tc_store *store, const lq_quarks *unfinished, int spins)
@@ -197,6 +217,8 @@ static void write_solutions(tc_store *store, const lq_quarks *unfinished, int sp
         write_field(store, numbered("solutions", i), backend->lattice, spins, TC_FLOAT64, sites);
     }
     free(sites);
+    if (unfinished->refining)
+        transfer_refinement(store, WRITE, unfinished);
 }
 
 void lq_checkpoint_write(const lq_study *study, const lq_spectrum *spectrum,
@@ -212,7 +234,8 @@ void lq_checkpoint_write(const lq_study *study, const lq_spectrum *spectrum,
                         study->checkpoint->generated[mu]);
     }
     lq_spectrum sums = *spectrum;
-    transfer_sums(store, WRITE, &sums, &(int64_t){solves->n_solved});
+    lq_solves progress = *solves;
+    transfer_sums(store, WRITE, &sums, &progress);
     for (int i = 0; i < solves->n_pieces; i++) {
         if (solves->kept[i])
             write_field(store, numbered("kept", i), lattice, solves->spins, TC_FLOAT64,
@@ -226,16 +249,31 @@ void lq_checkpoint_write(const lq_study *study, const lq_spectrum *spectrum,
     tc_checkpoint_commit(store);
 }
 
+/* Version 0.1.0 kept no errors with its sums, whose far slices may be wrong. So only its first
+ * source can go on. */
+static void read_without_errors(lq_checkpoint *checkpoint)
+{
+    int64_t n_solved;
+    tc_store_read_list(checkpoint->earlier, "solves/sources", TC_INT64, 1, &n_solved);
+    if (n_solved == 0)
+        return;
+    tc_warn("the checkpoint does not tell how accurate its %ld finished sources are on each time "
+            "slice, so they are solved again",
+            (long)n_solved);
+    close_earlier(checkpoint);
+}
+
 void lq_checkpoint_read_solves(const lq_study *study, lq_spectrum *spectrum, lq_solves *solves)
 {
     const lq_lattice *lattice = &study->gauge->lattice;
     tc_store *store = study->checkpoint->earlier;
     if (!store)
         return;
-    transfer_sums(store, READ, spectrum, &solves->n_solved);
-    if (study->run->verify && spectrum->n_unverified)
-        tc_warn("--verify leaves out the %ld sources that were solved without it",
-                spectrum->n_unverified);
+    if (!tc_store_has(store, "solves/pion_error")) {
+        read_without_errors(study->checkpoint);
+        return;
+    }
+    transfer_sums(store, READ, spectrum, solves);
     for (int i = 0; i < solves->n_pieces; i++) {
         solves->kept[i] = read_field_if_any(store, numbered("kept", i), lattice, solves->spins);
         solves->stored[i] =
@@ -247,7 +285,7 @@ void lq_checkpoint_read_solves(const lq_study *study, lq_spectrum *spectrum, lq_
         close_earlier(study->checkpoint);
 }
 
-void lq_checkpoint_read_solutions(const lq_study *study, const lq_quarks *empty)
+void lq_checkpoint_read_solutions(const lq_study *study, lq_quarks *empty)
 {
     lq_backend *backend = empty->backend;
     for (int i = 0; i < empty->n_masses; i++) {
@@ -256,5 +294,8 @@ void lq_checkpoint_read_solutions(const lq_study *study, const lq_quarks *empty)
         backend->ops->put(backend, empty->propagators[i], sites);
         free(sites);
     }
+    empty->refining = tc_store_has(study->checkpoint->earlier, "solutions/levels");
+    if (empty->refining)
+        transfer_refinement(study->checkpoint->earlier, READ, empty);
     close_earlier(study->checkpoint);
 }

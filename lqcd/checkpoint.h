@@ -17,8 +17,9 @@ struct lq_checkpoint {
 typedef struct {
     int64_t n_solved; /* sources, in the order of the run */
     int n_pieces, spins;
-    lq_matrix **kept;   /* for the splitting: a charge keeps its pieces, and the next takes them */
-    lq_matrix **stored; /* copies of those in --output, which a run that stops does not leave */
+    lq_matrix **kept;    /* for the splitting: a charge keeps its pieces, and the next takes them */
+    lq_matrix **stored;  /* copies of those in --output, which a run that stops does not leave */
+    double *kept_errors; /* nt for each piece: the estimates of slice_error.h for those kept */
 } lq_solves;
 
 /* Open the file of --restart, if any, once the field of --gauge is read and not yet changed. */
@@ -37,6 +38,6 @@ void lq_checkpoint_write(const lq_study *study, const lq_spectrum *spectrum,
 /* Take up what was solved. If `earlier` is open afterwards, the next source was under way, and
  * lq_checkpoint_read_solutions() gives its fields. */
 void lq_checkpoint_read_solves(const lq_study *study, lq_spectrum *spectrum, lq_solves *solves);
-void lq_checkpoint_read_solutions(const lq_study *study, const lq_quarks *empty);
+void lq_checkpoint_read_solutions(const lq_study *study, lq_quarks *empty);
 
 #endif

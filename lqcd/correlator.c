@@ -7,7 +7,7 @@
 void lq_correlate(const lq_lattice *lattice, int spins, int t0, const lq_matrix a[],
                   const lq_matrix b[], double correlator[])
 {
-    const size_t slice = (size_t)spins * lattice->local[0] * lattice->local[1] * lattice->local[2];
+    const size_t slice = (size_t)spins * lq_slice_sites(lattice);
     const int nt = lattice->extent[LQ_T];
     for (int t = 0; t < nt; t++)
         correlator[t] = 0;

@@ -102,6 +102,8 @@ double lq_refine(const lq_equation *equation, lq_field x, lq_field b, lq_correct
     for (int stalls = 0; stalls < MAX_STALLS && residual > equation->tolerance &&
                          backend->counts.iterations < equation->last_iteration;
          from = r) {
+        if (backend->near_critical)
+            at = DOUBLE;
         const double goal = next_goal(residual, equation->tolerance, at), before = residual;
         add_correction((lq_correction){equation, .goal = goal, .residual = residual}, at, x, from,
                        r2, correct, settings);

@@ -61,22 +61,6 @@ static void print_checksum(lq_checksum kind, const uint32_t sum[2], char text[LQ
 
 /* ---- Reading, one line of sites along x at a time */
 
-static double decode_real(const lq_gauge_file *file, const unsigned char bytes[])
-{
-    if (file->real_bytes == 8) {
-        const union {
-            uint64_t bits;
-            double value;
-        } wide = {lq_decode(bytes, 8, file->big_endian)};
-        return wide.value;
-    }
-    const union {
-        uint32_t bits;
-        float value;
-    } narrow = {(uint32_t)lq_decode(bytes, 4, file->big_endian)};
-    return narrow.value;
-}
-
 static void read_lines(const lq_gauge_file *file, const lq_lattice *lattice, lq_site_taker *take,
                        void *field, uint32_t sum[2])
 {
@@ -93,7 +77,7 @@ static void read_lines(const lq_gauge_file *file, const lq_lattice *lattice, lq_
         for (size_t x = 0; x < length && !failed; x++) {
             double reals[LQ_GAUGE_REALS];
             for (int i = 0; i < file->site_reals; i++)
-                reals[i] = decode_real(file, line + x * site_bytes + i * file->real_bytes);
+                reals[i] = lq_decode_real(file, line + x * site_bytes + i * file->real_bytes);
             add_to_checksum(file, line + x * site_bytes, number + (int64_t)x, sum);
             take(field, first + x, reals, file->site_reals);
         }

@@ -21,11 +21,11 @@ typedef struct {
     double sites, spins;
 } plan;
 
-static double padded_cells(const lq_lattice *lattice, int depth)
+static double gauge_cells(const lq_lattice *lattice)
 {
     double cells = 1;
     for (int mu = 0; mu < LQ_DIMS; mu++)
-        cells *= lattice->local[mu] + 2 * depth;
+        cells *= lattice->local[mu] + 2;
     return cells;
 }
 
@@ -59,8 +59,9 @@ static double in_each(const plan *p)
     return p->mixed ? 1 + SINGLE : 1;
 }
 
-/* Per site and spin. A solver that falls back on double precision needs more. */
-static double solver_work(const plan *p)
+/* Per site and spin, for so many masses at once. A solver that falls back on double precision needs
+ * more. */
+static double solver_work(const plan *p, int n_masses)
 {
     const double refining = 1 + 2 * in_lowest(p); /* the true residual; a correction and its own */
     if (p->settings->solver == LQ_GCR_DD)
@@ -68,13 +69,16 @@ static double solver_work(const plan *p)
     if (p->wilson)
         return refining + 4 * in_lowest(p) / 2; /* r, p, v and t, on the even sites */
     const double krylov = (LQ_BATCH_STEPS + 3) * in_each(p);
-    return (p->settings->masses.count + krylov) / 2; /* with a direction per mass, on one parity */
+    return (n_masses + krylov) / 2; /* with a direction per mass, on one parity */
 }
 
 /* Per site: the propagators, the source and the solver's own fields. */
 static double solver_fields(const plan *p)
 {
-    return p->spins * (TC_MAX(p->settings->masses.count, 1) + 1 + solver_work(p));
+    const int n_masses = TC_MAX(p->settings->masses.count, 1);
+    const double of_slices =
+        2 + solver_work(p, 1); /* a residual and its correction; see slices.h */
+    return p->spins * (n_masses + 1 + fmax(solver_work(p, n_masses), of_slices));
 }
 
 /* The fat and long links of overlapping blocks, and the two fields of their solver. */
@@ -100,10 +104,14 @@ static double tuned_backend(const plan *p, double excess, double solver)
     return excess * p->sites * (links + fmax(builder, solver)) + wide_blocks(p) + buffers * halo;
 }
 
-/* Padded fields hold the links and the operand of a hop. */
+/* The links and the operand of a hop have ghosts along the cut axes. */
 static double reference_backend(const plan *p, double solver)
 {
-    const double cells = padded_cells(p->lattice, p->wilson ? 1 : LQ_REACH);
+    double cells = 1;
+    for (int mu = 0; mu < LQ_DIMS; mu++)
+        cells *= p->lattice->local[mu] + (p->lattice->grid.shape[mu] == 1 ? 0
+                                          : p->wilson                     ? 2
+                                                                          : 2 * LQ_REACH);
     const double clover_and_inverse = 2 * LQ_SPINS * LQ_SPINS;
     if (p->wilson)
         return (LQ_DIMS + LQ_SPINS) * cells + (clover_and_inverse + solver) * p->sites;
@@ -130,13 +138,13 @@ lq_footprint lq_footprint_of(const tc_run *run, const lq_settings *settings,
                     .sites = (double)lattice->n_sites,
                     .spins = wilson ? LQ_SPINS : 1};
     const int n_gauges = settings->u1 || settings->generate_u1 ? 2 : 1;
-    double host = n_gauges * LQ_DIMS * padded_cells(lattice, 1), device = 0;
+    double host = n_gauges * LQ_DIMS * gauge_cells(lattice), device = 0;
     if (run->checkpoint && !settings->gauge)
         host += LQ_DIMS * SINGLE * p.sites;
     if (settings->has_action) {
         host += host_quarks(&p, run);
-        if (run->verify) /* its three fields, and the propagator on the host */
-            host += reference_backend(&p, 4 * p.spins);
+        if (run->verify) /* the operands and outcomes of verify_kernels.c */
+            host += reference_backend(&p, 7 * p.spins);
         plan in_double = p;
         in_double.mixed = false;
         if (run->backend == TC_BACKEND_REFERENCE)

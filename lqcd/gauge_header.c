@@ -133,11 +133,12 @@ static double real_value(const lq_gauge_file *file, const char *key, const char 
     return number;
 }
 
-static void take_nersc_key(lq_gauge_file *file, const char *key, const char *value)
+static void take_nersc_key(lq_gauge_file *file, const char *key, const char *value,
+                           bool *order_unstated)
 {
     static const char *const datatypes[] = {"4D_SU3_GAUGE", "4D_SU3_GAUGE_3x3", NULL};
-    static const char *const numbers[] = {"IEEE32BIG", "IEEE64BIG", "IEEE32LITTLE", "IEEE64LITTLE",
-                                          NULL};
+    static const char *const numbers[] = {
+        "IEEE32BIG", "IEEE64BIG", "IEEE32LITTLE", "IEEE64LITTLE", "IEEE32", "IEEE64", NULL};
     static const char *const dimensions[] = {"DIMENSION_1", "DIMENSION_2", "DIMENSION_3",
                                              "DIMENSION_4"};
     for (int mu = 0; mu < LQ_DIMS; mu++)
@@ -150,6 +151,7 @@ static void take_nersc_key(lq_gauge_file *file, const char *key, const char *val
         const int kind = choice_value(file, key, value, numbers);
         file->real_bytes = kind % 2 ? 8 : 4;
         file->big_endian = kind < 2;
+        *order_unstated = kind >= 4;
     } else if (strcasecmp(key, "CHECKSUM") == 0) {
         file->checksum_kind = LQ_NERSC_CHECKSUM;
         file->checksum[0] = checksum_value(file, key, value);
@@ -160,10 +162,27 @@ static void take_nersc_key(lq_gauge_file *file, const char *key, const char *val
     }
 }
 
+/* Programs differ on the byte order of plain IEEE32 and IEEE64. Only in the right one is the first
+ * link's first row a unit vector, and the checksum then confirms it. */
+static void find_byte_order(lq_gauge_file *file)
+{
+    enum { ROW_REALS = 6 };
+    unsigned char row[ROW_REALS * sizeof(double)];
+    const size_t row_bytes = (size_t)ROW_REALS * file->real_bytes;
+    require_bytes(file, file->data_offset, data_bytes(file), "the field");
+    read_bytes(file, file->data_offset, row, row_bytes);
+    file->big_endian = false;
+    double norm2 = 0;
+    for (size_t at = 0; at < row_bytes; at += (size_t)file->real_bytes)
+        norm2 += pow(lq_decode_real(file, row + at), 2);
+    file->big_endian = !(fabs(norm2 - 1) < 1e-3);
+}
+
 static void read_nersc(lq_gauge_file *file, char *text)
 {
     file->format = "NERSC";
     file->site_reals = 0;
+    bool order_unstated = false;
     for (char *rest = text; !file->data_offset;) {
         char *value = strsep(&rest, "\n");
         if (!rest)
@@ -172,13 +191,15 @@ static void read_nersc(lq_gauge_file *file, char *text)
         if (strcasecmp(key, "END_HEADER") == 0)
             file->data_offset = rest - text;
         else if (value && *trimmed(value))
-            take_nersc_key(file, key, trimmed(value));
+            take_nersc_key(file, key, trimmed(value), &order_unstated);
     }
     if (!file->site_reals)
         REFUSE(file, "the NERSC header has no DATATYPE");
     for (int mu = 0; mu < LQ_DIMS; mu++)
         if (!file->extent[mu])
             REFUSE(file, "the NERSC header has no DIMENSION_%d", mu + 1);
+    if (order_unstated)
+        find_byte_order(file);
 }
 
 /* ---- ILDG and SciDAC: chains of LIME records */
@@ -201,11 +222,21 @@ static char *element(const lq_gauge_file *file, const char *xml, const char *nam
     return trimmed(value);
 }
 
+static void require_su3_field(const lq_gauge_file *file, const char *xml)
+{
+    char value[MAX_VALUE_BYTES];
+    const char *field = strstr(xml, "<field>") ? element(file, xml, "field", value) : NULL;
+    if (field && strcasecmp(field, "su3gauge") != 0)
+        REFUSE(file, "the ILDG field is \"%s\", but only su3gauge can be read", field);
+}
+
+/* A record that describes a field. */
 static void take_lime_xml(lq_gauge_file *file, const char *type, const char *xml)
 {
     char value[MAX_VALUE_BYTES];
     if (strcmp(type, "ildg-format") == 0) {
         static const char *const names[] = {"lx", "ly", "lz", "lt"}, *bits[] = {"32", "64", NULL};
+        require_su3_field(file, xml);
         for (int mu = 0; mu < LQ_DIMS; mu++)
             set_extent(file, mu,
                        integer_value(file, names[mu], element(file, xml, names[mu], value)));
@@ -222,11 +253,15 @@ static void take_lime_xml(lq_gauge_file *file, const char *type, const char *xml
         static const char *const letters[] = {"F", "D", NULL};
         const char *precision = element(file, xml, "precision", value);
         file->real_bytes = 4 << choice_value(file, "precision", precision, letters);
-    } else if (strcmp(type, "scidac-checksum") == 0 && file->data_offset) {
-        file->checksum_kind = LQ_SCIDAC_CHECKSUM;
-        file->checksum[0] = checksum_value(file, "suma", element(file, xml, "suma", value));
-        file->checksum[1] = checksum_value(file, "sumb", element(file, xml, "sumb", value));
     }
+}
+
+static void take_lime_checksum(lq_gauge_file *file, const char *xml)
+{
+    char value[MAX_VALUE_BYTES];
+    file->checksum_kind = LQ_SCIDAC_CHECKSUM;
+    file->checksum[0] = checksum_value(file, "suma", element(file, xml, "suma", value));
+    file->checksum[1] = checksum_value(file, "sumb", element(file, xml, "sumb", value));
 }
 
 /* The first binary record holds the links, and the checksum that follows it is theirs. */
@@ -252,7 +287,10 @@ static void read_lime(lq_gauge_file *file)
             stored_bytes = length;
         } else {
             char *xml = read_text(file, offset, (int64_t)length);
-            take_lime_xml(file, type, xml);
+            if (!file->data_offset)
+                take_lime_xml(file, type, xml);
+            else if (strcmp(type, "scidac-checksum") == 0)
+                take_lime_checksum(file, xml);
             free(xml);
         }
         offset += (int64_t)(TC_CEIL_DIV(length, LIME_ALIGNMENT) * LIME_ALIGNMENT);

@@ -55,4 +55,21 @@ static inline uint64_t lq_decode(const unsigned char bytes[], int n_bytes, bool 
     return value;
 }
 
+/* One of the file's reals. */
+static inline double lq_decode_real(const lq_gauge_file *file, const unsigned char bytes[])
+{
+    if (file->real_bytes == 8) {
+        const union {
+            uint64_t bits;
+            double value;
+        } wide = {lq_decode(bytes, 8, file->big_endian)};
+        return wide.value;
+    }
+    const union {
+        uint32_t bits;
+        float value;
+    } narrow = {(uint32_t)lq_decode(bytes, 4, file->big_endian)};
+    return narrow.value;
+}
+
 #endif

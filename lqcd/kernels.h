@@ -74,6 +74,7 @@ typedef struct {
     const void *clover;
     const lq_pairs *pairs;
     bool streaming;      /* `out` is not read, and will have left the caches before it is */
+    bool as_large;       /* a GPU takes the kernel for many slots, however few there are */
     const int32_t *cuts; /* a number per slot */
     double stiffness, absorption;
     tc_exchange *under_way; /* a halo exchange to keep moving, or NULL */
@@ -107,6 +108,13 @@ typedef struct {
     const void *leaves[LQ_PLANES];
     double weight;
 } lq_clover_job;
+
+/* Time slices of a double field of one parity. `slots` lists those of each slice in turn. */
+typedef struct {
+    void *field;
+    const int32_t *slots;
+    size_t n_slices, slice_slots, depth;
+} lq_slices_job;
 
 typedef struct {
     tc_stream *stream;     /* NULL on the CPU */
@@ -148,6 +156,9 @@ typedef struct {
     void (*narrow)(const lq_queue *queue, void *out, const lq_term *x, size_t n_slots);
     void (*widen)(const lq_queue *queue, void *sum, const lq_term *x, size_t n_slots);
     void (*advance)(const lq_queue *queue, const lq_batch *batch, size_t n_slots);
+    /* `norm2` lies in the kernels' memory. */
+    void (*slice_norms)(const lq_queue *queue, const lq_slices_job *job, double norm2[]);
+    void (*clear_slices)(const lq_queue *queue, const lq_slices_job *job);
     void (*transport)(const lq_queue *queue, const lq_transport_job *job, size_t n_slots);
     void (*project)(const lq_queue *queue, void *field, size_t n_slots); /* onto U(3) */
     void (*store)(const lq_queue *queue, const lq_store_job *job, size_t n_slots);

@@ -34,6 +34,12 @@ lq_lattice lq_lattice_of_rank(const lq_lattice *of_any, int rank);
 
 int64_t lq_global_volume(const lq_lattice *lattice);
 
+/* This rank's sites on one of its time slices; they follow one another. */
+static inline size_t lq_slice_sites(const lq_lattice *lattice)
+{
+    return (size_t)lattice->local[0] * (size_t)lattice->local[1] * (size_t)lattice->local[2];
+}
+
 /* Between a site of this rank and its local coordinates. */
 lq_point lq_point_of(const lq_lattice *lattice, size_t site);
 size_t lq_site_at(const lq_lattice *lattice, lq_point point);

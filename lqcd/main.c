@@ -4,6 +4,7 @@
 #include "common/timers.h"
 #include "lqcd/benchmark.h"
 #include "lqcd/checkpoint.h"
+#include "lqcd/failure.h"
 #include "lqcd/footprint.h"
 #include "lqcd/gauge_file.h"
 #include "lqcd/output.h"
@@ -78,7 +79,7 @@ static char *solve(const lq_study *study)
 {
     lq_spectrum spectrum = lq_spectrum_compute(study);
     lq_output_spectrum(study, &spectrum);
-    char *failure = lq_spectrum_failure(study->settings, &spectrum);
+    char *failure = lq_failure(study->settings, &spectrum);
     lq_spectrum_free(&spectrum);
     return failure;
 }
@@ -110,6 +111,8 @@ int main(int argc, char **argv)
 
     tc_store *store = run->output ? tc_run_create_output(run) : NULL;
     lq_output_gauge(store, &lattice, &means);
+    if (run->verify)
+        lq_verify_plaquette(gauge, means.plaquette);
     char *failure = NULL;
     if (settings.benchmark)
         lq_benchmark(run, &settings, gauge);

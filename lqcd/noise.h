@@ -7,7 +7,7 @@
 
 /* Each use has a step of the generator to itself, counted down from the last. The heatbath's sweeps
  * count up from 0, and never get so far. */
-typedef enum { LQ_PHOTON_NOISE, LQ_SOURCE_NOISE, LQ_SCHWARZ_NOISE } lq_noise;
+typedef enum { LQ_PHOTON_NOISE, LQ_SOURCE_NOISE, LQ_SCHWARZ_NOISE, LQ_VERIFY_NOISE } lq_noise;
 
 /* Pair number `draw` of the site at these local coordinates, uniform in (0, 1). */
 static inline void lq_noise_pair(lq_noise use, long seed, const lq_lattice *lattice, lq_point point,

@@ -59,6 +59,7 @@ static void report_solver(const lq_settings *settings, const lq_counts *counts)
         report_axes("blocks", settings->blocks.count);
         tc_report_integer("block_overlap", settings->blocks.overlap);
         tc_report_integer("block_sweeps", settings->block_sweeps);
+        tc_report_integer("gcr_dd_fallbacks", counts->fallbacks);
     } else {
         tc_report_text("solver",
                        settings->action == LQ_WILSON_CLOVER ? "bicgstab" : "multi-mass-cg");
@@ -86,6 +87,22 @@ static void output_masses(tc_store *store, const char *name, const lq_spectrum *
     free(masses);
 }
 
+/* Returns the worst. */
+static double report_slice_errors(const lq_settings *settings, const lq_spectrum *spectrum)
+{
+    if (settings->slice_tolerance == 0)
+        return 0;
+    double *errors = TC_NEW(double, spectrum->n_rows), worst = 0;
+    for (int row = 0; row < spectrum->n_rows; row++) {
+        errors[row] = lq_spectrum_slice_error(spectrum, row);
+        worst = lq_worse(worst, errors[row]);
+    }
+    tc_report_real("slice_tolerance", settings->slice_tolerance, NULL);
+    tc_report_vector("slice_errors", errors, (size_t)spectrum->n_rows, NULL);
+    free(errors);
+    return worst;
+}
+
 void lq_output_spectrum(const lq_study *study, const lq_spectrum *spectrum)
 {
     const lq_settings *settings = study->settings;
@@ -97,17 +114,23 @@ void lq_output_spectrum(const lq_study *study, const lq_spectrum *spectrum)
         output_list(store, "masses", "1/a", (size_t)n_rows, settings->masses.values);
     report_solver(settings, &spectrum->counts);
     output_list(store, "residuals", NULL, (size_t)n_rows, spectrum->residuals);
-    output_rows(store, "pion", NULL, n_rows, nt, spectrum->pion);
-    output_masses(store, "effective_mass", spectrum, spectrum->pion, NULL);
-    if (spectrum->charged) {
-        output_rows(store, "pion_charged", NULL, n_rows, nt, spectrum->charged);
-        output_rows(store, "pion_neutral", NULL, n_rows, nt, spectrum->neutral);
-        output_masses(store, "mass_splitting", spectrum, spectrum->charged, spectrum->neutral);
+    output_rows(store, "pion", NULL, n_rows, nt, spectrum->pion.value);
+    output_masses(store, "effective_mass", spectrum, spectrum->pion.value, NULL);
+    if (spectrum->charged.value) {
+        output_rows(store, "pion_charged", NULL, n_rows, nt, spectrum->charged.value);
+        output_rows(store, "pion_neutral", NULL, n_rows, nt, spectrum->neutral.value);
+        output_masses(store, "mass_splitting", spectrum, spectrum->charged.value,
+                      spectrum->neutral.value);
     }
-    if (study->run->verify)
-        tc_report_check("reference_residuals", spectrum->errors.residual, LQ_VERIFY_TOLERANCE);
-    if (study->run->verify && settings->action != LQ_WILSON_CLOVER)
-        tc_report_check("ward_identity", spectrum->errors.ward, LQ_VERIFY_TOLERANCE);
+    const double slice_error = report_slice_errors(settings, spectrum);
+    if (!study->run->verify)
+        return;
+    lq_errors_report(&spectrum->errors);
+    if (settings->slice_tolerance > 0)
+        tc_report_check("reference_slices", slice_error, settings->slice_tolerance);
+    if (spectrum->n_unverified)
+        tc_report_unchecked("the %ld sources that were solved before the restart, without --verify",
+                            spectrum->n_unverified);
 }
 
 tc_box lq_propagator_box(const lq_lattice *lattice, int spins)

@@ -10,14 +10,18 @@ typedef struct {
     int n_masses;
     lq_field *propagators; /* of each mass, in double */
     double *residuals;     /* likewise: |b - M G| / |b| in double, of the worst column */
+    double *slice_errors;  /* nt for each mass: the estimates of slice_error.h */
+    bool refining;         /* the solver has ended, and only slices.h's corrections remain */
+    double *levels;        /* of each mass, for those */
     bool out_of_iterations;
 } lq_quarks;
 
-/* What checkpoints do with a solve. Its state is the fields `propagators`, although they are no
- * propagators yet; any back end, precision and rank grid can go on from them. */
+/* What checkpoints do with a solve. Its state is the fields `propagators`, although they may be no
+ * propagators yet, and once `refining` also the residuals and levels. Any back end, precision and
+ * rank grid can go on from it. */
 typedef struct {
     void (*offer)(void *context, const lq_quarks *unfinished); /* called now and then, or NULL */
-    void (*restore)(void *context, const lq_quarks *empty);    /* NULL starts from zero */
+    void (*restore)(void *context, lq_quarks *empty);          /* NULL starts from zero */
     void *context;
 } lq_keeper;
 
@@ -28,6 +32,8 @@ typedef struct {
     long max_iterations;
     long gcr_basis, block_sweeps; /* 0 for the plain solver: multi-mass CG or BiCGstab */
     lq_keeper keeper;
+    double slice_tolerance; /* see slices.h; 0 leaves the slices as they are, and unjudged */
+    int source_time;
 } lq_problem;
 
 /* The work is added to the back end's counts. */

@@ -71,6 +71,8 @@ static const tc_option options[] = {
      .min = 1, .max = LQ_MAX_GCR_BASIS, .same_results = true, .help = "its iterations between restarts"},
     {.name = "tolerance", .type = TC_OPT_REAL, .offset = FIELD(tolerance), .fallback = "1e-10",
      .min = 1e-30, .max = 0.1, .help = "true relative residual that every propagator must reach"},
+    {.name = "slice-tolerance", .type = TC_OPT_REAL, .offset = FIELD(slice_tolerance), .min = 0, .max = 100,
+     .help = "relative error allowed on each time slice, or 0 for any (default: 1e-5, or 1000 x tolerance if more)"},
     {.name = "max-iterations", .type = TC_OPT_INTEGER, .offset = FIELD(max_iterations),
      .fallback = "100000", .min = 1, .max = 1e12, .same_results = true,
      .help = "give up on a source after so many iterations, over all its masses"},
@@ -179,8 +181,6 @@ static void check_solver(const tc_run *run, const lq_settings *settings)
     refuse_unless(settings->solver == LQ_GCR_DD, run,
                   NAMES("blocks", "block-overlap", "block-sweeps", "gcr-basis"),
                   "this needs --solver gcr-dd");
-    refuse_unless(!reference || settings->solver == LQ_PLAIN, run, NAMES("solver"),
-                  "the reference back end has only the plain solvers");
     refuse_unless(!reference, run, NAMES("benchmark"), "this is for the cpu and cuda back ends");
     if (settings->action == LQ_WILSON_CLOVER && settings->block_overlap > 0)
         tc_options_fail(run->options, "block-overlap",
@@ -196,12 +196,14 @@ void lq_settings_check(const tc_run *run, lq_settings *settings)
     check_photon(run, settings);
     refuse_unless(settings->has_action, run,
                   NAMES("masses", "u0", "naik-epsilon", "kappa", "csw", "charge", "source",
-                        "origin", "solver", "tolerance", "max-iterations", "propagators",
-                        "benchmark"),
+                        "origin", "solver", "tolerance", "slice-tolerance", "max-iterations",
+                        "propagators", "benchmark"),
                   "this needs --action asqtad, hisq or clover");
     if (settings->has_action)
         check_action(run, settings);
     check_solver(run, settings);
+    if (!tc_options_given(run->options, "slice-tolerance"))
+        settings->slice_tolerance = fmax(1e-5, 1e3 * settings->tolerance);
 }
 
 /* An overlap of 2 makes a block of 8 layers five times as large; thinner ones would grow more. */
@@ -223,6 +225,8 @@ static void settle_blocks(const tc_run *run, lq_settings *settings, const lq_lat
     settings->blocks = lq_blocks_make(lattice, settings->block_counts.values);
     if (!tc_options_given(run->options, "block-overlap"))
         settings->block_overlap = default_overlap(settings, lattice);
+    if (run->backend == TC_BACKEND_REFERENCE) /* it has no widened blocks */
+        settings->block_overlap = 0;
     settings->blocks.overlap = (int)settings->block_overlap;
     if (!settings->block_sweeps)
         settings->block_sweeps = 10 + 5 * settings->block_overlap;

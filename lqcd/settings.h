@@ -33,7 +33,7 @@ typedef struct {
     tc_integers block_counts;
     long block_overlap, block_sweeps, gcr_basis;
     lq_blocks blocks; /* once the lattice is known */
-    double tolerance;
+    double tolerance, slice_tolerance;
     long max_iterations;
 
     bool propagators, dry_run;

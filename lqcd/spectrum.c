@@ -10,15 +10,20 @@
 #include "lqcd/output.h"
 #include "lqcd/quarks.h"
 #include "lqcd/reference/reference.h"
+#include "lqcd/slice_error.h"
+#include "lqcd/verify_kernels.h"
 
-/* A solver that stalls above this residual was not stopped by rounding alone. */
-#define ROUNDING_RESIDUAL 1e-6
+#include <string.h>
+
+/* The charged pion's terms partly cancel, so its propagators aim lower. */
+#define SPLITTING_MARGIN 1e-3
 
 /* The solves for one charge after another. A propagator comes in pieces: one per mass, or per
  * source spin. */
 typedef struct {
     const lq_study *study;
     lq_spectrum *spectrum;
+    double charge;
     bool first;       /* it gives `pion` and the stored propagators */
     lq_matrix **kept; /* those of `solves` for the splitting, else NULL */
     lq_solves solves;
@@ -32,29 +37,56 @@ typedef struct {
     lq_backend *backend, *reference;
 } group;
 
-static void add_row(double rows[], int row, int nt, double weight, const double correlator[])
+/* A piece of a propagator on the host. Its lists have a number for each slice. */
+typedef struct {
+    int row, number;
+    lq_matrix *g;
+    double *error;          /* the estimated norm of g's */
+    double *pion, *charged; /* its correlators with itself, and with its partner if that is there */
+} piece_of_quark;
+
+static const lq_matrix *partner_of(const pass *p, const piece_of_quark *piece)
 {
-    for (int t = 0; t < nt; t++)
-        rows[(size_t)row * nt + t] += weight * correlator[t];
+    return p->kept ? p->kept[piece->number] : NULL;
 }
 
-/* Add a piece of the propagator to the correlators, and give its own as `pion`. The charged one is
- * a mean over two pairs of charges, and the neutral one over all four. */
-static void measure(const pass *p, int spins, int row, int piece, const lq_matrix g[],
-                    double pion[])
+static void correlate(const pass *p, const lq_matrix a[], const lq_matrix b[], double correlator[])
 {
-    const lq_lattice *lattice = &p->study->gauge->lattice;
-    const lq_spectrum *spectrum = p->spectrum;
-    const int t0 = p->study->settings->source.origin.x[LQ_T];
-    if (p->kept && p->kept[piece]) {
-        lq_correlate(lattice, spins, t0, p->kept[piece], g, pion);
-        add_row(spectrum->charged, row, spectrum->nt, 0.5, pion);
+    lq_correlate(&p->study->gauge->lattice, p->solves.spins,
+                 p->study->settings->source.origin.x[LQ_T], a, b, correlator);
+}
+
+/* Add the correlator of `piece` with a propagator whose own correlator and errors are given. */
+static void add_term(const pass *p, lq_correlator sum, double weight, const double correlator[],
+                     const piece_of_quark *piece, const double pion[], const double error[])
+{
+    const size_t nt = (size_t)p->spectrum->nt, start = (size_t)piece->row * nt;
+    for (size_t t = 0; t < nt; t++) {
+        sum.value[start + t] += weight * correlator[t];
+        sum.error[start + t] += weight * lq_product_error(sqrt(piece->pion[t]), piece->error[t],
+                                                          sqrt(pion[t]), error[t]);
     }
-    lq_correlate(lattice, spins, t0, g, g, pion);
+}
+
+/* The charged correlator is a mean over two pairs of charges, and the neutral one over all four. */
+static void add_to_correlators(const pass *p, const piece_of_quark *piece)
+{
+    const lq_spectrum *spectrum = p->spectrum;
     if (p->first)
-        add_row(spectrum->pion, row, spectrum->nt, 1, pion);
-    if (p->kept)
-        add_row(spectrum->neutral, row, spectrum->nt, 0.25, pion);
+        add_term(p, spectrum->pion, 1, piece->pion, piece, piece->pion, piece->error);
+    if (!p->kept)
+        return;
+    add_term(p, spectrum->neutral, 0.25, piece->pion, piece, piece->pion, piece->error);
+    double *kept_error = p->solves.kept_errors + (size_t)piece->number * spectrum->nt;
+    const lq_matrix *partner = partner_of(p, piece);
+    if (!partner) {
+        memcpy(kept_error, piece->error, (size_t)spectrum->nt * sizeof *kept_error);
+        return;
+    }
+    double *pion = TC_NEW(double, spectrum->nt);
+    correlate(p, partner, partner, pion);
+    add_term(p, spectrum->charged, 0.5, piece->charged, piece, pion, kept_error);
+    free(pion);
 }
 
 /* The first of two partners stays until the second has met it. */
@@ -89,27 +121,38 @@ static void use_propagator(const pass *p, const group *masses, const lq_quarks *
 {
     lq_backend *backend = masses->backend;
     lq_spectrum *spectrum = p->spectrum;
-    const int spins = lq_spins(&backend->action), row = masses->row[i], piece = row * spins + spin;
-    tc_progress((double)i / masses->n_masses, "propagator %d", piece + 1);
+    const int spins = lq_spins(&backend->action), row = masses->row[i], nt = spectrum->nt;
+    const piece_of_quark piece = {row,
+                                  row * spins + spin,
+                                  TC_NEW(lq_matrix, backend->lattice->n_sites * (size_t)spins),
+                                  quarks->slice_errors + (size_t)i * nt,
+                                  TC_NEW(double, nt),
+                                  TC_NEW(double, nt)};
+    const lq_matrix *partner = partner_of(p, &piece);
+    tc_progress((double)i / masses->n_masses, "propagator %d", piece.number + 1);
     spectrum->residuals[row] = lq_worse(spectrum->residuals[row], quarks->residuals[i]);
 
     tc_timer_start("correlators");
-    lq_matrix *g = TC_NEW(lq_matrix, backend->lattice->n_sites * (size_t)spins);
-    double *pion = TC_NEW(double, spectrum->nt);
-    backend->ops->get(backend, quarks->propagators[i], g);
-    measure(p, spins, row, piece, g, pion);
+    backend->ops->get(backend, quarks->propagators[i], piece.g);
+    correlate(p, piece.g, piece.g, piece.pion);
+    if (partner)
+        correlate(p, partner, piece.g, piece.charged);
     tc_timer_stop("correlators");
     if (p->first && p->study->settings->propagators)
-        store_piece(p, piece, g);
+        store_piece(p, piece.number, piece.g);
     if (masses->reference) {
         tc_timer_start("verify");
         lq_verify(masses->reference,
-                  &(lq_solution){source, g, masses->masses[i], quarks->residuals[i], pion},
-                  &spectrum->errors);
+                  &(lq_solution){source, piece.g, p->study->settings->source.origin.x[LQ_T],
+                                 masses->masses[i], quarks->residuals[i], piece.pion, partner,
+                                 piece.charged},
+                  &spectrum->errors, piece.error);
         tc_timer_stop("verify");
     }
-    free(pion);
-    keep_or_free(p, piece, g);
+    add_to_correlators(p, &piece);
+    free(piece.pion);
+    free(piece.charged);
+    keep_or_free(p, piece.number, piece.g);
 }
 
 static void begin_solving(void)
@@ -136,7 +179,7 @@ static void offer_solutions(void *context, const lq_quarks *unfinished)
     begin_solving();
 }
 
-static void restore_solutions(void *context, const lq_quarks *empty)
+static void restore_solutions(void *context, lq_quarks *empty)
 {
     lq_checkpoint_read_solutions(((const pass *)context)->study, empty);
 }
@@ -147,14 +190,16 @@ static void solve_source(pass *p, const group *masses, int spin)
     lq_backend *backend = masses->backend;
     const lq_keeper keeper = {p->study->run->checkpoint ? offer_solutions : NULL,
                               p->study->checkpoint->earlier ? restore_solutions : NULL, p};
-    const lq_problem problem = {.n_masses = masses->n_masses,
-                                .masses = masses->masses,
-                                .tolerance = settings->tolerance,
-                                .max_iterations = settings->max_iterations,
-                                .gcr_basis =
-                                    settings->solver == LQ_GCR_DD ? settings->gcr_basis : 0,
-                                .block_sweeps = settings->block_sweeps,
-                                .keeper = keeper};
+    const lq_problem problem = {
+        .n_masses = masses->n_masses,
+        .masses = masses->masses,
+        .tolerance = settings->tolerance,
+        .max_iterations = settings->max_iterations,
+        .gcr_basis = settings->solver == LQ_GCR_DD ? settings->gcr_basis : 0,
+        .block_sweeps = settings->block_sweeps,
+        .keeper = keeper,
+        .slice_tolerance = settings->slice_tolerance * (p->kept ? SPLITTING_MARGIN : 1),
+        .source_time = settings->source.origin.x[LQ_T]};
     lq_matrix *source =
         lq_source_make(backend->lattice, &settings->source, lq_spins(&backend->action), spin);
     begin_solving();
@@ -182,14 +227,17 @@ static void solve_group(pass *p, const lq_gauge *gauge, group *masses)
         p->n_passed += p->solves.spins;
         return;
     }
+    const lq_blocks *blocks = settings->solver == LQ_GCR_DD ? &settings->blocks : NULL;
     tc_timer_start("links");
-    masses->backend = lq_backend_create(run->backend, run->precision, gauge, &action,
-                                        settings->solver == LQ_GCR_DD ? &settings->blocks : NULL);
+    masses->backend = lq_backend_create(run->backend, run->precision, gauge, &action, blocks);
     lq_backend_settle(masses->backend, "links");
     tc_timer_stop("links");
     if (run->verify) {
         tc_timer_start("verify");
-        masses->reference = lq_reference_create(gauge, &action);
+        masses->reference =
+            lq_reference_create(p->study->gauge, p->study->photon, p->charge, &action, blocks);
+        if (run->backend != TC_BACKEND_REFERENCE)
+            lq_verify_kernels(masses->backend, masses->reference, blocks, &p->spectrum->errors);
         tc_timer_stop("verify");
     }
 
@@ -224,11 +272,11 @@ static group group_of(const lq_settings *settings, int n_rows, int first)
     return masses;
 }
 
-static void solve_charge(pass *p, double charge)
+static void solve_charge(pass *p)
 {
     const lq_study *study = p->study;
     lq_gauge *charged =
-        study->photon->angle ? lq_charged_gauge(study->gauge, study->photon, charge) : NULL;
+        study->photon->angle ? lq_charged_gauge(study->gauge, study->photon, p->charge) : NULL;
     for (int row = 0; row < p->spectrum->n_rows; row++) {
         if (!begins_group(study->settings, row))
             continue;
@@ -241,15 +289,20 @@ static void solve_charge(pass *p, double charge)
         lq_gauge_destroy(charged);
 }
 
+static lq_correlator new_correlator(size_t size)
+{
+    return (lq_correlator){TC_NEW(double, size), TC_NEW(double, size)};
+}
+
 static lq_spectrum new_spectrum(const lq_settings *settings, int nt)
 {
     lq_spectrum spectrum = {.n_rows = TC_MAX(settings->masses.count, 1), .nt = nt};
     const size_t size = (size_t)spectrum.n_rows * (size_t)spectrum.nt;
     spectrum.residuals = TC_NEW(double, spectrum.n_rows);
-    spectrum.pion = TC_NEW(double, size);
+    spectrum.pion = new_correlator(size);
     if (settings->splitting) {
-        spectrum.charged = TC_NEW(double, size);
-        spectrum.neutral = TC_NEW(double, size);
+        spectrum.charged = new_correlator(size);
+        spectrum.neutral = new_correlator(size);
     }
     return spectrum;
 }
@@ -265,7 +318,8 @@ lq_spectrum lq_spectrum_compute(const lq_study *study)
     const int n_pieces = spectrum.n_rows * spins;
     pass p = {study, &spectrum,
               .solves = {0, n_pieces, spins, TC_NEW(lq_matrix *, n_pieces),
-                         TC_NEW(lq_matrix *, n_pieces)}};
+                         TC_NEW(lq_matrix *, n_pieces),
+                         TC_NEW(double, (size_t)n_pieces *spectrum.nt)}};
     p.kept = settings->splitting ? p.solves.kept : NULL;
     for (int row = 0; row < spectrum.n_rows; row++)
         p.n_sources += begins_group(settings, row) ? n_charges * spins : 0;
@@ -273,43 +327,34 @@ lq_spectrum lq_spectrum_compute(const lq_study *study)
     lq_checkpoint_read_solves(study, &spectrum, &p.solves);
     for (int i = 0; i < n_charges; i++) {
         p.first = i == 0;
-        solve_charge(&p, charges[i]);
+        p.charge = charges[i];
+        solve_charge(&p);
     }
     for (int piece = 0; piece < n_pieces; piece++)
         free(p.solves.stored[piece]);
     free(p.solves.stored);
     free(p.solves.kept);
+    free(p.solves.kept_errors);
     return spectrum;
 }
 
 void lq_spectrum_free(lq_spectrum *spectrum)
 {
     free(spectrum->residuals);
-    free(spectrum->pion);
-    free(spectrum->charged);
-    free(spectrum->neutral);
+    const lq_correlator all[] = {spectrum->pion, spectrum->charged, spectrum->neutral};
+    for (size_t i = 0; i < TC_COUNT(all); i++) {
+        free(all[i].value);
+        free(all[i].error);
+    }
 }
 
-static const char *advice_on(const lq_spectrum *spectrum, double residual)
+double lq_spectrum_slice_error(const lq_spectrum *spectrum, int row)
 {
-    if (spectrum->out_of_iterations)
-        return "raise --max-iterations";
-    return residual < ROUNDING_RESIDUAL ? "double precision can do no better"
-                                        : "the operator is too close to singular";
-}
-
-char *lq_spectrum_failure(const lq_settings *settings, const lq_spectrum *spectrum)
-{
-    int worst = 0;
-    for (int row = 1; row < spectrum->n_rows && !isnan(spectrum->residuals[worst]); row++)
-        if (!(spectrum->residuals[row] <= spectrum->residuals[worst]))
-            worst = row;
-    const double residual = spectrum->residuals[worst];
-    if (residual <= settings->tolerance)
-        return NULL;
-    const bool wilson = settings->action == LQ_WILSON_CLOVER;
-    return tc_format("%s %g has the residual %.2e, above --tolerance %g: %s",
-                     wilson ? "kappa" : "mass",
-                     wilson ? settings->kappa : settings->masses.values[worst], residual,
-                     settings->tolerance, advice_on(spectrum, residual));
+    const lq_correlator all[] = {spectrum->pion, spectrum->charged, spectrum->neutral};
+    const size_t start = (size_t)row * spectrum->nt;
+    double worst = 0;
+    for (size_t i = 0; i < TC_COUNT(all) && all[i].value; i++)
+        worst = lq_worse(worst, lq_worst_relative_error(spectrum->nt, all[i].value + start,
+                                                        all[i].error + start));
+    return worst;
 }

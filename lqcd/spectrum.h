@@ -17,12 +17,17 @@ typedef struct {
     lq_checkpoint *checkpoint;
 } lq_study;
 
-/* There is a row for each mass, or one for Wilson quarks. A correlator has nt numbers per row. */
+/* Each has nt numbers per row. `error` is the estimate of slice_error.h, and absolute. */
+typedef struct {
+    double *value, *error;
+} lq_correlator;
+
+/* There is a row for each mass, or one for Wilson quarks. */
 typedef struct {
     int n_rows, nt;
     double *residuals; /* of the worst source column, spin and charge */
-    double *pion;
-    double *charged, *neutral; /* NULL without --splitting */
+    lq_correlator pion;
+    lq_correlator charged, neutral; /* NULL without --splitting */
     lq_counts counts;
     bool out_of_iterations;
     lq_errors errors;  /* under --verify */
@@ -32,7 +37,7 @@ typedef struct {
 lq_spectrum lq_spectrum_compute(const lq_study *study);
 void lq_spectrum_free(lq_spectrum *spectrum);
 
-/* A new string that says which propagator missed the tolerance by most, and why; or NULL. */
-char *lq_spectrum_failure(const lq_settings *settings, const lq_spectrum *spectrum);
+/* The largest relative error on any slice of a row's correlators. */
+double lq_spectrum_slice_error(const lq_spectrum *spectrum, int row);
 
 #endif

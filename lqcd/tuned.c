@@ -31,6 +31,25 @@ static void create_stencils(tuned *self, const lq_blocks *blocks)
         self->cuts[parity] = lq_workspace_tabulate(&self->space, parity, 0, cut_links, blocks);
 }
 
+/* Each slice's slots ascend, so that those of one tile follow one another. */
+static int32_t *slots_by_slice(const lq_workspace *space, int parity)
+{
+    const lq_layout *layout = &space->layout;
+    const lq_lattice *lattice = layout->lattice;
+    const size_t slice_sites = lq_slice_sites(lattice);
+    size_t *filled = TC_NEW(size_t, lattice->local[LQ_T]);
+    int32_t *host = TC_NEW(int32_t, lattice->n_sites / 2);
+    for (size_t slot = 0; slot < layout->n_slots; slot++)
+        if (layout->site[parity][slot] != LQ_NO_SITE) {
+            const size_t t = (size_t)layout->site[parity][slot] / slice_sites;
+            host[t * slice_sites / 2 + filled[t]++] = (int32_t)slot;
+        }
+    int32_t *slots = lq_workspace_clone(space, host, lattice->n_sites / 2 * sizeof *host);
+    free(host);
+    free(filled);
+    return slots;
+}
+
 static void free_operators(tuned *self)
 {
     lq_links_free(&self->space, &self->links);
@@ -50,6 +69,9 @@ static void destroy(lq_backend *base)
         free(base->wide);
         lq_overlap_destroy(self->overlap);
     }
+    for (int parity = 0; parity < 2; parity++)
+        self->space.kernels->release(self->by_slice[parity]);
+    self->space.kernels->release(self->slice_norm2);
     lq_workspace_close(&self->space);
     free(self);
 }
@@ -83,6 +105,10 @@ lq_backend *lq_tuned_create(const lq_kernels *kernels, bool mixed, const lq_gaug
     self->links = action->wilson ? lq_wilson_links(&self->space, gauge, &self->base)
                                  : lq_staggered_links(&self->space, gauge, &self->base, wide);
     create_stencils(self, NULL);
+    for (int parity = 0; parity < 2; parity++)
+        self->by_slice[parity] = slots_by_slice(&self->space, parity);
+    self->slice_norm2 =
+        kernels->allocate(&self->space.queue, (size_t)gauge->lattice.local[LQ_T] * sizeof(double));
     if (blocks)
         create_stencils(of_blocks, blocks);
     return &self->base;

@@ -1,4 +1,5 @@
 /* The tuned back end's fields, and its operations without hops. */
+#include "common/memory.h"
 #include "common/ranks.h"
 #include "common/timers.h"
 #include "lqcd/tuned_parts.h"
@@ -87,6 +88,49 @@ static void advance(lq_backend *self, const lq_batch *batch)
               4 * (size_t)batch->n_shifts * lq_matrix_bytes(LQ_DOUBLE));
 }
 
+/* For `count` slices from `first` on. */
+static lq_slices_job slices_of(const lq_backend *self, lq_field field, int parity, int first,
+                               int count)
+{
+    const size_t slice_slots = lq_slice_sites(self->lattice) / 2;
+    return (lq_slices_job){lq_half(self, field, parity).data,
+                           ((const tuned *)self)->by_slice[parity] + (size_t)first * slice_slots,
+                           (size_t)count, slice_slots, (size_t)lq_spins(&self->action)};
+}
+
+static void slice_norms(lq_backend *self, lq_field field, double norm2[])
+{
+    const lq_workspace *space = space_of(self);
+    const int nt = self->lattice->local[LQ_T];
+    double *sums = ((tuned *)self)->slice_norm2, *host = TC_NEW(double, nt);
+    for (int parity = 0; parity < 2 && self->lattice->n_sites; parity++) {
+        if (!lq_covers(field, parity))
+            continue;
+        const lq_slices_job job = slices_of(self, field, parity, 0, nt);
+        space->kernels->slice_norms(&space->queue, &job, sums);
+        space->kernels->download(&space->queue, host, sums, (size_t)nt * sizeof *host);
+        for (int t = 0; t < nt; t++)
+            norm2[t] += host[t];
+    }
+    free(host);
+    count(self, field.parity, 2 * LQ_MATRIX_REALS, lq_matrix_bytes(LQ_DOUBLE));
+}
+
+static void clear_slices(lq_backend *self, lq_field field, const bool drop[])
+{
+    const lq_workspace *space = space_of(self);
+    const int nt = self->lattice->n_sites ? self->lattice->local[LQ_T] : 0;
+    for (int first = 0, end = 0; first < nt; first = ++end) {
+        while (end < nt && drop[end])
+            end++;
+        for (int parity = 0; parity < 2 && end > first; parity++)
+            if (lq_covers(field, parity)) {
+                const lq_slices_job job = slices_of(self, field, parity, first, end - first);
+                space->kernels->clear_slices(&space->queue, &job);
+            }
+    }
+}
+
 static void collect(lq_backend *self, double sums[LQ_N_SUMS][LQ_COLUMNS])
 {
     space_of(self)->kernels->collect(&space_of(self)->queue, sums);
@@ -129,6 +173,8 @@ void lq_add_field_operations(lq_operations *ops)
     ops->narrow = narrow;
     ops->widen = widen;
     ops->advance = advance;
+    ops->slice_norms = slice_norms;
+    ops->clear_slices = clear_slices;
     ops->collect = collect;
     ops->triad = triad;
 }

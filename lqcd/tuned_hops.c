@@ -26,7 +26,7 @@ static bool is_streaming(const tuned *self, const hopping *h, lq_compression com
         link_bytes(&self->base, h->out.precision, compression) * self->space.layout.n_slots +
         2 * self->base.half_bytes[h->out.precision];
     return !h->pairs && h->out.data != h->x.data && h->out.data != h->y.data &&
-           moved > self->space.queue.cache_bytes / 2;
+           (self->base.as_large || moved > self->space.queue.cache_bytes / 2);
 }
 
 static lq_dirac_job job_of(const tuned *self, const hopping *h, int parity)
@@ -49,6 +49,7 @@ static lq_dirac_job job_of(const tuned *self, const hopping *h, int parity)
                         .fat_bound = links->fat[parity].bound,
                         .pairs = h->pairs,
                         .streaming = is_streaming(self, h, compression),
+                        .as_large = base->as_large,
                         .naik = base->action.naik};
     if (h->factor != LQ_ONE)
         job.clover =

@@ -11,6 +11,8 @@ typedef struct {
     lq_links links;
     lq_stencil *stencil[LQ_N_PRECISIONS], *block_stencil;
     int32_t *cuts[2];
+    int32_t *by_slice[2]; /* see lq_slices_job */
+    double *slice_norm2;  /* in the kernels' memory too */
     lq_overlap *overlap;
 } tuned;
 

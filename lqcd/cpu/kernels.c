@@ -5,6 +5,7 @@
 #include "lqcd/site_clover.h"
 #include "lqcd/site_links.h"
 #include "lqcd/site_shifts.h"
+#include "lqcd/site_slices.h"
 
 #include <unistd.h>
 
@@ -123,6 +124,43 @@ static void advance(const lq_queue *queue, const lq_batch *batch, size_t n_slots
     for_tiles(queue, n_slots, advance_tiles, batch);
 }
 
+typedef struct {
+    const lq_slices_job *job;
+    double *norm2;
+} slice_sums;
+
+static void sum_slices(void *context, tc_range slices, int thread)
+{
+    (void)thread;
+    const slice_sums *sums = context;
+    const size_t length = sums->job->slice_slots;
+    for (size_t t = slices.begin; t < slices.end; t++) {
+        double total = 0;
+        for (size_t i = t * length; i < (t + 1) * length; i++)
+            total += slice_site_norm2(sums->job, i);
+        sums->norm2[t] = total;
+    }
+}
+
+static void slice_norms(const lq_queue *queue, const lq_slices_job *job, double norm2[])
+{
+    (void)queue;
+    tc_pool_for(job->n_slices, sum_slices, &(slice_sums){job, norm2});
+}
+
+static void clear_sites(void *job, tc_range entries, int thread)
+{
+    (void)thread;
+    for (size_t i = entries.begin; i < entries.end; i++)
+        clear_slice_site(job, i);
+}
+
+static void clear_slices(const lq_queue *queue, const lq_slices_job *job)
+{
+    (void)queue;
+    tc_pool_for(job->n_slices * job->slice_slots, clear_sites, (void *)job);
+}
+
 static void transport_tiles(void *context, tc_range tiles, int thread)
 {
     (void)thread;
@@ -199,6 +237,8 @@ const lq_kernels lq_cpu_kernels = {
     .narrow = narrow,
     .widen = widen,
     .advance = advance,
+    .slice_norms = slice_norms,
+    .clear_slices = clear_slices,
     .transport = transport,
     .project = project,
     .store = store,

@@ -4,6 +4,7 @@
 #include "lqcd/site_clover.h"
 #include "lqcd/site_links.h"
 #include "lqcd/site_shifts.h"
+#include "lqcd/site_slices.h"
 
 #include <string.h>
 
@@ -129,6 +130,38 @@ static void advance(const lq_queue *queue, const lq_batch *batch, size_t n_slots
     LQ_LAUNCH(advance_kernel, queue, n_slots * LQ_MATRIX_REALS, *batch, n_slots);
 }
 
+/* A block takes one slice. */
+enum { SLICE_BLOCK = 512 };
+
+static __global__ void __launch_bounds__(SLICE_BLOCK)
+    slice_norms_kernel(lq_slices_job job, double *norm2)
+{
+    double total = 0;
+    for (size_t i = threadIdx.x; i < job.slice_slots; i += blockDim.x)
+        total += slice_site_norm2(&job, blockIdx.x * job.slice_slots + i);
+    total = tc_block_sum(total);
+    if (threadIdx.x == 0)
+        norm2[blockIdx.x] = total;
+}
+
+static void slice_norms(const lq_queue *queue, const lq_slices_job *job, double norm2[])
+{
+    const size_t threads = TC_CEIL_DIV(job->slice_slots, TC_WARP) * TC_WARP;
+    TC_LAUNCH(slice_norms_kernel, (unsigned)job->n_slices,
+              (unsigned)TC_MIN(threads, (size_t)SLICE_BLOCK), 0, queue->stream, *job, norm2);
+}
+
+static __global__ void __launch_bounds__(LQ_BLOCK) clear_slices_kernel(lq_slices_job job)
+{
+    if (tc_thread_index() < job.n_slices * job.slice_slots)
+        clear_slice_site(&job, tc_thread_index());
+}
+
+static void clear_slices(const lq_queue *queue, const lq_slices_job *job)
+{
+    LQ_LAUNCH(clear_slices_kernel, queue, job->n_slices * job->slice_slots, *job);
+}
+
 /* ---- Link building */
 
 template <bool backward>
@@ -194,6 +227,8 @@ const lq_kernels lq_cuda_kernels = {TC_DEVICE_MEMORY,
                                     narrow,
                                     widen,
                                     advance,
+                                    slice_norms,
+                                    clear_slices,
                                     transport,
                                     project,
                                     store,

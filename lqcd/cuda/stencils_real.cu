@@ -68,7 +68,7 @@ static void launch_dirac(const lq_queue *queue, const lq_dirac_job *job, tc_rang
 
 void TC_REAL_NAME(lq_cuda_dirac)(const lq_queue *queue, const lq_dirac_job *job, tc_range slots)
 {
-    if (slots.end - slots.begin <= queue->few_slots)
+    if (slots.end - slots.begin <= queue->few_slots && !job->as_large)
         launch_dirac<1>(queue, job, slots);
     else
         launch_dirac<3>(queue, job, slots);

@@ -14,11 +14,17 @@ enum { LQ_BLOCK = 128 };
 #define LQ_LAUNCH(kernel, queue, n_slots, ...)                                                     \
     TC_LAUNCH(kernel, tc_blocks_for(n_slots, LQ_BLOCK), LQ_BLOCK, 0, (queue)->stream, __VA_ARGS__)
 
-/* With one lane, no entry of a table is scattered. */
+/* With one lane, no entry of a table is scattered. This is view_matrix() with selections in place
+ * of its branch, so that a kernel can have the entries of all its hops under way at once. */
 static __device__ __forceinline__ const real *neighbour_of(const lq_view *view, size_t slot,
                                                            size_t depth, int n_hops, int hop)
 {
-    return view_matrix(view, depth, (size_t)view_entry(view, slot, n_hops, hop));
+    const unsigned there = (unsigned)view_entry(view, slot, n_hops, hop);
+    const bool local = there < (unsigned)view->n_slots;
+    const unsigned place = there - (local ? 0 : (unsigned)view->n_slots);
+    const unsigned tile_reals = (local ? (unsigned)depth : view->halo_depth) * LQ_DEPTH_STRIDE;
+    const real *start = (const real *)(local ? view->field : view->halo);
+    return start + ((size_t)(place / LQ_TILE) * tile_reals + place % LQ_TILE);
 }
 
 /* Where three warps share a tile, each takes one column or row of it. */

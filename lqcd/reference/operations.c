@@ -9,6 +9,7 @@
 typedef struct {
     lq_backend base;
     lq_reference_links links;
+    const lq_blocks *blocks;
     lq_matrix *padded[LQ_SPINS]; /* the field that a hop acts on */
     double sums[LQ_N_SUMS][LQ_COLUMNS];
 } reference;
@@ -35,13 +36,7 @@ static size_t site_of(const lq_backend *self, int parity, size_t entry)
 static void destroy(lq_backend *base)
 {
     reference *self = (reference *)base;
-    for (int mu = 0; mu < LQ_DIMS; mu++) {
-        free(self->links.fat[mu]);
-        free(self->links.naik[mu]);
-    }
-    free(self->links.clover);
-    free(self->links.clover_inverse);
-    lq_padding_free(&self->links.padding);
+    lq_reference_free_links(&self->links);
     for (int spin = 0; spin < LQ_SPINS; spin++)
         free(self->padded[spin]);
     free(self);
@@ -131,16 +126,16 @@ static void overlaps(lq_backend *self, lq_field like, const lq_pairs *pairs,
 /* Put the operand of a hop onto `out` into self->padded. */
 static void spread(reference *self, lq_field out, lq_term in)
 {
-    const lq_padding *padding = &self->links.padding;
+    const lq_ghosts *ghosts = &self->links.ghosts;
     const int parity = out.parity == LQ_BOTH ? LQ_BOTH : !out.parity;
     const size_t spins = (size_t)lq_spins(&self->base.action);
     for (size_t spin = 0; spin < spins; spin++) {
         for (size_t i = 0; i < n_entries(&self->base, parity); i++) {
-            lq_matrix *cell = &self->padded[spin][padding->cell[site_of(&self->base, parity, i)]];
+            lq_matrix *cell = &self->padded[spin][ghosts->cell[site_of(&self->base, parity, i)]];
             *cell = (lq_matrix){0};
             add_matrix(cell, in.weight, in.data, i * spins + spin);
         }
-        lq_padding_fill(padding, self->padded[spin]);
+        lq_ghosts_fill(ghosts, self->padded[spin]);
     }
 }
 
@@ -190,6 +185,36 @@ static void wilson(lq_backend *base, lq_field out, lq_factor factor, lq_term in,
     }
 }
 
+static void damp(reference *self, lq_field field, lq_damping damping)
+{
+    for (size_t i = 0; i < n_entries(&self->base, field.parity); i++) {
+        const lq_point point =
+            lq_point_of(self->base.lattice, site_of(&self->base, field.parity, i));
+        int n_cut = 0;
+        for (int mu = 0; mu < LQ_DIMS; mu++)
+            for (int sense = -1; sense <= 1; sense += 2)
+                n_cut += !lq_reference_keeps_hop(&self->links, point, mu, sense);
+        lq_matrix damped = {0}, *value = (lq_matrix *)field.data + i;
+        lq_add(&damped, 1 / (damping.stiffness + damping.absorption * n_cut), *value);
+        *value = damped;
+    }
+}
+
+/* With an overlap, this gives what the blocks' own sites get from a hop on the widened blocks. */
+static void relax(lq_backend *base, lq_field out, lq_term in, lq_term x, lq_term y,
+                  lq_damping damping)
+{
+    reference *self = (reference *)base;
+    self->links.blocks = self->blocks;
+    if (base->action.wilson) {
+        wilson(base, out, LQ_CLOVER_INVERSE, in, x, y);
+    } else {
+        dirac(base, out, in, x, y, LQ_NO_SUM);
+        damp(self, out, damping);
+    }
+    self->links.blocks = NULL;
+}
+
 static void advance(lq_backend *self, const lq_batch *batch)
 {
     for (int s = 0; s < batch->n_shifts; s++) {
@@ -206,6 +231,25 @@ static void advance(lq_backend *self, const lq_batch *batch)
     }
 }
 
+static int slice_of(const lq_backend *self, int parity, size_t i)
+{
+    const size_t site = host_index(self, parity, i) / (size_t)lq_spins(&self->action);
+    return lq_point_of(self->lattice, site).x[LQ_T];
+}
+
+static void slice_norms(lq_backend *self, lq_field field, double norm2[])
+{
+    for (size_t i = 0; i < n_matrices(self, field.parity); i++)
+        norm2[slice_of(self, field.parity, i)] += lq_norm2((lq_matrix *)field.data + i);
+}
+
+static void clear_slices(lq_backend *self, lq_field field, const bool drop[])
+{
+    for (size_t i = 0; i < n_matrices(self, field.parity); i++)
+        if (drop[slice_of(self, field.parity, i)])
+            ((lq_matrix *)field.data)[i] = (lq_matrix){0};
+}
+
 static void collect(lq_backend *base, double sums[LQ_N_SUMS][LQ_COLUMNS])
 {
     reference *self = (reference *)base;
@@ -213,24 +257,8 @@ static void collect(lq_backend *base, double sums[LQ_N_SUMS][LQ_COLUMNS])
     memset(self->sums, 0, sizeof self->sums);
 }
 
-static lq_reference_links build_links(const lq_gauge *gauge, const lq_action *action)
-{
-    lq_reference_links links = {.lattice = &gauge->lattice};
-    links.padding = lq_padding_make(&gauge->lattice, action->wilson ? 1 : 3);
-    for (int mu = 0; mu < LQ_DIMS; mu++) {
-        links.fat[mu] = TC_NEW(lq_matrix, links.padding.n_cells);
-        for (size_t site = 0; site < gauge->lattice.n_sites; site++)
-            links.fat[mu][links.padding.cell[site]] = *lq_link(gauge, site, mu);
-        lq_padding_fill(&links.padding, links.fat[mu]);
-    }
-    if (action->wilson)
-        lq_reference_clover_build(&links, action->clover);
-    else
-        lq_reference_smear(&links, action);
-    return links;
-}
-
-lq_backend *lq_reference_create(const lq_gauge *gauge, const lq_action *action)
+lq_backend *lq_reference_create(const lq_gauge *gauge, const lq_photon *photon, double charge,
+                                const lq_action *action, const lq_blocks *blocks)
 {
     static const lq_operations operations = {
         .destroy = destroy,
@@ -244,13 +272,21 @@ lq_backend *lq_reference_create(const lq_gauge *gauge, const lq_action *action)
         .dirac = dirac,
         .advance = advance,
         .wilson = wilson,
+        .slice_norms = slice_norms,
+        .clear_slices = clear_slices,
         .collect = collect,
+        .relax = relax,
     };
     reference *self = TC_NEW(reference, 1);
     self->base = (lq_backend){.ops = &operations, .lattice = &gauge->lattice, .action = *action};
     self->base.half_bytes[LQ_DOUBLE] = n_matrices(&self->base, LQ_EVEN) * sizeof(lq_matrix);
-    self->links = build_links(gauge, action);
+    self->blocks = blocks;
+    self->links = lq_reference_plain_links(gauge, photon, charge, action->wilson ? 1 : 3);
+    if (action->wilson)
+        lq_reference_clover_build(&self->links, action->clover);
+    else
+        lq_reference_smear(&self->links, action);
     for (int spin = 0; spin < lq_spins(action); spin++)
-        self->padded[spin] = TC_NEW(lq_matrix, self->links.padding.n_cells);
+        self->padded[spin] = TC_NEW(lq_matrix, self->links.ghosts.n_cells);
     return &self->base;
 }

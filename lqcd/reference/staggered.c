@@ -1,5 +1,5 @@
-/* Fat and long links as sums over paths, and the staggered operator. Every field here is padded,
- * and its rim is up to date. */
+/* Fat and long links as sums over paths, and the staggered operator. Every field here has ghosts,
+ * and they are up to date. */
 #include "lqcd/reference/reference.h"
 
 #include "common/fail.h"
@@ -10,13 +10,13 @@
 
 static lq_matrix *new_field(const lq_reference_links *on)
 {
-    return TC_NEW(lq_matrix, on->padding.n_cells);
+    return TC_NEW(lq_matrix, on->ghosts.n_cells);
 }
 
 static void add_field(const lq_reference_links *on, lq_matrix sum[], double weight,
                       const lq_matrix field[])
 {
-    for (size_t cell = 0; cell < on->padding.n_cells; cell++)
+    for (size_t cell = 0; cell < on->ghosts.n_cells; cell++)
         lq_add(&sum[cell], weight, field[cell]);
 }
 
@@ -27,20 +27,22 @@ typedef enum { UPPER = 1, LOWER = 2, BOTH = UPPER | LOWER } sides;
 static void staple(const lq_reference_links *on, lq_matrix out[], lq_matrix *const u[], int mu,
                    int nu, sides side, const lq_matrix w[])
 {
-    const ptrdiff_t along = on->padding.step[mu], across = on->padding.step[nu];
+    const lq_ghosts *ghosts = &on->ghosts;
     for (size_t site = 0; site < on->lattice->n_sites; site++) {
-        const ptrdiff_t x = (ptrdiff_t)on->padding.cell[site], below = x - across;
+        const size_t x = ghosts->cell[site];
+        const size_t above = lq_across(ghosts, x, nu, 1), below = lq_across(ghosts, x, nu, -1);
         lq_matrix sum = {0};
         if (side & UPPER)
             lq_add(&sum, 1,
-                   lq_product(lq_product(u[nu][x], w[x + across]), lq_adjoint(u[nu][x + along])));
+                   lq_product(lq_product(u[nu][x], w[above]),
+                              lq_adjoint(u[nu][lq_across(ghosts, x, mu, 1)])));
         if (side & LOWER)
-            lq_add(
-                &sum, 1,
-                lq_product(lq_product(lq_adjoint(u[nu][below]), w[below]), u[nu][below + along]));
+            lq_add(&sum, 1,
+                   lq_product(lq_product(lq_adjoint(u[nu][below]), w[below]),
+                              u[nu][lq_across(ghosts, below, mu, 1)]));
         out[x] = sum;
     }
-    lq_padding_fill(&on->padding, out);
+    lq_ghosts_fill(&on->ghosts, out);
 }
 
 /* A new field: the smeared links of direction mu. */
@@ -94,8 +96,8 @@ static void smear_and_project(const lq_reference_links *on, lq_matrix *u[], cons
         tc_progress((double)mu / LQ_DIMS, "reference links: first level");
         w[mu] = smear(on, u, mu, c);
         for (size_t site = 0; site < on->lattice->n_sites; site++)
-            w[mu][on->padding.cell[site]] = polar_factor(w[mu][on->padding.cell[site]]);
-        lq_padding_fill(&on->padding, w[mu]);
+            w[mu][on->ghosts.cell[site]] = polar_factor(w[mu][on->ghosts.cell[site]]);
+        lq_ghosts_fill(&on->ghosts, w[mu]);
     }
     for (int mu = 0; mu < LQ_DIMS; mu++) {
         free(u[mu]);
@@ -108,12 +110,12 @@ static lq_matrix *long_links(const lq_reference_links *on, const lq_matrix u[], 
                              double weight)
 {
     lq_matrix *result = new_field(on);
-    const size_t step = (size_t)on->padding.step[mu];
     for (size_t site = 0; site < on->lattice->n_sites; site++) {
-        const size_t x = on->padding.cell[site];
-        lq_add(&result[x], weight, lq_product(lq_product(u[x], u[x + step]), u[x + 2 * step]));
+        const size_t x = on->ghosts.cell[site];
+        const lq_matrix two = lq_product(u[x], u[lq_across(&on->ghosts, x, mu, 1)]);
+        lq_add(&result[x], weight, lq_product(two, u[lq_across(&on->ghosts, x, mu, 2)]));
     }
-    lq_padding_fill(&on->padding, result);
+    lq_ghosts_fill(&on->ghosts, result);
     return result;
 }
 
@@ -148,14 +150,17 @@ void lq_reference_staggered_hops(const lq_reference_links *links, lq_matrix *con
                                  lq_matrix out[])
 {
     const lq_point point = lq_point_of(links->lattice, site);
-    const ptrdiff_t x = (ptrdiff_t)links->padding.cell[site];
+    const size_t x = links->ghosts.cell[site];
     for (int mu = 0; mu < LQ_DIMS; mu++)
         for (int distance = 1; distance <= 3; distance += 2) {
             const lq_matrix *link = distance == 1 ? links->fat[mu] : links->naik[mu];
-            const ptrdiff_t hop = distance * links->padding.step[mu];
-            lq_add(out, hop_sign(links->lattice, point, mu, distance),
-                   lq_product(link[x], v[0][x + hop]));
-            lq_add(out, -hop_sign(links->lattice, point, mu, -distance),
-                   lq_product(lq_adjoint(link[x - hop]), v[0][x - hop]));
+            const size_t ahead = lq_across(&links->ghosts, x, mu, distance),
+                         behind = lq_across(&links->ghosts, x, mu, -distance);
+            if (lq_reference_keeps_hop(links, point, mu, distance))
+                lq_add(out, hop_sign(links->lattice, point, mu, distance),
+                       lq_product(link[x], v[0][ahead]));
+            if (lq_reference_keeps_hop(links, point, mu, -distance))
+                lq_add(out, -hop_sign(links->lattice, point, mu, -distance),
+                       lq_product(lq_adjoint(link[behind]), v[0][behind]));
         }
 }

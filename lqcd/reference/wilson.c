@@ -12,9 +12,10 @@ static const double complex g[LQ_DIMS][LQ_SPINS][LQ_SPINS] = {
     {{0, 0, 1, 0}, {0, 0, 0, 1}, {1, 0, 0, 0}, {0, 1, 0, 0}}};
 
 /* The link that a step of +-1 along mu takes from cell x. */
-static lq_matrix link_from(const lq_reference_links *links, ptrdiff_t x, int mu, int sense)
+static lq_matrix link_from(const lq_reference_links *links, size_t x, int mu, int sense)
 {
-    return sense > 0 ? links->fat[mu][x] : lq_adjoint(links->fat[mu][x - links->padding.step[mu]]);
+    return sense > 0 ? links->fat[mu][x]
+                     : lq_adjoint(links->fat[mu][lq_across(&links->ghosts, x, mu, -1)]);
 }
 
 /* (H v)(x) = sum_mu [ (1 + g_mu) U_mu(x) v(x+mu) + (1 - g_mu) U_mu(x-mu)^ v(x-mu) ] */
@@ -22,13 +23,16 @@ void lq_reference_wilson_hops(const lq_reference_links *links, lq_matrix *const 
                               lq_matrix out[])
 {
     const lq_point point = lq_point_of(links->lattice, site);
-    const ptrdiff_t x = (ptrdiff_t)links->padding.cell[site];
+    const size_t x = links->ghosts.cell[site];
     for (int mu = 0; mu < LQ_DIMS; mu++)
         for (int sense = -1; sense <= 1; sense += 2) {
+            if (!lq_reference_keeps_hop(links, point, mu, sense))
+                continue;
             const lq_matrix u = link_from(links, x, mu, sense);
             const double sign = lq_boundary_sign(links->lattice, point, mu, sense);
             for (int from = 0; from < LQ_SPINS; from++) {
-                const lq_matrix moved = lq_product(u, v[from][x + sense * links->padding.step[mu]]);
+                const lq_matrix moved =
+                    lq_product(u, v[from][lq_across(&links->ghosts, x, mu, sense)]);
                 for (int to = 0; to < LQ_SPINS; to++) {
                     const double complex weight = sign * ((to == from) + sense * g[mu][to][from]);
                     for (int i = 0; i < 9 && weight != 0; i++)
@@ -39,7 +43,7 @@ void lq_reference_wilson_hops(const lq_reference_links *links, lq_matrix *const 
 }
 
 /* The four plaquettes from cell x. Each walks +mu, +nu, -mu, -nu, starting at another of these. */
-static lq_matrix leaves(const lq_reference_links *links, ptrdiff_t x, int mu, int nu)
+static lq_matrix leaves(const lq_reference_links *links, size_t x, int mu, int nu)
 {
     lq_matrix sum = {0};
     for (int first = 0; first < 4; first++) {
@@ -47,7 +51,7 @@ static lq_matrix leaves(const lq_reference_links *links, ptrdiff_t x, int mu, in
         for (int step = first; step < first + 4; step++) {
             const int axis = step % 2 ? nu : mu, sense = step % 4 < 2 ? 1 : -1;
             loop = lq_product(loop, link_from(links, x, axis, sense));
-            x += sense * links->padding.step[axis];
+            x = lq_across(&links->ghosts, x, axis, sense);
         }
         lq_add(&sum, 1, loop);
     }
@@ -62,7 +66,7 @@ static lq_spin_matrix clover_term(const lq_reference_links *links, size_t site, 
         a.e[i][i] = 1;
     for (int nu = 0; nu < LQ_DIMS; nu++)
         for (int mu = 0; mu < nu; mu++) {
-            lq_matrix q = leaves(links, (ptrdiff_t)links->padding.cell[site], mu, nu);
+            lq_matrix q = leaves(links, links->ghosts.cell[site], mu, nu);
             lq_add(&q, -1, lq_adjoint(q));
             for (int i = 0; i < LQ_SPIN_COLOURS; i++)
                 for (int j = 0; j < LQ_SPIN_COLOURS; j++)

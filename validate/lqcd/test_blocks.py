@@ -1,11 +1,11 @@
 """The domain-decomposed solver."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 
-CASES = Path(__file__).parent / "cases"
+from harness import CONFIGS
+
+CASES = CONFIGS / "lqcd/suite"
 GCR = ["--solver", "gcr-dd", "--verify"]
 
 
@@ -18,7 +18,7 @@ GCR = ["--solver", "gcr-dd", "--verify"]
         ("cpu", "native", "mixed", 1, "1,1,1,1"),
         ("cpu", "native", "double", 4, "2,1,2,2"),
         ("cpu", "sanitized", "mixed", 2, "1,1,1,2"),
-        ("cuda", "emulated", "mixed", 2, "1,1,1,2"),
+        ("reference", "native", "double", 1, "1,1,2,3"),
     ],
 )
 def test_matches_milc(solve, case, overlap, backend, build, precision, ranks, blocks):
@@ -27,7 +27,7 @@ def test_matches_milc(solve, case, overlap, backend, build, precision, ranks, bl
     arguments = [CASES / f"{case}.ini", *GCR, *shape, "--block-sweeps", 4, "--precision", precision]
     done = solve(*arguments, backend=backend, build=build, ranks=ranks)
     assert "expected.pion = ok" in done.stdout
-    assert done.results["solver"] == "gcr-dd" and done.results["polishing_iterations"] == 0
+    assert done.results["solver"] == "gcr-dd" and done.results["gcr_dd_fallbacks"] == 0
 
 
 @pytest.mark.parametrize(
@@ -56,4 +56,5 @@ def test_the_plain_solver_takes_over_from_a_stall(solve):
     weak = ["--blocks", "2,2,2,2", "--block-sweeps", 1, "--gcr-basis", 1]
     done = solve(*case, "--masses", 0.001, *GCR, *weak)
     assert "plain solver takes over" in done.stderr
+    assert done.results["gcr_dd_fallbacks"] == 1
     assert done.results["polishing_iterations"] > 0 and done.results["residuals"][0] <= 1e-10

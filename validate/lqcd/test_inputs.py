@@ -54,7 +54,7 @@ def nersc(rows=2, number=">c8", newline="\n", **changes):
         **{f"DIMENSION_{mu + 1}": extent for mu, extent in enumerate(EXTENTS)},
         "CHECKSUM": f"{int(np.frombuffer(data, number[0] + 'u4').sum()) % 2**32:x}",
         "PLAQUETTE": f"{plaquette(LINKS):.7f}",
-        "FLOATING_POINT": {">c8": None, ">c16": "IEEE64BIG", "<c8": "IEEE32LITTLE"}[number],
+        "FLOATING_POINT": {">c16": "IEEE64BIG", "<c8": "IEEE32LITTLE"}.get(number),
         **changes,
     }
     lines = [f"{key} = {value}" for key, value in keys.items() if value is not None]
@@ -72,12 +72,13 @@ def checksum_record(data):
     return record("scidac-checksum", f"<c><suma>{a:x}</suma><sumb>{b:x}</sumb></c>\0".encode())
 
 
-def ildg(bits=32, checksum=True, extents=EXTENTS):
+def ildg(bits=32, checksum=True, extents=EXTENTS, field="su3gauge"):
     data = LINKS.astype(f">c{bits // 4}").tobytes()
     sizes = "".join(f"<l{axis}> {n} </l{axis}>" for axis, n in zip("xyzt", extents, strict=True))
+    description = f"<f><field>{field}</field><precision>{bits}</precision>{sizes}</f>"
     return (
         record("another-code's-notes", b"12345")
-        + record("ildg-format", f"<f><precision>{bits}</precision>{sizes}</f>".encode())
+        + record("ildg-format", description.encode())
         + record("ildg-binary-data", data)
         + checksum_record(data) * checksum
     )
@@ -103,6 +104,17 @@ GOOD = {
     "NERSC two rows": (nersc(), 1e-7),
     "NERSC three rows, 64 bits, CRLF": (nersc(3, ">c16", "\r\n"), 1e-13),
     "NERSC little-endian": (nersc(2, "<c8"), 1e-7),
+    "NERSC IEEE32, big": (nersc(2, ">c8", FLOATING_POINT="IEEE32"), 1e-7),
+    "NERSC IEEE32, little": (nersc(3, "<c8", FLOATING_POINT="IEEE32"), 1e-7),
+    "NERSC IEEE64, big, no checksum": (
+        nersc(3, ">c16", FLOATING_POINT="IEEE64", CHECKSUM=None),
+        1e-13,
+    ),
+    "NERSC IEEE64, little": (nersc(2, "<c16", FLOATING_POINT="IEEE64"), 1e-13),
+    "ILDG with a second field, no checksum": (
+        ildg(checksum=False) + ildg(64, field="u1gauge"),
+        1e-7,
+    ),
     "ILDG 32 bits, no checksum": (ildg(checksum=False), 1e-7),
     "ILDG 64 bits": (ildg(64), 1e-13),
     "SciDAC single": (scidac("F"), 1e-7),
@@ -166,6 +178,8 @@ BAD = {
     "NERSC no extent": (nersc(DIMENSION_4=None), "DIMENSION_4"),
     "NERSC bad extent": (nersc(DIMENSION_3="six"), 'DIMENSION_3 is "six"'),
     "NERSC other group": (nersc(DATATYPE="4D_SU2_GAUGE"), "DATATYPE"),
+    "NERSC IEEE32 damaged": (damaged(nersc(2, "<c8", FLOATING_POINT="IEEE32")), "checksum"),
+    "ILDG other group": (ildg(field="su2gauge"), 'field is "su2gauge"'),
     "ILDG cut": (ildg()[:9000], "truncated"),
     "ILDG damaged": (damaged(ildg()), "checksum"),
     "ILDG damaged, no checksum": (damaged(ildg(checksum=False), 30000, 0x7F), "not in SU(3)"),
@@ -260,7 +274,6 @@ CLOVER = FIELD + "--action clover --kappa 0.1 --csw 1 "
         (HISQ + "--blocks 1,1,1,2", "--solver gcr-dd"),
         (HISQ + "--solver gcr-dd --blocks 2,1,1,2", "needs 2 layers"),
         (HISQ + "--solver gcr-dd --blocks 1,1,1,1", "cannot span ranks"),
-        (HISQ + "--solver gcr-dd --backend reference", "only the plain solvers"),
         (HISQ + "--charge 1", "--u1 FILE or --generate-u1"),
         (HISQ + "--generate-u1", "--charge"),
         (HISQ + "--splitting", "--charge"),

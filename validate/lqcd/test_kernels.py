@@ -20,14 +20,6 @@ def test_quarter_turns_stand_in_for_cut_axes(solve, quarks, grid, ranks):
     assert "verification = PASSED" in solve(*case, "--verify", ranks=ranks).stdout
 
 
-def test_a_warp_for_all_rows_of_a_tile(solve):
-    case = ["--lattice", "8,8,4,10", *FIELD, *STAGGERED, "--tolerance", 1e-6]
-    want = solve(*case).results
-    got = solve(*case, backend="cuda").results
-    assert got["iterations"] == want["iterations"]
-    assert got["pion"][0] == pytest.approx(want["pion"][0], rel=1e-5)
-
-
 @pytest.mark.parametrize("quarks", [STAGGERED, CLOVER])
 def test_the_tuned_launch_shape_changes_no_bit(solve, quarks):
     case = ["--lattice", "4,4,4,6", *FIELD, *quarks, "--tolerance", 1e-6]

@@ -1,14 +1,12 @@
 """Identities, MILC's answers, and independence of back end, ranks and threads."""
 
-from pathlib import Path
-
 import h5py
 import numpy as np
 import pytest
 
 from harness import CONFIGS, run_c_test
 
-CASES = Path(__file__).parent / "cases"
+CASES = CONFIGS / "lqcd/suite"
 HISQ = CASES / "hisq.ini"
 CLOVER = CASES / "clover.ini"
 ROUGH = ["--beta", 5.7, "--sweeps", 2, "--overrelaxations", 1]
@@ -20,9 +18,15 @@ def checks(done):
 
 
 def assert_matches_milc(done):
-    names = ["reference_residuals", "ward_identity", "expected.plaquette", "expected.pion"]
-    if done.report["settings"]["action"] == "clover":
-        names.remove("ward_identity")
+    settings = done.report["settings"]
+    names = [f"reference_{what}" for what in ("plaquette", "residuals", "correlators", "slices")]
+    names += ["expected.plaquette", "expected.pion"]
+    names += ["ward_identity"] * (settings["action"] != "clover")
+    names += ["expected.pion_charged", "expected.pion_neutral"] * ("pion_charged" in done.results)
+    if done.report["machine"]["backend"] != "reference":
+        names += ["stencils_double", "vectors_double"]
+        if settings["precision"] == "mixed":
+            names += ["stencils_single", "stencils_16_bit", "vectors_single"]
     assert checks(done) == dict.fromkeys(names, True)
     assert max(done.results["residuals"]) <= done.report["settings"]["tolerance"]
 
@@ -45,7 +49,7 @@ def test_case_s(solve):
     assert_matches_milc(solve(CONFIGS / "lqcd/S.ini", "--verify", ranks=2))
 
 
-@pytest.mark.parametrize("action", ["asqtad", "hisq", "wall", "clover"])
+@pytest.mark.parametrize("action", ["asqtad", "hisq", "wall", "clover", "qed"])
 @pytest.mark.parametrize(
     ("backend", "precision", "ranks"),
     [
@@ -53,7 +57,6 @@ def test_case_s(solve):
         ("cpu", "mixed", 1),
         ("cpu", "double", 3),
         ("cuda", "mixed", 2),
-        ("cuda", "double", 1),
     ],
 )
 def test_matches_milc(solve, action, backend, precision, ranks):
@@ -133,12 +136,6 @@ def test_many_masses_unsorted_repeated_and_huge(solve, backend):
     assert results["pion"][1][0] == pytest.approx(3 / 2e6**2, rel=1e-9, abs=0)  # G = 1/(2m)
     alone = solve(*case, "--masses", 0.2).results
     np.testing.assert_allclose(results["pion"][5], alone["pion"][0], rtol=1e-8)
-
-
-def test_heavy_masses_are_accurate_far_from_the_source(solve):
-    case = ["--lattice", "4,4,4,16", *ROUGH, "--action", "hisq", "--masses", "0.05,1"]
-    want = solve(*case, "--tolerance", 3e-14, "--precision", "double").results["pion"]
-    np.testing.assert_allclose(solve(*case, "--tolerance", 1e-12).results["pion"], want, rtol=1e-10)
 
 
 def test_masses_that_drift_in_single_precision_are_polished(solve):

@@ -80,3 +80,43 @@ def test_stored_checkpoint_of_format_1_goes_on(solve):
     resumed = solve(*case, "--restart", Path(__file__).with_name("checkpoint_1.h5"))
     assert "flops" not in resumed.report["timings"]["heatbath"]
     assert np.allclose(resumed.results["pion"], solve(*case).results["pion"], rtol=1e-8, atol=0)
+
+
+def stop_after_a_source(solve, folder, *arguments):
+    restart = []
+    while True:
+        solve(*arguments, *STOP, *restart, status=75, cwd=folder)
+        restart = ["--restart", "c.h5"]
+        with h5py.File(folder / "c.h5") as file:
+            if "solves" in file and file["solves/sources"][0]:
+                return
+
+
+@pytest.mark.parametrize(("before", "verdict"), [(["--verify"], "PASSED"), ([], "INCOMPLETE")])
+def test_only_a_run_that_was_wholly_checked_has_passed(solve, tmp_path, before, verdict):
+    case = [*FIELD[:-1], 0, "--action", "clover", "--kappa", 0.05, "--csw", 1]
+    case += ["--precision", "double"]
+    stop_after_a_source(solve, tmp_path, *case, *before)
+    done = solve(*case, "--restart", "c.h5", "--verify", cwd=tmp_path)
+    assert done.report["verification"]["verdict"] == verdict
+
+
+def test_finished_sources_without_errors_are_solved_again(solve, tmp_path):
+    """Such are the checkpoints of the first release, whose far slices may be wrong."""
+    case = [*FIELD[:-1], 0, "--action", "clover", "--kappa", 0.05, "--csw", 1]
+    case += ["--precision", "double"]
+    stop_after_a_source(solve, tmp_path, *case)
+    with h5py.File(tmp_path / "c.h5", "r+") as file:
+        del file["solves/pion_error"]
+    done = solve(*case, "--restart", "c.h5", "--verify", cwd=tmp_path)
+    assert "solved again" in done.stderr and "verification = PASSED" in done.stdout
+    assert np.allclose(done.results["pion"], solve(*case).results["pion"], rtol=1e-8, atol=0)
+
+
+def test_a_path_may_hold_a_colon(solve, tmp_path):
+    (tmp_path / "07:00").mkdir()
+    files = ["--save-gauge", "07:00/a:u", "--generate-u1", "--save-u1", "07:00/a:a"]
+    made = solve(*FIELD, *files, ranks=2, cwd=tmp_path).results
+    read = solve("--gauge", "07:00/a:u", "--u1", "07:00/a:a", ranks=2, cwd=tmp_path).results
+    for key in ("plaquette", "u1_plaquette_spatial"):
+        assert read[key] == made[key]

@@ -106,7 +106,7 @@ static void keep_second(void *context, const lq_quarks *quarks)
     }
 }
 
-static void restore_second(void *context, const lq_quarks *quarks)
+static void restore_second(void *context, lq_quarks *quarks)
 {
     const snapshot *kept = context;
     for (int i = 0; i < quarks->n_masses; i++) {
@@ -190,23 +190,23 @@ static bool passes_verification(const lq_gauge *gauge, bool wilson, fault plante
     lq_backend *reference =
         lq_backend_create(TC_BACKEND_REFERENCE, TC_PRECISION_DOUBLE, gauge, &right, NULL);
     lq_errors errors = {0};
-    lq_verify(reference, &(lq_solution){source, g, problem.masses[0], quarks.residuals[0], pion},
-              &errors);
+    lq_verify(reference,
+              &(lq_solution){source, g, 0, problem.masses[0], quarks.residuals[0], .pion = pion},
+              &errors, quarks.slice_errors);
     lq_quarks_free(&quarks);
     backend->ops->destroy(backend);
     reference->ops->destroy(reference);
     free(source);
     free(g);
-    return errors.residual <= LQ_VERIFY_TOLERANCE && errors.ward <= LQ_VERIFY_TOLERANCE;
+    return lq_errors_pass(&errors);
 }
 
 TEST(verification_finds_planted_errors)
 {
     lq_gauge *gauge = random_gauge(extent, 0.4);
     for (fault planted = NO_FAULT; planted < N_FAULTS; planted++)
-        assert_int_equal(passes_verification(gauge, false, planted), planted == NO_FAULT);
-    for (fault planted = NO_FAULT; planted < CORRELATOR; planted++) /* no Ward identity here */
-        assert_int_equal(passes_verification(gauge, true, planted), planted == NO_FAULT);
+        for (int wilson = 0; wilson < 2; wilson++)
+            assert_int_equal(passes_verification(gauge, wilson, planted), planted == NO_FAULT);
     lq_gauge_destroy(gauge);
 }
 

@@ -46,6 +46,6 @@ def test_effective_mass_of_free_wilson_quarks(solve):
 
 
 def test_effective_mass_is_null_where_the_correlator_vanishes(solve):
-    quarks = ["--action", "hisq", "--masses", 1e6, "--tolerance", 1e-3]
+    quarks = ["--action", "hisq", "--masses", 1e6, "--tolerance", 1e-3, "--slice-tolerance", 0]
     results = solve("--lattice", "2,2,2,64", "--beta", 6, "--sweeps", 0, *quarks).results
     assert results["effective_mass"][0][-1] is None
