@@ -21,9 +21,9 @@
  * compression costs more in further steps than it saves in each. */
 static const struct {
     double second, first, least_sigma;
-} SINGLE_RANGES[] = {[LQ_UNCOMPRESSED] = {1e8, 1e8, 0},
-                     [LQ_LONG_COMPRESSED] = {3e6, 1e5, 1.6e-5},
-                     [LQ_ALL_COMPRESSED] = {5e4, 1e3, 4e-4}};
+} SINGLE_RANGES[] = {[LQ_UNCOMPRESSED] = {1e8, 5e7, 0},
+                     [LQ_LONG_COMPRESSED] = {3e6, 1e6, 1.6e-5},
+                     [LQ_ALL_COMPRESSED] = {5e4, 1e4, 4e-4}};
 /* The volume is small while sigma times the number of sites is below this. */
 #define SMALL_VOLUME 80
 /* Below this sigma, a mass just under 0.02, `first` is a tenth as large. */
