@@ -20,11 +20,20 @@ typedef double scf_block[SCF_OF_DEGREE(SCF_MAX_L + 1)][SCF_MAX_WIDTH];
 typedef void scf_one_electron(const scf_molecule *molecule, const scf_shell *a, const scf_shell *b,
                               scf_block blocks[SCF_OPERATORS]);
 
-/* Both are bounds on what a quartet adds to an element of the Fock matrix, in hartree. */
+/* Bounds on what a quartet adds to an element of the Fock matrix, in hartree. */
 typedef struct {
-    double neglect;      /* smaller contributions are left out */
-    double single_below; /* smaller ones may be computed in single precision */
+    double neglect;       /* smaller contributions are left out */
+    double single_below;  /* smaller ones may be computed in single precision */
+    double coulomb_share; /* Coulomb terms are held to both bounds times this */
 } scf_accuracy;
+
+/* That share in a build whose errors count in the energy. Neglected Coulomb terms mostly have one
+ * sign and do not fall with distance, so their sum grows as the square of the size. Bounds that
+ * fall with the number of functions keep the error per atom level. */
+static inline double scf_coulomb_share(int n_cartesian)
+{
+    return TC_MIN(1, 100.0 / n_cartesian);
+}
 
 /* What an engine is made for. */
 typedef struct {

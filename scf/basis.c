@@ -6,7 +6,48 @@
 #include <math.h>
 #include <string.h>
 
-enum { MOST_SHELLS = 200000, KRYPTON = 36 };
+enum { MOST_SHELLS = 200000, HELIUM = 2, KRYPTON = 36 };
+
+static const double least_core_share = 0.7;
+
+/* The overlap of two s contractions, as the file has them. */
+static double s_overlap(const scf_contraction *x, const scf_contraction *y)
+{
+    double sum = 0;
+    for (int i = 0; i < x->n_primitives; i++)
+        for (int j = 0; j < y->n_primitives; j++) {
+            const double a = x->exponents[i], b = y->exponents[j];
+            sum += x->coefficients[i] * y->coefficients[j] * pow(2 * sqrt(a * b) / (a + b), 1.5);
+        }
+    return sum;
+}
+
+/* The share of the atom's 1s orbital, taken as one Gaussian, that the s shells span. Eliminating
+ * them from the overlap matrix of all leaves the rest in its last element. */
+static double core_share(const scf_element_basis *basis, int element)
+{
+    const scf_contraction core = {0, 1, {0.27 * element * element}, {1}};
+    const scf_contraction **s = TC_NEW(const scf_contraction *, basis->n_shells + 1);
+    size_t n = 0;
+    for (size_t k = 0; k < basis->n_shells; k++)
+        if (basis->shells[k].l == 0)
+            s[n++] = &basis->shells[k];
+    s[n++] = &core;
+    double *overlap = TC_NEW(double, n *n);
+    for (size_t k = 0; k < n * n; k++)
+        overlap[k] = s_overlap(s[k / n], s[k % n]);
+    for (size_t k = 0; k + 1 < n; k++) {
+        if (!(overlap[k * n + k] > 1e-10 * s_overlap(s[k], s[k]))) /* the earlier ones span it */
+            continue;
+        for (size_t i = k + 1; i < n; i++)
+            for (size_t j = k + 1; j < n; j++)
+                overlap[i * n + j] -= overlap[i * n + k] * overlap[k * n + j] / overlap[k * n + k];
+    }
+    const double share = 1 - overlap[n * n - 1];
+    free(overlap);
+    free((void *)s);
+    return share;
+}
 
 static void check_element(const scf_basis_set *set, int element)
 {
@@ -28,6 +69,11 @@ static void check_element(const scf_basis_set *set, int element)
                     "the basis %s has %c shells for %s; only s, p, d and f shells "
                     "are supported",
                     set->name, SCF_SHELL_LETTERS[basis->shells[s].l], symbol);
+    if (element > HELIUM && core_share(basis, element) < least_core_share)
+        tc_fail(TC_EXIT_BAD_INPUT,
+                "the basis %s cannot hold the core electrons of %s: it is a valence set, made "
+                "for a core potential, and those are not supported; give an all-electron set",
+                set->name, symbol);
 }
 
 /* Returns false if the contraction has no norm to divide by. */
@@ -82,8 +128,11 @@ static void place_atom(scf_basis *basis, int atom)
 scf_basis scf_basis_place(const scf_basis_set *set, const scf_molecule *molecule, bool cartesian)
 {
     size_t n_shells = 0;
+    bool checked[SCF_ELEMENTS + 1] = {false};
     for (int atom = 0; atom < molecule->n_atoms; atom++) {
-        check_element(set, molecule->element[atom]);
+        if (!checked[molecule->element[atom]])
+            check_element(set, molecule->element[atom]);
+        checked[molecule->element[atom]] = true;
         n_shells += set->of_element[molecule->element[atom]].n_shells;
         if (n_shells > MOST_SHELLS)
             tc_fail(TC_EXIT_BAD_INPUT, "%d atoms in the basis %s have more than %d shells",
@@ -101,6 +150,12 @@ void scf_basis_free(scf_basis *basis)
     for (int s = 0; s < basis->n_shells; s++)
         free(basis->shells[s].coefficients);
     free(basis->shells);
+}
+
+bool scf_share_exponents(const scf_shell *s, const scf_shell *p)
+{
+    return s->l == 0 && p->l == 1 && s->atom == p->atom && s->n_primitives == p->n_primitives &&
+           memcmp(s->exponents, p->exponents, s->n_primitives * sizeof(double)) == 0;
 }
 
 double scf_primitive_norm(int l, double exponent)

@@ -36,6 +36,9 @@ void scf_basis_free(scf_basis *basis);
 void scf_basis_append(scf_basis *basis, int atom, int l, int n_primitives, const double *exponents,
                       double *coefficients);
 
+/* Whether two shells are the s and the p part of an SP shell. */
+bool scf_share_exponents(const scf_shell *s, const scf_shell *p);
+
 /* The factor that gives x^l exp(-exponent r^2) unit norm. */
 double scf_primitive_norm(int l, double exponent);
 

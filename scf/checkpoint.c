@@ -132,16 +132,40 @@ static void pass_diis(const archive *a, scf_diis *d)
 
 static void pass_descent(const archive *a, scf_descent *d)
 {
+    if (a->writing || tc_store_has(a->store, "descent/depth"))
+        PASS_COUNT(a, "descent/depth", d->depth, SCF_DESCENT_DEEPEST + 1);
+    else
+        d->depth = SCF_DESCENT_SHALLOWEST;
     PASS_COUNT(a, "descent/under_way", d->under_way, 2);
     PASS_COUNT(a, "descent/finished", d->n_finished, INT32_MAX);
-    PASS_COUNT(a, "descent/kept", d->n_kept, TC_MIN(d->n_finished + 1, SCF_DESCENT_DEPTH));
-    PASS_REALS(a, "descent/curvatures", "hartree", d->curvatures);
+    PASS_COUNT(a, "descent/kept", d->n_kept, TC_MIN(d->n_finished + 1, d->depth));
+    pass_list(a, "descent/curvatures", "hartree", TC_FLOAT64, d->depth, d->curvatures);
     PASS_REALS(a, "descent/energy", "hartree", d->energy);
-    pass_steps(a, "descent/steps", "1", d->n, SCF_DESCENT_DEPTH, d->steps);
-    pass_steps(a, "descent/changes", "hartree", d->n, SCF_DESCENT_DEPTH, d->changes);
-    const int used = TC_MIN(d->n_finished + d->under_way, SCF_DESCENT_DEPTH);
+    pass_steps(a, "descent/steps", "1", d->n, d->depth, d->steps);
+    pass_steps(a, "descent/changes", "hartree", d->n, d->depth, d->changes);
+    const int used = TC_MIN(d->n_finished + d->under_way, d->depth);
     require_steps(a, "descent/steps", used, d->steps);
     require_steps(a, "descent/changes", used, d->changes);
+}
+
+/* A checkpoint without this group is one on which nothing has been tested. */
+static void pass_stability(const archive *a, scf_davidson *d, scf_stability *s)
+{
+    if (!a->writing && !tc_store_has(a->store, "stability/verdict"))
+        return;
+    PASS_COUNT(a, "stability/verdict", s->verdict, SCF_UNDECIDED + 1);
+    PASS_COUNT(a, "stability/followed", s->n_followed, INT32_MAX);
+    PASS_COUNT(a, "stability/products", s->n_products, INT32_MAX);
+    PASS_REALS(a, "stability/eigenvalue", "hartree", s->eigenvalue);
+    PASS_REALS(a, "stability/first_energy", "hartree", s->first_energy);
+    PASS_REALS(a, "stability/guess_gap", "hartree", s->guess_gap);
+
+    const archive in_pairs = {a->store, a->writing, a->algebra, 2};
+    PASS_COUNT(a, "davidson/added", d->n_added, INT32_MAX);
+    PASS_COUNT(a, "davidson/count", d->count, SCF_DAVIDSON_DEPTH + 1);
+    PASS_REALS(a, "davidson/projected", "hartree", d->projected);
+    pass_steps(&in_pairs, "davidson/pairs", "atomic units", d->side, d->count, d->pairs);
+    require_steps(&in_pairs, "davidson/pairs", d->count, d->pairs);
 }
 
 static void pass_overlap(const archive *a, int n_functions, scf_solution *solution)
@@ -165,6 +189,7 @@ static void pass_iteration(const archive *a, scf_iteration *it, scf_solution *so
     pass_steering(a, &it->steering);
     pass_diis(a, &it->diis);
     pass_descent(a, &it->descent);
+    pass_stability(a, &it->davidson, &solution->stability);
 }
 
 void scf_checkpoint_write(scf_iteration *it, scf_solution *solution)

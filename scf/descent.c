@@ -12,6 +12,17 @@ static const double least_gap = 0.1, longest_step = 0.5;
  */
 static const double inverted = 1e-2;
 
+/* Soft modes, as of d orbitals, need a long history. Each half of it may hold this many numbers. */
+static const double most_kept = 1e7;
+
+scf_descent scf_descent_create(const scf_algebra *algebra, int n, int n_spins,
+                               const int n_occupied[])
+{
+    const double depth = fmin(most_kept / n / n, SCF_DESCENT_DEEPEST);
+    return (scf_descent){algebra, n, n_spins, n_occupied,
+                         .depth = (int)fmax(depth, SCF_DESCENT_SHALLOWEST)};
+}
+
 /* The derivative of the energy along a step. All ranks get the same. */
 static double dot(const scf_descent *d, double *const x[], double *const y[])
 {
@@ -78,16 +89,16 @@ static void precondition(const scf_descent *d, int spin, double *orbitals, doubl
 static void divide_by_hessian(const scf_descent *d, double *const orbitals[], double *const fock[],
                               double *x[], double *scratch)
 {
-    double weights[SCF_DESCENT_DEPTH] = {0};
+    double weights[SCF_DESCENT_DEEPEST] = {0};
     for (int age = 0; age < d->n_kept; age++) {
-        const int k = (d->n_finished - 1 - age) % SCF_DESCENT_DEPTH;
+        const int k = (d->n_finished - 1 - age) % d->depth;
         weights[age] = dot(d, d->steps[k], x) / d->curvatures[k];
         combine(d, 1, x, -weights[age], d->changes[k], x);
     }
     for (int s = 0; s < d->n_spins; s++)
         precondition(d, s, orbitals[s], fock[s], x[s], scratch);
     for (int age = d->n_kept - 1; age >= 0; age--) {
-        const int k = (d->n_finished - 1 - age) % SCF_DESCENT_DEPTH;
+        const int k = (d->n_finished - 1 - age) % d->depth;
         combine(d, 1, x, weights[age] - dot(d, d->changes[k], x) / d->curvatures[k], d->steps[k],
                 x);
     }
@@ -111,21 +122,21 @@ static void turn(const scf_descent *d, double *const orbitals[], double factor,
 /* Learn from the step that led here, unless the energy curves downwards along it. */
 static bool finish_step(scf_descent *d, double *const gradient[])
 {
-    const int k = d->n_finished % SCF_DESCENT_DEPTH;
+    const int k = d->n_finished % d->depth;
     combine(d, -1, d->changes[k], 1, gradient, d->changes[k]);
     d->curvatures[k] = dot(d, d->steps[k], d->changes[k]);
     const bool convex = d->curvatures[k] > 0;
     d->n_finished += convex;
-    d->n_kept = convex ? TC_MIN(d->n_kept + 1, SCF_DESCENT_DEPTH - 1) : 0;
+    d->n_kept = convex ? TC_MIN(d->n_kept + 1, d->depth - 1) : 0;
     return convex;
 }
 
 void scf_descend(scf_descent *d, double *const orbitals[], double *const fock[],
                  double *const commutator[], double energy, double noise, double *scratch)
 {
-    double **step = d->steps[d->n_finished % SCF_DESCENT_DEPTH];
+    double **step = d->steps[d->n_finished % d->depth];
     if (d->under_way && energy > d->energy + noise) { /* back to the least of a parabola */
-        const double slope = dot(d, step, d->changes[d->n_finished % SCF_DESCENT_DEPTH]);
+        const double slope = dot(d, step, d->changes[d->n_finished % d->depth]);
         const double kept = fmax(0.2, slope / (2 * (slope - (energy - d->energy))));
         turn(d, orbitals, kept - 1, step, fock, scratch);
         combine(d, kept, step, 0, step, step);
@@ -134,8 +145,8 @@ void scf_descend(scf_descent *d, double *const orbitals[], double *const fock[],
     const bool concave = d->under_way && !finish_step(d, commutator);
     const double last_length = concave ? sqrt(dot(d, step, step) / 2) : 0;
 
-    step = d->steps[d->n_finished % SCF_DESCENT_DEPTH];
-    combine(d, 1, commutator, 0, commutator, d->changes[d->n_finished % SCF_DESCENT_DEPTH]);
+    step = d->steps[d->n_finished % d->depth];
+    combine(d, 1, commutator, 0, commutator, d->changes[d->n_finished % d->depth]);
     combine(d, -1, commutator, 0, commutator, step);
     divide_by_hessian(d, orbitals, fock, step, scratch);
 
@@ -148,12 +159,30 @@ void scf_descend(scf_descent *d, double *const orbitals[], double *const fock[],
     d->energy = energy;
 }
 
+void scf_descent_begin(scf_descent *d, double *const orbitals[], double *const step[],
+                       double energy, double *scratch)
+{
+    combine(d, 1, step, 0, step, d->steps[0]);
+    combine(d, 0, step, 0, step, d->changes[0]);
+    turn(d, orbitals, 1, d->steps[0], step, scratch);
+    d->under_way = true;
+    d->energy = energy;
+}
+
+void scf_descent_reverse(scf_descent *d, double *const orbitals[], double *const work[],
+                         double *scratch)
+{
+    double **step = d->steps[d->n_finished % d->depth];
+    combine(d, -1, step, 0, step, step);
+    turn(d, orbitals, 2, step, work, scratch);
+}
+
 void scf_descent_forget(scf_descent *d)
 {
-    for (int k = 0; k < SCF_DESCENT_DEPTH; k++)
+    for (int k = 0; k < d->depth; k++)
         for (int s = 0; s < d->n_spins; s++) {
             d->algebra->release(d->steps[k][s]);
             d->algebra->release(d->changes[k][s]);
         }
-    *d = (scf_descent){d->algebra, d->n, d->n_spins, .n_occupied = d->n_occupied};
+    *d = scf_descent_create(d->algebra, d->n, d->n_spins, d->n_occupied);
 }

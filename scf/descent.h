@@ -9,27 +9,39 @@
 
 #include "scf/algebra.h"
 
-enum { SCF_DESCENT_DEPTH = 8 };
+enum { SCF_DESCENT_SHALLOWEST = 8, SCF_DESCENT_DEEPEST = 40 };
 
-/* Start from {algebra, n, n_spins, n_occupied} with the rest zero. */
 typedef struct {
     const scf_algebra *algebra;
     int n, n_spins;
     const int *n_occupied;
+    int depth; /* of the ring */
 
     /* Steps and the changes of the gradient, in a ring. The step under way follows the newest, with
      * the gradient that it started from. */
-    double *steps[SCF_DESCENT_DEPTH][2], *changes[SCF_DESCENT_DEPTH][2];
-    double curvatures[SCF_DESCENT_DEPTH];
+    double *steps[SCF_DESCENT_DEEPEST][2], *changes[SCF_DESCENT_DEEPEST][2];
+    double curvatures[SCF_DESCENT_DEEPEST];
     int n_finished, n_kept;
     bool under_way;
     double energy; /* at the start of that step */
 } scf_descent;
 
+scf_descent scf_descent_create(const scf_algebra *algebra, int n, int n_spins,
+                               const int n_occupied[]);
+
 /* Move the orbitals (one a row, the occupied first), which have this Fock matrix, commutator and
  * energy. A rise below `noise` does not count. Overwrites `fock`, `commutator` and `scratch`. */
 void scf_descend(scf_descent *descent, double *const orbitals[], double *const fock[],
                  double *const commutator[], double energy, double noise, double *scratch);
+
+/* From the start, at a stationary point of this energy: take `step` as the step under way.
+ * It is overwritten. */
+void scf_descent_begin(scf_descent *descent, double *const orbitals[], double *const step[],
+                       double energy, double *scratch);
+
+/* Take the step under way in the opposite direction instead. */
+void scf_descent_reverse(scf_descent *descent, double *const orbitals[], double *const work[],
+                         double *scratch);
 
 /* Back to the start; this frees its matrices. */
 void scf_descent_forget(scf_descent *descent);

@@ -62,25 +62,28 @@ void scf_fock_close(scf_fock *fock)
 scf_accuracy scf_accuracy_of(double neglect, bool mixed, bool strict)
 {
     const double float_ratio = strict ? 1e6 : 1e7;
-    return (scf_accuracy){neglect, mixed ? neglect * float_ratio : 0};
+    return (scf_accuracy){neglect, mixed ? neglect * float_ratio : 0, 1};
 }
 
+/* The energy keeps the error of the last full build, so that one neglects less. */
 static scf_accuracy accuracy_for(const scf_fock *fock, bool full)
 {
-    return scf_accuracy_of(fock->rough ? fock->rough_screening : fock->screening, fock->mixed,
-                           full);
+    if (!full)
+        return scf_accuracy_of(fock->rough ? fock->rough_screening : fock->screening, fock->mixed,
+                               false);
+    scf_accuracy accuracy = scf_accuracy_of(fock->screening / 10, fock->mixed, true);
+    accuracy.coulomb_share = scf_coulomb_share(fock->n);
+    return accuracy;
 }
 
-static void add_change(scf_fock *fock, scf_channel channel, const double *change, bool full)
+static void build(const scf_fock *fock, scf_channel channel, const double *density,
+                  scf_accuracy accuracy, bool full, double *g)
 {
-    const scf_algebra *algebra = fock->backend->algebra;
-    const int n = fock->n;
     tc_timer_start("fock");
     if (full)
         tc_timer_start("full_fock");
     tc_step_begin();
-    const scf_work work = fock->backend->two_electron(fock->engine, channel, change,
-                                                      accuracy_for(fock, full), fock->increment);
+    const scf_work work = fock->backend->two_electron(fock->engine, channel, density, accuracy, g);
     tc_step_end(scf_kind_of_step(channel), work.planned);
     if (full) {
         tc_timer_stop("full_fock");
@@ -88,6 +91,13 @@ static void add_change(scf_fock *fock, scf_channel channel, const double *change
     }
     tc_timer_stop("fock");
     tc_timer_count("fock", work.flops, work.bytes);
+}
+
+static void add_change(scf_fock *fock, scf_channel channel, const double *change, bool full)
+{
+    const scf_algebra *algebra = fock->backend->algebra;
+    const int n = fock->n;
+    build(fock, channel, change, accuracy_for(fock, full), full, fock->increment);
 
     /* The energy is quadratic in the density, so this is exact. It multiplies the error of an
      * increment by the density's change, where tr D (H + F) / 2 would multiply it by the density.
@@ -117,6 +127,16 @@ const char *scf_fock_update(scf_fock *fock, double *const density[2], double err
     return full ? "full" : "incremental";
 }
 
+void scf_fock_respond(const scf_fock *fock, double *const change[2], double smallest_overlap)
+{
+    const double neglect = fmax(fock->screening, rough_screening(fock->n, smallest_overlap) / 10);
+    for (int c = 0; c < fock->n_channels; c++) {
+        build(fock, c, change[c], scf_accuracy_of(neglect, fock->mixed, true), false,
+              fock->increment);
+        fock->backend->algebra->copy(change[c], fock->increment, (size_t)fock->n * fock->n);
+    }
+}
+
 void scf_fock_renew(scf_fock *fock)
 {
     fock->n_increments = MOST_INCREMENTS;
@@ -132,6 +152,14 @@ void scf_fock_profile(const scf_fock *fock, int planned_ranks)
 {
     fock->backend->profile(fock->engine, fock->density[SCF_CHARGE], accuracy_for(fock, true),
                            planned_ranks);
+}
+
+void scf_spins_to_channels(const scf_algebra *algebra, int n, int n_spins, double *const density[2])
+{
+    if (n_spins == 2) {
+        algebra->combine(n, 1, density[0], 1, density[1], density[0]);
+        algebra->combine(n, -2, density[1], 1, density[0], density[1]);
+    }
 }
 
 void scf_of_spin(const scf_algebra *algebra, int n, int n_channels, int spin,

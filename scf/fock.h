@@ -1,8 +1,8 @@
 /* fock.h: the Fock matrix and energy of a density that changes from one iteration to the next.
  *
  * A build adds the two-electron matrix of the density's change, which screening makes cheap. While
- * the SCF is far from converged the builds are rough. Then one full build at the user's screening
- * removes their errors, and later ones keep those of the increments from piling up.
+ * the SCF is far from converged the builds are rough. Then one full build, stricter than the
+ * screening, removes their errors, and later ones keep those of the increments from piling up.
  *
  * Matrices come by channel (backend.h). The alpha Fock matrix is the sum of the two, and the beta
  * one their difference; the same sums give twice each spin's density. */
@@ -43,6 +43,10 @@ void scf_fock_close(scf_fock *fock);
  * the same on all ranks. Returns a word for the kind of build. */
 const char *scf_fock_update(scf_fock *fock, double *const density[2], double error);
 
+/* Replace a trial change of the density, of norm about 1, by the change of the Fock matrix that it
+ * would cause, to about 1e-5 in the orthonormal basis. The Fock matrix stays as it is. */
+void scf_fock_respond(const scf_fock *fock, double *const change[2], double smallest_overlap);
+
 /* Make the next build a full one. */
 void scf_fock_renew(scf_fock *fock);
 
@@ -51,6 +55,10 @@ double scf_fock_energy_noise(const scf_fock *fock);
 
 /* The back end's profile of a full build of the present density. */
 void scf_fock_profile(const scf_fock *fock, int planned_ranks);
+
+/* From the alpha and the beta density to their sum and difference, in place. */
+void scf_spins_to_channels(const scf_algebra *algebra, int n, int n_spins,
+                           double *const density[2]);
 
 /* out = the matrix of spin 0 (alpha) or 1 (beta), from those of the channels. */
 void scf_of_spin(const scf_algebra *algebra, int n, int n_channels, int spin,

@@ -2,6 +2,7 @@
 
 #include "common/memory.h"
 #include "common/ranks.h"
+#include "scf/fock.h"
 #include "scf/shared.h"
 
 #include <string.h>
@@ -89,7 +90,8 @@ static double *iterate(const scf_backend *backend, const scf_basis *atom, const 
     void *engine = backend->create(atom, run, (scf_purpose){.screening = screening});
     for (int step = 0; step < MOST_STEPS; step++) {
         if (step > 0)
-            backend->two_electron(engine, SCF_CHARGE, density, (scf_accuracy){screening, 0}, fock);
+            backend->two_electron(engine, SCF_CHARGE, density,
+                                  scf_accuracy_of(screening, false, true), fock);
         host->combine(n, 1, fock, 1, core, fock);
         host->combine(n, -1, density, 0, density, change);
         for (int c = 0; c < n_channels; c++)

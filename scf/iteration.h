@@ -2,6 +2,7 @@
 #ifndef SCF_ITERATION_H
 #define SCF_ITERATION_H
 
+#include "scf/davidson.h"
 #include "scf/descent.h"
 #include "scf/diis.h"
 #include "scf/solver.h"
@@ -17,6 +18,9 @@ typedef struct {
     scf_steering steering;
     scf_diis diis;
     scf_descent descent;
+    scf_davidson davidson; /* of a test of stability under way */
+    double seconds;        /* that this run's iterations took */
+    int n_timed;
     double *levels[2]; /* [m], from the last diagonalisation */
 
     /* In the back end's memory. */

@@ -1,9 +1,10 @@
 /* tercet-scf: direct Hartree-Fock. */
+#include "common/pool.h"
 #include "common/report.h"
+#include "common/room.h"
 #include "common/timers.h"
 #include "scf/cost.h"
 #include "scf/gradient.h"
-#include "scf/ice.h"
 #include "scf/results.h"
 #include "scf/settings.h"
 
@@ -37,6 +38,7 @@ static scf_solution solve_and_report(const scf_settings *wanted, const scf_basis
                                      const tc_run *run)
 {
     scf_solution solution = scf_solve(basis, &wanted->goal, run);
+    scf_report_stability(&wanted->goal, &solution);
     const scf_properties properties = scf_report_solution(basis, &solution);
     if (run->output)
         scf_store_solution(run, basis, &solution);
@@ -68,13 +70,12 @@ int main(int argc, char **argv)
     tc_run *run = tc_run_open(&program, &wanted, argc, argv);
     scf_settings_read(&wanted, run);
 
-    scf_molecule molecule =
-        wanted.waters ? scf_ice_ball((int)wanted.waters) : scf_molecule_read(wanted.molecule);
-    scf_count_electrons(&wanted, &molecule, run);
+    scf_molecule molecule = scf_settings_molecule(&wanted, run);
     scf_basis_set *set = scf_basis_set_read(wanted.basis, wanted.basis_config);
     scf_basis basis = scf_basis_place(set, &molecule, is_cartesian(&wanted, set));
 
     tc_run_start(run);
+    tc_room_reserve_for_blas(tc_pool_size());
     scf_check_feasible(goal, &basis, run);
     goal->resumed = scf_checkpoint_resume(&basis);
     scf_report_problem(&basis, goal);

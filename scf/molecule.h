@@ -1,4 +1,4 @@
-/* molecule.h: nuclei, as an XYZ file gives them. */
+/* molecule.h: nuclei and their elements. */
 #ifndef SCF_MOLECULE_H
 #define SCF_MOLECULE_H
 
@@ -16,14 +16,15 @@ typedef struct {
     double (*position)[3]; /* bohr, in the file's axes */
 } scf_molecule;
 
-/* The first frame of the file. Every fault ends the job as bad input. */
-scf_molecule scf_molecule_read(const char *path);
 void scf_molecule_free(scf_molecule *molecule);
 
 long scf_nuclear_charge(const scf_molecule *molecule);
 double scf_nuclear_repulsion(const scf_molecule *molecule);
 
 const char *scf_element_symbol(int element);
+
+/* In bohr; a typical one beyond krypton. */
+double scf_covalent_radius(int element);
 
 /* The atomic number that a word gives, as a number or as a symbol in any letter case; or 0. */
 int scf_element_named(const char *word);

@@ -36,12 +36,6 @@ typedef struct {
     thread_work *threads;
 } builder;
 
-static bool share_exponents(const scf_shell *s, const scf_shell *p)
-{
-    return s->l == 0 && p->l == 1 && s->atom == p->atom && s->n_primitives == p->n_primitives &&
-           memcmp(s->exponents, p->exponents, s->n_primitives * sizeof(double)) == 0;
-}
-
 static void group_shells(scf_pairs *pairs, const scf_basis *basis)
 {
     static const scf_kind kind_of_degree[SCF_MAX_L + 1] = {SCF_S, SCF_P, SCF_D, SCF_F};
@@ -51,7 +45,7 @@ static void group_shells(scf_pairs *pairs, const scf_basis *basis)
         scf_group *group = &pairs->groups[pairs->n_groups++];
         *group = (scf_group){.kind = kind_of_degree[shell->l], .first = shell->first};
         group->of_degree[shell->l] = shell;
-        if (s + 1 < basis->n_shells && share_exponents(shell, shell + 1)) {
+        if (s + 1 < basis->n_shells && scf_share_exponents(shell, shell + 1)) {
             group->kind = SCF_SP;
             group->of_degree[1] = &basis->shells[++s];
         }
@@ -295,8 +289,10 @@ scf_pairs *scf_pairs_create(const scf_basis *basis, int width, scf_purpose purpo
     *pairs = (scf_pairs){.basis = basis, .width = width, .n_functions = basis->n_cartesian};
     group_shells(pairs, basis);
 
-    /* The margin allows for the other pair's bound and the density. */
-    builder build = {pairs, fmax(purpose.screening / 100, 1e-25), purpose.gradient,
+    /* The margin allows for the other pair's bound and the density. A pair that is left out still
+     * feels the nuclei, whose potential grows with the molecule. */
+    const double margin = fmin(0.01, scf_coulomb_share(basis->n_cartesian) / 10);
+    builder build = {pairs, fmax(purpose.screening * margin, 1e-25), purpose.gradient,
                      .threads = TC_NEW(thread_work, tc_pool_size())};
     describe_types(&build);
     for (int t = 0; t < tc_pool_size(); t++)

@@ -74,6 +74,35 @@ static void report_levels(const scf_solution *solution)
     tc_report_real("lumo", lumo, "hartree");
 }
 
+static const char *stability_in_words(const scf_goal *goal, const scf_solution *solution)
+{
+    if (goal->first_build)
+        return "not tested: --first-build runs no SCF";
+    if (!solution->converged)
+        return "not tested: the SCF did not converge";
+    if (solution->stability.verdict == SCF_STABLE)
+        return "stable";
+    if (solution->stability.verdict == SCF_UNDECIDED)
+        return "undecided: the lowest eigenvalue did not converge";
+    return goal->stability == SCF_STABILITY_OFF ? "not tested: --stability off"
+                                                : "not tested: a closed shell with no sign of risk";
+}
+
+void scf_report_stability(const scf_goal *goal, const scf_solution *solution)
+{
+    const scf_stability *s = &solution->stability;
+    tc_report_text("stability", stability_in_words(goal, solution));
+    if (s->verdict != SCF_UNTESTED)
+        tc_report_real("lowest_hessian_eigenvalue", s->eigenvalue, "hartree");
+    if (s->n_products) {
+        tc_report_integer("hessian_products", s->n_products);
+        tc_report_integer("instabilities_followed", s->n_followed);
+    }
+    if (s->n_followed || solution->converged)
+        tc_report_real("first_stationary_energy",
+                       s->n_followed ? s->first_energy : solution->energy, "hartree");
+}
+
 scf_properties scf_report_solution(const scf_basis *basis, const scf_solution *solution)
 {
     scf_properties properties = {.s_squared = 0};

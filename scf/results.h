@@ -18,6 +18,9 @@ void scf_report_problem(const scf_basis *basis, const scf_goal *goal);
 /* Energies, the dipole, Mulliken populations and the spin. */
 scf_properties scf_report_solution(const scf_basis *basis, const scf_solution *solution);
 
+/* Whether the solution is a minimum, or why that is not known. */
+void scf_report_stability(const scf_goal *goal, const scf_solution *solution);
+
 /* The file of --output: molecule, basis, orbitals and matrices, over the user's functions. */
 void scf_store_solution(const tc_run *run, const scf_basis *basis, const scf_solution *solution);
 

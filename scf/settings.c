@@ -2,12 +2,18 @@
 
 #include "common/fail.h"
 #include "common/room.h"
+#include "scf/ice.h"
 
 const tc_option scf_options[] = {
     {.name = "molecule",
      .type = TC_OPT_PATH,
      .offset = offsetof(scf_settings, molecule),
-     .help = "XYZ file, in angstrom"},
+     .help = "XYZ or extended XYZ file"},
+    {.name = "units",
+     .type = TC_OPT_CHOICE,
+     .offset = offsetof(scf_settings, units),
+     .choices = "angstrom|bohr|nm|pm",
+     .help = "of that file's coordinates; by default what its comment says, or else angstrom"},
     {.name = "waters",
      .type = TC_OPT_INTEGER,
      .offset = offsetof(scf_settings, waters),
@@ -31,14 +37,15 @@ const tc_option scf_options[] = {
      .fallback = "0",
      .min = -1e6,
      .max = 1e6,
-     .help = "net charge of the molecule"},
+     .help = "net charge of the molecule; its file may declare another default"},
     {.name = "multiplicity",
      .type = TC_OPT_INTEGER,
      .offset = offsetof(scf_settings, multiplicity),
      .fallback = "1",
      .min = 1,
      .max = 1e6,
-     .help = "2S + 1; above 1 the calculation is unrestricted"},
+     .help =
+         "2S + 1; above 1 the calculation is unrestricted; the file may declare another default"},
     {.name = "tolerance",
      .type = TC_OPT_REAL,
      .offset = offsetof(scf_settings, goal.tolerance),
@@ -65,10 +72,18 @@ const tc_option scf_options[] = {
     {.name = "max-iterations",
      .type = TC_OPT_INTEGER,
      .offset = offsetof(scf_settings, goal.max_iterations),
-     .fallback = "100",
+     .fallback = "500",
      .min = 1,
      .max = 100000,
      .help = "give up after this many iterations",
+     .same_results = true},
+    {.name = "stability",
+     .type = TC_OPT_CHOICE,
+     .offset = offsetof(scf_settings, goal.stability),
+     .choices = "auto|on|off",
+     .fallback = "auto",
+     .help = "test internal stability and go down from a saddle point; auto spares a closed "
+             "shell that shows no sign of risk",
      .same_results = true},
     {.name = "gradient",
      .type = TC_OPT_SWITCH,
@@ -120,6 +135,8 @@ void scf_settings_read(scf_settings *wanted, const tc_run *run)
         tc_fail(TC_EXIT_BAD_INPUT, "give a molecule: --molecule FILE.xyz, or a case such as S.ini");
     if (wanted->molecule && wanted->waters)
         tc_options_fail(run->options, "waters", "give either --waters or --molecule, not both");
+    if (wanted->waters && tc_options_given(run->options, "units"))
+        tc_options_fail(run->options, "units", "--waters has no file whose units could be given");
     if (!wanted->basis)
         tc_fail(TC_EXIT_BAD_INPUT, "give a basis set, such as --basis 6-31G; --help lists them");
     if (wanted->goal.first_build && (wanted->gradient || wanted->qcschema))
@@ -150,7 +167,7 @@ void scf_check_feasible(const scf_goal *goal, const scf_basis *basis, const tc_r
                     "a basis of %.0f functions", n);
 }
 
-void scf_count_electrons(scf_settings *wanted, const scf_molecule *molecule, const tc_run *run)
+static void count_electrons(scf_settings *wanted, const scf_molecule *molecule, const tc_run *run)
 {
     const long electrons = scf_nuclear_charge(molecule) - wanted->charge;
     const long unpaired = wanted->multiplicity - 1;
@@ -165,4 +182,13 @@ void scf_count_electrons(scf_settings *wanted, const scf_molecule *molecule, con
                 electrons == 1 ? "" : "s", wanted->multiplicity);
     wanted->goal.n_occupied[0] = (int)((electrons + unpaired) / 2);
     wanted->goal.n_occupied[1] = (int)((electrons - unpaired) / 2);
+}
+
+scf_molecule scf_settings_molecule(scf_settings *wanted, const tc_run *run)
+{
+    const scf_molecule molecule = wanted->waters
+                                      ? scf_ice_ball((int)wanted->waters)
+                                      : scf_xyz_read(wanted->molecule, wanted->units, run->options);
+    count_electrons(wanted, &molecule, run);
+    return molecule;
 }

@@ -4,12 +4,14 @@
 #define SCF_SETTINGS_H
 
 #include "scf/solver.h"
+#include "scf/xyz.h"
 
 enum { SCF_FUNCTIONS_OF_BASIS, SCF_FUNCTIONS_SPHERICAL, SCF_FUNCTIONS_CARTESIAN };
 
 typedef struct {
     char *molecule, *basis, *molden, *qcschema;
     int functions;
+    scf_units units;
     long waters, charge, multiplicity;
     bool gradient;
     scf_goal goal;
@@ -22,8 +24,9 @@ extern const tc_option scf_options[];
 /* Read the case, if the command line names one, and check it together with the flags. */
 void scf_settings_read(scf_settings *wanted, const tc_run *run);
 
-/* Set goal.n_occupied from the charge and the multiplicity. */
-void scf_count_electrons(scf_settings *wanted, const scf_molecule *molecule, const tc_run *run);
+/* Read or make the molecule. What its file declares fills the options that were not given, and
+ * goal.n_occupied then follows from the charge and the multiplicity. */
+scf_molecule scf_settings_molecule(scf_settings *wanted, const tc_run *run);
 
 /* After tc_run_start(): whether the back end and the memory can serve the goal. Collective. */
 void scf_check_feasible(const scf_goal *goal, const scf_basis *basis, const tc_run *run);

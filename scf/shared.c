@@ -3,6 +3,7 @@
 #include "common/counts.h"
 #include "common/memory.h"
 #include "common/ranks.h"
+#include "common/room.h"
 #include "common/timers.h"
 
 #include <mpi.h>
@@ -65,6 +66,7 @@ void *scf_shared_allocate(size_t count, size_t item_bytes)
     if (bytes < LEAST_SHARED_BYTES || tc_node_rank_count() == 1)
         return tc_allocate(count, item_bytes);
 
+    tc_room_require_shared(bytes);
     window *new = TC_NEW(window, 1);
     char *start;
     MPI_Aint size;

@@ -11,7 +11,7 @@
 #include "scf/convert.h"
 #include "scf/earlier.h"
 #include "scf/guess.h"
-#include "scf/iteration.h"
+#include "scf/stability.h"
 
 #include <math.h>
 
@@ -63,7 +63,8 @@ static void allocate_matrices(scf_iteration *it)
 {
     const size_t n = it->n, m = it->m;
     it->diis = (scf_diis){.algebra = it->algebra, .n = it->m, .n_spins = it->n_spins};
-    it->descent = (scf_descent){it->algebra, it->m, it->n_spins, .n_occupied = it->n_occupied};
+    it->descent = scf_descent_create(it->algebra, it->m, it->n_spins, it->n_occupied);
+    it->davidson = (scf_davidson){it->algebra, .side = scf_side_of_rotations(it)};
     it->scratch = it->algebra->allocate(n * n);
     for (int s = 0; s < it->n_spins; s++) {
         it->levels[s] = TC_NEW(double, m);
@@ -162,10 +163,7 @@ static void occupy_lowest(scf_iteration *it)
         algebra->multiply(SCF_AT_B, it->n, it->n, it->n_occupied[s], it->occupancy, it->scratch,
                           it->scratch, it->work[s]);
     }
-    if (it->n_spins == 2) { /* from alpha and beta to their sum and difference */
-        algebra->combine(it->n, 1, it->work[0], 1, it->work[1], it->work[0]);
-        algebra->combine(it->n, -2, it->work[1], 1, it->work[0], it->work[1]);
-    }
+    scf_spins_to_channels(algebra, it->n, it->n_spins, it->work);
 }
 
 static void transform_fock(scf_iteration *it)
@@ -262,17 +260,15 @@ static void move_orbitals(scf_iteration *it, bool misled)
         scf_fock_renew(&it->fock);
 }
 
-/* From the Fock matrices of the guess, or from a checkpoint, to the orbitals of the last ones. */
-static void iterate(scf_iteration *it, const scf_goal *goal, double repulsion,
+/* From the present orbitals to those of the last Fock matrices. `moved` says that there is progress
+ * for a checkpoint to keep. */
+static void iterate(scf_iteration *it, const scf_goal *goal, double repulsion, bool moved,
                     scf_solution *solution)
 {
     static const char *const stages[] = {"", ", EDIIS, level shift", ", level shift", ", descent"};
     tc_say("iteration           energy  commutator  seconds  Fock build");
-    const int first = solution->iterations;
-    double start = tc_now(), seconds = 0;
-    if (!goal->resumed)
-        diagonalise(it);
-    for (bool moved = !goal->resumed;; moved = true) {
+    double start = tc_now();
+    for (;; moved = true) {
         if (moved && tc_checkpoint_due())
             scf_checkpoint_write(it, solution);
         const double before = solution->commutator;
@@ -281,7 +277,8 @@ static void iterate(scf_iteration *it, const scf_goal *goal, double repulsion,
         const double error = solution->commutator = form_commutators(it);
         tc_say("%9d %16.9f %11.2e %8.3f  %s%s", ++solution->iterations, it->fock.energy + repulsion,
                error, tc_now() - start, kind, stages[it->steering.stage]);
-        seconds += tc_now() - start;
+        it->seconds += tc_now() - start;
+        it->n_timed++;
         start = tc_now();
         const bool stationary = error <= goal->tolerance && !it->fock.rough;
         solution->converged = stationary && fills_lowest_levels(it, error);
@@ -291,17 +288,64 @@ static void iterate(scf_iteration *it, const scf_goal *goal, double repulsion,
                     solution->iterations + 1);
 
         scf_steer(&it->steering, it->fock.energy, error, stationary);
-        if (it->steering.stage != SCF_DIIS && !solution->fallback_from)
+        if (it->steering.stage != SCF_DIIS && !solution->fallback_from &&
+            !solution->stability.n_followed)
             solution->fallback_from = solution->iterations;
         /* If a full build undoes the progress, DIIS had converged on the errors of others. */
         move_orbitals(it, it->fock.n_increments == 0 && error > 10 * before);
     }
-    solution->seconds_per_iteration = seconds / (solution->iterations - first);
+    solution->seconds_per_iteration = it->seconds / it->n_timed;
     scf_diis_forget(&it->diis);
     scf_descent_forget(&it->descent);
     if (!solution->converged)
         diagonalise(it);
-    else if (goal->more_follows && tc_checkpoint_due())
+}
+
+static double energy_of_orbitals(scf_iteration *it)
+{
+    occupy_lowest(it);
+    scf_fock_update(&it->fock, it->work, 0);
+    return it->fock.energy;
+}
+
+/* The eigenvector's sign is arbitrary and the two ways may lead to different minima, so the energy
+ * chooses. Only the descent goes on from there, since DIIS could climb back. */
+static void leave_saddle(scf_iteration *it, double repulsion, scf_solution *solution)
+{
+    if (solution->stability.n_followed++ == 0)
+        solution->stability.first_energy = it->fock.energy + repulsion;
+    solution->stability.verdict = SCF_UNTESTED;
+    solution->converged = false;
+    it->steering = (scf_steering){.stage = SCF_DESCENT};
+    scf_descent_begin(&it->descent, it->vectors, it->f, it->fock.energy, it->scratch);
+    const double forwards = energy_of_orbitals(it);
+    scf_descent_reverse(&it->descent, it->vectors, it->f, it->scratch);
+    if (forwards < energy_of_orbitals(it))
+        scf_descent_reverse(&it->descent, it->vectors, it->f, it->scratch);
+}
+
+/* From the Fock matrices of the guess, or from a checkpoint, through any saddle points. */
+static void find_minimum(scf_iteration *it, const scf_molecule *molecule, const scf_goal *goal,
+                         double repulsion, scf_solution *solution)
+{
+    bool moved = !goal->resumed;
+    if (moved)
+        diagonalise(it);
+    if (moved && !goal->guess)
+        solution->stability.guess_gap = scf_frontier_gap(it);
+    for (;; moved = true) {
+        if (!solution->converged) {
+            iterate(it, goal, repulsion, moved, solution);
+            moved = true;
+        }
+        if (!scf_stability_is_due(it, molecule, goal, solution))
+            break;
+        scf_test_stability(it, moved, solution);
+        if (solution->stability.verdict == SCF_UNSTABLE)
+            leave_saddle(it, repulsion, solution);
+    }
+    scf_davidson_forget(&it->davidson);
+    if (moved && solution->converged && goal->more_follows && tc_checkpoint_due())
         scf_checkpoint_write(it, solution);
 }
 
@@ -329,7 +373,8 @@ scf_solution scf_solve(const scf_basis *basis, const scf_goal *goal, const tc_ru
     const double repulsion = scf_nuclear_repulsion(basis->molecule);
     scf_solution solution = {.n_spins = scf_count_spins(goal),
                              .n_occupied = {goal->n_occupied[0], goal->n_occupied[1]},
-                             .commutator = INFINITY};
+                             .commutator = INFINITY,
+                             .stability.guess_gap = NAN};
     const bool guessed = goal->guess && !goal->resumed;
     tc_timer_start("scf");
     tc_timed_part_begin();
@@ -349,8 +394,8 @@ scf_solution scf_solve(const scf_basis *basis, const scf_goal *goal, const tc_ru
     }
     if (goal->first_build)
         diagonalise(&it);
-    else if (!solution.converged)
-        iterate(&it, goal, repulsion, &solution);
+    else
+        find_minimum(&it, basis->molecule, goal, repulsion, &solution);
     solution.energy = it.fock.energy + repulsion;
     solution.n_full_builds = it.fock.n_full_builds;
     if (goal->profile) {

@@ -4,6 +4,9 @@
 
 #include "scf/fock.h"
 
+/* When to test internal stability. `auto` spares a closed shell that shows no sign of risk. */
+typedef enum { SCF_STABILITY_AUTO, SCF_STABILITY_ON, SCF_STABILITY_OFF } scf_stability_choice;
+
 typedef struct {
     int n_occupied[2]; /* alpha and beta */
     long max_iterations;
@@ -16,6 +19,7 @@ typedef struct {
     long planned_ranks;    /* for that profile, or 0 */
     tc_store *resumed;     /* a checkpoint to go on from, which the solver closes; or NULL */
     bool more_follows;     /* so the converged state is worth a checkpoint */
+    scf_stability_choice stability;
 } scf_goal;
 
 /* 1 for a restricted calculation. */
@@ -23,6 +27,16 @@ static inline int scf_count_spins(const scf_goal *goal)
 {
     return goal->n_occupied[0] == goal->n_occupied[1] ? 1 : 2;
 }
+
+typedef enum { SCF_UNTESTED, SCF_STABLE, SCF_UNSTABLE, SCF_UNDECIDED } scf_verdict;
+
+typedef struct {
+    scf_verdict verdict; /* on the present orbitals */
+    double eigenvalue;   /* the lowest of their Hessian, if it was tested */
+    int n_followed, n_products;
+    double first_energy; /* at the first stationary point, if an instability was followed */
+    double guess_gap;    /* between the frontier levels of the atomic guess; NaN without one */
+} scf_stability;
 
 /* Host matrices over the working functions, the same on every rank. */
 typedef struct {
@@ -33,6 +47,7 @@ typedef struct {
     double energy, commutator, screening; /* the energy includes the repulsion of the nuclei */
     double smallest_overlap, smallest_kept_overlap;
     double seconds_per_iteration; /* the mean of those that this run made */
+    scf_stability stability;
 
     /* By channel (fock.h). `fock` and the energy belong to `density`. */
     double *operators[SCF_OPERATORS], *density[2], *fock[2];

@@ -9,11 +9,12 @@
 #include "common/timers.h"
 #include "scf/gradient.h"
 #include "scf/reference/reference.h"
+#include "scf/sample.h"
 
 #include <math.h>
 
 /* Past this size the reference path would take minutes, and the matrices are sampled. */
-enum { MOST_FUNCTIONS_IN_FULL = 130, SAMPLED_BLOCKS = 24 };
+enum { MOST_FUNCTIONS_IN_FULL = 130 };
 
 /* Of a one-electron integral, over 1 plus the operator's largest element. */
 static const double operator_tolerance = 1e-10;
@@ -41,13 +42,22 @@ static void compare(double got, double want, double scale, double *worst)
     *worst = isnan(got - want) ? INFINITY : fmax(*worst, fabs(got - want) / scale);
 }
 
+/* Not by the BLAS, whose faults the run would share. */
+static double dot(size_t n, const double *x, const double *y)
+{
+    long double sum = 0;
+    for (size_t i = 0; i < n * n; i++)
+        sum += x[i] * y[i];
+    return (double)sum;
+}
+
 /* tr D (H + F) / 2, with the spin channel, which has no H, if there is one. */
 static double energy_of(const check *c, double *const fock[2])
 {
     const int n = c->basis->n_cartesian;
-    double twice = scf_host_algebra.dot(n, c->solution->density[SCF_CHARGE], c->core);
+    double twice = dot(n, c->solution->density[SCF_CHARGE], c->core);
     for (int channel = 0; channel < c->solution->n_spins; channel++)
-        twice += scf_host_algebra.dot(n, c->solution->density[channel], fock[channel]);
+        twice += dot(n, c->solution->density[channel], fock[channel]);
     return twice / 2 + scf_nuclear_repulsion(c->basis->molecule);
 }
 
@@ -66,7 +76,7 @@ static void check_in_full(check *c, double *const operators[])
     for (int channel = 0; channel < solution->n_spins; channel++) {
         fock[channel] = host->allocate(size);
         scf_reference_backend.two_electron(c->engine, channel, solution->density[channel],
-                                           (scf_accuracy){c->neglect, 0}, fock[channel]);
+                                           (scf_accuracy){c->neglect, 0, 1}, fock[channel]);
         host->combine(n, 1, fock[channel], channel == SCF_CHARGE, c->core, fock[channel]);
         for (size_t i = 0; i < size; i++)
             compare(solution->fock[channel][i], fock[channel][i], 1, &c->fock_error);
@@ -99,25 +109,47 @@ static void check_block(check *c, scf_channel channel, int a, int b, const doubl
         }
 }
 
-/* The blocks are spread over the rows, and lie both on and near the diagonal and far from it. */
-static void check_samples(check *c)
+/* The atom on which a density has its largest element. */
+static int densest_atom(const scf_basis *basis, const double *density)
+{
+    const size_t n = basis->n_cartesian;
+    int atom = 0;
+    double most = 0;
+    for (const scf_shell *s = basis->shells; s < basis->shells + basis->n_shells; s++)
+        for (size_t i = s->first; i < (size_t)s->first + SCF_OF_DEGREE(s->l); i++)
+            if (fabs(density[i * n + i]) > most) {
+                most = fabs(density[i * n + i]);
+                atom = s->atom;
+            }
+    tc_ranks_broadcast(&atom, sizeof atom, 0);
+    return atom;
+}
+
+/* Each block is one rank's alone, so this shares no sum over the ranks with the run. The spin's
+ * matrix is large only where its density is. */
+static void compare_samples(check *c, bool all_pairs)
 {
     const scf_solution *solution = c->solution;
-    const int n = c->basis->n_cartesian, n_shells = c->basis->n_shells;
-    double scales[SCF_OPERATORS], density_norm2 = 0;
+    double scales[SCF_OPERATORS];
     for (int op = 0; op < SCF_OPERATORS; op++)
-        scales[op] = 1 + scf_host_algebra.largest(n, solution->operators[op]);
+        scales[op] = 1 + scf_host_algebra.largest(c->basis->n_cartesian, solution->operators[op]);
     for (int channel = 0; channel < solution->n_spins; channel++) {
         const double *density = solution->density[channel];
-        density_norm2 += scf_host_algebra.dot(n, density, density);
+        const int focus = channel == SCF_SPIN ? densest_atom(c->basis, density) : -1;
+        const scf_sample sample = scf_choose_sample(c->basis, all_pairs, focus);
         scf_reference_take_density(c->engine, channel, density, c->neglect);
-        for (int k = 0; k < SAMPLED_BLOCKS; k++) {
-            tc_progress((double)k / SAMPLED_BLOCKS, "verifying the Fock matrix");
-            const int a = (int)(fmod(k * (sqrt(5) - 1) / 2, 1) * n_shells);
-            const long offset = k % 4 == 3 ? (long)k * n_shells / SAMPLED_BLOCKS : k % 8;
-            check_block(c, channel, a, (int)((a + offset) % n_shells), scales);
+        for (size_t k = tc_rank(); k < sample.count; k += tc_rank_count()) {
+            tc_progress((double)k / (double)sample.count, "verifying the Fock matrix");
+            check_block(c, channel, sample.shells[k][0], sample.shells[k][1], scales);
         }
+        free(sample.shells);
     }
+}
+
+static void check_by_samples(check *c)
+{
+    const scf_solution *solution = c->solution;
+    const int n = c->basis->n_cartesian;
     judge(c, "one_electron_integrals", c->operator_error, operator_tolerance);
     /* In a large molecule most contributions to an element are far below the threshold. */
     judge(c, "fock_matrix_samples", c->fock_error, 3 * c->fock_tolerance / sqrt(n));
@@ -125,6 +157,9 @@ static void check_samples(check *c)
     /* The two energies differ by tr D dF / 2, where dF is the error of the increments. If its
      * elements are independent, with a tenth of the tolerance as their spread, this is 3 sigma. */
     const double energy = energy_of(c, solution->fock);
+    double density_norm2 = 0;
+    for (int channel = 0; channel < solution->n_spins; channel++)
+        density_norm2 += dot(n, solution->density[channel], solution->density[channel]);
     judge(c, "energy_of_sampled_matrix", fabs(solution->energy - energy),
           0.3 * c->fock_tolerance * sqrt(1 + density_norm2 / 2) + 1e-13 * fabs(energy));
 }
@@ -146,10 +181,9 @@ static void check_orbitals(check *c, int spin)
 {
     const scf_algebra *host = &scf_host_algebra;
     const scf_solution *solution = c->solution;
-    const int n = c->basis->n_cartesian, m = solution->n_orbitals, top = solution->n_occupied[spin];
+    const int n = c->basis->n_cartesian, m = solution->n_orbitals;
     const double *orbitals = solution->orbitals[spin], *levels = solution->orbital_energies[spin];
-    double *duals = host->allocate((size_t)m * n), *matrix = host->allocate((size_t)n * n);
-    double *diagonal = TC_NEW(double, m);
+    double *matrix = host->allocate((size_t)n * n), *diagonal = TC_NEW(double, m);
 
     for (int k = 0; k < m; k++)
         diagonal[k] = 1;
@@ -158,9 +192,20 @@ static void check_orbitals(check *c, int spin)
     scf_of_spin(host, n, solution->n_spins, spin, solution->fock, matrix);
     judge(c, spin ? "beta_orbital_energies" : "orbital_energies",
           off_diagonal(c, orbitals, matrix, levels), c->rounding * (1 + host->largest(n, matrix)));
+    free(diagonal);
+    host->release(matrix);
+}
 
-    /* Self-consistency: the density fills the lowest orbitals of its own Fock matrix. A commutator
-     * e leaves it off by about |e| / gap, where |e| is at most m times the largest element. */
+/* Self-consistency: the density fills the lowest orbitals of its own Fock matrix. A commutator e
+ * leaves it off by about |e| / gap, where |e| is at most m times the largest element. */
+static void check_occupations(check *c, int spin)
+{
+    const scf_algebra *host = &scf_host_algebra;
+    const scf_solution *solution = c->solution;
+    const int n = c->basis->n_cartesian, m = solution->n_orbitals, top = solution->n_occupied[spin];
+    const double *orbitals = solution->orbitals[spin], *levels = solution->orbital_energies[spin];
+    double *duals = host->allocate((size_t)m * n), *matrix = host->allocate((size_t)n * n);
+    double *diagonal = TC_NEW(double, m);
     const double gap = top > 0 && top < m ? levels[top] - levels[top - 1] : 1;
     for (int k = 0; k < m; k++)
         diagonal[k] = k < top ? 2 : 0;
@@ -186,7 +231,7 @@ static void check_density(check *c, int spin)
         work[i] = host->allocate((size_t)n * n);
     scf_of_spin(host, n, solution->n_spins, spin, solution->density, work[0]);
     judge(c, spin ? "beta_electron_count" : "electron_count",
-          fabs(host->dot(n, work[0], c->overlap) - 2 * solution->n_occupied[spin]), c->rounding);
+          fabs(dot(n, work[0], c->overlap) - 2 * solution->n_occupied[spin]), c->rounding);
 
     host->multiply(SCF_A_B, n, n, n, 1.0 / solution->n_spins, work[0], c->overlap, work[1]);
     scf_of_spin(host, n, solution->n_spins, spin, solution->fock, work[0]);
@@ -194,29 +239,52 @@ static void check_density(check *c, int spin)
     host->multiply(SCF_A_B, n, n, n, 1, work[0], work[1], work[2]);
     host->add_transpose(n, work[2], -1, work[0]);
     scf_transform(host, m, n, solution->orbitals[spin], work[0], work[1], work[2]);
-    judge(c, spin ? "beta_commutator" : "commutator", sqrt(host->dot(m, work[2], work[2])) / m,
+    judge(c, spin ? "beta_commutator" : "commutator", sqrt(dot(m, work[2], work[2])) / m,
           solution->commutator + 1e-2 * c->rounding * scale);
     for (size_t i = 0; i < TC_COUNT(work); i++)
         host->release(work[i]);
 }
 
-/* Each pair is differentiated apart from the others, so the net force is a real check. */
-static void check_gradient(check *c, const double *gradient, bool in_full, const tc_run *run)
+/* Whether no earlier atom of its element feels as large a force, and no later one a larger. A force
+ * that symmetry makes zero would test little. */
+static bool leads_its_element(const scf_molecule *molecule, const double (*gradient)[3], int atom)
 {
-    const int n_atoms = c->basis->molecule->n_atoms;
+    double unused[3];
+    const double origin[3] = {0}, mine = scf_separation(origin, gradient[atom], unused);
+    for (int other = 0; other < molecule->n_atoms; other++) {
+        const double theirs = scf_separation(origin, gradient[other], unused);
+        if (molecule->element[other] == molecule->element[atom] &&
+            (other < atom ? theirs >= mine : theirs > mine))
+            return false;
+    }
+    return true;
+}
+
+/* Each pair is differentiated apart from the others, so the net force is a real check of all atoms.
+ */
+static void check_gradient(check *c, const double (*gradient)[3], bool in_full)
+{
+    const scf_molecule *molecule = c->basis->molecule;
     const double tolerance = SCF_GRADIENT_SCREENING * c->fock_tolerance;
-    double net[3] = {0};
-    for (int i = 0; i < 3 * n_atoms; i++)
-        net[i % 3] += gradient[i];
+    const double neglect = in_full ? c->neglect : SCF_GRADIENT_SCREENING * c->solution->screening;
+    double net[3] = {0}, error = 0;
+    for (int atom = 0; atom < molecule->n_atoms; atom++) {
+        for (int axis = 0; axis < 3; axis++)
+            net[axis] += gradient[atom][axis];
+        bool chosen = in_full || leads_its_element(molecule, gradient, atom);
+        tc_ranks_broadcast(&chosen, sizeof chosen, 0);
+        if (!chosen)
+            continue;
+        tc_progress((double)atom / molecule->n_atoms, "verifying the gradient");
+        double want[3];
+        scf_reference_atom_gradient(c->engine, c->solution, atom, neglect, want);
+        for (int axis = 0; axis < 3; axis++)
+            compare(gradient[atom][axis], want[axis], 1, &error);
+    }
     judge(c, "net_force", tc_largest_error(net, (double[3]){0}, 3, false), tolerance);
-    if (!in_full)
-        return;
-    scf_solution stricter = *c->solution;
-    stricter.screening = c->neglect;
-    double(*want)[3] = scf_gradient(&scf_reference_backend, c->basis, &stricter, run);
-    judge(c, "gradient", tc_largest_error(gradient, want[0], 3 * (size_t)n_atoms, false),
-          tolerance);
-    free(want);
+    /* One atom's error hardly grows with the molecule. */
+    judge(c, in_full ? "gradient" : "gradient_samples", error,
+          tolerance * fmin(1, (double)MOST_FUNCTIONS_IN_FULL / c->basis->n_cartesian));
 }
 
 bool scf_verify(const scf_basis *basis, const scf_solution *solution, const double *gradient,
@@ -241,16 +309,20 @@ bool scf_verify(const scf_basis *basis, const scf_solution *solution, const doub
     /* An element lacks up to n^2 contributions in each build, whose signs vary. */
     c.fock_tolerance = 100 * n * solution->screening +
                        1e-12 * scf_host_algebra.largest(n, solution->fock[SCF_CHARGE]);
+    compare_samples(&c, !in_full);
     if (in_full)
         check_in_full(&c, operators);
     else
-        check_samples(&c);
-    for (int spin = 0; spin < solution->n_spins && solution->converged; spin++) {
+        check_by_samples(&c);
+    for (int spin = 0; spin < solution->n_spins; spin++) {
         check_orbitals(&c, spin);
-        check_density(&c, spin);
+        if (solution->converged) {
+            check_occupations(&c, spin);
+            check_density(&c, spin);
+        }
     }
     if (gradient)
-        check_gradient(&c, gradient, in_full, run);
+        check_gradient(&c, (const double(*)[3])gradient, in_full);
 
     scf_reference_backend.destroy(c.engine);
     for (int op = 0; op < SCF_OPERATORS; op++)

@@ -108,10 +108,13 @@ static void run_bra(scf_cpu_engine *engine, scf_cpu_thread *thread, size_t slot)
 static void run_targets(scf_cpu_engine *engine, scf_cpu_thread *thread, size_t block)
 {
     const float bound = engine->coulomb->blocks[block].bound;
-    const float single_below = engine->pairs->values_f32 ? (float)engine->accuracy.single_below : 0;
+    const scf_accuracy *accuracy = &engine->accuracy;
+    const float neglect = (float)(accuracy->coulomb_share * accuracy->neglect);
+    const float single_below =
+        engine->pairs->values_f32 ? (float)(accuracy->coulomb_share * accuracy->single_below) : 0;
     for (int order = 0; order < SCF_PAIR_ORDERS; order++) {
         const scf_source_list *list = &engine->coulomb->lists[order];
-        const size_t all = scf_sources_reaching(list, bound, (float)engine->accuracy.neglect);
+        const size_t all = scf_sources_reaching(list, bound, neglect);
         const size_t large = TC_MIN(all, scf_sources_reaching(list, bound, single_below));
         if (large > 0)
             scf_cpu_potentials_f64(engine, thread, block, order, (tc_range){0, large});

@@ -146,3 +146,10 @@ void TC_REAL_NAME(scf_gpu_differentiate)(const scf_gpu_view *view, const scf_gpu
 {
     launch<true>(view, task, stream);
 }
+
+size_t TC_REAL_NAME(scf_gpu_stack_bytes)(bool with_f_shells, bool gradient)
+{
+    if (with_f_shells)
+        return tc_stack_reserve_bytes(gradient ? any_class<3, true> : any_class<3, false>);
+    return tc_stack_reserve_bytes(gradient ? any_class<2, true> : any_class<2, false>);
+}

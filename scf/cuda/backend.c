@@ -57,6 +57,7 @@ struct engine {
     /* Of the build under way. */
     scf_channel channel;
     const double *host_density;
+    float coulomb_share;
 };
 
 static void open_gpu(gpu *g, const scf_plan *plan, int part, bool is_first)
@@ -199,7 +200,9 @@ static void try_shape(void *context, int shape)
 
 static void queue_potentials(gpu *g)
 {
-    const scf_gpu_view *view = &g->share.view;
+    scf_gpu_view stricter = g->share.view, *view = &stricter;
+    view->neglect *= g->shared->coulomb_share;
+    view->single_below *= g->shared->coulomb_share;
     const size_t *mine = g->share.first_block, *all = view->coulomb.first_block;
     for (int to = SCF_PAIR_ORDERS - 1; to >= 0; to--)
         for (int from = SCF_PAIR_ORDERS - 1; from >= 0; from--) {
@@ -286,6 +289,7 @@ static scf_work run_build(engine *e, scf_channel channel, const double *host_den
 {
     e->channel = channel;
     e->host_density = host_density;
+    e->coulomb_share = (float)accuracy.coulomb_share;
     pthread_t threads[TC_MAX_RANK_GPUS];
     for (int i = e->n_gpus - 1; i >= 0; i--) {
         scf_gpu_view *view = &e->gpus[i].share.view;

@@ -91,6 +91,11 @@ void scf_gpu_potentials_f32(const scf_gpu_view *view, const scf_gpu_orders *task
 void scf_gpu_potentials_f64(const scf_gpu_view *view, const scf_gpu_orders *task,
                             tc_stream *stream);
 
+/* What CUDA sets aside on the current device for the stack of the kernel that takes any class,
+ * which has the largest. */
+size_t scf_gpu_stack_bytes_f32(bool with_f_shells, bool gradient);
+size_t scf_gpu_stack_bytes_f64(bool with_f_shells, bool gradient);
+
 /* Matrices on the main thread's device, through cuBLAS and cuSOLVER, on a stream of their own.
  * Its uploads and downloads wait for that stream, and so does scf_gpu_await_algebra(). */
 extern const scf_algebra scf_gpu_algebra;

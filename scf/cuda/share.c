@@ -162,6 +162,20 @@ static void upload_bras(scf_gpu_share *s, const scf_pairs *pairs, const int owne
         free(on_host[i]);
 }
 
+/* Classes of s and p shells, or of s and sp shells, keep their arrays in registers, but for a
+ * gradient. */
+static double stack_bytes(const scf_pairs *pairs)
+{
+    bool has[SCF_KINDS] = {false};
+    for (int g = 0; g < pairs->n_groups; g++)
+        has[pairs->groups[g].kind] = true;
+    const bool gradient = pairs->slopes;
+    if (!gradient && !has[SCF_D] && !has[SCF_F] && !(has[SCF_P] && has[SCF_SP]))
+        return 0;
+    return fmax((double)scf_gpu_stack_bytes_f64(has[SCF_F], gradient),
+                pairs->values_f32 ? (double)scf_gpu_stack_bytes_f32(has[SCF_F], gradient) : 0);
+}
+
 /* The large arrays, of which only the bras shrink with more GPUs. The GPU that holds the SCF has 16
  * more matrices to come, for the builds, DIIS and cuSOLVER. */
 static void require_memory(const scf_gpu_share *s, const scf_coulomb_engine *coulomb,
@@ -173,7 +187,8 @@ static void require_memory(const scf_gpu_share *s, const scf_coulomb_engine *cou
         tc_fail(TC_EXIT_BAD_INPUT,
                 "the cuda back end takes at most %d Cartesian functions, not %.0f", UINT16_MAX, n);
     tc_device_require((double)s->view.n_packed * (value + (pairs->slopes ? 24 : 0)),
-                      value * (double)(pairs->n_values + coulomb->n_source_values) +
+                      stack_bytes(pairs) +
+                          value * (double)(pairs->n_values + coulomb->n_source_values) +
                           8.0 * (double)(coulomb->n_potentials + s->n_sums) +
                           n * n * (value - 8 + 8 * (needs_density ? 1 : 16)) +
                           4.0 * pairs->n_groups * (double)(pairs->n_groups + pairs->n_batches));

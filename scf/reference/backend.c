@@ -157,7 +157,8 @@ static scf_work two_electron(void *context, scf_channel channel, const double *d
     return (scf_work){0}; /* this path is not for timing */
 }
 
-/* g[a][b] += factor D_cd (ab|cd), or with (ac|bd) for exchange. */
+/* g[a][b] += factor D_cd (ab|cd), or with (ac|bd) for exchange. A Coulomb term stands for d, c too.
+ */
 static void add_to_block(const engine *e, int c, int d, bool exchange, double *g)
 {
     const int s[4] = {e->a, exchange ? c : e->b, exchange ? e->b : c, d};
@@ -165,13 +166,14 @@ static void add_to_block(const engine *e, int c, int d, bool exchange, double *g
     if (!compute(e, s, e->largest_density[pair_index(e, c, d)], v))
         return;
     const size_t n = e->basis->n_cartesian;
+    const double factor = exchange ? -0.5 : 1 + (c != d);
     const double *density = e->density + e->basis->shells[c].first * n + e->basis->shells[d].first;
     for (int i = 0; i < width(e, e->a); i++)
         for (int j = 0; j < width(e, e->b); j++)
             for (int k = 0; k < width(e, c); k++)
                 for (int l = 0; l < width(e, d); l++)
                     g[i * SCF_MAX_WIDTH + j] +=
-                        density[k * n + l] * (exchange ? -v[i][k][j][l] / 2 : v[i][j][k][l]);
+                        density[k * n + l] * factor * (exchange ? v[i][k][j][l] : v[i][j][k][l]);
 }
 
 static void add_block_terms(void *context, tc_range pairs, int thread)
@@ -180,9 +182,7 @@ static void add_block_terms(void *context, tc_range pairs, int thread)
     double *g = e->sums + thread * (sizeof(scf_block) / sizeof(double));
     for (size_t pair = pairs.begin; pair < pairs.end; pair++) {
         const int c = (int)(pair / e->basis->n_shells), d = (int)(pair % e->basis->n_shells);
-        if ((c + d) % tc_rank_count() != tc_rank())
-            continue;
-        if (e->channel == SCF_CHARGE)
+        if (e->channel == SCF_CHARGE && d <= c)
             add_to_block(e, c, d, false, g);
         add_to_block(e, c, d, true, g);
     }
@@ -193,7 +193,6 @@ void scf_reference_block(engine *e, int a, int b, scf_block g)
     e->a = a;
     e->b = b;
     double *sums = scf_reference_sum(e, add_block_terms, sizeof(scf_block) / sizeof(double));
-    tc_ranks_sum(sums, sizeof(scf_block) / sizeof(double));
     memcpy(g, sums, sizeof(scf_block));
     free(sums);
 }

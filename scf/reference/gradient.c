@@ -2,11 +2,11 @@
  * shell of every integral. */
 #include "scf/reference/reference.h"
 
+#include "common/memory.h"
 #include "common/ranks.h"
 #include "scf/gradient.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 /* The factor of (ij|kl) in the energy, times the four places in which i can stand. */
 static double pair_density(const scf_reference_engine *e, size_t i, size_t j, size_t k, size_t l)
@@ -18,12 +18,12 @@ static double pair_density(const scf_reference_engine *e, size_t i, size_t j, si
 }
 
 static void add_quartet(const scf_reference_engine *e, const scf_shell *s[4], bool raised,
-                        double weight, double gradient[3])
+                        double weight, double neglect, double gradient[3])
 {
     double coefficients[SCF_MAX_PRIMITIVES];
     const scf_shell part = scf_shell_derivative(s[0], raised, coefficients);
     scf_quartet_block v;
-    scf_reference_repulsion(&part, s[1], s[2], s[3], e->neglect, v);
+    scf_reference_repulsion(&part, s[1], s[2], s[3], neglect, v);
     for (int axis = 0; axis < 3; axis++)
         for (int a = 0; a < SCF_OF_DEGREE(s[0]->l); a++) {
             double factor;
@@ -37,68 +37,156 @@ static void add_quartet(const scf_reference_engine *e, const scf_shell *s[4], bo
         }
 }
 
-static void add_bras(void *context, tc_range pairs, int thread)
+/* A bound on pair_density() in a quartet of shells. */
+static double largest_pair_density(const scf_reference_engine *e, size_t a, size_t b, size_t c,
+                                   size_t d)
+{
+    const size_t n = e->basis->n_shells;
+    const double *most = e->largest_density;
+    return (e->channel == SCF_CHARGE ? 2 * most[a * n + b] * most[c * n + d] : 0) +
+           (most[a * n + c] * most[b * n + d] + most[a * n + d] * most[b * n + c]) / 2;
+}
+
+/* Kets are dealt to the ranks in turn. */
+static void add_kets(void *context, tc_range pairs, int thread)
 {
     const scf_reference_engine *e = context;
     const scf_shell *shells = e->basis->shells;
-    const size_t n_shells = e->basis->n_shells;
-    for (size_t ab = pairs.begin; ab < pairs.end; ab++) {
-        if ((int)(ab % tc_rank_count()) != tc_rank())
+    const size_t n = e->basis->n_shells;
+    for (size_t cd = pairs.begin; cd < pairs.end; cd++) {
+        const size_t c = cd / n, d = cd % n;
+        if (d > c || (int)((c + d) % tc_rank_count()) != tc_rank())
             continue;
-        const scf_shell *a = &shells[ab / n_shells], *b = &shells[ab % n_shells];
-        double *gradient = e->sums + 3 * ((size_t)thread * e->basis->molecule->n_atoms + a->atom);
-        for (size_t c = 0; c < n_shells; c++)
-            for (size_t d = 0; d <= c; d++) {
-                /* The margin allows for the derivative and the density. */
-                if (e->schwarz[ab] * e->schwarz[c * n_shells + d] < e->neglect / 100)
+        for (size_t a = 0; a < n; a++)
+            for (size_t b = 0; b < n && shells[a].atom == e->atom; b++) {
+                const double bound = e->schwarz[a * n + b] * e->schwarz[cd];
+                const double density = bound > 1e-30 ? largest_pair_density(e, a, b, c, d) : 0;
+                if (10 * bound * density < e->neglect) /* the margin allows for the derivative */
                     continue;
-                const scf_shell *s[4] = {a, b, &shells[c], &shells[d]};
-                for (int raised = a->l == 0; raised < 2; raised++)
-                    add_quartet(e, s, raised, c == d ? 1 : 2, gradient);
+                const scf_shell *s[4] = {&shells[a], &shells[b], &shells[c], &shells[d]};
+                for (int raised = shells[a].l == 0; raised < 2; raised++)
+                    add_quartet(e, s, raised, c == d ? 1 : 2, e->neglect / density,
+                                e->sums + (size_t)3 * thread);
             }
     }
 }
 
-/* A nucleus feels the opposite of what its attraction does to the functions. The core Hamiltonian
- * with no nucleus is the kinetic energy, which is taken off. */
-static void add_nucleus(const scf_basis *basis, const double *density, int atom,
-                        double (*gradient)[3])
+/* Add `factor` times the derivative, by the centre of shell a, of its attraction to some nuclei.
+ * The core Hamiltonian with no nucleus is the kinetic energy, which is taken off. */
+static void add_attraction(const scf_reference_engine *e, const scf_molecule *nuclei, int a,
+                           double factor, double gradient[3])
 {
-    const scf_molecule *molecule = basis->molecule;
-    const scf_molecule nucleus = {1, molecule->element + atom, molecule->position + atom},
-                       none = {0};
-    for (const scf_shell *a = basis->shells; a < basis->shells + basis->n_shells; a++)
-        for (const scf_shell *b = basis->shells; b < basis->shells + basis->n_shells; b++) {
-            double with[SCF_OPERATORS][3], without[SCF_OPERATORS][3];
-            const double *matrices[SCF_OPERATORS] = {[SCF_CORE] = density};
-            scf_one_electron_slopes(scf_reference_one_electron, &nucleus, basis, a, b, matrices,
-                                    with);
-            scf_one_electron_slopes(scf_reference_one_electron, &none, basis, a, b, matrices,
-                                    without);
-            for (int axis = 0; axis < 3; axis++) {
-                gradient[a->atom][axis] += 2 * (with[SCF_CORE][axis] - without[SCF_CORE][axis]);
-                gradient[atom][axis] -= 2 * (with[SCF_CORE][axis] - without[SCF_CORE][axis]);
-            }
-        }
-    for (int other = 0; other < molecule->n_atoms; other++) {
+    const scf_basis *basis = e->basis;
+    const double *matrices[SCF_OPERATORS] = {[SCF_CORE] = e->density};
+    for (int b = 0; b < basis->n_shells; b++) {
+        if ((a + b) % tc_rank_count() != tc_rank() ||
+            e->schwarz[(size_t)a * basis->n_shells + b] < 1e-4 * e->neglect)
+            continue;
+        double with[SCF_OPERATORS][3], without[SCF_OPERATORS][3];
+        scf_one_electron_slopes(scf_reference_one_electron, nuclei, basis, &basis->shells[a],
+                                &basis->shells[b], matrices, with);
+        scf_one_electron_slopes(scf_reference_one_electron, &(scf_molecule){0}, basis,
+                                &basis->shells[a], &basis->shells[b], matrices, without);
+        for (int axis = 0; axis < 3; axis++)
+            gradient[axis] += factor * (with[SCF_CORE][axis] - without[SCF_CORE][axis]);
+    }
+}
+
+/* An atom's functions feel all nuclei, and its nucleus the opposite of what it does to all
+ * functions. */
+static void add_nuclear_terms(const scf_reference_engine *e, int atom, double gradient[3])
+{
+    const scf_molecule *molecule = e->basis->molecule;
+    const scf_molecule nucleus = {1, molecule->element + atom, molecule->position + atom};
+    for (int a = 0; a < e->basis->n_shells; a++) {
+        add_attraction(e, &nucleus, a, -2, gradient);
+        if (e->basis->shells[a].atom == atom)
+            add_attraction(e, molecule, a, 2, gradient);
+    }
+    for (int other = tc_rank(); other < molecule->n_atoms; other += tc_rank_count()) {
         double r[3];
         const double r2 = scf_separation(molecule->position[atom], molecule->position[other], r);
         for (int axis = 0; axis < 3 && other != atom; axis++)
-            gradient[atom][axis] +=
+            gradient[axis] +=
                 molecule->element[atom] * molecule->element[other] * r[axis] / (r2 * sqrt(r2));
     }
+}
+
+/* This rank's part, for the density that the engine has taken. */
+static void add_atom(scf_reference_engine *e, int atom, double gradient[3])
+{
+    e->atom = atom;
+    double *sums = scf_reference_sum(e, add_kets, 3);
+    for (int axis = 0; axis < 3; axis++)
+        gradient[axis] += sums[axis];
+    free(sums);
+    if (e->channel == SCF_CHARGE)
+        add_nuclear_terms(e, atom, gradient);
 }
 
 void scf_reference_gradient(void *engine, scf_channel channel, const double *density,
                             scf_accuracy accuracy, double (*gradient)[3])
 {
     scf_reference_engine *e = engine;
-    const int n_atoms = e->basis->molecule->n_atoms;
     scf_reference_take_density(e, channel, density, accuracy.neglect);
-    double *sums = scf_reference_sum(e, add_bras, 3 * (size_t)n_atoms);
-    for (int i = 0; i < 3 * n_atoms; i++)
-        gradient[i / 3][i % 3] += sums[i];
-    free(sums);
-    for (int atom = tc_rank(); atom < n_atoms && channel == SCF_CHARGE; atom += tc_rank_count())
-        add_nucleus(e->basis, density, atom, gradient);
+    for (int atom = 0; atom < e->basis->molecule->n_atoms; atom++)
+        add_atom(e, atom, gradient[atom]);
+}
+
+/* Add row i of the energy-weighted density, the sum over the spins of D F D. */
+static void add_weighted_row(const scf_solution *solution, size_t n, size_t i, double row[])
+{
+    double *const *d = solution->density, *const *f = solution->fock;
+    const int last = solution->n_spins - 1;
+    double *half = TC_NEW(double, n);
+    for (int spin = 0; spin <= last; spin++) {
+        const double sign = last * (1 - 2 * spin);
+        for (size_t j = 0; j < n; j++) {
+            half[j] = 0;
+            for (size_t k = 0; k < n; k++)
+                half[j] += (d[0][i * n + k] + sign * d[last][i * n + k]) / 2 *
+                           (f[0][j * n + k] + sign * f[last][j * n + k]);
+        }
+        for (size_t j = 0; j < n; j++)
+            for (size_t k = 0; k < n; k++)
+                row[j] += half[k] * (d[0][j * n + k] + sign * d[last][j * n + k]) / (last + 1);
+    }
+    free(half);
+}
+
+/* The kinetic energy and the overlap, as shell a moves. */
+static void add_two_centre_terms(const scf_basis *basis, const scf_solution *solution, scf_shell a,
+                                 double gradient[3])
+{
+    const size_t n = basis->n_cartesian;
+    double *weighted = TC_NEW(double, SCF_MAX_WIDTH *n);
+    for (size_t i = 0; i < (size_t)SCF_OF_DEGREE(a.l); i++)
+        add_weighted_row(solution, n, a.first + i, weighted + i * n);
+    const double *rows[SCF_OPERATORS] = {
+        [SCF_OVERLAP] = weighted, [SCF_CORE] = solution->density[SCF_CHARGE] + a.first * n};
+    a.first = 0;
+    for (const scf_shell *b = basis->shells; b < basis->shells + basis->n_shells; b++) {
+        if (b->atom == a.atom)
+            continue;
+        double slopes[SCF_OPERATORS][3];
+        scf_one_electron_slopes(scf_reference_one_electron, &(scf_molecule){0}, basis, &a, b, rows,
+                                slopes);
+        for (int axis = 0; axis < 3; axis++)
+            gradient[axis] += 2 * (slopes[SCF_CORE][axis] - slopes[SCF_OVERLAP][axis]);
+    }
+    free(weighted);
+}
+
+void scf_reference_atom_gradient(scf_reference_engine *e, const scf_solution *solution, int atom,
+                                 double neglect, double gradient[3])
+{
+    gradient[0] = gradient[1] = gradient[2] = 0;
+    for (int channel = 0; channel < solution->n_spins; channel++) {
+        scf_reference_take_density(e, channel, solution->density[channel], neglect);
+        add_atom(e, atom, gradient);
+    }
+    for (int a = tc_rank(); a < e->basis->n_shells; a += tc_rank_count())
+        if (e->basis->shells[a].atom == atom)
+            add_two_centre_terms(e->basis, solution, e->basis->shells[a], gradient);
+    tc_ranks_sum(gradient, 3);
 }

@@ -4,7 +4,7 @@
 #define SCF_REFERENCE_H
 
 #include "common/pool.h"
-#include "scf/backend.h"
+#include "scf/solver.h"
 
 /* f[n] = F_n(t) for n <= order <= SCF_MAX_ORDER. */
 void scf_reference_boys(int order, double t, double f[]);
@@ -30,6 +30,7 @@ typedef struct {
     double neglect, *largest_density; /* [a][b] */
     double *sums;                     /* for each thread a matrix, a block or a gradient */
     int a, b;                         /* the shells of that block */
+    int atom;                         /* whose shells are differentiated */
 } scf_reference_engine;
 
 void scf_reference_take_density(scf_reference_engine *engine, scf_channel channel,
@@ -40,8 +41,12 @@ void scf_reference_take_density(scf_reference_engine *engine, scf_channel channe
 double *scf_reference_sum(scf_reference_engine *engine, tc_pool_loop *loop, size_t size);
 
 /* The block of the two-electron matrix between shells a and b alone, for the density that the
- * engine has taken. Collective. */
+ * engine has taken. This rank computes all of it. */
 void scf_reference_block(scf_reference_engine *engine, int a, int b, scf_block g);
+
+/* The whole derivative of a solution's energy by one atom's position. Collective. */
+void scf_reference_atom_gradient(scf_reference_engine *engine, const scf_solution *solution,
+                                 int atom, double neglect, double gradient[3]);
 
 /* The back end's gradient(). */
 void scf_reference_gradient(void *engine, scf_channel channel, const double *density,

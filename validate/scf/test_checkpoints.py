@@ -19,7 +19,7 @@ WAYS = [("cpu", 1), ("cuda", 1), ("reference", 1), ("cpu", 2)]
 def step_to_the_end(folder, *flags):
     """One iteration a job, on changing back ends and ranks; returns the last job and the stages."""
     path, stages = folder / "c.h5", []
-    flags = (*flags, "--checkpoint", path, *STOP, "--threads", 1)
+    flags = (*flags, "--stability", "off", "--checkpoint", path, *STOP, "--threads", 1)
     run("scf", *flags, status=75)
     whole = run("scf", *flags[:-6]).results
     for done, (backend, ranks) in zip(range(whole["iterations"] + 1), cycle(WAYS)):

@@ -87,7 +87,8 @@ static void check_both_back_ends(bool gradient, scf_channel channel)
     const scf_basis basis = place_all_kinds();
     const int n = basis.n_cartesian;
     double *density = some_density(n);
-    const scf_accuracy in_double = {tight, 0}, in_single = {tight, 1e9}, mixed = {1e-9, 1e-3};
+    const scf_accuracy in_double = {tight, 0, 1}, in_single = {tight, 1e9, 1},
+                       mixed = {1e-9, 1e-3, 0.1};
     double *want = compute(&scf_reference_backend, &basis, gradient, channel, density, in_double);
     const scf_backend *backends[] = {&scf_cpu_backend, &scf_cuda_backend};
     for (size_t b = 0; b < TC_COUNT(backends); b++) {
@@ -123,7 +124,7 @@ TEST(a_sampled_block_equals_that_of_the_whole_matrix)
         scf_reference_backend.create(&basis, &mixed_run, (scf_purpose){.screening = tight});
     for (int channel = SCF_CHARGE; channel <= SCF_SPIN; channel++) {
         double *want =
-            compute(&scf_cpu_backend, &basis, false, channel, density, (scf_accuracy){tight, 0});
+            compute(&scf_cpu_backend, &basis, false, channel, density, (scf_accuracy){tight, 0, 1});
         scf_reference_take_density(engine, channel, density, tight);
         for (int a = 0; a < basis.n_shells; a++) {
             const scf_shell *rows = &basis.shells[a], *columns = &basis.shells[2];
@@ -158,7 +159,7 @@ TEST(many_increments_pile_up_no_error)
                 change[i * n + j] = density[i * n + j] += 1e-4 * sin(step + i * j);
         scf_fock_update(&fock, (double *[2]){change}, 0);
         double *want = compute(&scf_cpu_backend, &basis, false, SCF_CHARGE, density,
-                               (scf_accuracy){screening, 0});
+                               (scf_accuracy){screening / 10, 0, 1});
         const double energy = host->dot(n, density, core) + host->dot(n, density, want) / 2;
         assert_close(fock.energy, energy, n * n * screening);
         host->combine(n, 1, want, 1, core, want);

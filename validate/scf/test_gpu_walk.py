@@ -6,17 +6,16 @@ import h5py
 import numpy as np
 import pytest
 
-from harness import run
+from harness import CONFIGS, run
 
-BASIS = "H 0\nS 1 1\n0.3 1\n****\nO 0\nS 1 1\n16 1\nSP 1 1\n0.7 1 1\n****\n"
+SUITE = CONFIGS / "scf/suite"
 
 
 @pytest.fixture(scope="module")
 def ice(tmp_path_factory):
     """The flags that start from its converged density, and the gradient and Fock matrix there."""
     folder = tmp_path_factory.mktemp("walk")
-    (folder / "small.gbs").write_text(BASIS)
-    flags = ("--waters", 16, "--basis", folder / "small.gbs", "--threads", 1)
+    flags = ("--waters", 16, "--basis", SUITE / "small.gbs", "--threads", 1)
     exact = ("--backend", "cpu", "--precision", "double", "--screening", 1e-14)
     done = run(
         "scf", *flags, *exact, "--tolerance", 1e-8, "--gradient", "--output", folder / "a.h5"
@@ -52,3 +51,10 @@ def test_trials_of_the_shapes_leave_no_trace_in_the_result(tmp_path):
 def test_too_little_memory_is_found_before_the_first_build(ice):
     done = run("scf", *ice[0], build="emulated", env={"TERCET_SHIM_MEMORY_MIB": "2"}, status=1)
     assert "out of GPU memory" in done.stderr and "more ranks would not do" in done.stderr
+
+
+def test_the_memory_check_counts_the_stack_of_all_resident_threads():
+    """The shim's GPU holds 4,096 threads, and has 1 KiB for each from the start."""
+    env = {"TERCET_SHIM_MEMORY_MIB": "40", "TERCET_SHIM_STACK_BYTES": str(21 << 10)}
+    done = run("scf", SUITE / "rhf.ini", "--backend", "cuda", build="emulated", env=env, status=1)
+    assert "out of GPU memory: 81 MiB are needed" in done.stderr

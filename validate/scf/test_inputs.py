@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from harness import CONFIGS, refused, run
-from scf.running import BOHR, join_atoms, xyz
+from scf.running import join_atoms, xyz
 
 WATER = "3\nwater\nO 0.1 0.2 0.3\nH 0.95 0.55 0.05\nH -0.45 0.98 0.37\n"
 
@@ -103,35 +103,13 @@ def test_the_first_frame_is_used_and_named(tmp_path, clean):
     assert "m.xyz:6: another frame starts here; only the first is used" in done.stderr
 
 
-def warnings_of(folder, molecule):
-    """What the reader says of a molecule, which is then refused for its charge."""
-    lines = refused("scf", *arguments(folder, molecule), "--charge", 10**6, ranks=1).splitlines()
-    assert "exceeds the" in lines[-1]
-    return [line.split("m.xyz:")[1] for line in lines[:-1]], lines[-1]
-
-
-def test_a_label_that_may_be_a_pdb_atom_name_gets_a_warning(tmp_path):
-    labels = ["N", "CA", "C", "O", "CA2", "he1", "Ne", "CL", "ZN", "11"]
-    molecule = "10\n\n" + "".join(f"{label} {2 * k} 0 0\n" for k, label in enumerate(labels))
-    (first, second), error = warnings_of(tmp_path, molecule)
-    assert first.startswith("4: 'CA' is read as the element Ca") and "write Ca or C" in first
-    assert second.startswith("8: 'he' is read as the element He")
-    assert f"the {7 + 20 + 6 + 8 + 20 + 2 + 10 + 17 + 30 + 11} of the nuclei" in error
-
-
-def test_so_does_a_column_of_nuclear_charges(tmp_path):
-    (warning,), _ = warnings_of(tmp_path, WATER.replace("O ", "O 8.0 ").replace("H ", "H 1.0 "))
-    assert warning.startswith("3: the second column is read as x")
-    assert warnings_of(tmp_path, "2\n\nH 1.0 0 0 0.4\nH 1.7 0 0 -0.4\n")[0] == []
-
-
 @pytest.mark.parametrize("seed", range(6))
 def test_coinciding_atoms_are_found_wherever_they_lie(tmp_path, seed):
     """A lattice in which every atom has a neighbour just beyond 0.01 angstrom, and one is within.
-    With an odd seed that pair straddles a corner of the reader's cubes."""
+    With an odd seed that pair straddles a corner of the search's cubes."""
     random = np.random.default_rng(seed)
     sites = np.indices((8, 8, 8)).reshape(3, -1).T + random.uniform(-100, 100, 3)
-    sites += (0.25 * (1 - 1 / np.pi) * BOHR - sites[-1]) * (seed % 2)
+    sites += -sites[-1] * (seed % 2)
     steps = random.normal(size=sites.shape)
     steps *= 0.00505 / np.linalg.norm(steps, axis=1, keepdims=True)
     steps[-1] *= 0.98

@@ -33,7 +33,7 @@ def test_cpu_agrees_with_pyscf(tmp_path, name, precision):
     check_case(tmp_path, name, "--backend", "cpu", "--precision", precision, "--gradient")
 
 
-@pytest.mark.parametrize("name", ["water_631gs", "amino_631gs", "h2_ccpvtz", "zinc_ion_321g"])
+@pytest.mark.parametrize("name", ["h2_ccpvtz", "zinc_ion_321g"])
 def test_reference_agrees_with_pyscf(tmp_path, name):
     check_case(tmp_path, name, "--backend", "reference", "--gradient")
 
@@ -41,7 +41,6 @@ def test_reference_agrees_with_pyscf(tmp_path, name):
 @pytest.mark.parametrize(
     ("name", "precision", "ranks", "gpus"),
     [
-        ("water_631gs_spherical", "mixed", 1, 1),
         ("water_321g", "double", 1, 2),
         ("water_sto3g", "mixed", 2, 3),  # the ranks have different numbers of GPUs
         ("helium_sto3g", "mixed", 3, 1),

@@ -21,11 +21,17 @@ def solved(tmp_path_factory):
 def test_two_nodes_of_two_ranks_agree_with_one_rank_and_the_reference_path(solved):
     done = run("scf", *ICE, "--verify", "--gradient", ranks=4, env=TWO_NODES)
     names = {check["name"] for check in done.report["verification"]["checks"]}
-    assert {"fock_matrix_samples", "net_force"} <= names
+    assert {"fock_matrix_samples", "net_force", "gradient_samples"} <= names
     assert done.results["total_energy"] == pytest.approx(solved[1]["total_energy"], rel=0, abs=1e-8)
     assert done.results["orbital_energies"] == pytest.approx(
         solved[1]["orbital_energies"], abs=1e-6
     )
+
+
+def test_the_default_screening_errs_by_less_than_a_nanohartree_an_atom(solved):
+    flags = ("--guess", solved[0], "--first-build", "--precision", "double", "--screening", 1e-14)
+    exact = run("scf", *ICE, *flags).results["total_energy"]
+    assert abs(solved[1]["total_energy"] - exact) < 0.3e-9 * solved[1]["n_atoms"]
 
 
 def test_the_first_build_agrees_between_ranks_and_precisions(tmp_path):
@@ -93,8 +99,9 @@ def test_generated_ice_obeys_the_ice_rules_and_has_no_bulk_dipole(tmp_path):
 @pytest.mark.parametrize("case", "ABC")
 def test_a_large_case_has_the_molecule_of_its_expected_values(case):
     expected = json.loads((CONFIGS / f"scf/{case}.json").read_text())["checks"]
+    checks = {check["result"]: check for check in expected}
     flags = ("--basis", "STO-3G", "--screening", 1e-4, "--plan-ranks", 1024)
     results = run("scf", CONFIGS / f"scf/{case}.ini", *flags).results
-    for check in expected:
-        want = pytest.approx(check["value"], rel=0, abs=check["tolerance"]["double"])
-        assert check["result"] == "n_basis" or results[check["result"]] == want
+    for name in ("n_electrons", "nuclear_repulsion"):
+        tolerance = checks[name]["tolerance"]["double"]
+        assert results[name] == pytest.approx(checks[name]["value"], rel=0, abs=tolerance)

@@ -153,7 +153,7 @@ static void plant_errors(int n_atoms, const char *basis_name, int n_beta)
         add_to(places[i], 0, -1e-6);
     }
     assert_true(scf_verify(&basis, &solution, gradient, &run));
-    assert_false(tc_report_close(NULL, NULL));
+    assert_false(tc_report_close(NULL));
     free(gradient);
     scf_solution_free(&solution);
     scf_basis_free(&basis);
