@@ -7,23 +7,21 @@
 /* In this order: friction and noise; v = keep v + (kick F + mesh_kick F_mesh) / m; then either the
  * positions drift and are constrained, or the velocities are constrained. */
 typedef struct {
-    double damping,
-        thermal_energy; /* v = (1 - damping) v plus the noise that fits; 0 for neither */
-    bool spares_hydrogens;
+    double damping; /* v = (1 - damping) v plus the noise that fits; 0 for neither */
+    double thermal_energy;
     uint64_t seed, step;
 
     double keep, kick, mesh_kick;
-    bool moves_positions;
-    double drift; /* may be 0, which only constrains them */
+    double drift; /* may be 0, which only constrains the positions */
 
     double longest_step; /* if not 0, a minimizer's: all masses are 1, and no atom goes farther */
     double speed_limit;  /* beyond which the system has blown up */
-    bool measures;       /* fill in the whole tally; only without `moves_positions` */
-    bool has_mesh;       /* its forces are then part of F */
-
     double rigid_tolerance;
     int rigid_iterations;
-    bool uses_settle;
+
+    bool spares_hydrogens, moves_positions, uses_settle;
+    bool measures; /* fill in the whole tally; only without `moves_positions` */
+    bool has_mesh; /* its forces are then part of F */
 } md_move;
 
 /* Sums, and from MD_TALLY_FARTHEST2 on maxima. Virials are traces. */

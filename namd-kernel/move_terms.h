@@ -105,6 +105,7 @@ TC_INLINE void md_drift(const md_bodies *b, const md_move *move, const md_shape 
     }
 }
 
+/* It spoils `v`. */
 TC_INLINE void md_measure(const md_bodies *b, const md_move *move, const md_shape *shape,
                           const md_batch *batch, md_lane_vector x[], md_lane_vector v[],
                           lane tally[MD_N_TALLIES])
@@ -132,14 +133,13 @@ TC_INLINE void md_measure(const md_bodies *b, const md_move *move, const md_shap
     }
     const lane constraint_virial =
         md_rattle(shape, x, move->longest_step > 0 ? NULL : v, acceleration);
-    md_lane_vector correction[MD_LARGEST_GROUP];
     for (int i = 0; i < shape->n_atoms; i++) {
         force2 += shape->mass[i] * md_lane_dot(acceleration[i], acceleration[i]);
         for (int k = 0; k < 3; k++)
-            correction[i][k] = zero;
+            v[i][k] = zero;
     }
     tally[MD_TALLY_HALF_STEP_VIRIAL] +=
-        lane_keep(batch->counts, md_rattle(shape, x, acceleration, correction));
+        lane_keep(batch->counts, md_rattle(shape, x, acceleration, v));
     tally[MD_TALLY_GROUP_FORCE2] += lane_keep(batch->counts, md_lane_dot(total, total) / mass);
     tally[MD_TALLY_GROUP_KINETIC] +=
         lane_keep(batch->counts, md_lane_dot(momentum, momentum) / (2 * mass));

@@ -12,6 +12,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { RESTART, DCD, VELOCITY_DCD, XST, H5MD, N_SERIES };
@@ -167,14 +168,22 @@ static long *frame_count(md_recorder *r, int f)
     return f == XST ? &r->n_cells : &r->dcd[f - DCD].n_frames;
 }
 
+/* A device such as /dev/null cannot be cut back. Collective. */
+static bool is_regular_file(const char *path)
+{
+    struct stat file;
+    return tc_ranks_first(tc_rank() == 0 && stat(path, &file) == 0 && !S_ISREG(file.st_mode)) < 0;
+}
+
 void md_recorder_keep(md_recorder *r, tc_store *store)
 {
     long figures[N_SERIES][N_FIGURES] = {0};
     for (int f = DCD; f < N_SERIES; f++) {
         figures[f][INTERVAL] = r->series[f].interval;
         figures[f][WITH_CELL] = f == DCD && r->settings->dcd_cell;
-        if (!(figures[f][FRAMES] = *frame_count(r, f)))
+        if (!*frame_count(r, f) || !is_regular_file(r->series[f].path))
             continue;
+        figures[f][FRAMES] = *frame_count(r, f);
         if (f == H5MD && tc_rank() == 0)
             md_h5md_add_spans(&r->h5md, r->n_marked, &r->changing[f]);
         if (f < XST && !r->changing[f].count)

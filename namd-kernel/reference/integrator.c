@@ -114,8 +114,9 @@ static double normal_deviate(const md_move *move, int id, int axis)
     const philox4x32_ctr_t counter = {{id, 0, (uint32_t)move->step, (uint32_t)(move->step >> 32)}};
     const philox4x32_key_t key = {{(uint32_t)move->seed, (uint32_t)(move->seed >> 32)}};
     const philox4x32_ctr_t bits = philox4x32(counter, key);
-    const float uniform = ldexpf((float)bits.v[axis / 2] + 0.5f, -32);
-    const float angle = ldexpf((float)(int32_t)bits.v[2 + axis / 2] * (float)M_PI, -31);
+    const int pair = axis / 2;
+    const float uniform = ldexpf((float)bits.v[pair] + 0.5f, -32);
+    const float angle = ldexpf((float)(int32_t)bits.v[2 + pair] * (float)M_PI, -31);
     return sqrtf(-2 * logf(uniform)) * (axis == 1 ? sinf(angle) : cosf(angle));
 }
 

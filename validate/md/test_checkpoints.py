@@ -101,6 +101,13 @@ def test_another_trajectory_is_set_aside_whole(warm):
     assert np.fromfile(folder / "out.dcd", "<i4", 2, offset=8).tolist() == [2, 2]
 
 
+def test_a_trajectory_may_be_thrown_away(warm, tmp_path):
+    (tmp_path / "out.dcd").symlink_to("/dev/null")
+    config = warm({"DCDfreq": 1}, "run 2")
+    run_md(config, *STOP, status=75, cwd=tmp_path)
+    assert run_md(config, "--restart", "state.h5", cwd=tmp_path).results["step"] == 2
+
+
 def test_a_rerun_spares_the_trajectory_of_an_unfinished_run(warm):
     config = warm({"DCDfreq": 1}, "run 3")
     folder = config.parent
