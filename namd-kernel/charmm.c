@@ -182,15 +182,17 @@ static bool is_xplor_entry(const md_statement *s)
            ends_in_numbers(s, 2);
 }
 
-/* NAMD reads past END, so an entry below it belongs to the section above. Other lines there are
- * script. */
+/* NAMD reads past END, so an entry below it belongs to the section above. Other lines there, and
+ * above the first heading, are script. */
 static charmm_section section_of_entry(const md_statement *s, const charmm_reader *r)
 {
-    const bool is_below_parameters =
-        r->section == SCRIPT && r->ended != SCRIPT && r->ended != TOPOLOGY;
     const bool is_cmap = r->ended == MD_CMAP && s->count == 9 && ends_in_numbers(s, 1);
-    if (!is_below_parameters || md_is_one_of(s->words[0], "SET IF CALC") ||
+    if (md_is_one_of(s->words[0], "SET IF CALC") ||
         !(is_cmap || (s->count >= 4 && ends_in_numbers(s, 2))))
+        return r->section;
+    if (r->section == PREAMBLE)
+        tc_text_fail(s->text, "this entry has no heading, such as NONBONDED, above it");
+    if (r->section != SCRIPT || r->ended == SCRIPT || r->ended == TOPOLOGY)
         return r->section;
     const bool has_one_type = ends_in_numbers(s, s->count - 1);
     if (r->ended == SKIPPED || r->ended == PREAMBLE || has_one_type != (r->ended == NONBONDED))

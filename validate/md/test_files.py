@@ -207,6 +207,7 @@ FAULTS = {
     "cut in a number": ("charmm", cut_before(CHARMM, "682"), "ends inside a line"),
     "short stream": ("charmm", cut_before(STREAM, "NBFIX"), "ends before the END"),
     "stray entry below END": ("charmm", CHARMM + "CX OW -1 3\n", "below END does not fit"),
+    "no heading": ("charmm", f"NBFX\nCX OW -1 3\n{CHARMM}", ":2: this entry has no heading"),
     "bad nbfix": ("charmm", CHARMM.replace("-0.11", "-0,11"), "decimal point"),
     "charmm as xplor": ("xplor", CHARMM, "needs paraTypeCharmm on"),
     "xplor as charmm": ("charmm", xplor_text(), "paraTypeCharmm is on"),
