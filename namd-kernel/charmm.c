@@ -191,7 +191,9 @@ static charmm_section section_of_entry(const md_statement *s, const charmm_reade
         !(is_cmap || (s->count >= 4 && ends_in_numbers(s, 2))))
         return r->section;
     if (r->section == PREAMBLE)
-        tc_text_fail(s->text, "this entry has no heading, such as NONBONDED, above it");
+        tc_text_fail(
+            s->text,
+            "this entry has no heading above it, which it needs when paraTypeCharmm is on");
     if (r->section != SCRIPT || r->ended == SCRIPT || r->ended == TOPOLOGY)
         return r->section;
     const bool has_one_type = ends_in_numbers(s, s->count - 1);
