@@ -127,7 +127,7 @@ static void require_log(void)
         tc_fail(TC_EXIT_FAILED, "%s", failure);
 }
 
-/* Before any library starts a thread or opens a file. */
+/* Before MPI and HDF5 start. */
 static void prepare_process(void)
 {
     signal(SIGXFSZ, SIG_IGN); /* a file that outgrows its limit is then a write error */
@@ -135,6 +135,7 @@ static void prepare_process(void)
     /* Some file systems have no locks; claim.h does their work. */
     setenv("HDF5_USE_FILE_LOCKING", "FALSE", false);
     tc_room_explain_bus_errors();
+    tc_room_require_for_mpi();
 }
 
 static void release(tc_run *run)
@@ -151,9 +152,9 @@ static void release(tc_run *run)
 tc_run *tc_run_open(const tc_program *program, void *fields, int argc, char **argv)
 {
     began = tc_now();
-    prepare_process();
     if (has_word(argc, argv, "--checkpoint"))
         tc_checkpoint_catch_signals(); /* starting MPI can take long */
+    prepare_process();
     tc_ranks_start();
     tc_timer_start("total");
     tc_run *run = TC_NEW(tc_run, 1);
