@@ -61,6 +61,8 @@ static char *missed_slices(const lq_settings *settings, const lq_spectrum *spect
 
 static const char *advice_on(const lq_spectrum *spectrum, double residual)
 {
+    if (!lq_errors_pass(&spectrum->errors))
+        return "see the checks that failed";
     if (spectrum->out_of_iterations)
         return "raise --max-iterations";
     return residual < ROUNDING_RESIDUAL ? "double precision can do no better"

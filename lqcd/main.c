@@ -75,10 +75,12 @@ static lq_gauge *provide_gauge(const tc_run *run, const lq_settings *settings,
 }
 
 /* Returns a new string that says why the solves missed their goal, or NULL. */
-static char *solve(const lq_study *study)
+static char *solve(const lq_study *study, double plaquette)
 {
     lq_spectrum spectrum = lq_spectrum_compute(study);
     lq_output_spectrum(study, &spectrum);
+    if (study->run->verify)
+        lq_verify_plaquette(study->gauge, plaquette);
     char *failure = lq_failure(study->settings, &spectrum);
     lq_spectrum_free(&spectrum);
     return failure;
@@ -111,13 +113,12 @@ int main(int argc, char **argv)
 
     tc_store *store = run->output ? tc_run_create_output(run) : NULL;
     lq_output_gauge(store, &lattice, &means);
-    if (run->verify)
-        lq_verify_plaquette(gauge, means.plaquette);
     char *failure = NULL;
     if (settings.benchmark)
         lq_benchmark(run, &settings, gauge);
     else if (settings.has_action)
-        failure = solve(&(lq_study){run, &settings, gauge, &photon, store, &checkpoint});
+        failure =
+            solve(&(lq_study){run, &settings, gauge, &photon, store, &checkpoint}, means.plaquette);
 
     if (store)
         tc_store_close(store);

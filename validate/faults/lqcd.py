@@ -188,7 +188,7 @@ VECTORS = [
             "an inner product drops a row",
             "site_vectors.h",
             "row < 3; row++)\n        sum = complex_add_product(sum,",
-            "row < 3 - PLANTED; row++)\n        sum = complex_add_product(sum,",
+            "row < 3; row++)\n        sum = PLANTED && !row ? sum : complex_add_product(sum,",
         ),
         "clover",
     ),

@@ -85,7 +85,8 @@ def test_stored_checkpoint_of_format_1_goes_on(solve):
 def stop_after_a_source(solve, folder, *arguments):
     restart = []
     while True:
-        solve(*arguments, *STOP, *restart, status=75, cwd=folder)
+        done = solve(*arguments, *STOP, *restart, status=75, cwd=folder)
+        assert done.report["verification"]["verdict"] != "PASSED"
         restart = ["--restart", "c.h5"]
         with h5py.File(folder / "c.h5") as file:
             if "solves" in file and file["solves/sources"][0]:
