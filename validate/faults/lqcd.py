@@ -272,7 +272,8 @@ HALOS = [
             "a halo is packed wrongly",
             "stencil.c",
             "        lq_view outgoing = view[parity];\n",
-            "        lq_view outgoing = view[parity];\n        outgoing.depth -= PLANTED && outgoing.depth > 1;\n",
+            "        lq_view outgoing = view[parity];\n"
+            "        outgoing.depth -= PLANTED && outgoing.depth > 1;\n",
         ),
         "clover",
         ranks=2,
