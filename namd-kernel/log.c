@@ -12,7 +12,7 @@
 #include <time.h>
 
 enum { LINES_PER_TITLE = 10, LONGEST_WARM_UP = 100, N_BENCHMARKS = 3 };
-enum { SAMPLES_IN_MEAN_EXCESS = 16 };
+enum { STEPS_IN_MEAN_EXCESS = 16 };
 
 static const char *const COLUMNS[] = {"BOND",      "ANGLE",     "DIHED",    "IMPRP",    "ELECT",
                                       "VDW",       "BOUNDARY",  "MISC",     "KINETIC",  "TOTAL",
@@ -79,12 +79,21 @@ static double total_energy(const md_simulation *s)
     return md_potential_energy(s->sums) + s->tally[MD_TALLY_KINETIC];
 }
 
+/* The running mean forgets at the same rate per step, however rare the samples are. */
+static double weight_of_sample(const md_settings *settings)
+{
+    const long gap = settings->sample_interval
+                         ? TC_MIN(settings->sample_interval, settings->energy_interval)
+                         : settings->energy_interval;
+    return 1 - pow(1 - 1.0 / STEPS_IN_MEAN_EXCESS, (double)gap);
+}
+
 static void add_sample(md_log *log, const md_simulation *s)
 {
     const double error = fabs(total_energy(s) - log->first_total) / s->tally[MD_TALLY_KINETIC];
     if (log->n_steps_averaged && error > log->energy_error)
         log->energy_error = error;
-    log->mean_excess += (half_step_excess(s) - log->mean_excess) / SAMPLES_IN_MEAN_EXCESS;
+    log->mean_excess += (half_step_excess(s) - log->mean_excess) * weight_of_sample(s->settings);
     for (int of_groups = 0; of_groups < 2; of_groups++)
         log->pressures[of_groups] += md_pressure(s, of_groups, log->is_minimizing);
     log->n_samples++;

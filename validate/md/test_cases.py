@@ -3,7 +3,7 @@
 import pytest
 
 from harness import BUILD, CONFIGS, launch, run
-from md.running import run_md
+from md.running import energy_table, run_md
 
 SMALL = ["--waterBox", 15.5, "--cutoff", 7.5, "--switchdist", 6, "--threads", 1]
 
@@ -25,7 +25,8 @@ def test_the_plan_is_what_a_run_counts(warm, ranks, backend, flags):
 
 def test_the_large_cases_differ_only_in_size():
     texts = [(CONFIGS / "md" / f"{name}.namd").read_text().splitlines() for name in "ABC"]
-    rest = [[line for line in text if not line.startswith(("#", "waterBox"))] for text in texts]
+    own = ("#", "waterBox", "expected")
+    rest = [[line for line in text if not line.startswith(own)] for text in texts]
     assert rest[0] == rest[1] == rest[2]
 
 
@@ -36,6 +37,13 @@ def test_a_case_checks_its_energy():
     assert good.report["counts"]["timed_part"]["calls"] == 2
     bad = run("md", *case, "--run", 100, "--switching", "off", "--PME", "off", status=1)
     assert "check.energy_conservation = FAILED" in bad.stdout
+
+
+def test_rare_energy_lines_do_not_carry_the_hot_start_into_total3():
+    case = [CONFIGS / "md" / "A.namd", *SMALL, "--run", 100, "--energyTolerance", 1]
+    often, rarely = (energy_table(run("md", *case, "--outputEnergies", n).stdout) for n in (1, 100))
+    want = often["TOTAL3"][100] - often["TOTAL"][100]
+    assert rarely["TOTAL3"][1] - rarely["TOTAL"][1] == pytest.approx(want, rel=1)
 
 
 def test_pair_lists_that_cannot_fit_are_refused_before_they_are_made():
