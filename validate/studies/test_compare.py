@@ -7,7 +7,7 @@ import pytest
 
 from harness import CONFIGS, ROOT, run
 
-CLOVER = ROOT / "validate/lqcd/cases/clover.ini"
+CLOVER = ROOT / "configs/lqcd/suite/clover.ini"
 ONE_PAIR = ["--pairs", 1, "--cores", 1]
 
 
