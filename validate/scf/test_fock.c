@@ -158,8 +158,9 @@ TEST(many_increments_pile_up_no_error)
             for (int j = 0; j < n; j++)
                 change[i * n + j] = density[i * n + j] += 1e-4 * sin(step + i * j);
         scf_fock_update(&fock, (double *[2]){change}, 0);
-        double *want = compute(&scf_cpu_backend, &basis, false, SCF_CHARGE, density,
-                               (scf_accuracy){screening / 10, 0, 1});
+        double *want = TC_NEW(double, n *n);
+        scf_cpu_backend.two_electron(fock.engine, SCF_CHARGE, density,
+                                     (scf_accuracy){screening / 10, 0, 1}, want);
         const double energy = host->dot(n, density, core) + host->dot(n, density, want) / 2;
         assert_close(fock.energy, energy, n * n * screening);
         host->combine(n, 1, want, 1, core, want);
