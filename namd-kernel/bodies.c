@@ -9,35 +9,35 @@
 
 #include <string.h>
 
-md_bodies md_bodies_make(const md_system *system, const md_domain *domain, int n_local)
+md_local_atoms md_local_atoms_make(const md_system *system, const md_domain *domain, int n_local)
 {
     const md_atoms *home = &domain->home;
-    const md_bodies bodies = {.n_atoms = home->count,
-                              .n_groups = domain->n_groups,
-                              .group_first = domain->group_first,
-                              .id = home->id,
-                              .mass = TC_NEW(double, home->count),
-                              .length = TC_NEW(double, home->count),
-                              .charge = TC_NEW(double, home->count),
-                              .velocity = domain->velocity,
-                              .listed_at = home->position,
-                              .mesh_force = TC_NEW(md_vector, home->count),
-                              .position = TC_NEW(md_vector, n_local),
-                              .force = TC_NEW(md_vector, n_local)};
-    memcpy(bodies.position, home->position, home->count * sizeof(md_vector));
+    const md_local_atoms local = {.n_atoms = home->count,
+                                  .n_groups = domain->n_groups,
+                                  .group_first = domain->group_first,
+                                  .id = home->id,
+                                  .mass = TC_NEW(double, home->count),
+                                  .length = TC_NEW(double, home->count),
+                                  .charge = TC_NEW(double, home->count),
+                                  .velocity = domain->velocity,
+                                  .listed_at = home->position,
+                                  .pme_force = TC_NEW(md_vector, home->count),
+                                  .position = TC_NEW(md_vector, n_local),
+                                  .force = TC_NEW(md_vector, n_local)};
+    memcpy(local.position, home->position, home->count * sizeof(md_vector));
     for (int atom = 0; atom < home->count; atom++) {
         const double mass = system->structure.mass[home->id[atom]];
-        bodies.mass[atom] = mass > 0 ? mass : 1; /* no step is taken with such an atom */
-        bodies.length[atom] = system->groups.length[home->id[atom]];
-        bodies.charge[atom] = system->structure.charge[home->id[atom]];
+        local.mass[atom] = mass > 0 ? mass : 1; /* no step is taken with such an atom */
+        local.length[atom] = system->groups.length[home->id[atom]];
+        local.charge[atom] = system->structure.charge[home->id[atom]];
     }
-    return bodies;
+    return local;
 }
 
-void md_bodies_free(md_bodies *bodies)
+void md_local_atoms_free(md_local_atoms *local)
 {
-    void *arrays[] = {bodies->mass,       bodies->length,   bodies->charge,
-                      bodies->mesh_force, bodies->position, bodies->force};
+    void *arrays[] = {local->mass,      local->length,   local->charge,
+                      local->pme_force, local->position, local->force};
     for (size_t i = 0; i < TC_COUNT(arrays); i++)
         free(arrays[i]);
 }
@@ -45,76 +45,72 @@ void md_bodies_free(md_bodies *bodies)
 enum { GROUPS_PER_BLOCK = 512 };
 
 typedef struct {
-    md_bodies bodies;
-    md_move move;
-    double (*tallies)[MD_N_TALLIES]; /* by block, so the sums do not depend on who takes it */
-} mover;
+    md_local_atoms local;
+    md_update update;
+    double (*block_stats)[MD_N_STATS]; /* by block, so the sums do not depend on who takes it */
+} updater;
 
-static void add_to_tally(double tally[MD_N_TALLIES], int which, double value)
+static void add_to_stats(double stats[MD_N_STATS], int which, double value)
 {
-    tally[which] = which < MD_TALLY_FARTHEST2 ? tally[which] + value : TC_MAX(value, tally[which]);
+    stats[which] = which < MD_N_STAT_SUMS ? stats[which] + value : TC_MAX(value, stats[which]);
 }
 
-static void move_batch(const mover *m, int kind, md_batch *batch, int count,
-                       lane tally[MD_N_TALLIES])
+static void update_batch(const updater *m, int kind, md_batch *batch, int count,
+                         lane stats[MD_N_STATS])
 {
     for (int l = 0; l < TC_LANES; l++) {
         batch->first[l] = batch->first[TC_MIN(l, count - 1)];
         batch->counts[l] = -(l < count);
     }
-    const mover own = *m;
+    const updater own = *m;
     const md_batch filled = *batch;
-    md_move_batch(&own.bodies, &own.move, kind, &filled, tally);
+    md_update_batch(&own.local, &own.update, kind, &filled, stats);
 }
 
-static void move_block(void *context, tc_range groups, int thread)
+static void update_block(void *context, tc_range groups, int thread)
 {
     (void)thread;
-    const mover *m = context;
+    const updater *m = context;
     md_batch batches[MD_N_GROUP_KINDS] = {0};
     int n_waiting[MD_N_GROUP_KINDS] = {0};
-    lane tally[MD_N_TALLIES] = {0};
+    lane stats[MD_N_STATS] = {0};
     for (size_t group = groups.begin; group < groups.end; group++) {
-        const int kind = md_group_kind(&m->bodies, &m->move, (int)group);
-        batches[kind].first[n_waiting[kind]++] = m->bodies.group_first[group];
+        const int kind = md_group_kind(&m->local, &m->update, (int)group);
+        batches[kind].first[n_waiting[kind]++] = m->local.group_first[group];
         if (n_waiting[kind] == TC_LANES)
-            move_batch(m, kind, &batches[kind], TC_LANES, tally);
+            update_batch(m, kind, &batches[kind], TC_LANES, stats);
         n_waiting[kind] %= TC_LANES;
     }
     for (int kind = 0; kind < MD_N_GROUP_KINDS; kind++)
         if (n_waiting[kind])
-            move_batch(m, kind, &batches[kind], n_waiting[kind], tally);
-    for (int which = 0; which < MD_N_TALLIES; which++)
+            update_batch(m, kind, &batches[kind], n_waiting[kind], stats);
+    for (int which = 0; which < MD_N_STATS; which++)
         for (int l = 0; l < TC_LANES; l++)
-            add_to_tally(m->tallies[groups.begin / GROUPS_PER_BLOCK], which, tally[which][l]);
+            add_to_stats(m->block_stats[groups.begin / GROUPS_PER_BLOCK], which, stats[which][l]);
 }
 
-void md_bodies_move(const md_bodies *bodies, const md_move *move, double running[MD_N_TALLIES],
-                    double tally[MD_N_TALLIES])
+void md_local_atoms_update(const md_local_atoms *local, const md_update *update,
+                           double stats[MD_N_STATS])
 {
     tc_timer_start("integrate");
-    const int n_blocks = TC_CEIL_DIV(bodies->n_groups, GROUPS_PER_BLOCK);
-    mover m = {*bodies, *move, tc_allocate(n_blocks, sizeof *m.tallies)};
-    tc_pool_for_dynamic(bodies->n_groups, GROUPS_PER_BLOCK, move_block, &m);
+    const int n_blocks = TC_CEIL_DIV(local->n_groups, GROUPS_PER_BLOCK);
+    updater m = {*local, *update, tc_allocate(n_blocks, sizeof *m.block_stats)};
+    tc_pool_for_dynamic(local->n_groups, GROUPS_PER_BLOCK, update_block, &m);
     for (int block = 0; block < n_blocks; block++)
-        for (int which = 0; which < MD_N_TALLIES; which++)
-            add_to_tally(running, which, m.tallies[block][which]);
-    free(m.tallies);
+        for (int which = 0; which < MD_N_STATS; which++)
+            add_to_stats(stats, which, m.block_stats[block][which]);
+    free(m.block_stats);
     tc_timer_stop("integrate");
-    if (tally) {
-        memcpy(tally, running, MD_N_TALLIES * sizeof(double));
-        memset(running, 0, MD_N_TALLIES * sizeof(double));
-    }
 }
 
-void md_bodies_read(const md_bodies *bodies, md_vector position[], md_vector velocity[],
-                    md_vector force[])
+void md_local_atoms_read(const md_local_atoms *local, md_vector position[], md_vector velocity[],
+                         md_vector force[])
 {
     if (position)
-        memcpy(position, bodies->position, bodies->n_atoms * sizeof(md_vector));
-    if (velocity && velocity != bodies->velocity)
-        memcpy(velocity, bodies->velocity, bodies->n_atoms * sizeof(md_vector));
-    for (int atom = 0; force && atom < bodies->n_atoms; atom++)
+        memcpy(position, local->position, local->n_atoms * sizeof(md_vector));
+    if (velocity && velocity != local->velocity)
+        memcpy(velocity, local->velocity, local->n_atoms * sizeof(md_vector));
+    for (int atom = 0; force && atom < local->n_atoms; atom++)
         for (int k = 0; k < 3; k++)
-            force[atom][k] = bodies->force[atom][k] + bodies->mesh_force[atom][k];
+            force[atom][k] = local->force[atom][k] + local->pme_force[atom][k];
 }

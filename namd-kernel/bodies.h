@@ -1,4 +1,4 @@
-/* bodies.h: a domain's atoms as md_bodies in host memory. */
+/* bodies.h: a domain's atoms as md_local_atoms in host memory. */
 #ifndef MD_BODIES_H
 #define MD_BODIES_H
 
@@ -7,16 +7,15 @@
 
 /* Forces start at zero. `id`, `group_first` and `velocity` are the domain's own arrays, and
  * `listed_at` its positions, so the domain must outlast the result. */
-md_bodies md_bodies_make(const md_system *system, const md_domain *domain, int n_local);
-void md_bodies_free(md_bodies *bodies);
+md_local_atoms md_local_atoms_make(const md_system *system, const md_domain *domain, int n_local);
+void md_local_atoms_free(md_local_atoms *local);
 
-/* Make a move on the pool's threads, and add to `running`. Unless `tally` is NULL, it then gets
- * what that holds, and `running` starts again from 0. */
-void md_bodies_move(const md_bodies *bodies, const md_move *move, double running[MD_N_TALLIES],
-                    double tally[MD_N_TALLIES]);
+/* Apply an update on the pool's threads, and add its statistics to `stats`. */
+void md_local_atoms_update(const md_local_atoms *local, const md_update *update,
+                           double stats[MD_N_STATS]);
 
 /* As md_backend's read(). */
-void md_bodies_read(const md_bodies *bodies, md_vector position[], md_vector velocity[],
-                    md_vector force[]);
+void md_local_atoms_read(const md_local_atoms *local, md_vector position[], md_vector velocity[],
+                         md_vector force[]);
 
 #endif

@@ -7,11 +7,11 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MOST_NAMED = 8 };
+enum { MAX_NAMED = 8 };
 
 /* What the terms of one kind with the same types share. */
 typedef struct {
-    int types[MD_MOST_TERM_ATOMS];
+    int types[MD_MAX_TERM_ATOMS];
     const md_bonded_entry *entry; /* NULL if there is none */
     bool backwards;               /* the entry names the types from the other end */
     int tag, urey_bradley_tag;    /* from 1 once they are in the tables */
@@ -21,10 +21,10 @@ typedef struct {
     const md_parameters *parameters;
     const md_structure *structure;
     const char **names; /* by type */
-    int *most_repeats;  /* by entry */
+    int *max_repeats;   /* by entry */
     void *combinations; /* a search tree, for the current kind */
     md_bonded bonded;
-    size_t spring_capacity, torsion_capacity, cmap_capacity;
+    size_t harmonic_capacity, torsion_capacity, cmap_capacity;
     int n_missing;
     char *missing;
 } assigner;
@@ -48,8 +48,8 @@ static bool matches(const md_bonded_entry *entry, const char *const names[], boo
 
 static bool has_same_types(const md_bonded_entry *a, const md_bonded_entry *b)
 {
-    const char *names[MD_MOST_TERM_ATOMS];
-    for (int i = 0; i < MD_MOST_TERM_ATOMS; i++)
+    const char *names[MD_MAX_TERM_ATOMS];
+    for (int i = 0; i < MD_MAX_TERM_ATOMS; i++)
         names[i] = b->names[i];
     return a->kind == b->kind &&
            (matches(a, names, false, false) || matches(a, names, true, false));
@@ -82,7 +82,7 @@ static const md_bonded_entry *find_entry(const md_parameters *p, md_term_kind ki
 static void note_missing(assigner *a, md_term_kind kind, const char *const names[],
                          const int atoms[])
 {
-    if (++a->n_missing > MOST_NAMED)
+    if (++a->n_missing > MAX_NAMED)
         return;
     char *text;
     size_t length;
@@ -110,8 +110,8 @@ static combination *combination_of(assigner *a, md_term_kind kind, const int ato
     combination **known = tfind(&key, &a->combinations, compare_combinations);
     if (known)
         return *known;
-    const char *names[MD_MOST_TERM_ATOMS];
-    for (int i = 0; i < MD_MOST_TERM_ATOMS; i++)
+    const char *names[MD_MAX_TERM_ATOMS];
+    for (int i = 0; i < MD_MAX_TERM_ATOMS; i++)
         names[i] = a->names[key.types[i]];
     key.entry = find_entry(a->parameters, kind, names);
     if (key.entry)
@@ -123,12 +123,13 @@ static combination *combination_of(assigner *a, md_term_kind kind, const int ato
     return added;
 }
 
-static int add_spring(assigner *a, md_spring spring)
+static int add_harmonic(assigner *a, md_harmonic harmonic)
 {
     md_bonded_tables *t = &a->bonded.tables;
-    t->springs = tc_reserve(t->springs, &a->spring_capacity, t->n_springs + 1, sizeof spring);
-    t->springs[t->n_springs] = spring;
-    return (int)++t->n_springs;
+    t->harmonics =
+        tc_reserve(t->harmonics, &a->harmonic_capacity, t->n_harmonics + 1, sizeof harmonic);
+    t->harmonics[t->n_harmonics] = harmonic;
+    return (int)++t->n_harmonics;
 }
 
 /* Add a torsion to the run that begins at `first`, or replace the one there with the same n. */
@@ -150,7 +151,7 @@ static int add_torsions(assigner *a, const md_bonded_entry *last)
     const md_bonded_entry *entries = a->parameters->bonded;
     const size_t first = t->n_torsions;
     if (last->follows_repeats)
-        for (int i = 0; i < a->most_repeats[last - entries]; i++)
+        for (int i = 0; i < a->max_repeats[last - entries]; i++)
             merge_torsion(a, first, last->torsions[i], false);
     else
         for (const md_bonded_entry *entry = last->kind == MD_IMPROPER ? last : entries;
@@ -163,14 +164,14 @@ static int add_torsions(assigner *a, const md_bonded_entry *last)
 
 /* The slopes of the periodic cubic spline through values that lie `stride` apart. They solve
  * s[i-1] + 4 s[i] + s[i+1] = 3 (y[i+1] - y[i-1]); each sweep gains more than a bit. */
-static void spline_slopes(const double *values, double *slopes, size_t stride)
+static void spline_derivatives(const double *values, double *derivatives, size_t stride)
 {
     for (int sweep = 0; sweep < 50; sweep++)
         for (size_t i = 0; i < MD_CMAP_SIZE; i++) {
             const size_t next = (i + 1) % MD_CMAP_SIZE * stride;
             const size_t last = (i + MD_CMAP_SIZE - 1) % MD_CMAP_SIZE * stride;
-            slopes[i * stride] =
-                (3 * (values[next] - values[last]) - slopes[next] - slopes[last]) / 4;
+            derivatives[i * stride] =
+                (3 * (values[next] - values[last]) - derivatives[next] - derivatives[last]) / 4;
         }
 }
 
@@ -183,10 +184,10 @@ static int add_cmap(assigner *a, const double grid[])
     for (int i = 0; i < N * N; i++)
         nodes[PER_NODE * i] = grid[i];
     for (double *column = nodes; column < nodes + N * PER_NODE; column += PER_NODE)
-        spline_slopes(column, column + 2, N * PER_NODE);
+        spline_derivatives(column, column + 2, N * PER_NODE);
     for (double *row = nodes; row < nodes + N * N * PER_NODE; row += N * PER_NODE) {
-        spline_slopes(row, row + 1, PER_NODE);
-        spline_slopes(row + 2, row + 3, PER_NODE);
+        spline_derivatives(row, row + 1, PER_NODE);
+        spline_derivatives(row + 2, row + 3, PER_NODE);
     }
     return (int)++t->n_cmaps;
 }
@@ -196,7 +197,7 @@ static int add_to_table(assigner *a, const md_bonded_entry *entry)
 {
     if (entry->kind == MD_CMAP)
         return add_cmap(a, entry->grid);
-    return entry->kind >= MD_DIHEDRAL ? add_torsions(a, entry) : add_spring(a, entry->spring);
+    return entry->kind >= MD_DIHEDRAL ? add_torsions(a, entry) : add_harmonic(a, entry->harmonic);
 }
 
 static void add_term(assigner *a, md_term_kind kind, const int atoms[], combination *c)
@@ -205,9 +206,9 @@ static void add_term(assigner *a, md_term_kind kind, const int atoms[], combinat
     if (!c->tag) {
         c->tag = add_to_table(a, entry);
         if (entry->urey_bradley.k != 0)
-            c->urey_bradley_tag = add_spring(a, entry->urey_bradley);
+            c->urey_bradley_tag = add_harmonic(a, entry->urey_bradley);
     }
-    int ordered[MD_MOST_TERM_ATOMS];
+    int ordered[MD_MAX_TERM_ATOMS];
     for (int i = 0; i < md_term_arity(kind); i++)
         ordered[i] = atoms[kind == MD_CMAP && c->backwards ? 7 - i : i];
     md_tuples_add(&a->bonded.terms[kind], ordered, c->tag - 1);
@@ -228,8 +229,8 @@ static void count_repeats(assigner *a, md_term_kind kind, const int tuple[5])
                 KIND_NAMES[kind], tuple[0] + 1, tuple[1] + 1, tuple[2] + 1, tuple[3] + 1, tuple[4],
                 entry->names[0], entry->names[1], entry->names[2], entry->names[3],
                 entry->n_torsions);
-    int *most = &a->most_repeats[entry - a->parameters->bonded];
-    *most = TC_MAX(*most, tuple[4]);
+    int *max = &a->max_repeats[entry - a->parameters->bonded];
+    *max = TC_MAX(*max, tuple[4]);
 }
 
 static void assign_kind(assigner *a, md_term_kind kind)
@@ -252,7 +253,7 @@ md_bonded md_bonded_assign(const md_parameters *parameters, const md_structure *
     assigner a = {.parameters = parameters,
                   .structure = structure,
                   .names = TC_NEW(const char *, structure->n_types),
-                  .most_repeats = TC_NEW(int, parameters->n_bonded)};
+                  .max_repeats = TC_NEW(int, parameters->n_bonded)};
     for (int type = 0; type < structure->n_types; type++)
         a.names[type] = md_parameters_type_name(parameters, structure->type_names[type]);
     for (int kind = 0; kind < MD_N_TERM_KINDS; kind++)
@@ -262,9 +263,9 @@ md_bonded md_bonded_assign(const md_parameters *parameters, const md_structure *
         assign_kind(&a, kind);
     if (a.n_missing)
         tc_fail(TC_EXIT_BAD_INPUT, "the parameter files have no entry for%s%s", a.missing,
-                a.n_missing > MOST_NAMED ? "\n  and more" : "");
+                a.n_missing > MAX_NAMED ? "\n  and more" : "");
     free(a.names);
-    free(a.most_repeats);
+    free(a.max_repeats);
     return a.bonded;
 }
 

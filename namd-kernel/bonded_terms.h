@@ -8,7 +8,7 @@
 
 /* A term's atoms as a chain of nearest images from the first, which lies at 0, and their forces. */
 typedef struct {
-    md_lane_vector at[MD_MOST_TERM_ATOMS], force[MD_MOST_TERM_ATOMS];
+    md_lane_vector at[MD_MAX_TERM_ATOMS], force[MD_MAX_TERM_ATOMS];
 } md_term;
 
 TC_INLINE void md_difference(const lane a[3], const lane b[3], lane apart[3])
@@ -107,16 +107,16 @@ TC_INLINE md_dihedral md_dihedral_of(md_lane_vector at[4])
     return d;
 }
 
-TC_INLINE void md_twist(const md_dihedral *d, lane slope, md_lane_vector force[4])
+TC_INLINE void md_dihedral_forces(const md_dihedral *d, lane derivative, md_lane_vector force[4])
 {
     for (int i = 0; i < 4; i++)
         for (int k = 0; k < 3; k++)
-            force[i][k] = -slope * d->gradient[i][k];
+            force[i][k] = -derivative * d->gradient[i][k];
 }
 
 /* Turning n times by phi from -phase gives n phi - phase without a call to cos. */
 TC_INLINE void md_add_torsion(const md_dihedral *d, const md_torsion *const torsion[TC_LANES],
-                              lane *energy, lane *slope)
+                              lane *energy, lane *derivative)
 {
     lane stiffness = lane_zero(), n = stiffness, c = stiffness, s = stiffness;
     TC_UNROLL
@@ -133,7 +133,7 @@ TC_INLINE void md_add_torsion(const md_dihedral *d, const md_torsion *const tors
     }
     const lane away = lane_any(n == 0) ? md_angle_of(s, c) : lane_zero();
     *energy += stiffness * lane_select(n > 0, 1 + c, away * away);
-    *slope += stiffness * lane_select(n > 0, -n * s, 2 * away);
+    *derivative += stiffness * lane_select(n > 0, -n * s, 2 * away);
 }
 
 /* A lane whose run has ended gets the table's first torsion, which is none. */
@@ -143,16 +143,16 @@ TC_INLINE lane md_torsions(const md_torsion table[], const int tags[TC_LANES], m
     const md_torsion *torsion[TC_LANES];
     for (int l = 0; l < TC_LANES; l++)
         torsion[l] = &table[tags[l]];
-    lane energy = lane_zero(), slope = lane_zero();
+    lane energy = lane_zero(), derivative = lane_zero();
     for (bool goes_on = true; goes_on;) {
-        md_add_torsion(&d, torsion, &energy, &slope);
+        md_add_torsion(&d, torsion, &energy, &derivative);
         goes_on = false;
         for (int l = 0; l < TC_LANES; l++) {
             goes_on |= !torsion[l]->is_last;
             torsion[l] = torsion[l]->is_last ? table : torsion[l] + 1;
         }
     }
-    md_twist(&d, slope, term->force);
+    md_dihedral_forces(&d, derivative, term->force);
     return energy;
 }
 
@@ -194,8 +194,8 @@ TC_INLINE lane md_cross_term(const md_cmap maps[], const int tags[TC_LANES], md_
             by_psi += value * p.weight[i][a] * q.derivative[j][b];
         }
     }
-    md_twist(&phi, by_phi * (MD_CMAP_SIZE / (2 * M_PI)), term->force);
-    md_twist(&psi, by_psi * (MD_CMAP_SIZE / (2 * M_PI)), term->force + 4);
+    md_dihedral_forces(&phi, by_phi * (MD_CMAP_SIZE / (2 * M_PI)), term->force);
+    md_dihedral_forces(&psi, by_psi * (MD_CMAP_SIZE / (2 * M_PI)), term->force + 4);
     return energy;
 }
 
@@ -236,8 +236,8 @@ TC_INLINE lane md_term_evaluate(md_term_kind kind, const md_bonded_tables *table
     if (kind >= MD_DIHEDRAL)
         return kind == MD_CMAP ? md_cross_term(tables->cmaps, tags, term)
                                : md_torsions(tables->torsions, tags, term);
-    const lane stiffness = md_lanes_of(&tables->springs->k, 2, tags);
-    const lane rest = md_lanes_of(&tables->springs->rest, 2, tags);
+    const lane stiffness = md_lanes_of(&tables->harmonics->k, 2, tags);
+    const lane rest = md_lanes_of(&tables->harmonics->rest, 2, tags);
     return kind == MD_ANGLE ? md_angle(stiffness, rest, term) : md_bond(stiffness, rest, term);
 }
 

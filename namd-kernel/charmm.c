@@ -18,7 +18,7 @@ static const struct {
                 {"CMAP", MD_CMAP},         {"NONB NBON", NONBONDED},
                 {"NBFI", NBFIX},           {"ATOM HBON NBTH THOL", SKIPPED}};
 
-static void read_charmm_nonbonded(const md_statement *s, md_parameters *parameters)
+static void read_charmm_nonbonded(const md_parameter_line *s, md_parameters *parameters)
 {
     if (s->count != 4 && s->count != 7)
         tc_text_fail(s->text, "expected a NONBONDED entry: type, 0, -epsilon, Rmin/2, and perhaps "
@@ -32,7 +32,7 @@ static void read_charmm_nonbonded(const md_statement *s, md_parameters *paramete
     }
 }
 
-static void read_charmm_nbfix(const md_statement *s, md_parameters *parameters)
+static void read_charmm_nbfix(const md_parameter_line *s, md_parameters *parameters)
 {
     if (s->count != 4 && s->count != 6)
         tc_text_fail(s->text, "expected an NBFIX entry: two types, -epsilon, Rmin, and perhaps the "
@@ -45,7 +45,7 @@ static void read_charmm_nbfix(const md_statement *s, md_parameters *parameters)
     }
 }
 
-static void read_mass(const md_statement *s, md_parameters *parameters)
+static void read_mass(const md_parameter_line *s, md_parameters *parameters)
 {
     if (s->count < 4)
         tc_text_fail(s->text, "expected MASS, number, type and mass");
@@ -69,16 +69,16 @@ typedef struct {
     bool is_stream, has_entries;
 } charmm_reader;
 
-static bool ends_in_numbers(const md_statement *s, int n_numbers)
+static bool ends_in_numbers(const md_parameter_line *s, int n_numbers)
 {
-    bool does = s->count > n_numbers && s->count <= MD_MOST_WORDS;
+    bool does = s->count > n_numbers && s->count <= MD_MAX_WORDS;
     for (int i = 1; i <= n_numbers && does; i++)
         does = tc_parse_real(s->words[s->count - i], &(double){0});
     return does;
 }
 
 /* Those of NONBONDED's heading may go on without a '-'. None has two numbers after it. */
-static bool holds_options(const md_statement *s)
+static bool holds_options(const md_parameter_line *s)
 {
     return md_is_one_of(s->words[0], "CUTN CTOF CTON CTEX CUTI EPS E14F WMIN WRNM NBXM ATOM GROU "
                                      "CDIE RDIE SHIF SWIT FSHI FSWI VATO VGRO VDIS VSHI VSWI VFSW "
@@ -97,7 +97,7 @@ static bool follow_parameter_heading(const char *word, charmm_section *section)
 }
 
 /* Move on if the statement is a heading, and say whether it is. */
-static bool follow_heading(const md_statement *s, charmm_reader *r)
+static bool follow_heading(const md_parameter_line *s, charmm_reader *r)
 {
     const char *word = s->words[0];
     if (md_is_one_of(word, "READ") && s->count > 1) {
@@ -136,7 +136,7 @@ static char *next_charmm_line(tc_text *text)
 }
 
 /* The values follow the types, on as many lines as they need. */
-static void read_cmap(const md_statement *s, md_parameters *parameters)
+static void read_cmap(const md_parameter_line *s, md_parameters *parameters)
 {
     enum { N_VALUES = MD_CMAP_SIZE * MD_CMAP_SIZE };
     if (s->count != 9)
@@ -157,7 +157,8 @@ static void read_cmap(const md_statement *s, md_parameters *parameters)
     }
 }
 
-static void read_charmm_bonded(const md_statement *s, md_term_kind kind, md_parameters *parameters)
+static void read_charmm_bonded(const md_parameter_line *s, md_term_kind kind,
+                               md_parameters *parameters)
 {
     if (kind == MD_BOND && s->count != 4)
         tc_text_fail(s->text, "expected a bond: two types, K and the length");
@@ -170,13 +171,13 @@ static void read_charmm_bonded(const md_statement *s, md_term_kind kind, md_para
     if (kind >= MD_DIHEDRAL)
         md_read_torsion(s, 4, entry);
     else
-        entry->spring = md_read_spring(s, md_term_arity(kind), kind);
+        entry->harmonic = md_read_harmonic(s, md_term_arity(kind), kind);
     if (kind == MD_ANGLE && s->count == 7)
-        entry->urey_bradley = md_read_spring(s, 5, MD_UREY_BRADLEY);
+        entry->urey_bradley = md_read_harmonic(s, 5, MD_UREY_BRADLEY);
 }
 
 /* There a keyword opens each entry, and numbers end it. */
-static bool is_xplor_entry(const md_statement *s)
+static bool is_xplor_entry(const md_parameter_line *s)
 {
     return md_is_one_of(s->words[0], "BOND ANGL DIHE IMPR NONB") && s->count >= 5 &&
            ends_in_numbers(s, 2);
@@ -184,7 +185,7 @@ static bool is_xplor_entry(const md_statement *s)
 
 /* NAMD reads past END, so an entry below it belongs to the section above. Other lines there, and
  * above the first heading, are script. */
-static charmm_section section_of_entry(const md_statement *s, const charmm_reader *r)
+static charmm_section section_of_entry(const md_parameter_line *s, const charmm_reader *r)
 {
     const bool is_cmap = r->ended == MD_CMAP && s->count == 9 && ends_in_numbers(s, 1);
     if (md_is_one_of(s->words[0], "SET IF CALC") ||
@@ -204,7 +205,7 @@ static charmm_section section_of_entry(const md_statement *s, const charmm_reade
 }
 
 /* Take one statement; returns whether the file goes on. */
-static bool read_charmm_statement(const md_statement *s, charmm_reader *r,
+static bool read_charmm_statement(const md_parameter_line *s, charmm_reader *r,
                                   md_parameters *parameters)
 {
     if (md_is_one_of(s->words[0], "RETU"))
@@ -231,7 +232,7 @@ static bool read_charmm_statement(const md_statement *s, charmm_reader *r,
 
 /* NAMD takes a file without END and a stream without RETURN, and short ones are often written so.
  * But one that was cut between two lines looks the same, and NBFIX entries come last. */
-static void check_ending(const md_statement *s, const char *path, const charmm_reader *r)
+static void check_ending(const md_parameter_line *s, const char *path, const charmm_reader *r)
 {
     if (r->section != SCRIPT && r->is_stream)
         tc_text_fail(s->text, "the stream file ends before the END of its last block");
@@ -246,11 +247,11 @@ static void check_ending(const md_statement *s, const char *path, const charmm_r
 
 void md_read_charmm_parameters(const char *path, md_parameters *parameters)
 {
-    md_statement s = {.text = tc_text_open(path, "parameter file")};
+    md_parameter_line s = {.text = tc_text_open(path, "parameter file")};
     charmm_reader r = {.section = PREAMBLE, .ended = SCRIPT};
     bool goes_on = true;
     for (char *line; goes_on && (line = next_charmm_line(s.text)); free(line)) {
-        s.count = tc_split_words(line, s.words, MD_MOST_WORDS);
+        s.count = tc_split_words(line, s.words, MD_MAX_WORDS);
         goes_on = s.count == 0 || read_charmm_statement(&s, &r, parameters);
     }
     if (goes_on)

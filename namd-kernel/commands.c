@@ -34,18 +34,18 @@ static long add_to_history(long history, const md_command *c)
  * run can be extended, and so that a config may count from the step of its last restart file. */
 static void resume(md_runner *runner, md_command *c, md_stored_command stored)
 {
-    md_course *course = &runner->course;
+    md_run_state *state = &runner->state;
     md_command as_it_was = *c;
     as_it_was.number = stored.n_steps ? (double)stored.n_steps : c->number;
     if (add_to_history(runner->history, &as_it_was) != stored.history)
         tc_fail(TC_EXIT_BAD_INPUT, "%s: this checkpoint is from other inputs: 'commands' differs",
                 runner->run->restart);
-    const long n_left = c->last_step - course->simulation->step;
+    const long n_left = c->last_step - state->simulation->step;
     if (c->number != as_it_was.number && n_left < 0)
         return;
-    md_course_resume(course, runner->checkpoint);
+    md_checkpoint_resume(state, runner->checkpoint);
     if (c->number != as_it_was.number)
-        c->number = (double)(course->n_done + n_left);
+        c->number = (double)(state->n_done + n_left);
     tc_store_close(runner->checkpoint);
     runner->checkpoint = NULL;
 }
@@ -53,19 +53,18 @@ static void resume(md_runner *runner, md_command *c, md_stored_command stored)
 /* Of the commands before a checkpoint's, only those that change a setting are carried out again. */
 static bool is_past(md_runner *runner, md_command *c)
 {
-    md_course *course = &runner->course;
+    md_run_state *state = &runner->state;
     const bool has_none_left = runner->checkpoint && c->verb == MD_RUN &&
-                               runner->settings->first_step == course->simulation->step;
-    course->n_done = 0;
+                               runner->settings->first_step == state->simulation->step;
+    state->n_done = 0;
     if (md_takes_steps(c) || has_none_left) {
-        course->n_commands++;
-        const md_stored_command stored = runner->checkpoint
-                                             ? md_course_stored_command(runner->checkpoint)
-                                             : (md_stored_command){0};
-        if (stored.number == course->n_commands)
+        state->n_commands++;
+        const md_stored_command stored =
+            runner->checkpoint ? md_checkpoint_command(runner->checkpoint) : (md_stored_command){0};
+        if (stored.number == state->n_commands)
             resume(runner, c, stored);
-        course->n_steps = (long)c->number;
-        course->history = add_to_history(runner->history, c);
+        state->n_steps = (long)c->number;
+        state->history = add_to_history(runner->history, c);
     }
     runner->history = add_to_history(runner->history, c);
     return runner->checkpoint && c->verb != MD_SET;
@@ -73,23 +72,23 @@ static bool is_past(md_runner *runner, md_command *c)
 
 static void carry_out(md_runner *runner, const md_command *c)
 {
-    md_simulation *simulation = runner->course.simulation;
+    md_simulation *simulation = runner->state.simulation;
     if (md_takes_steps(c))
         md_settings_check_dynamics(runner->settings, runner->run->options);
     if (c->verb != MD_OUTPUT && c->verb != MD_PRINT && c->verb != MD_SET)
-        runner->has_unkept_end = md_takes_steps(c);
+        runner->needs_last_checkpoint = md_takes_steps(c);
     switch (c->verb) {
     case MD_RUN:
-        md_run_dynamics(&runner->course, (long)c->number);
+        md_run_dynamics(&runner->state, (long)c->number);
         break;
     case MD_MINIMIZE:
-        md_minimize(&runner->course, (long)c->number);
+        md_minimize(&runner->state, (long)c->number);
         break;
     case MD_REINITVELS:
-        md_simulation_heat(simulation, c->number);
+        md_reinit_velocities(simulation, c->number);
         break;
     case MD_RESCALEVELS:
-        md_simulation_scale_velocities(simulation, c->number);
+        md_rescale_velocities(simulation, c->number);
         break;
     case MD_OUTPUT:
         md_record_state(simulation, c->text);
@@ -105,7 +104,7 @@ static void carry_out(md_runner *runner, const md_command *c)
 static bool is_rewritten(const md_runner *runner, const md_command commands[], size_t count,
                          const char *path)
 {
-    bool is = md_recorder_replaces(runner->course.recorder, path);
+    bool is = md_recorder_replaces(runner->state.recorder, path);
     for (const md_command *c = commands; c < commands + count; c++)
         is |= c->verb == MD_OUTPUT && md_is_restart_file(path, c->text);
     return is;
@@ -137,38 +136,47 @@ static void ignore_inputs(const md_runner *runner, const md_command commands[], 
 
 static void start(md_runner *runner, const md_command commands[], size_t count)
 {
-    md_course *course = &runner->course;
+    md_run_state *state = &runner->state;
     ignore_inputs(runner, commands, count);
     runner->checkpoint = tc_checkpoint_resume();
-    course->simulation = md_simulation_create(runner->run, runner->settings, runner->checkpoint);
-    course->log = md_log_open(course->simulation, runner->started);
-    course->step_check = runner->run->verify ? md_step_check_create() : NULL;
+    state->simulation = md_simulation_create(runner->run, runner->settings, runner->checkpoint);
+    state->log = md_log_open(state->simulation, runner->started);
+    state->step_check = runner->run->verify ? md_step_check_create() : NULL;
 }
 
-static void prepare(md_runner *runner, const md_command commands[], size_t count, bool any_steps)
+/* How many of the commands there are up to the last that takes steps. */
+static size_t count_to_last_steps(const md_command commands[], size_t count)
 {
-    md_course *course = &runner->course;
-    if (!course->recorder) {
+    while (count > 0 && !md_takes_steps(&commands[count - 1]))
+        count--;
+    return count;
+}
+
+void md_commands_set_up(md_runner *runner, const md_command commands[], size_t count)
+{
+    md_run_state *state = &runner->state;
+    const bool any_steps = count_to_last_steps(commands, count) > 0;
+    if (!state->recorder) {
         tc_run_start(runner->run);
-        course->recorder = md_recorder_create(runner->run, runner->settings, any_steps);
+        state->recorder = md_recorder_create(runner->run, runner->settings, any_steps);
     }
     if (any_steps || runner->run->restart)
-        md_recorder_claim(course->recorder);
+        md_recorder_claim(state->recorder);
     for (const md_command *c = commands; c < commands + count; c++)
         if (c->verb == MD_OUTPUT)
             md_claim_stem(c->text);
-    if (!course->simulation)
+    if (!state->simulation)
         start(runner, commands, count);
     if (any_steps)
-        check_masses(&course->simulation->system.structure);
+        check_masses(&state->simulation->system.structure);
 }
 
 /* A last checkpoint follows the last step, so that the run can be extended. */
-static void keep_end(md_runner *runner)
+static void write_last_checkpoint(md_runner *runner)
 {
-    if (runner->has_unkept_end && runner->run->checkpoint)
-        md_course_keep(&runner->course);
-    runner->has_unkept_end = false;
+    if (runner->needs_last_checkpoint && runner->run->checkpoint)
+        md_checkpoint_write(&runner->state);
+    runner->needs_last_checkpoint = false;
 }
 
 static void finish(md_runner *runner)
@@ -177,20 +185,17 @@ static void finish(md_runner *runner)
         tc_fail(TC_EXIT_BAD_INPUT,
                 "%s: this checkpoint is from other inputs: the config ends before its step",
                 runner->run->restart);
-    keep_end(runner);
-    md_recorder_close(runner->course.recorder, runner->course.simulation);
-    runner->course.recorder = NULL;
+    write_last_checkpoint(runner);
+    md_recorder_close(runner->state.recorder, runner->state.simulation);
+    runner->state.recorder = NULL;
 }
 
 void md_commands_run(md_runner *runner, md_command commands[], size_t count, bool are_last)
 {
-    size_t end_of_steps = count;
-    while (end_of_steps > 0 && !md_takes_steps(&commands[end_of_steps - 1]))
-        end_of_steps--;
-    prepare(runner, commands, count, end_of_steps > 0);
+    const size_t end_of_steps = count_to_last_steps(commands, count);
     for (size_t i = 0; i < count; i++) {
         if (are_last && i == end_of_steps)
-            keep_end(runner);
+            write_last_checkpoint(runner);
         if (!is_past(runner, &commands[i]))
             carry_out(runner, &commands[i]);
     }

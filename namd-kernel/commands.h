@@ -40,14 +40,19 @@ typedef struct {
     md_settings *settings;
     double started; /* the job */
 
-    md_course course;
-    long history;         /* a checksum of the commands that have begun */
-    bool has_unkept_end;  /* the state is as the last steps left it, and no checkpoint says so */
-    tc_store *checkpoint; /* of --restart, until the commands have caught up with it */
+    md_run_state state;
+    long history;               /* a checksum of the commands that have begun */
+    bool needs_last_checkpoint; /* the state is as the last steps left it, and no checkpoint says so
+                                 */
+    tc_store *checkpoint;       /* of --restart, until the commands have caught up with it */
 } md_runner;
 
-/* The first call starts the run and reads the system. The last writes the final state, and leaves
- * the course without its recorder. Collective. */
+/* Claim the files that the commands will write. The first call also starts the run and builds the
+ * simulation, from the input files or from the checkpoint of --restart. Collective. */
+void md_commands_set_up(md_runner *runner, const md_command commands[], size_t count);
+
+/* Carry out commands that have been set up. If they `are_last`, this also writes the final state
+ * and closes the recorder. Collective. */
 void md_commands_run(md_runner *runner, md_command commands[], size_t count, bool are_last);
 
 #endif

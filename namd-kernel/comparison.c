@@ -17,23 +17,23 @@ const md_tolerances *md_tolerances_for(bool all_double)
  * as their sum. In a crystal or at a minimum, where that sum vanishes, it sets the scale. */
 static double force_scale(const md_reference_force *f)
 {
-    double scale2 = MD_LEAST_SCALE * MD_LEAST_SCALE + f->pair_forces2 / 25;
+    double scale2 = MD_MIN_SCALE * MD_MIN_SCALE + f->pair_forces2 / 25;
     for (int k = 0; k < 3; k++)
-        scale2 += pow(f->force[k] + f->mesh_force[k], 2);
+        scale2 += pow(f->force[k] + f->pme_force[k], 2);
     return sqrt(scale2);
 }
 
-md_wanted_forces md_want_forces(const md_problem *problem, const md_atoms *home,
-                                const md_atoms *targets, bool with_mesh,
-                                double sums[MD_REFERENCE_N_SUMS])
+md_expected_forces md_expect_forces(const md_problem *problem, const md_atoms *home,
+                                    const md_atoms *targets, bool with_pme,
+                                    double energies[MD_REFERENCE_ENERGIES_SIZE])
 {
     const md_system *system = problem->system;
     md_reference_force *forces = TC_NEW(md_reference_force, targets->count);
     md_reference_pairs(system, home, targets, md_tolerances_for(problem->all_double)->distance,
-                       forces, sums);
-    md_reference_bonded(system, home, targets, forces, sums);
-    if (with_mesh && system->mesh.order)
-        md_reference_mesh(system, home, targets, forces, sums);
+                       forces, energies);
+    md_reference_bonded(system, home, targets, forces, energies);
+    if (with_pme && system->pme.order)
+        md_reference_pme(system, home, targets, forces, energies);
 
     double *scale = TC_NEW(double, targets->count), totals[2] = {0, targets->count};
     for (int i = 0; i < targets->count; i++) {
@@ -41,10 +41,10 @@ md_wanted_forces md_want_forces(const md_problem *problem, const md_atoms *home,
         totals[0] += scale[i] * scale[i];
     }
     tc_ranks_sum(totals, 2);
-    return (md_wanted_forces){forces, scale, sqrt(totals[0] / totals[1])};
+    return (md_expected_forces){forces, scale, sqrt(totals[0] / totals[1])};
 }
 
-void md_wanted_forces_free(md_wanted_forces *wanted)
+void md_expected_forces_free(md_expected_forces *wanted)
 {
     free(wanted->forces);
     free(wanted->scale);

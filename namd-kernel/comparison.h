@@ -14,7 +14,7 @@ const md_tolerances *md_tolerances_for(bool all_double);
 
 /* A sum may cancel to nearly nothing, so errors are measured against at least this per atom: in
  * kcal/mol for energies and the virial, in kcal/mol/angstrom for forces. */
-#define MD_LEAST_SCALE 0.1
+#define MD_MIN_SCALE 0.1
 
 /* A new array of the reference forces on `targets`, and a new array of what the error of each is
  * measured against: the force itself, or more where its pair forces cancel. Collective. */
@@ -22,12 +22,12 @@ typedef struct {
     md_reference_force *forces;
     double *scale;
     double rms_scale; /* over all ranks */
-} md_wanted_forces;
+} md_expected_forces;
 
-md_wanted_forces md_want_forces(const md_problem *problem, const md_atoms *home,
-                                const md_atoms *targets, bool with_mesh,
-                                double sums[MD_REFERENCE_N_SUMS]);
-void md_wanted_forces_free(md_wanted_forces *wanted);
+md_expected_forces md_expect_forces(const md_problem *problem, const md_atoms *home,
+                                    const md_atoms *targets, bool with_pme,
+                                    double energies[MD_REFERENCE_ENERGIES_SIZE]);
+void md_expected_forces_free(md_expected_forces *wanted);
 
 /* Start from the limit, with the rest 0. */
 typedef struct {

@@ -52,11 +52,14 @@ static void listen_on_root(void *script, const md_event *event)
     share(script, *event);
 }
 
-void md_config_run(const char *path, const md_settings *settings, md_script *script)
+md_script *md_read_config(tc_run *run, md_settings *settings)
 {
-    if (path && tc_rank() == 0)
-        md_interpret(path, settings->config_seconds, settings->trusts_config, listen_on_root,
+    md_script *script = md_script_create(run, settings);
+    if (run->config && tc_rank() == 0)
+        md_interpret(run->config, settings->config_seconds, settings->trusts_config, listen_on_root,
                      script);
-    while (path && tc_rank() > 0 && share(script, (md_event){0}))
+    while (run->config && tc_rank() > 0 && share(script, (md_event){0}))
         continue;
+    md_script_end(script);
+    return script;
 }

@@ -4,7 +4,8 @@
 
 #include "namd-kernel/script.h"
 
-/* A NULL path reads nothing. Collective. */
-void md_config_run(const char *path, const md_settings *settings, md_script *script);
+/* Fill in the settings from the run's config, if it has one, and return its commands as a new
+ * script. Collective. */
+md_script *md_read_config(tc_run *run, md_settings *settings);
 
 #endif

@@ -6,7 +6,7 @@
 #include "namd-kernel/lane_vectors.h"
 #include "namd-kernel/system.h"
 
-enum { MD_MOST_CONSTRAINTS = MD_LARGEST_GROUP - 1 };
+enum { MD_MAX_CONSTRAINTS = MD_LARGEST_GROUP - 1 };
 
 /* The analyzer cannot see that a constraint joins only atoms of its group. */
 // NOLINTBEGIN(clang-analyzer-core.uninitialized.Assign)
@@ -16,45 +16,46 @@ typedef struct {
     int n_atoms, n_constraints;
     lane mass[MD_LARGEST_GROUP], over_mass[MD_LARGEST_GROUP];
     lane length[MD_LARGEST_GROUP]; /* as in md_groups */
-} md_shape;
+} md_constraint_group;
 
-TC_INLINE int md_constraint_end(const md_shape *shape, int c, int end)
+TC_INLINE int md_constraint_end(const md_constraint_group *group, int c, int end)
 {
-    return c == shape->n_atoms - 1 ? 1 + end : end * (c + 1);
+    return c == group->n_atoms - 1 ? 1 + end : end * (c + 1);
 }
 
 /* The difference of the vectors at the two ends of each constraint. */
-TC_INLINE void md_across_constraints(const md_shape *shape, md_lane_vector vectors[],
+TC_INLINE void md_across_constraints(const md_constraint_group *group, md_lane_vector vectors[],
                                      md_lane_vector apart[])
 {
-    for (int c = 0; c < shape->n_constraints; c++)
+    for (int c = 0; c < group->n_constraints; c++)
         for (int k = 0; k < 3; k++)
-            apart[c][k] = vectors[md_constraint_end(shape, c, 0)][k] -
-                          vectors[md_constraint_end(shape, c, 1)][k];
+            apart[c][k] = vectors[md_constraint_end(group, c, 0)][k] -
+                          vectors[md_constraint_end(group, c, 1)][k];
 }
 
 /* How a unit push along constraint d changes the difference across constraint c. */
-TC_INLINE lane md_coupling(const md_shape *shape, int c, int d)
+TC_INLINE lane md_coupling(const md_constraint_group *group, int c, int d)
 {
     lane coupling = lane_zero();
     for (int end = 0; end < 2; end++)
         for (int other = 0; other < 2; other++)
-            if (md_constraint_end(shape, c, end) == md_constraint_end(shape, d, other))
+            if (md_constraint_end(group, c, end) == md_constraint_end(group, d, other))
                 coupling += (end == other ? 1.0 : -1.0) *
-                            shape->over_mass[md_constraint_end(shape, c, end)];
+                            group->over_mass[md_constraint_end(group, c, end)];
     return coupling;
 }
 
 /* Push `vectors` along `directions` so that each difference across a constraint, projected on its
  * `bonds`, falls by its `excess`. That array returns the multipliers. */
-TC_INLINE void md_push(const md_shape *shape, md_lane_vector bonds[], md_lane_vector directions[],
-                       lane excess[], md_lane_vector vectors[])
+TC_INLINE void md_solve_multipliers(const md_constraint_group *group, md_lane_vector bonds[],
+                                    md_lane_vector directions[], lane excess[],
+                                    md_lane_vector vectors[])
 {
-    const int n = shape->n_constraints;
-    lane matrix[MD_MOST_CONSTRAINTS][MD_MOST_CONSTRAINTS];
+    const int n = group->n_constraints;
+    lane matrix[MD_MAX_CONSTRAINTS][MD_MAX_CONSTRAINTS];
     for (int c = 0; c < n; c++)
         for (int d = 0; d < n; d++)
-            matrix[c][d] = md_coupling(shape, c, d) * md_lane_dot(bonds[c], directions[d]);
+            matrix[c][d] = md_coupling(group, c, d) * md_lane_dot(bonds[c], directions[d]);
     for (int c = 0; c < n; c++) {
         matrix[c][c] = 1 / matrix[c][c];
         for (int row = c + 1; row < n; row++) {
@@ -68,46 +69,47 @@ TC_INLINE void md_push(const md_shape *shape, md_lane_vector bonds[], md_lane_ve
         for (int d = c + 1; d < n; d++)
             excess[c] -= matrix[c][d] * excess[d];
         excess[c] *= matrix[c][c];
-        const int i = md_constraint_end(shape, c, 0), j = md_constraint_end(shape, c, 1);
+        const int i = md_constraint_end(group, c, 0), j = md_constraint_end(group, c, 1);
         for (int k = 0; k < 3; k++) {
-            vectors[i][k] -= excess[c] * shape->over_mass[i] * directions[c][k];
-            vectors[j][k] += excess[c] * shape->over_mass[j] * directions[c][k];
+            vectors[i][k] -= excess[c] * group->over_mass[i] * directions[c][k];
+            vectors[j][k] += excess[c] * group->over_mass[j] * directions[c][k];
         }
     }
 }
 
 /* SHAKE by Newton's method: move `to` along the bonds of `from` until the lengths are right. */
-TC_INLINE void md_shake(const md_shape *shape, md_lane_vector from[], md_lane_vector to[],
-                        double tolerance, int most_iterations)
+TC_INLINE void md_shake(const md_constraint_group *group, md_lane_vector from[],
+                        md_lane_vector to[], double tolerance, int max_iterations)
 {
-    md_lane_vector directions[MD_MOST_CONSTRAINTS], bonds[MD_MOST_CONSTRAINTS];
-    md_across_constraints(shape, from, directions);
+    md_lane_vector directions[MD_MAX_CONSTRAINTS], bonds[MD_MAX_CONSTRAINTS];
+    md_across_constraints(group, from, directions);
     for (int iteration = 0;; iteration++) {
-        lane excess[MD_MOST_CONSTRAINTS], is_wrong = lane_zero();
-        md_across_constraints(shape, to, bonds);
-        for (int c = 0; c < shape->n_constraints; c++) {
-            const lane length = shape->length[c == shape->n_atoms - 1 ? 0 : c + 1];
+        lane excess[MD_MAX_CONSTRAINTS], is_wrong = lane_zero();
+        md_across_constraints(group, to, bonds);
+        for (int c = 0; c < group->n_constraints; c++) {
+            const lane length = group->length[c == group->n_atoms - 1 ? 0 : c + 1];
             excess[c] = (md_lane_dot(bonds[c], bonds[c]) - length * length) / 2;
             is_wrong =
                 lane_select(lane_abs(excess[c]) <= tolerance * length, is_wrong, lane_broadcast(1));
         }
-        if (iteration == most_iterations || !lane_any(is_wrong > 0)) {
+        if (iteration == max_iterations || !lane_any(is_wrong > 0)) {
             to[0][0] = lane_select(is_wrong > 0, lane_broadcast(NAN), to[0][0]);
             return;
         }
-        for (int c = 0; c < shape->n_constraints; c++)
+        for (int c = 0; c < group->n_constraints; c++)
             excess[c] *= is_wrong; /* so that no group depends on those in the other lanes */
-        md_push(shape, bonds, directions, excess, to);
+        md_solve_multipliers(group, bonds, directions, excess, to);
     }
 }
 
 /* The same in closed form, for a water whose hydrogens are alike. The symbols are those of Miyamoto
  * and Kollman, J. Comput. Chem. 13, 952 (1992). */
-TC_INLINE void md_settle(const md_shape *shape, md_lane_vector from[3], md_lane_vector to[3])
+TC_INLINE void md_settle(const md_constraint_group *group, md_lane_vector from[3],
+                         md_lane_vector to[3])
 {
-    const lane share = shape->mass[1] / (shape->mass[0] + 2 * shape->mass[1]);
-    const lane rc = shape->length[0] / 2;
-    const lane height = lane_sqrt(shape->length[1] * shape->length[1] - rc * rc);
+    const lane share = group->mass[1] / (group->mass[0] + 2 * group->mass[1]);
+    const lane rc = group->length[0] / 2;
+    const lane height = lane_sqrt(group->length[1] * group->length[1] - rc * rc);
     const lane ra = 2 * share * height, rb = height - ra;
     md_lane_vector centre, b0, c0, a1, b1, c1, x, y, z;
     for (int k = 0; k < 3; k++) {
@@ -154,22 +156,22 @@ TC_INLINE void md_settle(const md_shape *shape, md_lane_vector from[3], md_lane_
 /* RATTLE: take from `rates` the part that would change a length. With `velocity` NULL they are
  * velocities. Otherwise they are accelerations, which must also bend those velocities, and the
  * virial of the forces that do so is returned. */
-TC_INLINE lane md_rattle(const md_shape *shape, md_lane_vector position[], md_lane_vector *velocity,
-                         md_lane_vector rates[])
+TC_INLINE lane md_rattle(const md_constraint_group *group, md_lane_vector position[],
+                         md_lane_vector *velocity, md_lane_vector rates[])
 {
-    md_lane_vector bonds[MD_MOST_CONSTRAINTS], change[MD_MOST_CONSTRAINTS];
-    lane excess[MD_MOST_CONSTRAINTS], virial = lane_zero();
-    md_across_constraints(shape, position, bonds);
-    md_across_constraints(shape, rates, change);
-    for (int c = 0; c < shape->n_constraints; c++)
+    md_lane_vector bonds[MD_MAX_CONSTRAINTS], change[MD_MAX_CONSTRAINTS];
+    lane excess[MD_MAX_CONSTRAINTS], virial = lane_zero();
+    md_across_constraints(group, position, bonds);
+    md_across_constraints(group, rates, change);
+    for (int c = 0; c < group->n_constraints; c++)
         excess[c] = md_lane_dot(bonds[c], change[c]);
     if (velocity) {
-        md_across_constraints(shape, velocity, change);
-        for (int c = 0; c < shape->n_constraints; c++)
+        md_across_constraints(group, velocity, change);
+        for (int c = 0; c < group->n_constraints; c++)
             excess[c] += md_lane_dot(change[c], change[c]);
     }
-    md_push(shape, bonds, bonds, excess, rates);
-    for (int c = 0; c < shape->n_constraints; c++)
+    md_solve_multipliers(group, bonds, bonds, excess, rates);
+    for (int c = 0; c < group->n_constraints; c++)
         virial -= excess[c] * md_lane_dot(bonds[c], bonds[c]);
     return virial;
 }

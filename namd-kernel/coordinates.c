@@ -164,7 +164,7 @@ static double *labelled_field(md_cell *cell, const char *label)
 /* The "#$LABELS" line says which vectors there are; without one, all are expected. */
 void md_read_extended_system(const char *path, md_cell *cell)
 {
-    enum { MOST_COLUMNS = 13 };
+    enum { MAX_COLUMNS = 13 };
     tc_text *text = tc_text_open(path, "extended system file");
     char *labels = tc_format("step a_x a_y a_z b_x b_y b_z c_x c_y c_z o_x o_y o_z");
     const char *line;
@@ -173,10 +173,10 @@ void md_read_extended_system(const char *path, md_cell *cell)
             free(labels);
             labels = tc_format("%s", line + 8);
         }
-    char *row = tc_format("%s", line ? line : ""), *names[MOST_COLUMNS], *words[MOST_COLUMNS];
-    const int n_names = tc_split_words(labels, names, MOST_COLUMNS);
-    const int n_words = tc_split_words(row, words, MOST_COLUMNS);
-    for (int i = 0; i < TC_MIN(n_names, MOST_COLUMNS); i++) {
+    char *row = tc_format("%s", line ? line : ""), *names[MAX_COLUMNS], *words[MAX_COLUMNS];
+    const int n_names = tc_split_words(labels, names, MAX_COLUMNS);
+    const int n_words = tc_split_words(row, words, MAX_COLUMNS);
+    for (int i = 0; i < TC_MIN(n_names, MAX_COLUMNS); i++) {
         double *field = labelled_field(cell, names[i]);
         if (i >= n_words)
             tc_text_fail(text, "the value of %s is missing", names[i]);

@@ -8,7 +8,7 @@
 
 _Static_assert(sizeof(long) == sizeof(int64_t), "counters are stored as they are");
 
-static void copy_numbers(md_course *c, tc_store *store, bool writes)
+static void copy_numbers(md_run_state *c, tc_store *store, bool writes)
 {
     md_simulation *s = c->simulation;
     md_log *log = &c->log;
@@ -19,7 +19,7 @@ static void copy_numbers(md_course *c, tc_store *store, bool writes)
                    {"script/steps_taken", NULL, &s->n_steps_taken},
                    {"script/velocity_draws", NULL, &s->n_draws},
                    {"minimizer/timestep", "1", &c->fire.timestep},
-                   {"minimizer/steering", "1", &c->fire.steering},
+                   {"minimizer/steering", "1", &c->fire.alpha},
                    {"minimizer/steps_downhill", NULL, &c->fire.n_downhill},
                    {"log/lines", NULL, &log->n_lines},
                    {"log/steps_averaged", NULL, &log->n_steps_averaged},
@@ -43,7 +43,7 @@ static void copy_numbers(md_course *c, tc_store *store, bool writes)
     s->kinetic_so_far *= tc_rank() == 0;
 }
 
-void md_course_keep(md_course *c)
+void md_checkpoint_write(md_run_state *c)
 {
     static const char *const NAMES[] = {"positions", "velocities"};
     static const char *const UNITS[] = {"angstrom", "angstrom/(48.88821 fs)"};
@@ -62,11 +62,11 @@ void md_course_keep(md_course *c)
     tc_store_write_list(store, "script/steps", "1", TC_INT64, 1, &c->n_steps);
     md_write_cell(store, &s->system.cell);
     copy_numbers(c, store, true);
-    md_recorder_keep(c->recorder, store);
+    md_recorder_checkpoint(c->recorder, store);
     tc_checkpoint_commit(store);
 }
 
-md_stored_command md_course_stored_command(tc_store *checkpoint)
+md_stored_command md_checkpoint_command(tc_store *checkpoint)
 {
     long commands[2], n_steps = 0;
     tc_store_read_list(checkpoint, "script/commands", TC_INT64, 2, commands);
@@ -75,7 +75,7 @@ md_stored_command md_course_stored_command(tc_store *checkpoint)
     return (md_stored_command){commands[0], commands[1], n_steps};
 }
 
-void md_course_resume(md_course *c, tc_store *checkpoint)
+void md_checkpoint_resume(md_run_state *c, tc_store *checkpoint)
 {
     copy_numbers(c, checkpoint, false);
     md_recorder_resume(c->recorder, checkpoint);

@@ -9,7 +9,7 @@
 
 /* The state of the minimizer. */
 typedef struct {
-    double timestep, steering;
+    double timestep, alpha;
     long n_downhill;
 } md_fire;
 
@@ -22,19 +22,19 @@ typedef struct {
         history;          /* those with steps that have begun; a checksum of all up to the last */
     long n_steps, n_done; /* of that one; some are done before it only if it is resumed */
     md_fire fire;
-} md_course;
+} md_run_state;
 
 /* Write a checkpoint, between two steps. It may end the job. */
-void md_course_keep(md_course *course);
+void md_checkpoint_write(md_run_state *state);
 
 /* The command within which a checkpoint was written. `n_steps` is 0 if the file does not say. */
 typedef struct {
     long number, history, n_steps;
 } md_stored_command;
 
-md_stored_command md_course_stored_command(tc_store *checkpoint);
+md_stored_command md_checkpoint_command(tc_store *checkpoint);
 
 /* Set all but the atoms, which md_simulation_create() has read, back to the checkpoint. */
-void md_course_resume(md_course *course, tc_store *checkpoint);
+void md_checkpoint_resume(md_run_state *state, tc_store *checkpoint);
 
 #endif

@@ -101,7 +101,7 @@ static void put_frame(writer *w, md_dcd *dcd, const md_frame *frame)
         (off_t)sizeof(header) + dcd->n_frames * (cell_bytes + 3 * w->record_bytes) + cell_bytes;
     if (tc_rank() == 0 && dcd->has_cell)
         put_cell(w, &frame->system->cell, w->coordinates - cell_bytes);
-    md_frame_pour(frame, dcd->quantity, put_run, w);
+    md_frame_gather(frame, dcd->quantity, put_run, w);
     dcd->n_frames++;
     if (tc_rank() > 0)
         return;

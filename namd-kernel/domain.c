@@ -13,14 +13,14 @@
 typedef struct {
     md_vector position, velocity;
     int id, image[3];
-} traveller;
+} migrant;
 
-static bool is_parent(const md_system *system, const traveller *atom)
+static bool is_parent(const md_system *system, const migrant *atom)
 {
     return system->groups.parent[atom->id] == atom->id;
 }
 
-static void move_back(const md_cell *cell, const int steps[3], traveller *atom)
+static void move_back(const md_cell *cell, const int steps[3], migrant *atom)
 {
     if (!(steps[0] | steps[1] | steps[2]))
         return;
@@ -32,7 +32,7 @@ static void move_back(const md_cell *cell, const int steps[3], traveller *atom)
     }
 }
 
-static void wrap_groups(const md_system *system, traveller atoms[], size_t count)
+static void wrap_groups(const md_system *system, migrant atoms[], size_t count)
 {
     int steps[3] = {0};
     for (size_t i = 0; i < count; i++) {
@@ -42,7 +42,7 @@ static void wrap_groups(const md_system *system, traveller atoms[], size_t count
     }
 }
 
-static int *find_owners(const md_system *system, const tc_grid *grid, const traveller atoms[],
+static int *find_owners(const md_system *system, const tc_grid *grid, const migrant atoms[],
                         size_t count, double weight)
 {
     md_vector *places = TC_NEW(md_vector, count);
@@ -57,18 +57,18 @@ static int *find_owners(const md_system *system, const tc_grid *grid, const trav
 }
 
 /* Frees `atoms`, and returns those that belong here. Each weighs `weight`. */
-static traveller *migrate(const md_system *system, const tc_grid *grid, traveller atoms[],
-                          size_t *count, double weight)
+static migrant *migrate(const md_system *system, const tc_grid *grid, migrant atoms[],
+                        size_t *count, double weight)
 {
     int *owners = find_owners(system, grid, atoms, *count, weight);
-    traveller *arrived = tc_exchange_items(atoms, *count, sizeof *atoms, owners, count);
+    migrant *arrived = tc_exchange_items(atoms, *count, sizeof *atoms, owners, count);
     free(owners);
     free(atoms);
     return arrived;
 }
 
 /* A new array with a bin for each atom: that of its parent, in a box cut `per_axis` times. */
-static int *find_bins(const md_system *system, const traveller atoms[], size_t count, int per_axis)
+static int *find_bins(const md_system *system, const migrant atoms[], size_t count, int per_axis)
 {
     md_box box = md_box_empty();
     for (size_t i = 0; i < count; i++)
@@ -88,8 +88,8 @@ static int *find_bins(const md_system *system, const traveller atoms[], size_t c
 }
 
 /* Neighbours in space become neighbours in memory, for the mesh and the bonded terms. */
-static void settle_in(md_domain *domain, const md_system *system, const traveller atoms[],
-                      size_t count)
+static void sort_into_domain(md_domain *domain, const md_system *system, const migrant atoms[],
+                             size_t count)
 {
     enum { ATOMS_PER_BIN = 24 };
     const int per_axis = 1 + (int)cbrt((double)count / ATOMS_PER_BIN);
@@ -123,22 +123,22 @@ static void settle_in(md_domain *domain, const md_system *system, const travelle
 }
 
 /* Frees `atoms`. */
-static void deal(md_domain *domain, const md_system *system, traveller atoms[], size_t count,
-                 double weight)
+static void partition(md_domain *domain, const md_system *system, migrant atoms[], size_t count,
+                      double weight)
 {
     wrap_groups(system, atoms, count);
     if (tc_rank_count() > 1)
         atoms = migrate(system, &domain->grid, atoms, &count, weight);
-    settle_in(domain, system, atoms, count);
+    sort_into_domain(domain, system, atoms, count);
     free(atoms);
 }
 
 /* A file may have a hydrogen in another image than its parent. */
-static traveller beside_parent(const md_system *system, md_vector positions[],
-                               md_vector velocities[], int id)
+static migrant beside_parent(const md_system *system, md_vector positions[], md_vector velocities[],
+                             int id)
 {
     const md_cell *cell = &system->cell;
-    traveller atom = {.id = id};
+    migrant atom = {.id = id};
     md_vector from_centre;
     for (int k = 0; k < 3; k++) {
         atom.position[k] = positions[id][k];
@@ -164,7 +164,7 @@ md_domain md_domain_make(const md_system *system, md_vector positions[], md_vect
     for (int id = 0; id < n_atoms; id++)
         next[id + 1] += next[id];
     const size_t count = next[n_atoms];
-    traveller *atoms = TC_NEW(traveller, count);
+    migrant *atoms = TC_NEW(migrant, count);
     for (int children = 0; children < 2; children++)
         for (int id = 0; id < n_atoms; id++)
             if ((parent[id] != id) == children && (size_t)parent[id] >= parents.begin &&
@@ -173,14 +173,14 @@ md_domain md_domain_make(const md_system *system, md_vector positions[], md_vect
     free(next);
 
     md_domain domain = {.grid = grid};
-    deal(&domain, system, atoms, count, 1);
+    partition(&domain, system, atoms, count, 1);
     return domain;
 }
 
-static traveller *pack(const md_domain *domain)
+static migrant *pack(const md_domain *domain)
 {
     const int count = domain->home.count;
-    traveller *atoms = TC_NEW(traveller, count);
+    migrant *atoms = TC_NEW(migrant, count);
     for (int i = 0; i < count; i++) {
         atoms[i].id = domain->home.id[i];
         memcpy(atoms[i].position, domain->home.position[i], sizeof(md_vector));
@@ -192,7 +192,7 @@ static traveller *pack(const md_domain *domain)
 
 int *md_domain_owners(const md_domain *all, const md_system *system, const tc_grid *grid)
 {
-    traveller *atoms = pack(all);
+    migrant *atoms = pack(all);
     int *owners = find_owners(system, grid, atoms, all->home.count, 1);
     free(atoms);
     return owners;
@@ -200,12 +200,12 @@ int *md_domain_owners(const md_domain *all, const md_system *system, const tc_gr
 
 /* Atoms that change hands change the work of both ranks by more than their share, so the root
  * halves each correction. The boundaries still come to rest only where the work is equal. */
-void md_domain_redeal(md_domain *domain, const md_system *system, double work)
+void md_domain_repartition(md_domain *domain, const md_system *system, double work)
 {
     const int count = domain->home.count;
-    traveller *atoms = pack(domain);
+    migrant *atoms = pack(domain);
     md_domain_free(domain);
-    deal(domain, system, atoms, count, sqrt(work + 1) / TC_MAX(count, 1));
+    partition(domain, system, atoms, count, sqrt(work + 1) / TC_MAX(count, 1));
 }
 
 void md_domain_free(md_domain *domain)

@@ -26,7 +26,7 @@ int *md_domain_owners(const md_domain *all, const md_system *system, const tc_gr
 
 /* Wrap the atoms, move the boundaries so that `work`, this rank's cost as it was, evens out, and
  * pass on the atoms that now lie in other domains. Collective. */
-void md_domain_redeal(md_domain *domain, const md_system *system, double work);
+void md_domain_repartition(md_domain *domain, const md_system *system, double work);
 
 void md_domain_free(md_domain *domain);
 

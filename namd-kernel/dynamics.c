@@ -4,100 +4,134 @@
 #include "common/progress.h"
 #include "namd-kernel/units.h"
 
-static bool mesh_is_due(const md_simulation *s)
+static bool pme_is_due(const md_simulation *s)
 {
-    return s->system.mesh.order && md_is_due(s->step, s->settings->mesh_interval);
+    return s->system.pme.order && md_is_due(s->step, s->settings->pme_interval);
 }
 
-static md_move half_kick(const md_simulation *s)
+/* Half a kick with the forces at the current step. PME's force acts as an impulse on every n-th
+ * step, n times as strong: r-RESPA, Tuckerman, Berne and Martyna, J. Chem. Phys. 97, 1990 (1992).
+ */
+static md_update half_kick(const md_simulation *s)
 {
-    md_move move = md_idle_move(s);
-    move.kick = s->settings->timestep_fs / MD_TIME_UNIT_FS / 2;
-    move.mesh_kick = mesh_is_due(s) ? (double)s->settings->mesh_interval * move.kick : 0;
-    return move;
+    md_update update = md_idle_update(s);
+    update.kick = s->settings->timestep_fs / MD_TIME_UNIT_FS / 2;
+    update.pme_kick = pme_is_due(s) ? (double)s->settings->pme_interval * update.kick : 0;
+    return update;
 }
 
-/* Friction and noise act for a whole step at once, on the velocities at the step. Those then have
- * the right distribution in a harmonic well, whatever the timestep. */
-static md_move opening_move(const md_simulation *s)
+/* The Langevin thermostat comes first, and applies a whole step's friction and noise at once. The
+ * velocities then have the right distribution in a harmonic well, whatever the timestep. */
+static md_update half_kick_and_drift(const md_simulation *s)
 {
     const md_settings *settings = s->settings;
-    md_move move = half_kick(s);
-    move.moves_positions = true;
-    move.drift = 2 * move.kick;
+    md_update update = half_kick(s);
+    update.moves_positions = true;
+    update.drift = 2 * update.kick;
     if (settings->langevin) {
-        move.damping = -expm1(-settings->langevin_damping_per_ps * settings->timestep_fs / 1000);
-        move.thermal_energy = MD_BOLTZMANN * settings->langevin_temperature;
-        move.spares_hydrogens = !settings->langevin_hydrogen;
+        update.damping = -expm1(-settings->langevin_damping_per_ps * settings->timestep_fs / 1000);
+        update.thermal_energy = MD_BOLTZMANN * settings->langevin_temperature;
+        update.spares_hydrogens = !settings->langevin_hydrogen;
     }
-    return move;
+    return update;
 }
 
-static void count_step(md_course *c, long n_steps)
+static void count_step(md_run_state *state, long n_steps)
 {
-    c->n_done++;
-    c->simulation->step++;
-    c->simulation->n_steps_taken++;
-    tc_progress((double)c->n_done / (double)n_steps, "step %ld of %ld", c->n_done, n_steps);
+    state->n_done++;
+    state->simulation->step++;
+    state->simulation->n_steps_taken++;
+    tc_progress((double)state->n_done / (double)n_steps, "step %ld of %ld", state->n_done, n_steps);
 }
 
-/* A resumed command ends the sample that md_simulation_create() began; the log has counted it. */
-static void begin(md_course *c, long n_steps, md_move measure, bool is_minimizing)
+/* A resumed command completes the sample that md_simulation_create() began. The log has counted its
+ * kinetic energy before the checkpoint. */
+static void begin(md_run_state *state, long n_steps, md_update idle, bool is_minimizing)
 {
-    md_simulation *s = c->simulation;
-    if (c->n_done) {
+    md_simulation *s = state->simulation;
+    if (state->n_done) {
         const double kinetic_so_far = s->kinetic_so_far;
-        measure.measures = true;
-        md_simulation_move(s, &measure);
+        md_measure(s, idle);
         s->kinetic_so_far = kinetic_so_far;
     }
-    if (c->n_done < n_steps)
-        md_step_check_begin(c->step_check, s, is_minimizing);
-    md_log_begin(&c->log, s, c->n_done, n_steps, is_minimizing);
+    if (state->n_done < n_steps)
+        md_step_check_begin(state->step_check, s, is_minimizing);
+    md_log_begin(&state->log, s, state->n_done, n_steps, is_minimizing);
 }
 
-static void verify_step(md_course *c, const md_move *move, bool is_last)
+/* Under --verify, repeat some of the steps with the reference path, outside the timing. */
+static void verify_step(md_run_state *state, const md_update *update, bool is_last)
 {
-    if (!md_step_check_is_due(c->step_check, c->simulation, is_last))
+    if (!md_step_check_is_due(state->step_check, state->simulation, is_last))
         return;
-    const double paused = md_log_pause(&c->log, c->simulation);
-    md_step_check_advance(c->step_check, c->simulation, move, is_last);
-    md_log_resume(&c->log, paused);
+    const double paused = md_log_pause(&state->log, state->simulation);
+    md_step_check_advance(state->step_check, state->simulation, update, is_last);
+    md_log_resume(&state->log, paused);
 }
 
-/* A GPU's step is logged only when the next is under way, unless something needs its state. */
-void md_run_dynamics(md_course *c, long n_steps)
-{
-    md_simulation *s = c->simulation;
-    const md_settings *settings = s->settings;
-    begin(c, n_steps, md_idle_move(s), false);
-    for (bool log_lags = false, had_sample = false; c->n_done < n_steps;) {
-        const md_move opening = opening_move(s);
-        count_step(c, n_steps);
-        const bool pauses = c->n_done == n_steps || md_recorder_is_due(c->recorder, s->step);
-        md_move closing = half_kick(s);
-        closing.measures = pauses || md_is_due(s->step, settings->energy_interval) ||
-                           md_is_due(s->step, settings->sample_interval);
-        md_simulation_advance(s, &opening, mesh_is_due(s), closing.measures);
-        if (log_lags)
-            md_log_step(&c->log, s, s->step - 1, had_sample);
-        verify_step(c, &opening, c->n_done == n_steps);
+/* What is wanted of a step, beside its new positions and velocities. */
+typedef struct {
+    bool is_last;
+    bool is_written; /* to a file, or as the end of the run */
+    bool is_sampled;
+} step_output;
 
-        const bool keeps = tc_checkpoint_due();
-        had_sample = closing.measures;
-        log_lags = s->backend->await_tally && !pauses && !keeps;
-        if (!log_lags && (had_sample || keeps))
-            md_simulation_move(s, &closing);
-        else
-            md_simulation_queue_move(s, &closing);
-        if (log_lags)
-            continue;
-        md_recorder_step(c->recorder, s, true);
-        md_log_step(&c->log, s, s->step, had_sample);
-        if (keeps)
-            md_course_keep(c);
+static step_output output_of_next_step(const md_run_state *state, long n_steps)
+{
+    const md_settings *settings = state->simulation->settings;
+    const long step = state->simulation->step + 1;
+    step_output output = {.is_last = state->n_done + 1 == n_steps};
+    output.is_written = output.is_last || md_recorder_is_due(state->recorder, step);
+    output.is_sampled = output.is_written || md_is_due(step, settings->energy_interval) ||
+                        md_is_due(step, settings->sample_interval);
+    return output;
+}
+
+/* Velocity Verlet: Swope, Andersen, Berens and Wilson, J. Chem. Phys. 76, 637 (1982). */
+static void verlet_step(md_run_state *state, long n_steps, step_output output)
+{
+    md_simulation *s = state->simulation;
+    const md_update first_half = half_kick_and_drift(s);
+    count_step(state, n_steps);
+    const md_force_request forces = md_request_forces(s, pme_is_due(s), output.is_sampled);
+    md_update second_half = half_kick(s);
+    second_half.measures = output.is_sampled;
+
+    md_kick_and_drift(s, &first_half, &forces);
+    md_compute_forces(s, &forces);
+    verify_step(state, &first_half, output.is_last);
+    md_kick(s, &second_half);
+}
+
+/* Log a step, and write the files and the checkpoint that are due. Waiting for its statistics would
+ * leave an asynchronous back end idle. So unless a file needs them now, its log is put off until
+ * the next step has collected them. */
+static void write_step(md_run_state *state, step_output output)
+{
+    md_simulation *s = state->simulation;
+    md_log_catch_up(&state->log, s);
+    const bool checkpoint_is_due = tc_checkpoint_due();
+    if (s->backend->is_asynchronous && !output.is_written && !checkpoint_is_due) {
+        md_log_defer(&state->log, s->step, output.is_sampled);
+        return;
     }
-    md_step_check_end(c->step_check, s);
+    if (output.is_sampled || checkpoint_is_due)
+        md_collect_stats(s);
+    md_recorder_step(state->recorder, s, true);
+    md_log_step(&state->log, s, s->step, output.is_sampled);
+    if (checkpoint_is_due)
+        md_checkpoint_write(state);
+}
+
+void md_run_dynamics(md_run_state *state, long n_steps)
+{
+    begin(state, n_steps, md_idle_update(state->simulation), false);
+    while (state->n_done < n_steps) {
+        const step_output output = output_of_next_step(state, n_steps);
+        verlet_step(state, n_steps, output);
+        write_step(state, output);
+    }
+    md_step_check_end(state->step_check, state->simulation);
 }
 
 /* FIRE, after Bitzek et al., Phys. Rev. Lett. 97, 170201 (2006): dynamics whose velocity is steered
@@ -107,57 +141,58 @@ static const md_fire FIRST_FIRE = {0.005, 0.1, 0};
 static const double LONGEST_FIRE_TIMESTEP = 0.025, SHORTEST_FIRE_TIMESTEP = 1e-4;
 static const double LONGEST_MINIMIZER_STEP = 0.1; /* angstrom */
 
-static md_move minimizer_move(const md_simulation *s)
+static md_update minimizer_update(const md_simulation *s)
 {
-    md_move move = md_idle_move(s);
-    move.longest_step = LONGEST_MINIMIZER_STEP;
-    move.speed_limit = INFINITY;
-    return move;
+    md_update update = md_idle_update(s);
+    update.longest_step = LONGEST_MINIMIZER_STEP;
+    update.speed_limit = INFINITY;
+    return update;
 }
 
-static md_move steer(const md_simulation *s, md_fire *f)
+static md_update fire_update(const md_simulation *s, md_fire *f)
 {
     enum { PATIENCE = 5 };
     const double growth = 1.1, fading = 0.99;
-    const double speed2 = 2 * s->tally[MD_TALLY_KINETIC], force2 = s->tally[MD_TALLY_FORCE2];
-    md_move move = minimizer_move(s);
-    if (s->tally[MD_TALLY_POWER] < 0) {
-        *f = (md_fire){fmax(f->timestep / 2, SHORTEST_FIRE_TIMESTEP), FIRST_FIRE.steering, 0};
-        move.keep = 0;
+    const double speed2 = 2 * s->stats[MD_STAT_KINETIC], force2 = s->stats[MD_STAT_FORCE2];
+    md_update update = minimizer_update(s);
+    if (s->stats[MD_STAT_POWER] < 0) {
+        *f = (md_fire){fmax(f->timestep / 2, SHORTEST_FIRE_TIMESTEP), FIRST_FIRE.alpha, 0};
+        update.velocity_scale = 0;
     } else {
         if (++f->n_downhill > PATIENCE)
-            *f = (md_fire){fmin(growth * f->timestep, LONGEST_FIRE_TIMESTEP), fading * f->steering,
+            *f = (md_fire){fmin(growth * f->timestep, LONGEST_FIRE_TIMESTEP), fading * f->alpha,
                            f->n_downhill};
-        move.keep = 1 - f->steering;
-        move.kick = force2 > 0 ? f->steering * sqrt(speed2 / force2) : 0;
+        update.velocity_scale = 1 - f->alpha;
+        update.kick = force2 > 0 ? f->alpha * sqrt(speed2 / force2) : 0;
     }
-    move.kick += move.drift = f->timestep;
-    move.mesh_kick = move.has_mesh ? move.kick : 0;
-    move.moves_positions = true;
-    return move;
+    update.kick += update.drift = f->timestep;
+    update.pme_kick = update.has_pme ? update.kick : 0;
+    update.moves_positions = true;
+    return update;
 }
 
-void md_minimize(md_course *c, long n_steps)
+void md_minimize(md_run_state *state, long n_steps)
 {
-    md_simulation *s = c->simulation;
-    md_move measure = minimizer_move(s);
-    measure.measures = true;
-    if (!c->n_done) {
-        c->fire = FIRST_FIRE;
-        md_simulation_scale_velocities(s, 0);
+    md_simulation *s = state->simulation;
+    const md_update idle = minimizer_update(s);
+    if (!state->n_done) {
+        state->fire = FIRST_FIRE;
+        md_rescale_velocities(s, 0);
     }
-    begin(c, n_steps, measure, true);
-    while (c->n_done < n_steps) {
-        const md_move move = steer(s, &c->fire);
-        count_step(c, n_steps);
-        md_simulation_advance(s, &move, true, true);
-        verify_step(c, &move, c->n_done == n_steps);
-        md_simulation_move(s, &measure);
-        md_recorder_step(c->recorder, s, false);
-        md_log_step(&c->log, s, s->step, true);
+    begin(state, n_steps, idle, true);
+    while (state->n_done < n_steps) {
+        const md_update update = fire_update(s, &state->fire);
+        count_step(state, n_steps);
+        const md_force_request forces = md_request_forces(s, true, true);
+        md_kick_and_drift(s, &update, &forces);
+        md_compute_forces(s, &forces);
+        verify_step(state, &update, state->n_done == n_steps);
+        md_measure(s, idle);
+        md_recorder_step(state->recorder, s, false);
+        md_log_step(&state->log, s, s->step, true);
         if (tc_checkpoint_due())
-            md_course_keep(c);
+            md_checkpoint_write(state);
     }
-    md_step_check_end(c->step_check, s);
-    md_simulation_scale_velocities(s, 0);
+    md_step_check_end(state->step_check, s);
+    md_rescale_velocities(s, 0);
 }

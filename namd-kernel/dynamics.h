@@ -6,9 +6,9 @@
 #include "namd-kernel/course.h"
 
 /* Velocity Verlet, with the mesh's force as an impulse and the thermostat between the steps. */
-void md_run_dynamics(md_course *course, long n_steps);
+void md_run_dynamics(md_run_state *state, long n_steps);
 
 /* One evaluation of the forces per step. The velocities end as 0. */
-void md_minimize(md_course *course, long n_steps);
+void md_minimize(md_run_state *state, long n_steps);
 
 #endif

@@ -6,36 +6,38 @@
 #include "common/ranks.h"
 #include "common/timers.h"
 
-static double time_kernel(md_simulation *simulation, int kernel, long repeat, bool is_merit)
+static double time_kernel(md_simulation *simulation, int kernel, long repeat, bool is_timed_part)
 {
     simulation->backend->read(simulation->state, NULL, NULL, NULL);
     if (!simulation->n_steps_taken) /* forget the first evaluation, which warmed up */
-        simulation->pair_seconds[kernel] = simulation->n_evaluations[kernel] = 0;
+        simulation->pair_timing[kernel] = (md_pair_timing){0};
+    const md_force_request request =
+        md_request_forces(simulation, true, kernel == MD_WITH_ENERGIES);
     tc_ranks_barrier();
-    if (is_merit)
+    if (is_timed_part)
         tc_timed_part_begin();
     const double before = tc_now();
     for (long done = 0; done < repeat; done++) {
         if (repeat > 1)
             tc_progress((kernel + (double)done / (double)repeat) / MD_N_KERNELS,
                         "evaluation %ld of %ld", kernel * repeat + done + 1, MD_N_KERNELS * repeat);
-        md_simulation_evaluate(simulation, true, kernel == MD_WITH_SUMS);
+        md_compute_forces(simulation, &request);
     }
     simulation->backend->read(simulation->state, NULL, NULL, NULL); /* a GPU finishes */
-    if (is_merit)
+    if (is_timed_part)
         tc_timed_part_end();
     return (tc_now() - before) / (double)repeat;
 }
 
-md_evaluation md_evaluate(md_simulation *simulation, long repeat, bool is_merit)
+md_final_forces md_compute_final_forces(md_simulation *simulation, long repeat, bool is_timed_part)
 {
     const int count = simulation->domain.home.count;
-    md_evaluation result = {.home = {count,
-                                     tc_copy_of(simulation->domain.home.id, count, sizeof(int)),
-                                     TC_NEW(md_vector, count)}};
+    md_final_forces result = {.home = {count,
+                                       tc_copy_of(simulation->domain.home.id, count, sizeof(int)),
+                                       TC_NEW(md_vector, count)}};
     for (int kernel = 0; kernel < MD_N_KERNELS; kernel++) {
         result.seconds[kernel] =
-            time_kernel(simulation, kernel, repeat, is_merit && kernel == MD_FORCES_ONLY);
+            time_kernel(simulation, kernel, repeat, is_timed_part && kernel == MD_FORCES_ONLY);
         result.forces[kernel] = TC_NEW(md_vector, count);
         simulation->backend->read(simulation->state, result.home.position, NULL,
                                   result.forces[kernel]);
@@ -44,9 +46,9 @@ md_evaluation md_evaluate(md_simulation *simulation, long repeat, bool is_merit)
     return result;
 }
 
-void md_evaluation_free(md_evaluation *evaluation)
+void md_final_forces_free(md_final_forces *final)
 {
-    md_atoms_free(&evaluation->home);
+    md_atoms_free(&final->home);
     for (int kernel = 0; kernel < MD_N_KERNELS; kernel++)
-        free(evaluation->forces[kernel]);
+        free(final->forces[kernel]);
 }

@@ -8,11 +8,11 @@ typedef struct {
     md_atoms home;
     md_vector *forces[MD_N_KERNELS];
     double seconds[MD_N_KERNELS]; /* for all terms once, on the slowest rank */
-} md_evaluation;
+} md_final_forces;
 
-/* Evaluate `repeat` times with each kernel, on the lists as the run has left them. `is_merit` says
- * that no steps were timed, so that this is the report's timed part. Collective. */
-md_evaluation md_evaluate(md_simulation *simulation, long repeat, bool is_merit);
-void md_evaluation_free(md_evaluation *evaluation);
+/* Evaluate `repeat` times with each kernel, on the lists as the run has left them. `is_timed_part`
+ * says that no steps were timed, so that this is the report's timed part. Collective. */
+md_final_forces md_compute_final_forces(md_simulation *simulation, long repeat, bool is_timed_part);
+void md_final_forces_free(md_final_forces *final);
 
 #endif

@@ -40,7 +40,7 @@ static void expand(int order, double low, double high, int n_terms, long double 
 
 static void to_powers(const long double series[], int n_terms, double factor, double powers[])
 {
-    long double chebyshev[MD_MOST_SCREEN_TERMS][MD_MOST_SCREEN_TERMS] = {{1}, {0, 1}};
+    long double chebyshev[MD_MAX_CORRECTION_TERMS][MD_MAX_CORRECTION_TERMS] = {{1}, {0, 1}};
     for (int n = 2; n < n_terms; n++)
         for (int p = 0; p <= n; p++)
             chebyshev[n][p] = (p ? 2 * chebyshev[n - 1][p - 1] : 0) - chebyshev[n - 2][p];
@@ -71,9 +71,9 @@ static double fit_cubic(int order, double factor, double beta, int piece, double
     return (double)fabsl(series[MD_PIECE_TERMS]);
 }
 
-int md_ewald_cubics(double beta, double cutoff, float cubics[MD_MOST_CUBICS][4])
+int md_ewald_cubics(double beta, double cutoff, float cubics[MD_MAX_CUBICS][4])
 {
-    const int count = (int)fmin(2 + 11.5 * beta * beta * cutoff * cutoff, MD_MOST_CUBICS);
+    const int count = (int)fmin(2 + 11.5 * beta * beta * cutoff * cutoff, MD_MAX_CUBICS);
     const double width = cutoff * cutoff / (count - 1);
     for (int piece = 0; piece < count; piece++) {
         double cubic[MD_PIECE_TERMS], lost = 0;
@@ -88,29 +88,30 @@ int md_ewald_cubics(double beta, double cutoff, float cubics[MD_MOST_CUBICS][4])
     return count;
 }
 
-md_screen md_ewald_screen(double beta, double cutoff, bool all_double)
+md_ewald_correction md_fit_ewald_correction(double beta, double cutoff, bool all_double)
 {
-    long double energy[MD_MOST_SCREEN_TERMS + 1] = {0}, force[MD_MOST_SCREEN_TERMS + 1] = {0};
-    expand(0, 0, beta * beta * cutoff * cutoff, MD_MOST_SCREEN_TERMS + 1, energy);
-    expand(1, 0, beta * beta * cutoff * cutoff, MD_MOST_SCREEN_TERMS + 1, force);
+    long double energy[MD_MAX_CORRECTION_TERMS + 1] = {0}, force[MD_MAX_CORRECTION_TERMS + 1] = {0};
+    expand(0, 0, beta * beta * cutoff * cutoff, MD_MAX_CORRECTION_TERMS + 1, energy);
+    expand(1, 0, beta * beta * cutoff * cutoff, MD_MAX_CORRECTION_TERMS + 1, force);
     const double negligible = all_double ? 1e-13 : 3e-8;
-    md_screen screen = {.n_terms = MD_SCREEN_TERMS(all_double)};
+    md_ewald_correction correction = {.n_terms = MD_CORRECTION_TERMS(all_double)};
     const int more = MD_MORE_ENERGY_TERMS(all_double);
-    while (screen.n_terms + more < MD_MOST_SCREEN_TERMS &&
-           fabsl(energy[screen.n_terms]) > negligible)
-        screen.n_terms += 2;
-    screen.n_energy_terms = screen.n_terms + more;
-    to_powers(energy, screen.n_energy_terms, M_2_SQRTPI * beta, screen.energy);
-    to_powers(force, screen.n_terms, 2 * M_2_SQRTPI * beta * beta * beta, screen.force);
-    screen.pieces_suffice = true;
-    for (int piece = 0; piece < MD_SCREEN_PIECES; piece++) {
+    while (correction.n_terms + more < MD_MAX_CORRECTION_TERMS &&
+           fabsl(energy[correction.n_terms]) > negligible)
+        correction.n_terms += 2;
+    correction.n_energy_terms = correction.n_terms + more;
+    to_powers(energy, correction.n_energy_terms, M_2_SQRTPI * beta, correction.energy);
+    to_powers(force, correction.n_terms, 2 * M_2_SQRTPI * beta * beta * beta, correction.force);
+    correction.pieces_suffice = true;
+    for (int piece = 0; piece < MD_CORRECTION_PIECES; piece++) {
         double cubic[MD_PIECE_TERMS];
-        screen.pieces_suffice &= fit_cubic(1, 2 * M_2_SQRTPI * beta * beta * beta, beta, piece,
-                                           cutoff * cutoff / (MD_SCREEN_PIECES - 1), cubic) < 1e-6;
+        correction.pieces_suffice &=
+            fit_cubic(1, 2 * M_2_SQRTPI * beta * beta * beta, beta, piece,
+                      cutoff * cutoff / (MD_CORRECTION_PIECES - 1), cubic) < 1e-6;
         for (int p = 0; p < MD_PIECE_TERMS; p++)
-            screen.pieces[p][piece] = (float)cubic[p];
+            correction.pieces[p][piece] = (float)cubic[p];
     }
-    return screen;
+    return correction;
 }
 
 static int take_factors(int *number, int prime)
@@ -122,9 +123,9 @@ static int take_factors(int *number, int prime)
 }
 
 /* Sizes are made of 2, 3, at most two 5s, a 7 and an 11, with more 2s than factors above 3. */
-int md_ewald_mesh_size(double least)
+int md_pme_grid_size(double min_size)
 {
-    for (int size = (int)fmax(ceil(least), 2);; size++) {
+    for (int size = (int)fmax(ceil(min_size), 2);; size++) {
         int rest = size;
         take_factors(&rest, 3);
         const int twos = take_factors(&rest, 2), fives = take_factors(&rest, 5);

@@ -55,8 +55,8 @@ static int holder_of(const int bounds[], int atom)
 }
 
 /* The translation that takes a point into the cell, or to its image nearest the origin. */
-static void find_way_home(const md_cell *cell, const double point[3], bool to_nearest,
-                          double way[3])
+static void find_wrapping_shift(const md_cell *cell, const double point[3], bool to_nearest,
+                                double way[3])
 {
     int steps[3];
     md_cell_image(cell, point, steps);
@@ -103,7 +103,7 @@ static void wrap_molecules(md_frame *frame, const md_settings *settings, const i
         molecule_summary *m = &summaries[molecule[frame->first + i] - frame->first];
         const bool is_water = m->n_atoms == 3 && m->n_hydrogens == 2 && m->n_oxygens == 1;
         if (m == &summaries[i] && (settings->wrap_all || is_water))
-            find_way_home(
+            find_wrapping_shift(
                 &frame->system->cell,
                 (md_vector){m->sum[0] / m->n_atoms, m->sum[1] / m->n_atoms, m->sum[2] / m->n_atoms},
                 settings->wrap_nearest, m->way);
@@ -161,7 +161,8 @@ void md_frame_free(md_frame *frame)
     free(frame->vectors[MD_VELOCITIES]);
 }
 
-void md_frame_pour(const md_frame *frame, md_quantity quantity, md_frame_sink *sink, void *context)
+void md_frame_gather(const md_frame *frame, md_quantity quantity, md_frame_sink *sink,
+                     void *context)
 {
     for (int rank = 0, first = 0, count; rank < tc_rank_count(); rank++, first += count) {
         count = frame->count;

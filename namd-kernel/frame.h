@@ -23,7 +23,8 @@ void md_frame_free(md_frame *frame);
 
 /* Rank 0 gets each run in turn. */
 typedef void md_frame_sink(void *context, int first, int count, md_vector vectors[]);
-void md_frame_pour(const md_frame *frame, md_quantity quantity, md_frame_sink *sink, void *context);
+void md_frame_gather(const md_frame *frame, md_quantity quantity, md_frame_sink *sink,
+                     void *context);
 
 /* The lengths of the cell's vectors, and the cosines of alpha, beta and gamma. */
 void md_cell_shape(const md_cell *cell, double lengths[3], double cosines[3]);

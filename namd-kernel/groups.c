@@ -65,15 +65,15 @@ static void fix_bond(finder *f, const int atoms[2], double length, md_rigid_rule
 static void fix_lengths(finder *f, const md_bonded *bonded, md_rigid_rule rule)
 {
     const md_tuples *bonds = &bonded->terms[MD_BOND], *angles = &bonded->terms[MD_ANGLE];
-    const md_spring *springs = bonded->tables.springs;
+    const md_harmonic *harmonics = bonded->tables.harmonics;
     double *length = f->groups.length;
     for (size_t b = 0; b < bonds->count; b++)
-        fix_bond(f, md_tuple(bonds, b), springs[md_tuple(bonds, b)[2]].rest, rule);
+        fix_bond(f, md_tuple(bonds, b), harmonics[md_tuple(bonds, b)[2]].rest, rule);
     for (size_t t = 0; t < angles->count; t++) {
         const int *atoms = md_tuple(angles, t);
         const double a = length[atoms[0]], b = length[atoms[2]];
         if (is_water(f, atoms[1]))
-            length[atoms[1]] = sqrt(a * a + b * b - 2 * a * b * cos(springs[atoms[3]].rest));
+            length[atoms[1]] = sqrt(a * a + b * b - 2 * a * b * cos(harmonics[atoms[3]].rest));
     }
     for (int atom = 0; atom < f->structure->n_atoms; atom++) {
         if (is_water(f, atom) && length[atom] == 0)

@@ -171,10 +171,10 @@ void md_h5md_append(md_h5md *h5md, const md_frame *frame)
 
     w.name = PARTICLES "position/value";
     w.factor = 1;
-    md_frame_pour(frame, MD_POSITIONS, put_run, &w);
+    md_frame_gather(frame, MD_POSITIONS, put_run, &w);
     w.name = PARTICLES "velocity/value";
     w.factor = MD_VELOCITY_UNIT_PER_PS;
-    md_frame_pour(frame, MD_VELOCITIES, put_run, &w);
+    md_frame_gather(frame, MD_VELOCITIES, put_run, &w);
     if (tc_rank() == 0) {
         if (has_edges(&frame->system->cell))
             put_rows(&w, PARTICLES "box/edges/value", H5T_NATIVE_DOUBLE, 0, 3,

@@ -11,7 +11,7 @@
 typedef struct {
     int rank, atom, request;
     md_vector shift;
-} loan;
+} export_record;
 
 typedef struct {
     const md_cell *cell;
@@ -22,15 +22,15 @@ typedef struct {
     bool is_rectangular;
     md_vector *places; /* the home atoms' cell fractions */
     md_box *boxes;     /* by rank: around its places */
-    loan *loans;
-    size_t n_loans, capacity;
+    export_record *exports;
+    size_t n_exports, capacity;
 } planner;
 
-static void lend(planner *p, loan copy)
+static void add_export(planner *p, export_record copy)
 {
-    if (p->n_loans == p->capacity)
-        p->loans = tc_reserve(p->loans, &p->capacity, p->n_loans + 1, sizeof copy);
-    p->loans[p->n_loans++] = copy;
+    if (p->n_exports == p->capacity)
+        p->exports = tc_reserve(p->exports, &p->capacity, p->n_exports + 1, sizeof copy);
+    p->exports[p->n_exports++] = copy;
 }
 
 static bool is_rectangular(const md_cell *cell)
@@ -92,7 +92,7 @@ static bool comes_first(const tc_grid *mine, int rank, const int steps[3])
 }
 
 /* Lend the atoms near the image of a rank's domain that lies `steps` cells away. */
-static void lend_to_image(planner *p, int rank, const int steps[3])
+static void export_to_image(planner *p, int rank, const int steps[3])
 {
     md_box box = p->boxes[rank];
     for (int axis = 0; axis < 3; axis++) {
@@ -102,23 +102,23 @@ static void lend_to_image(planner *p, int rank, const int steps[3])
     const md_box *mine = &p->boxes[p->rank];
     if (!may_reach(p, &box, mine->low, mine->high) || !comes_first(&p->grid, rank, steps))
         return;
-    loan copy = {.rank = rank, .request = -1};
+    export_record copy = {.rank = rank, .request = -1};
     md_cell_translation(p->cell, (int[]){-steps[0], -steps[1], -steps[2]}, copy.shift);
     for (; copy.atom < p->home->count; copy.atom++)
         if (may_reach(p, &box, p->places[copy.atom], p->places[copy.atom]))
-            lend(p, copy);
+            add_export(p, copy);
 }
 
-static void lend_for_pairs(planner *p, const int reach[3])
+static void export_for_pairs(planner *p, const int reach[3])
 {
-    int most[3], at[3];
+    int max_steps[3], at[3];
     for (int axis = 0; axis < 3; axis++)
-        most[axis] = p->grid.shape[axis] > 1 ? reach[axis] : 0;
+        max_steps[axis] = p->grid.shape[axis] > 1 ? reach[axis] : 0;
     for (int rank = 0; rank < p->n_ranks; rank++)
-        for (at[0] = -most[0]; at[0] <= most[0]; at[0]++)
-            for (at[1] = -most[1]; at[1] <= most[1]; at[1]++)
-                for (at[2] = -most[2]; at[2] <= most[2]; at[2]++)
-                    lend_to_image(p, rank, at);
+        for (at[0] = -max_steps[0]; at[0] <= max_steps[0]; at[0]++)
+            for (at[1] = -max_steps[1]; at[1] <= max_steps[1]; at[1]++)
+                for (at[2] = -max_steps[2]; at[2] <= max_steps[2]; at[2]++)
+                    export_to_image(p, rank, at);
 }
 
 /* An id that is held or wanted, and its place in that rank's list. */
@@ -142,7 +142,7 @@ static notice *notify_directory(const int ids[], size_t *count)
 }
 
 /* Nobody knows where all atoms are, so the requests go through a directory. */
-static void lend_on_request(planner *p, const int wanted[], size_t n_requests)
+static void export_on_request(planner *p, const int wanted[], size_t n_requests)
 {
     size_t n_held = p->home->count;
     notice *held = notify_directory(p->home->id, &n_held);
@@ -150,17 +150,18 @@ static void lend_on_request(planner *p, const int wanted[], size_t n_requests)
     for (size_t i = 0; i < n_held; i++)
         by_id[held[i].id / tc_rank_count()] = held[i];
 
-    loan *orders = TC_NEW(loan, n_requests);
+    export_record *orders = TC_NEW(export_record, n_requests);
     int *holders = TC_NEW(int, n_requests);
     for (size_t i = 0; i < n_requests; i++) {
         const notice *holder = &by_id[requests[i].id / tc_rank_count()];
         holders[i] = holder->rank;
-        orders[i] = (loan){requests[i].rank, holder->place, requests[i].place, {0}};
+        orders[i] = (export_record){requests[i].rank, holder->place, requests[i].place, {0}};
     }
     size_t n_mine;
-    loan *mine = tc_exchange_items(orders, n_requests, sizeof(loan), holders, &n_mine);
+    export_record *mine =
+        tc_exchange_items(orders, n_requests, sizeof(export_record), holders, &n_mine);
     for (size_t i = 0; i < n_mine; i++)
-        lend(p, mine[i]);
+        add_export(p, mine[i]);
     void *arrays[] = {held, requests, by_id, orders, holders, mine};
     for (size_t i = 0; i < TC_COUNT(arrays); i++)
         free(arrays[i]);
@@ -170,8 +171,8 @@ static void lend_on_request(planner *p, const int wanted[], size_t n_requests)
 static size_t *plan_channels(md_halo *halo, const planner *p)
 {
     size_t *bytes = TC_NEW(size_t, tc_rank_count()), *ends = TC_NEW(size_t, tc_rank_count());
-    for (size_t e = 0; e < p->n_loans; e++)
-        bytes[p->loans[e].rank] += sizeof(md_vector);
+    for (size_t e = 0; e < p->n_exports; e++)
+        bytes[p->exports[e].rank] += sizeof(md_vector);
     halo->channels = TC_NEW(tc_channel, tc_rank_count());
     tc_exchange_plan(bytes, halo->channels);
     for (int rank = 0; rank < tc_rank_count(); rank++) {
@@ -192,13 +193,13 @@ static void send_copies(md_halo *halo, const planner *p)
 {
     const md_atoms *home = p->home;
     size_t *ends = plan_channels(halo, p), count;
-    atom_copy *sent = TC_NEW(atom_copy, p->n_loans);
-    int *ranks = TC_NEW(int, p->n_loans);
-    halo->n_exports = (int)p->n_loans;
-    halo->export_atom = TC_NEW(int, p->n_loans);
-    halo->export_shift = TC_NEW(md_vector, p->n_loans);
-    for (size_t i = p->n_loans; i-- > 0;) {
-        const loan *copy = &p->loans[i];
+    atom_copy *sent = TC_NEW(atom_copy, p->n_exports);
+    int *ranks = TC_NEW(int, p->n_exports);
+    halo->n_exports = (int)p->n_exports;
+    halo->export_atom = TC_NEW(int, p->n_exports);
+    halo->export_shift = TC_NEW(md_vector, p->n_exports);
+    for (size_t i = p->n_exports; i-- > 0;) {
+        const export_record *copy = &p->exports[i];
         const size_t e = --ends[copy->rank];
         ranks[e] = copy->rank;
         halo->export_atom[e] = copy->atom;
@@ -208,7 +209,7 @@ static void send_copies(md_halo *halo, const planner *p)
             sent[e].position[k] = home->position[copy->atom][k] + copy->shift[k];
         }
     }
-    atom_copy *received = tc_exchange_items(sent, p->n_loans, sizeof *sent, ranks, &count);
+    atom_copy *received = tc_exchange_items(sent, p->n_exports, sizeof *sent, ranks, &count);
     halo->imports = (md_atoms){(int)count, TC_NEW(int, count), TC_NEW(md_vector, count)};
     halo->request = TC_NEW(int, count);
     for (size_t i = 0; i < count; i++) {
@@ -237,20 +238,20 @@ md_halo md_halo_plan(const md_cell *cell, const md_domain *domain, double radius
     find_places(&p);
     tc_ranks_sum((double *)p.boxes, 6 * (size_t)tc_rank_count());
     find_reach(&p, halo.reach);
-    lend_for_pairs(&p, halo.reach);
+    export_for_pairs(&p, halo.reach);
     if (tc_ranks_first(n_wanted > 0) >= 0)
-        lend_on_request(&p, wanted, n_wanted);
+        export_on_request(&p, wanted, n_wanted);
     send_copies(&halo, &p);
     free(p.places);
     free(p.boxes);
-    free(p.loans);
+    free(p.exports);
     return halo;
 }
 
-size_t *md_halo_count_loans(const md_cell *cell, const tc_grid *grid, const md_atoms homes[],
-                            int n_ranks, double radius)
+size_t *md_halo_count_exports(const md_cell *cell, const tc_grid *grid, const md_atoms homes[],
+                              int n_ranks, double radius)
 {
-    size_t *lent = TC_NEW(size_t, (size_t)n_ranks * n_ranks);
+    size_t *n_exported = TC_NEW(size_t, (size_t)n_ranks * n_ranks);
     md_box *boxes = TC_NEW(md_box, n_ranks);
     planner *planners = TC_NEW(planner, n_ranks);
     for (int rank = 0; rank < n_ranks; rank++) {
@@ -267,15 +268,15 @@ size_t *md_halo_count_loans(const md_cell *cell, const tc_grid *grid, const md_a
     int reach[3];
     find_reach(planners, reach);
     for (planner *p = planners; p < planners + n_ranks; p++) {
-        lend_for_pairs(p, reach);
-        for (size_t i = 0; i < p->n_loans; i++)
-            lent[p->rank * n_ranks + p->loans[i].rank]++;
-        free(p->loans);
+        export_for_pairs(p, reach);
+        for (size_t i = 0; i < p->n_exports; i++)
+            n_exported[p->rank * n_ranks + p->exports[i].rank]++;
+        free(p->exports);
         free(p->places);
     }
     free(planners);
     free(boxes);
-    return lent;
+    return n_exported;
 }
 
 void md_halo_free(md_halo *halo)

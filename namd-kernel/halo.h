@@ -28,8 +28,8 @@ void md_halo_free(md_halo *halo);
 
 /* For a plan: a new array, by lender and then borrower, of how many atoms the ranks with these
  * homes would lend for pairs. */
-size_t *md_halo_count_loans(const md_cell *cell, const tc_grid *grid, const md_atoms homes[],
-                            int n_ranks, double radius);
+size_t *md_halo_count_exports(const md_cell *cell, const tc_grid *grid, const md_atoms homes[],
+                              int n_ranks, double radius);
 
 /* Positions go from the exports to the imports; forces go back. */
 tc_exchange *md_halo_position_exchange(const md_halo *halo, tc_memory_space space);

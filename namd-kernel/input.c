@@ -114,49 +114,49 @@ static md_pair_model pair_model(const md_settings *settings, bool all_double)
         tc_fail(TC_EXIT_BAD_INPUT, "PMETolerance (%g) is too large for a cutoff of %g",
                 settings->pme_tolerance, model.cutoff);
     model.beta = md_ewald_coefficient(model.cutoff, settings->pme_tolerance);
-    model.screen = md_ewald_screen(model.beta, model.cutoff, all_double);
+    model.correction = md_fit_ewald_correction(model.beta, model.cutoff, all_double);
     return model;
 }
 
 /* NAMD refuses a spacing above 1.5 angstrom, unless PMEGridSpacing asks for it. Then the mesh must
  * still resolve the Gaussians of width 1/beta, to about 1% of the force at the limit. */
-static void check_spacing(const md_settings *settings, const md_mesh *mesh, int axis, double length,
-                          double beta)
+static void check_spacing(const md_settings *settings, const md_pme_grid *grid, int axis,
+                          double length, double beta)
 {
-    const double resolved = (0.35 + 0.05 * mesh->order) / beta;
-    const double widest = fmax(1.5, fmin(settings->mesh_spacing, resolved));
-    if (length / mesh->size[axis] > widest * (1 + 1e-9))
+    const double resolved = (0.35 + 0.05 * grid->order) / beta;
+    const double widest = fmax(1.5, fmin(settings->pme_grid_spacing, resolved));
+    if (length / grid->size[axis] > widest * (1 + 1e-9))
         tc_fail(TC_EXIT_BAD_INPUT,
                 "the PME mesh is too coarse: %d points along vector %d give a spacing of %.3g "
                 "angstrom, above %.3g; set PMEGridSize%c to %d or more, or give only "
                 "PMEGridSpacing 1",
-                mesh->size[axis], axis + 1, length / mesh->size[axis], widest, 'X' + axis,
-                md_ewald_mesh_size(length / widest));
+                grid->size[axis], axis + 1, length / grid->size[axis], widest, 'X' + axis,
+                md_pme_grid_size(length / widest));
 }
 
-static md_mesh choose_mesh(const md_settings *settings, const md_system *system)
+static md_pme_grid choose_pme_grid(const md_settings *settings, const md_system *system)
 {
-    enum { MOST_POINTS = 4096 };
+    enum { MAX_POINTS = 4096 };
     const md_cell *cell = &system->cell;
     if (!md_cell_is_periodic(cell))
         tc_fail(TC_EXIT_BAD_INPUT, "PME needs a cell of three vectors: give cellBasisVector1 to 3, "
                                    "or extendedSystem");
-    md_mesh mesh = {.order = (int)settings->mesh_order,
-                    .self_energy = md_ewald_self_energy(&system->structure, &system->model)};
+    md_pme_grid grid = {.order = (int)settings->pme_order,
+                        .self_energy = md_ewald_self_energy(&system->structure, &system->model)};
     for (int axis = 0; axis < 3; axis++) {
         const double length = sqrt(md_dot(cell->basis[axis], cell->basis[axis]));
-        const double least = length / settings->mesh_spacing;
-        mesh.size[axis] = settings->mesh_size[axis]
-                              ? (int)settings->mesh_size[axis]
-                              : md_ewald_mesh_size(fmin(fmax(least, mesh.order), MOST_POINTS + 1));
-        if (mesh.size[axis] < mesh.order || mesh.size[axis] > MOST_POINTS)
+        const double lowest = length / settings->pme_grid_spacing;
+        grid.size[axis] = settings->pme_grid_size[axis]
+                              ? (int)settings->pme_grid_size[axis]
+                              : md_pme_grid_size(fmin(fmax(lowest, grid.order), MAX_POINTS + 1));
+        if (grid.size[axis] < grid.order || grid.size[axis] > MAX_POINTS)
             tc_fail(TC_EXIT_BAD_INPUT,
                     "PMEGridSize%c, given or from PMEGridSpacing, must lie between PMEInterpOrder "
                     "(%d) and %d",
-                    'X' + axis, mesh.order, MOST_POINTS);
-        check_spacing(settings, &mesh, axis, length, system->model.beta);
+                    'X' + axis, grid.order, MAX_POINTS);
+        check_spacing(settings, &grid, axis, length, system->model.beta);
     }
-    return mesh;
+    return grid;
 }
 
 static md_structure provide_structure(const md_settings *settings)
@@ -165,7 +165,7 @@ static md_structure provide_structure(const md_settings *settings)
     double edges[3];
     if (!water_edges(settings, edges))
         return md_read_psf(settings->structure);
-    md_require_room_for_atoms(water_atoms_per_cubic_angstrom * edges[0] * edges[1] * edges[2]);
+    md_require_memory_for_atoms(water_atoms_per_cubic_angstrom * edges[0] * edges[1] * edges[2]);
     return md_water_structure(edges);
 }
 
@@ -175,10 +175,10 @@ md_system md_input_system(const md_settings *settings, bool all_double, tc_store
                         .model = pair_model(settings, all_double)};
     system.cell = read_cell(settings, checkpoint);
     if (settings->pme)
-        system.mesh = choose_mesh(settings, &system);
-    md_require_room_for_atoms(system.structure.n_atoms);
+        system.pme = choose_pme_grid(settings, &system);
+    md_require_memory_for_atoms(system.structure.n_atoms);
     if (!settings->plan_ranks)
-        md_require_room_for_mesh(&system, all_double);
+        md_require_memory_for_pme(&system, all_double);
     apply_parameters(settings, &system);
     system.exclusions = md_find_exclusions(&system.structure, settings->exclude);
     return system;
@@ -226,12 +226,12 @@ tc_grid md_input_grid(const md_settings *settings, const md_system *system, md_v
     const md_cell *cell = &system->cell;
     double extents[3];
     for (int axis = 0; axis < 3; axis++) {
-        double least = INFINITY, most = -INFINITY;
+        double lowest = INFINITY, highest = -INFINITY;
         for (int atom = 0; atom < system->structure.n_atoms && !cell->periodic[axis]; atom++) {
-            least = fmin(least, md_cell_fraction(cell, positions[atom], axis));
-            most = fmax(most, md_cell_fraction(cell, positions[atom], axis));
+            lowest = fmin(lowest, md_cell_fraction(cell, positions[atom], axis));
+            highest = fmax(highest, md_cell_fraction(cell, positions[atom], axis));
         }
-        extents[axis] = cell->periodic[axis] ? cell->width[axis] : most - least + 1;
+        extents[axis] = cell->periodic[axis] ? cell->width[axis] : highest - lowest + 1;
     }
     int shape[3] = {1, 1, n_ranks};
     tc_grid_best_shape(3, extents, 0, n_ranks, shape);

@@ -175,7 +175,7 @@ static void append(char **list, const char *item)
     *list = longer;
 }
 
-void md_keywords_settle(md_keywords *keywords)
+void md_keywords_check(md_keywords *keywords)
 {
     char *refused = NULL, *ignored = NULL;
     for (keyword *word = keywords->all; word < keywords->all + keywords->count; word++) {

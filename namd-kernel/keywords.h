@@ -19,7 +19,7 @@ void md_keywords_set(md_keywords *keywords, const char *name, const char *value,
                      const char *origin);
 
 /* Refuse in one message all that we lack; otherwise name the ignored keywords, each only once. */
-void md_keywords_settle(md_keywords *keywords);
+void md_keywords_check(md_keywords *keywords);
 
 void md_keywords_destroy(md_keywords *keywords);
 

@@ -23,17 +23,18 @@ typedef struct {
      * is followed by its opposite. */
     int n_images;
     md_vector *image_shift;
-} md_layout;
+} md_local_topology;
 
 /* Import the atoms within `radius` of the domain, and select the terms. Collective. */
-md_layout md_layout_make(const md_system *system, const md_domain *domain, double radius);
+md_local_topology md_local_topology_make(const md_system *system, const md_domain *domain,
+                                         double radius);
 
 /* Fill in the slots and images. A GPU makes its own. */
-void md_layout_add_slots(md_layout *layout, const md_system *system, const md_domain *domain,
-                         int cluster_size, int tile_size);
-void md_layout_free(md_layout *layout);
+void md_local_topology_add_slots(md_local_topology *topology, const md_system *system,
+                                 const md_domain *domain, int cluster_size, int tile_size);
+void md_local_topology_free(md_local_topology *topology);
 
 /* The cost of all but the pairs, in units of one computed pair. */
-double md_layout_work(const md_layout *layout);
+double md_local_topology_work(const md_local_topology *topology);
 
 #endif

@@ -34,17 +34,17 @@ static double megabytes(void)
 
 md_log md_log_open(const md_simulation *s, double started)
 {
-    const md_mesh *mesh = &s->system.mesh;
+    const md_pme_grid *grid = &s->system.pme;
     tc_say("Info: %d ATOMS", s->system.structure.n_atoms);
     tc_say("Info: %ld DEGREES OF FREEDOM", md_degrees_of_freedom(s));
     tc_say("Info: TIMESTEP               %g", s->settings->timestep_fs);
     tc_say("Info: FIRST TIMESTEP         %ld", s->step);
     tc_say("Info: ENERGY OUTPUT STEPS    %ld", s->settings->energy_interval);
     tc_say("Info: RANDOM NUMBER SEED     %lu", (unsigned long)s->seed);
-    if (mesh->order) {
+    if (grid->order) {
         tc_say("Info: PME EWALD COEFFICIENT       %g", s->system.model.beta);
-        tc_say("Info: PME GRID DIMENSIONS         %d %d %d", mesh->size[0], mesh->size[1],
-               mesh->size[2]);
+        tc_say("Info: PME GRID DIMENSIONS         %d %d %d", grid->size[0], grid->size[1],
+               grid->size[2]);
     }
     return (md_log){.started = started, .energy_error = NAN, .n_warm_up_steps = -1};
 }
@@ -71,12 +71,12 @@ static void print_row(const md_simulation *s, long step, const double values[])
 static double half_step_excess(const md_simulation *s)
 {
     const double half_step = s->settings->timestep_fs / MD_TIME_UNIT_FS / 2;
-    return half_step * half_step * s->tally[MD_TALLY_FORCE2] / 2;
+    return half_step * half_step * s->stats[MD_STAT_FORCE2] / 2;
 }
 
 static double total_energy(const md_simulation *s)
 {
-    return md_potential_energy(s->sums) + s->tally[MD_TALLY_KINETIC];
+    return md_potential_energy(s->energies) + s->stats[MD_STAT_KINETIC];
 }
 
 /* The running mean forgets at the same rate per step, however rare the samples are. */
@@ -90,7 +90,7 @@ static double weight_of_sample(const md_settings *settings)
 
 static void add_sample(md_log *log, const md_simulation *s)
 {
-    const double error = fabs(total_energy(s) - log->first_total) / s->tally[MD_TALLY_KINETIC];
+    const double error = fabs(total_energy(s) - log->first_total) / s->stats[MD_STAT_KINETIC];
     if (log->n_steps_averaged && error > log->energy_error)
         log->energy_error = error;
     log->mean_excess += (half_step_excess(s) - log->mean_excess) * weight_of_sample(s->settings);
@@ -102,9 +102,9 @@ static void add_sample(md_log *log, const md_simulation *s)
 /* TOTAL3 is NAMD's total with the fast swings of the integrator's error taken out. */
 static void print_energies(md_log *log, md_simulation *s, long step)
 {
-    const double *bonded = &s->sums[MD_SUM_BONDED], moving = log->is_minimizing ? 0 : 1;
-    const double kinetic = moving * s->tally[MD_TALLY_KINETIC],
-                 potential = md_potential_energy(s->sums);
+    const double *bonded = &s->energies[MD_ENERGY_BONDED], moving = log->is_minimizing ? 0 : 1;
+    const double kinetic = moving * s->stats[MD_STAT_KINETIC],
+                 potential = md_potential_energy(s->energies);
     const double smoothing = moving * (4 * log->mean_excess / 3 - half_step_excess(s));
     tc_ranks_sum(&s->kinetic_so_far, 1);
     const double mean_kinetic = log->n_steps_averaged
@@ -114,8 +114,8 @@ static void print_energies(md_log *log, md_simulation *s, long step)
                                       bonded[MD_ANGLE] + bonded[MD_UREY_BRADLEY],
                                       bonded[MD_DIHEDRAL] + bonded[MD_CMAP],
                                       bonded[MD_IMPROPER],
-                                      s->sums[MD_SUM_ELEC],
-                                      s->sums[MD_SUM_VDW],
+                                      s->energies[MD_ENERGY_ELEC],
+                                      s->energies[MD_ENERGY_VDW],
                                       0,
                                       0,
                                       kinetic,
@@ -242,6 +242,20 @@ void md_log_step(md_log *log, md_simulation *s, long step, bool has_sample)
     if (log->n_benchmarks < N_BENCHMARKS &&
         (log->benchmark.n_steps == LONGEST_WARM_UP || step == log->last_step))
         print_benchmark(log, s);
+}
+
+void md_log_defer(md_log *log, long step, bool has_sample)
+{
+    log->deferred.exists = true;
+    log->deferred.has_sample = has_sample;
+    log->deferred.step = step;
+}
+
+void md_log_catch_up(md_log *log, md_simulation *s)
+{
+    if (log->deferred.exists)
+        md_log_step(log, s, log->deferred.step, log->deferred.has_sample);
+    log->deferred.exists = false;
 }
 
 void md_log_close(const md_log *log)

@@ -24,6 +24,12 @@ typedef struct {
     long n_steps_averaged, n_samples; /* since the last ENERGY line */
     double pressures[2];
 
+    /* A step whose lines are still to be printed. */
+    struct {
+        bool exists, has_sample;
+        long step;
+    } deferred;
+
     double last_now, last_cpu_seconds;
     long n_warm_up_steps; /* still to come */
     int n_benchmarks;
@@ -36,6 +42,11 @@ md_log md_log_open(const md_simulation *simulation, double started);
 void md_log_begin(md_log *log, md_simulation *simulation, long n_done, long n_steps,
                   bool is_minimizing);
 void md_log_step(md_log *log, md_simulation *simulation, long step, bool has_sample);
+
+/* In place of md_log_step(), for a step whose statistics are still pending. The second call logs
+ * that step, if there is one, and must come after they have been collected. */
+void md_log_defer(md_log *log, long step, bool has_sample);
+void md_log_catch_up(md_log *log, md_simulation *simulation);
 
 /* Leave work within a step out of its time. The second takes what the first returns. */
 double md_log_pause(const md_log *log, const md_simulation *simulation);

@@ -58,7 +58,8 @@ static size_t n_words(const md_spans *list)
     return bytes / sizeof(int64_t) + 1;
 }
 
-void md_mark_file(tc_store *store, const char *name, const char *path, const md_spans *changing)
+void md_save_rewind_point(tc_store *store, const char *name, const char *path,
+                          const md_spans *changing)
 {
     size_t count = N_FIGURES + n_words(changing);
     int64_t *words = TC_NEW(int64_t, count);

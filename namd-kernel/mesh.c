@@ -88,13 +88,13 @@ static void plan_rows(md_slabs *slabs, bool all_double, tc_memory_space space)
             slabs->row_places[y] = (md_row_place){(int)(slabs->n_x * ys.begin + y - ys.begin),
                                                   (int)(ys.end - ys.begin)};
     }
-    slabs->route = md_route_create(channels, tc_rank_count(), space);
+    slabs->transpose = md_round_trip_create(channels, tc_rank_count(), space);
     free(channels);
 }
 
 md_slabs md_slabs_make(const md_system *system, bool all_double, tc_memory_space space)
 {
-    const int *size = system->mesh.size;
+    const int *size = system->pme.size;
     const tc_range xs = part_of(size[0], tc_rank()), ys = part_of(size[1], tc_rank());
     md_slabs slabs = {.size = {size[0], size[1], size[2]},
                       .row_length = size[2] / 2 + 1,
@@ -109,7 +109,7 @@ md_slabs md_slabs_make(const md_system *system, bool all_double, tc_memory_space
     influence_job job = {&slabs, system->model.coulomb / (M_PI * md_cell_volume(&system->cell)),
                          .all_double = all_double};
     for (int axis = 0; axis < 3; axis++)
-        job.factors[axis] = spline_factors(system->mesh.order, size[axis]);
+        job.factors[axis] = spline_factors(system->pme.order, size[axis]);
     slabs.influence = tc_allocate(n_rows * slabs.row_length, md_real_bytes(all_double));
     tc_pool_for(n_rows, fill_influence, &job);
     for (int axis = 0; axis < 3; axis++)
@@ -119,7 +119,7 @@ md_slabs md_slabs_make(const md_system *system, bool all_double, tc_memory_space
 
 void md_slabs_free(md_slabs *slabs)
 {
-    md_route_destroy(&slabs->route);
+    md_round_trip_destroy(&slabs->transpose);
     free(slabs->row_places);
     free(slabs->influence);
 }
@@ -127,13 +127,13 @@ void md_slabs_free(md_slabs *slabs)
 md_brick md_whole_brick(const md_system *system)
 {
     const md_cell *cell = &system->cell;
-    md_brick brick = {.order = system->mesh.order};
+    md_brick brick = {.order = system->pme.order};
     expand_spline(brick.order, brick.spline);
     for (int axis = 0; axis < 3; axis++) {
-        const int size = brick.size[axis] = system->mesh.size[axis];
+        const int size = brick.size[axis] = system->pme.size[axis];
         for (int k = 0; k < 3; k++)
-            brick.to_mesh[axis][k] = size * cell->reciprocal[axis][k];
-        brick.offset[axis] = -md_dot(brick.to_mesh[axis], cell->origin);
+            brick.to_grid[axis][k] = size * cell->reciprocal[axis][k];
+        brick.offset[axis] = -md_dot(brick.to_grid[axis], cell->origin);
         brick.lowest[axis] = brick.order - 1;
         brick.extent[axis] = size;
     }
@@ -149,13 +149,13 @@ md_brick md_brick_around(const md_system *system, const md_atoms *home, double m
     for (int atom = 0; atom < home->count; atom++) {
         md_vector u;
         for (int axis = 0; axis < 3; axis++)
-            u[axis] = md_dot(brick.to_mesh[axis], home->position[atom]) + brick.offset[axis];
+            u[axis] = md_dot(brick.to_grid[axis], home->position[atom]) + brick.offset[axis];
         md_box_include(&box, u, u);
     }
     for (int axis = 0; axis < 3 && home->count; axis++) {
-        const double room = margin * brick.size[axis] / cell->width[axis] + 1e-6;
-        brick.lowest[axis] = (int)floor(box.low[axis] - room);
-        const int n_starts = (int)floor(box.high[axis] + room) - brick.lowest[axis] + 1;
+        const double padding = margin * brick.size[axis] / cell->width[axis] + 1e-6;
+        brick.lowest[axis] = (int)floor(box.low[axis] - padding);
+        const int n_starts = (int)floor(box.high[axis] + padding) - brick.lowest[axis] + 1;
         brick.extent[axis] = TC_MIN(n_starts, brick.size[axis]) - 1 +
                              (axis == 2 ? md_stencil_width(brick.order) : brick.order);
     }
@@ -165,7 +165,7 @@ md_brick md_brick_around(const md_system *system, const md_atoms *home, double m
 /* A brick's place on the mesh, as doubles for the sake of tc_ranks_sum(). */
 typedef struct {
     double corner[3], extent[3];
-} footprint;
+} brick_bounds;
 
 typedef struct {
     int *owner; /* of each x */
@@ -187,7 +187,7 @@ static tc_channel *channel_for(sheet_plan *plan, int peer, bool continues)
 }
 
 /* Plan the sheets that `sender` sends here, and if that is this rank, all that it sends. */
-static void plan_sheets(sheet_plan *plan, const footprint *brick, int sender, int n_planes,
+static void plan_sheets(sheet_plan *plan, const brick_bounds *brick, int sender, int n_planes,
                         size_t bytes_per_real)
 {
     const size_t area = (size_t)(brick->extent[1] * brick->extent[2]);
@@ -240,9 +240,9 @@ int *md_plane_owners(int n_planes, int n_ranks)
 md_bricks md_bricks_make(const md_system *system, const md_atoms *home, double margin,
                          bool all_double, tc_memory_space space)
 {
-    const int *size = system->mesh.size;
+    const int *size = system->pme.size;
     md_bricks bricks = {.brick = md_brick_around(system, home, margin)};
-    footprint *all = TC_NEW(footprint, tc_rank_count());
+    brick_bounds *all = TC_NEW(brick_bounds, tc_rank_count());
     for (int axis = 0; axis < 3; axis++) {
         all[tc_rank()].corner[axis] = md_brick_corner(&bricks.brick, axis);
         all[tc_rank()].extent[axis] = bricks.brick.extent[axis];
@@ -252,7 +252,7 @@ md_bricks md_bricks_make(const md_system *system, const md_atoms *home, double m
     sheet_plan plan = {.owner = md_plane_owners(size[0], tc_rank_count())};
     for (int rank = 0; rank < tc_rank_count(); rank++)
         plan_sheets(&plan, &all[rank], rank, size[0], md_real_bytes(all_double));
-    bricks.route = md_route_create(plan.channels, (int)plan.n_channels, space);
+    bricks.round_trip = md_round_trip_create(plan.channels, (int)plan.n_channels, space);
     sort_sheets(&bricks, &plan, size[0]);
     free(plan.owner);
     free(plan.channels);
@@ -263,14 +263,14 @@ md_bricks md_bricks_make(const md_system *system, const md_atoms *home, double m
 
 void md_bricks_free(md_bricks *bricks)
 {
-    md_route_destroy(&bricks->route);
+    md_round_trip_destroy(&bricks->round_trip);
     free(bricks->sheets);
     free(bricks->plane_first);
 }
 
 /* Flops: 2 per point of a stencil to spread and 4 to gather; 2.5 N log2 N for each real transform.
  * Bytes: 88 per atom; the brick and the slab each pass through memory about six times. */
-void md_mesh_count_work(const md_slabs *slabs, const md_brick *brick, int n_atoms, bool all_double)
+void md_pme_count_work(const md_slabs *slabs, const md_brick *brick, int n_atoms, bool all_double)
 {
     const double plane = (double)slabs->size[1] * slabs->size[2], slab = plane * slabs->n_x;
     const double points = (double)brick->extent[0] * brick->extent[1] * brick->extent[2];

@@ -17,7 +17,7 @@ TC_BEGIN_DECLARATIONS
 typedef struct {
     int size[3], order;
     int lowest[3], extent[3];
-    double to_mesh[3][3], offset[3]; /* u = to_mesh x + offset */
+    double to_grid[3][3], offset[3]; /* u = to_grid x + offset */
 
     /* The weight of a stencil's point j is the sum of spline[p][j] t^p, with t = u - floor(u). */
     double spline[MD_HIGHEST_ORDER][MD_HIGHEST_ORDER];
@@ -47,7 +47,7 @@ TC_INLINE int md_stencil_width(int order)
 /* Where an atom's stencil begins along an axis; *t gets the fraction. */
 TC_INLINE int md_stencil_start(const md_brick *brick, const double position[3], int axis, double *t)
 {
-    const double u = md_dot(brick->to_mesh[axis], position) + brick->offset[axis], below = floor(u);
+    const double u = md_dot(brick->to_grid[axis], position) + brick->offset[axis], below = floor(u);
     int start = (int)below - brick->lowest[axis];
     while (start >= brick->size[axis])
         start -= brick->size[axis];
@@ -64,7 +64,7 @@ typedef struct {
 /* What depends on where the atoms are. The sheets of plane p begin at plane_first[p]. */
 typedef struct {
     md_brick brick;
-    md_route route;
+    md_round_trip round_trip;
     int n_sheets;
     md_sheet *sheets;
     int *plane_first;
@@ -83,7 +83,7 @@ typedef struct {
     double reciprocal[3][3], damping; /* pi^2 / beta^2 */
     md_row_place *row_places;         /* by y */
     void *influence;
-    md_route route;
+    md_round_trip transpose;
 } md_slabs;
 
 /* Arrays other than the routes' are in host memory; reals are floats or doubles. Collective. */
@@ -96,7 +96,7 @@ md_bricks md_bricks_make(const md_system *system, const md_atoms *home, double m
 void md_bricks_free(md_bricks *bricks);
 
 /* Count one evaluation in the phase `pme`. */
-void md_mesh_count_work(const md_slabs *slabs, const md_brick *brick, int n_atoms, bool all_double);
+void md_pme_count_work(const md_slabs *slabs, const md_brick *brick, int n_atoms, bool all_double);
 
 /* The wave vector of a point of the transform, without 2 pi. */
 TC_INLINE void md_wave_vector(const md_slabs *slabs, const int point[3], double wave[3])
@@ -120,11 +120,11 @@ TC_INLINE void md_add_wave(const md_slabs *slabs, const int point[3], double pow
     md_vector wave;
     md_wave_vector(slabs, point, wave);
     const double part = point[2] == 0 || 2 * point[2] == slabs->size[2] ? power / 2 : power;
-    const double slope = 2 * part * (1 / md_dot(wave, wave) + slabs->damping);
+    const double derivative = 2 * part * (1 / md_dot(wave, wave) + slabs->damping);
     *energy += part;
     for (int k = 0, c = 0; k < 3; k++)
         for (int l = 0; l <= k; l++)
-            virial[c++] += (k == l ? part : 0) - slope * wave[k] * wave[l];
+            virial[c++] += (k == l ? part : 0) - derivative * wave[k] * wave[l];
 }
 
 TC_END_DECLARATIONS

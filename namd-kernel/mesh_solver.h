@@ -14,13 +14,13 @@ typedef struct {
     /* Take other home atoms, which will move by at most `margin`. */
     void (*load)(void *solver, const md_atoms *home, double margin);
 
-    /* Set the bodies' mesh forces, and add to `sums` unless that is NULL. */
-    void (*evaluate)(void *solver, const md_bodies *bodies, double sums[MD_N_SUMS]);
+    /* Set the bodies' mesh forces, and add to `energies` unless that is NULL. */
+    void (*evaluate)(void *solver, const md_local_atoms *local, double energies[MD_ENERGIES_SIZE]);
 
     void (*destroy)(void *solver);
-} md_mesh_solver;
+} md_pme_solver;
 
-extern const md_mesh_solver md_cpu_mesh_f32, md_cpu_mesh_f64, md_gpu_mesh_f32, md_gpu_mesh_f64;
+extern const md_pme_solver md_cpu_pme_f32, md_cpu_pme_f64, md_gpu_pme_f32, md_gpu_pme_f64;
 
 TC_END_DECLARATIONS
 

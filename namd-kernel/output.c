@@ -25,8 +25,8 @@ static void report_problem(const md_simulation *simulation)
     tc_report_integer("constraints", system->groups.n_constraints);
     tc_report_integer("degrees_of_freedom", md_degrees_of_freedom(simulation));
     tc_report_integer("seed", (int64_t)simulation->seed);
-    if (system->mesh.order) {
-        const int *size = system->mesh.size;
+    if (system->pme.order) {
+        const int *size = system->pme.size;
         tc_report_vector("mesh", (double[]){size[0], size[1], size[2]}, 3, NULL);
         tc_report_real("ewald_coefficient", system->model.beta, "1/angstrom");
     }
@@ -34,12 +34,12 @@ static void report_problem(const md_simulation *simulation)
 
 static int n_energies(const md_simulation *simulation)
 {
-    return simulation->settings->terms == MD_TERMS_ALL ? MD_N_ENERGIES : MD_SUM_BONDED;
+    return simulation->settings->terms == MD_TERMS_ALL ? MD_N_ENERGY_TERMS : MD_ENERGY_BONDED;
 }
 
 static void find_virial(const md_simulation *simulation, double tensor[3][3])
 {
-    const double *next = &simulation->sums[MD_SUM_VIRIAL];
+    const double *next = &simulation->energies[MD_VIRIAL];
     for (int k = 0; k < 3; k++)
         for (int l = 0; l <= k; l++)
             tensor[k][l] = tensor[l][k] = *next++;
@@ -47,14 +47,14 @@ static void find_virial(const md_simulation *simulation, double tensor[3][3])
 
 static void report_state(const md_simulation *simulation, const md_log *log)
 {
-    const double kinetic = simulation->tally[MD_TALLY_KINETIC];
+    const double kinetic = simulation->stats[MD_STAT_KINETIC];
     tc_report_integer("step", simulation->step);
     for (int s = 0; s < n_energies(simulation); s++) {
         char *key = tc_format("energies.%s", MD_ENERGY_NAMES[s]);
-        tc_report_real(key, simulation->sums[s], "kcal/mol");
+        tc_report_real(key, simulation->energies[s], "kcal/mol");
         free(key);
     }
-    tc_report_real("potential_energy", md_potential_energy(simulation->sums), "kcal/mol");
+    tc_report_real("potential_energy", md_potential_energy(simulation->energies), "kcal/mol");
     tc_report_real("kinetic_energy", kinetic, "kcal/mol");
     tc_report_real("temperature", md_temperature(simulation, kinetic), "K");
     double virial[3][3];
@@ -67,43 +67,44 @@ static void report_state(const md_simulation *simulation, const md_log *log)
 }
 
 static void report_speed(const md_simulation *simulation, const md_log *log,
-                         const md_evaluation *evaluation)
+                         const md_final_forces *final)
 {
     static const char *const RATES[] = {"useful_pairs_per_second",
                                         "useful_pairs_per_second_with_energies"};
-    const double *sums = simulation->sums;
-    tc_report_integer("pairs_within_cutoff", (int64_t)sums[MD_SUM_PAIRS]);
-    if (sums[MD_SUM_COMPUTED_PAIRS] > 0)
-        tc_report_integer("pairs_computed", (int64_t)sums[MD_SUM_COMPUTED_PAIRS]);
+    const double *energies = simulation->energies;
+    tc_report_integer("pairs_within_cutoff", (int64_t)energies[MD_PAIR_COUNT]);
+    if (energies[MD_COMPUTED_PAIR_COUNT] > 0)
+        tc_report_integer("pairs_computed", (int64_t)energies[MD_COMPUTED_PAIR_COUNT]);
     tc_report_integer("list_builds", simulation->n_lists);
-    double most_work = simulation->work, all_work = simulation->work;
-    tc_ranks_max(&most_work, 1);
+    double max_work = simulation->work, all_work = simulation->work;
+    tc_ranks_max(&max_work, 1);
     tc_ranks_sum(&all_work, 1);
-    tc_report_real("load_imbalance", most_work * tc_rank_count() / all_work, NULL);
+    tc_report_real("load_imbalance", max_work * tc_rank_count() / all_work, NULL);
 
     double seconds = log->timed.n_steps ? log->timed.seconds / (double)log->timed.n_steps
-                                        : evaluation->seconds[MD_FORCES_ONLY];
+                                        : final->seconds[MD_FORCES_ONLY];
     tc_ranks_max(&seconds, 1);
     tc_report_real("ms_per_step", 1e3 * seconds, "ms");
     if (log->timed.n_steps)
         tc_report_real("ns_per_day", 86400 * 1e-6 * simulation->settings->timestep_fs / seconds,
                        NULL);
     else
-        tc_report_real("ms_per_step_with_energies", 1e3 * evaluation->seconds[MD_WITH_SUMS], "ms");
+        tc_report_real("ms_per_step_with_energies", 1e3 * final->seconds[MD_WITH_ENERGIES], "ms");
     for (int kernel = 0; kernel < MD_N_KERNELS; kernel++) {
-        seconds = simulation->pair_seconds[kernel] / simulation->n_evaluations[kernel];
+        const md_pair_timing *timing = &simulation->pair_timing[kernel];
+        seconds = timing->seconds / timing->n_evaluations;
         tc_ranks_max(&seconds, 1);
-        tc_report_real(RATES[kernel], sums[MD_SUM_PAIRS] / seconds, NULL);
+        tc_report_real(RATES[kernel], energies[MD_PAIR_COUNT] / seconds, NULL);
     }
 }
 
-void md_report(const md_simulation *simulation, const md_log *log, const md_evaluation *evaluation)
+void md_report(const md_simulation *simulation, const md_log *log, const md_final_forces *final)
 {
     report_problem(simulation);
     report_state(simulation, log);
     if (log->energy_error >= 0)
         tc_report_real("energy_error", log->energy_error, NULL);
-    report_speed(simulation, log, evaluation);
+    report_speed(simulation, log, final);
     if (simulation->settings->energy_tolerance)
         tc_report_check("energy_conservation", log->energy_error,
                         simulation->settings->energy_tolerance);
@@ -111,10 +112,10 @@ void md_report(const md_simulation *simulation, const md_log *log, const md_eval
 
 /* The ranks pool one block of atoms at a time, so that none holds them all. */
 void md_write_forces(const char *path, const md_simulation *simulation,
-                     const md_evaluation *evaluation)
+                     const md_final_forces *final)
 {
     enum { BLOCK = 1 << 16 };
-    const md_atoms *home = &evaluation->home;
+    const md_atoms *home = &final->home;
     const int n_atoms = simulation->system.structure.n_atoms;
     md_vector *block = TC_NEW(md_vector, BLOCK);
     FILE *file = tc_output_open(path);
@@ -123,7 +124,7 @@ void md_write_forces(const char *path, const md_simulation *simulation,
         memset(block, 0, count * sizeof(md_vector));
         for (int mine = 0; mine < home->count; mine++)
             if (home->id[mine] >= first && home->id[mine] < first + count)
-                memcpy(block[home->id[mine] - first], evaluation->forces[MD_WITH_SUMS][mine],
+                memcpy(block[home->id[mine] - first], final->forces[MD_WITH_ENERGIES][mine],
                        sizeof(md_vector));
         tc_ranks_sum((double *)block, 3 * (size_t)count);
         for (int i = 0; i < count && file; i++)
@@ -147,9 +148,9 @@ void md_write_cell(tc_store *store, const md_cell *cell)
 }
 
 void md_write_output(const tc_run *run, const md_simulation *simulation,
-                     const md_evaluation *evaluation)
+                     const md_final_forces *final)
 {
-    const md_atoms *home = &evaluation->home;
+    const md_atoms *home = &final->home;
     const md_cell *cell = &simulation->system.cell;
     const size_t n_atoms = simulation->system.structure.n_atoms, one[] = {1};
     int64_t *rows = TC_NEW(int64_t, home->count);
@@ -169,10 +170,10 @@ void md_write_output(const tc_run *run, const md_simulation *simulation,
     tc_store_write_rows(store, "positions", "angstrom", n_atoms, 3, home->count, rows,
                         (const double *)wrapped);
     tc_store_write_rows(store, "forces", "kcal/mol/angstrom", n_atoms, 3, home->count, rows,
-                        (const double *)evaluation->forces[MD_WITH_SUMS]);
+                        (const double *) final->forces[MD_WITH_ENERGIES]);
     for (int s = 0; s < n_energies(simulation); s++) {
         char *name = tc_format("energies/%s", MD_ENERGY_NAMES[s]);
-        tc_store_write_whole(store, name, "kcal/mol", TC_FLOAT64, 1, one, &simulation->sums[s]);
+        tc_store_write_whole(store, name, "kcal/mol", TC_FLOAT64, 1, one, &simulation->energies[s]);
         free(name);
     }
     tc_store_write_whole(store, "virial", "kcal/mol", TC_FLOAT64, 2, (size_t[]){3, 3}, virial);

@@ -5,17 +5,17 @@
 #include "namd-kernel/evaluation.h"
 #include "namd-kernel/log.h"
 
-void md_report(const md_simulation *simulation, const md_log *log, const md_evaluation *evaluation);
+void md_report(const md_simulation *simulation, const md_log *log, const md_final_forces *final);
 
 /* Lines of "atom fx fy fz", in the order of the atoms. */
 void md_write_forces(const char *path, const md_simulation *simulation,
-                     const md_evaluation *evaluation);
+                     const md_final_forces *final);
 
 /* As cell/vectors, with zeros for an open axis, and cell/origin. */
 void md_write_cell(tc_store *store, const md_cell *cell);
 
 /* The HDF5 file of --output. */
 void md_write_output(const tc_run *run, const md_simulation *simulation,
-                     const md_evaluation *evaluation);
+                     const md_final_forces *final);
 
 #endif

@@ -34,16 +34,19 @@ void *md_lj_table(const md_system *system, bool all_double)
  * Every pair: separation and r^2 8, the inverses 2, qq 1, both forces 12; and the two
  * Lennard-Jones parts 8 if mixed, 5 if looked up. A screen of n terms takes 2 n + 1, or 8 in
  * pieces. */
-double md_pair_flops(const md_pair_model *model, bool mixes, md_screen_form form, bool with_sums)
+double md_pair_flops(const md_pair_model *model, bool mixes, md_correction_form form,
+                     bool with_energies)
 {
     static const int lj_force[] = {
         [MD_TRUNCATED] = 3, [MD_SWITCHED] = 13, [MD_FORCE_SWITCHED] = 12};
     static const int lj_energy[] = {
         [MD_TRUNCATED] = 3, [MD_SWITCHED] = 3, [MD_FORCE_SWITCHED] = 15};
-    const int screen = form != MD_POLYNOMIALS ? 2 * MD_PIECE_TERMS : 2 * model->screen.n_terms + 1,
+    const int correction =
+                  form != MD_POLYNOMIALS ? 2 * MD_PIECE_TERMS : 2 * model->correction.n_terms + 1,
               unscreened = model->form == MD_TRUNCATED ? 2 : 5;
-    const int force = lj_force[model->form] + (model->beta > 0 ? screen + 3 : unscreened);
-    const int screen_energy = form == MD_ALL_IN_PIECES ? 4 : 2 * model->screen.n_energy_terms + 1;
-    const int energy = lj_energy[model->form] + (model->beta > 0 ? screen_energy : unscreened);
-    return 23 + (mixes ? 8 : 5) + force + with_sums * energy;
+    const int force = lj_force[model->form] + (model->beta > 0 ? correction + 3 : unscreened);
+    const int correction_energy =
+        form == MD_ALL_IN_PIECES ? 4 : 2 * model->correction.n_energy_terms + 1;
+    const int energy = lj_energy[model->form] + (model->beta > 0 ? correction_energy : unscreened);
+    return 23 + (mixes ? 8 : 5) + force + with_energies * energy;
 }

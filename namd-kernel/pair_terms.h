@@ -21,12 +21,12 @@ typedef enum { MD_BARE, MD_SHIFTED, MD_SCREENED } md_coulomb_form;
 /* The compile-time choices of a kernel. */
 typedef struct {
     md_form form;
-    bool with_mesh, with_sums;
+    bool with_pme, with_energies;
 } md_variant;
 
 TC_INLINE md_coulomb_form md_coulomb_form_of(md_variant v)
 {
-    return v.with_mesh ? MD_SCREENED : v.form == MD_TRUNCATED ? MD_BARE : MD_SHIFTED;
+    return v.with_pme ? MD_SCREENED : v.form == MD_TRUNCATED ? MD_BARE : MD_SHIFTED;
 }
 
 typedef struct {
@@ -35,8 +35,8 @@ typedef struct {
     real c2_less_2s2, over_span3, over_span6; /* the last two are 1 / (c^n - s^n) */
     real over_c3, over_c6, over_s3c3, over_s6c6;
     real one_four_scale;
-    int n_screen_terms;
-    real screen_energy[MD_MOST_SCREEN_TERMS], screen_force[MD_MOST_SCREEN_TERMS];
+    int n_correction_terms;
+    real correction_energy[MD_MAX_CORRECTION_TERMS], correction_force[MD_MAX_CORRECTION_TERMS];
 } md_pair_constants;
 
 static inline md_pair_constants md_pair_constants_of(const md_pair_model *model)
@@ -60,17 +60,17 @@ static inline md_pair_constants md_pair_constants_of(const md_pair_model *model)
     k.over_s3c3 = (real)(1 / (s3 * c3));
     k.over_s6c6 = (real)(1 / (s6 * c6));
     k.one_four_scale = (real)model->one_four_scale;
-    k.n_screen_terms = model->screen.n_terms;
-    for (int n = 0; n < MD_MOST_SCREEN_TERMS; n++) {
-        k.screen_energy[n] = (real)model->screen.energy[n];
-        k.screen_force[n] = (real)model->screen.force[n];
+    k.n_correction_terms = model->correction.n_terms;
+    for (int n = 0; n < MD_MAX_CORRECTION_TERMS; n++) {
+        k.correction_energy[n] = (real)model->correction.energy[n];
+        k.correction_force[n] = (real)model->correction.force[n];
     }
     return k;
 }
 
 typedef struct {
     lane r2, over_r2, over_r;
-    lane screen_force; /* over r; the caller sets it for MD_SCREENED */
+    lane correction_force; /* over r; the caller sets it for MD_SCREENED */
 } md_distance;
 
 /* The two parts of -r dU/dr for plain Lennard-Jones: 12 A/r^12 and 6 B/r^6, both times
@@ -93,7 +93,7 @@ TC_INLINE md_distance md_distance_of(lane r2)
 {
     md_distance d;
     d.r2 = r2;
-    d.screen_force = lane_zero();
+    d.correction_force = lane_zero();
 #if TC_LANES == 1 || TC_SIMD_BYTES == 64
     d.over_r = lane_rsqrt(r2);
     d.over_r2 = d.over_r * d.over_r;
@@ -125,12 +125,12 @@ TC_INLINE md_lj_parts md_lj_tabulated(md_distance d, lane twelve_a, lane six_b)
 
 /* Even and odd powers form two chains, each half as long. The usual tolerance needs no more than
  * the unrolled terms. */
-TC_INLINE lane md_screen_at(const md_pair_constants *k, bool of_energy, lane r2)
+TC_INLINE lane md_correction_at(const md_pair_constants *k, bool of_energy, lane r2)
 {
     const int more = of_energy ? MD_MORE_ENERGY_TERMS(TC_REAL_BITS == 64) : 0;
-    const int n_terms = k->n_screen_terms + more;
-    const int unrolled = MD_SCREEN_TERMS(TC_REAL_BITS == 64) + more;
-    const real *powers = of_energy ? k->screen_energy : k->screen_force;
+    const int n_terms = k->n_correction_terms + more;
+    const int unrolled = MD_CORRECTION_TERMS(TC_REAL_BITS == 64) + more;
+    const real *powers = of_energy ? k->correction_energy : k->correction_force;
     const lane t = r2 * k->two_over_c2 - (real)1, t2 = t * t;
     lane even = lane_broadcast(powers[n_terms - 2]), odd = lane_broadcast(powers[n_terms - 1]);
     for (int n = n_terms - 4; n >= unrolled - 2; n -= 2) {
@@ -146,12 +146,12 @@ TC_INLINE lane md_screen_at(const md_pair_constants *k, bool of_energy, lane r2)
 }
 
 /* The screen alone, which excluded and 1-4 pairs get in full. It is finite at r = 0. */
-TC_INLINE md_pair_terms md_screen_terms(const md_pair_constants *k, lane r2, lane qq)
+TC_INLINE md_pair_terms md_correction_terms(const md_pair_constants *k, lane r2, lane qq)
 {
     md_pair_terms terms;
     terms.vdw = lane_zero();
-    terms.elec = -qq * md_screen_at(k, true, r2);
-    terms.force_over_r = -qq * md_screen_at(k, false, r2);
+    terms.elec = -qq * md_correction_at(k, true, r2);
+    terms.force_over_r = -qq * md_correction_at(k, false, r2);
     return terms;
 }
 
@@ -165,8 +165,8 @@ TC_INLINE md_pair_terms md_coulomb(md_coulomb_form form, const md_pair_constants
     if (form == MD_BARE) {
         terms.force_over_r = terms.elec * d.over_r2;
     } else if (form == MD_SCREENED) {
-        terms.force_over_r = qq * (d.over_r * d.over_r2 - d.screen_force);
-        terms.elec = qq * (d.over_r - md_screen_at(k, true, d.r2));
+        terms.force_over_r = qq * (d.over_r * d.over_r2 - d.correction_force);
+        terms.elec = qq * (d.over_r - md_correction_at(k, true, d.r2));
     } else {
         const lane shift = (real)1 - d.r2 * k->over_c2;
         terms.force_over_r = terms.elec * (d.over_r2 + (k->two_over_c2 - d.r2 * k->three_over_c4));

@@ -108,12 +108,12 @@ static const md_nonbonded_entry *find_entry(const md_parameters *p, const md_str
 static void refuse_missing_types(const md_structure *structure,
                                  const md_nonbonded_entry *const entries[])
 {
-    enum { MOST_NAMED = 12 };
+    enum { MAX_NAMED = 12 };
     char *named = tc_format("%s", "");
     int n_missing = 0;
     bool numeric = false;
     for (int type = 0; type < structure->n_types; type++) {
-        if (entries[type] || ++n_missing > MOST_NAMED)
+        if (entries[type] || ++n_missing > MAX_NAMED)
             continue;
         int atom = 0;
         while (structure->type[atom] != type)
@@ -126,7 +126,7 @@ static void refuse_missing_types(const md_structure *structure,
     }
     if (n_missing)
         tc_fail(TC_EXIT_BAD_INPUT, "the parameter files have no NONBONDED entry for type %s%s%s",
-                named, n_missing > MOST_NAMED ? " and more" : "",
+                named, n_missing > MAX_NAMED ? " and more" : "",
                 numeric ? "; a numeric type needs a MASS line, so name the topology file under "
                           "`parameters` too"
                         : "");

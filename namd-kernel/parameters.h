@@ -21,14 +21,14 @@ typedef struct {
     long number;
 } md_mass_entry;
 
-enum { MD_MOST_TORSIONS = 8 };
+enum { MD_MAX_TORSIONS = 8 };
 
 /* A bond, an angle with its Urey-Bradley term, a dihedral, an improper or a CMAP. */
 typedef struct {
     md_term_kind kind;
-    md_type_name names[MD_MOST_TERM_ATOMS];
-    md_spring spring, urey_bradley;
-    md_torsion torsions[MD_MOST_TORSIONS];
+    md_type_name names[MD_MAX_TERM_ATOMS];
+    md_harmonic harmonic, urey_bradley;
+    md_torsion torsions[MD_MAX_TORSIONS];
     int n_torsions;
     bool follows_repeats; /* X-PLOR's: the PSF's repeats say how many torsions count */
     double *grid;         /* of a CMAP, psi running fastest */

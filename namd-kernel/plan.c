@@ -39,7 +39,7 @@ static void end_exchange(planner *p)
     memset(p->sends, 0, p->n_ranks * sizeof *p->sends);
 }
 
-static void deal(planner *p, const md_domain *all, const tc_grid *grid)
+static void partition(planner *p, const md_domain *all, const tc_grid *grid)
 {
     const md_atoms *atoms = &all->home;
     int *owners = md_domain_owners(all, p->problem.system, grid);
@@ -59,7 +59,7 @@ static void deal(planner *p, const md_domain *all, const tc_grid *grid)
 }
 
 /* Add the atoms that ranks ask for by name to lent[from][to]. */
-static void count_requests(const planner *p, size_t lent[])
+static void count_requests(const planner *p, size_t n_exported[])
 {
     const md_bonded *bonded = &p->problem.system->bonded;
     int *last_asker = TC_NEW(int, p->problem.system->structure.n_atoms); /* from 1 */
@@ -71,7 +71,7 @@ static void count_requests(const planner *p, size_t lent[])
                 for (int t = first[*id]; t < first[*id + 1]; t++)
                     for (int i = 0; i < md_term_arity(kind); i++) {
                         const int atom = md_tuple(&bonded->terms[kind], t)[i];
-                        lent[p->owner_of_id[atom] * p->n_ranks + rank] +=
+                        n_exported[p->owner_of_id[atom] * p->n_ranks + rank] +=
                             last_asker[atom] != rank + 1;
                         last_asker[atom] = rank + 1;
                     }
@@ -81,14 +81,15 @@ static void count_requests(const planner *p, size_t lent[])
 
 static void plan_halo(planner *p, const tc_grid *grid)
 {
-    size_t *lent = md_halo_count_loans(&p->problem.system->cell, grid, p->homes, p->n_ranks,
-                                       p->problem.list_radius * MD_LIST_SLACK);
-    count_requests(p, lent);
+    size_t *n_exported = md_halo_count_exports(&p->problem.system->cell, grid, p->homes, p->n_ranks,
+                                               p->problem.list_radius * MD_LIST_SLACK);
+    count_requests(p, n_exported);
     for (int from = 0; from < p->n_ranks; from++)
         for (int to = 0; to < p->n_ranks; to++)
-            add_message(p, from, to, (double)(lent[from * p->n_ranks + to] * sizeof(md_vector)));
+            add_message(p, from, to,
+                        (double)(n_exported[from * p->n_ranks + to] * sizeof(md_vector)));
     end_exchange(p);
-    free(lent);
+    free(n_exported);
 }
 
 static double share_of(const planner *p, int size, int rank)
@@ -97,14 +98,14 @@ static double share_of(const planner *p, int size, int rank)
     return (double)(part.end - part.begin);
 }
 
-static void plan_mesh(planner *p)
+static void plan_pme(planner *p)
 {
-    const int *size = p->problem.system->mesh.size, row_length = size[2] / 2 + 1;
+    const int *size = p->problem.system->pme.size, row_length = size[2] / 2 + 1;
     const double real_bytes = (double)md_real_bytes(p->problem.all_double);
     int *owner = md_plane_owners(size[0], p->n_ranks);
     for (int rank = 0; rank < p->n_ranks; rank++) {
         const md_brick brick =
-            md_brick_around(p->problem.system, &p->homes[rank], md_free_path(&p->problem));
+            md_brick_around(p->problem.system, &p->homes[rank], md_half_skin(&p->problem));
         const double sheet_bytes = real_bytes * brick.extent[1] * brick.extent[2];
         for (int i = 1, n_sheets = 1; i <= brick.extent[0]; i++, n_sheets++) {
             const int x = md_brick_corner(&brick, 0) + i, to = owner[(x - 1) % size[0]];
@@ -140,14 +141,14 @@ void md_plan(const tc_run *run, const md_settings *settings)
                  TC_NEW(int, system.structure.n_atoms),
                  TC_NEW(tc_counts, n_ranks),
                  tc_allocate(n_ranks, sizeof *p.sends)};
-    deal(&p, &all, &grid);
+    partition(&p, &all, &grid);
     tc_report_integer("atoms", system.structure.n_atoms);
     tc_report_integer("plan.ranks", n_ranks);
     tc_report_vector("plan.grid", (double[]){grid.shape[0], grid.shape[1], grid.shape[2]}, 3, NULL);
     plan_halo(&p, &grid);
     tc_plan_step(md_step_kind(false), p.counts, n_ranks);
-    if (system.mesh.order) {
-        plan_mesh(&p);
+    if (system.pme.order) {
+        plan_pme(&p);
         tc_plan_step(md_step_kind(true), p.counts, n_ranks);
     }
 

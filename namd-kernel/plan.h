@@ -6,12 +6,6 @@
 #include "common/run.h"
 #include "namd-kernel/settings.h"
 
-/* The kinds of step in the counts. Their unit of work is one home atom. */
-static inline const char *md_step_kind(bool with_mesh)
-{
-    return with_mesh ? "forces_with_mesh" : "forces";
-}
-
 /* Read the input, and report the plan for settings->plan_ranks. */
 void md_plan(const tc_run *run, const md_settings *settings);
 

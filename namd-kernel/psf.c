@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MOST_ATOMS = INT_MAX / 8, MOST_TYPES = 4096, LARGEST_CHARGE = 1000 };
+enum { MAX_ATOMS = INT_MAX / 8, MAX_TYPES = 4096, LARGEST_CHARGE = 1000 };
 
 typedef struct {
     tc_text *text;
@@ -64,8 +64,8 @@ static int find_type(reader *r, const char *word)
     for (int type = s->n_types - 1; type >= 0; type--)
         if (!memcmp(s->type_names[type], name, sizeof name))
             return type;
-    if (s->n_types == MOST_TYPES)
-        tc_text_fail(r->text, "more than %d atom types", MOST_TYPES);
+    if (s->n_types == MAX_TYPES)
+        tc_text_fail(r->text, "more than %d atom types", MAX_TYPES);
     s->type_names =
         tc_reserve(s->type_names, &r->capacity.type_names, (size_t)s->n_types + 1, sizeof name);
     memcpy(s->type_names[s->n_types], name, sizeof name);
@@ -94,8 +94,8 @@ static void read_atoms(reader *r, long count)
 {
     md_structure *s = &r->structure;
     r->section = "NATOM";
-    if (count < 1 || count > MOST_ATOMS)
-        tc_text_fail(r->text, "the number of atoms must be from 1 to %d", MOST_ATOMS);
+    if (count < 1 || count > MAX_ATOMS)
+        tc_text_fail(r->text, "the number of atoms must be from 1 to %d", MAX_ATOMS);
     for (; s->n_atoms < count; s->n_atoms++) {
         char *words[8];
         const int atom = s->n_atoms, n_words = tc_split_words(next_filled_line(r), words, 8);
@@ -120,8 +120,8 @@ static void read_atoms(reader *r, long count)
     }
 }
 
-/* The next number of a section, which must lie from `least` to `most`. */
-static long next_number(reader *r, long least, long most)
+/* The next number of a section, which must lie from `min` to `max`. */
+static long next_number(reader *r, long min, long max)
 {
     if (!r->rest || !r->rest[strspn(r->rest, " \t")]) {
         r->rest = next_filled_line(r);
@@ -133,8 +133,8 @@ static long next_number(reader *r, long least, long most)
     if (*r->rest)
         *r->rest++ = '\0';
     const long number = tc_text_integer(r->text, word, r->section);
-    if (number < least || number > most)
-        tc_text_fail(r->text, "%s: %ld is not from %ld to %ld", r->section, number, least, most);
+    if (number < min || number > max)
+        tc_text_fail(r->text, "%s: %ld is not from %ld to %ld", r->section, number, min, max);
     return number;
 }
 
@@ -148,12 +148,12 @@ static void read_terms(reader *r, md_term_kind kind, long count)
 {
     md_tuples *list = &r->structure.terms[kind];
     for (long term = 0; term < count; term++) {
-        int atoms[MD_MOST_TERM_ATOMS];
+        int atoms[MD_MAX_TERM_ATOMS];
         for (int i = 0; i < list->arity; i++) {
             atoms[i] = next_atom(r);
             const int first = i / 4 * 4; /* the two dihedrals of a CMAP share atoms */
-            for (int earlier = first; earlier < i; earlier++)
-                if (atoms[earlier] == atoms[i])
+            for (int previous = first; previous < i; previous++)
+                if (atoms[previous] == atoms[i])
                     tc_text_fail(r->text, "%s: atom %d is bonded to itself", r->section,
                                  atoms[i] + 1);
         }

@@ -30,7 +30,7 @@ struct md_recorder {
 
     md_spans changing[N_SERIES]; /* as of the last checkpoint */
     bool has_note[N_SERIES];
-    long n_marked; /* the H5MD frames at that time */
+    long n_h5md_saved; /* the H5MD frames at that time */
 };
 
 void md_claim_stem(const char *stem)
@@ -55,10 +55,11 @@ static void check_trajectory(const md_recorder *r, int f)
     tc_output_check(series[f].path);
     if (!r->run->restart)
         md_refuse_unfinished(series[f].path);
-    for (int earlier = DCD; earlier < f; earlier++)
-        tc_fail_if_any(series[earlier].path && tc_same_output(series[earlier].path, series[f].path),
+    for (int previous = DCD; previous < f; previous++)
+        tc_fail_if_any(series[previous].path &&
+                           tc_same_output(series[previous].path, series[f].path),
                        TC_EXIT_BAD_INPUT, "%s: the %s and %s trajectories cannot share this file",
-                       series[f].path, ENDINGS[earlier], ENDINGS[f]);
+                       series[f].path, ENDINGS[previous], ENDINGS[f]);
 }
 
 md_recorder *md_recorder_create(const tc_run *run, const md_settings *settings, bool takes_steps)
@@ -175,7 +176,7 @@ static bool is_regular_file(const char *path)
     return tc_ranks_first(tc_rank() == 0 && stat(path, &file) == 0 && !S_ISREG(file.st_mode)) < 0;
 }
 
-void md_recorder_keep(md_recorder *r, tc_store *store)
+void md_recorder_checkpoint(md_recorder *r, tc_store *store)
 {
     long figures[N_SERIES][N_FIGURES] = {0};
     for (int f = DCD; f < N_SERIES; f++) {
@@ -185,17 +186,17 @@ void md_recorder_keep(md_recorder *r, tc_store *store)
             continue;
         figures[f][FRAMES] = *frame_count(r, f);
         if (f == H5MD && tc_rank() == 0)
-            md_h5md_add_spans(&r->h5md, r->n_marked, &r->changing[f]);
+            md_h5md_add_spans(&r->h5md, r->n_h5md_saved, &r->changing[f]);
         if (f < XST && !r->changing[f].count)
             md_spans_add(&r->changing[f], md_dcd_header_span());
         char *name = tc_format("trajectories/%s", ENDINGS[f]);
-        md_mark_file(store, name, r->series[f].path, &r->changing[f]);
+        md_save_rewind_point(store, name, r->series[f].path, &r->changing[f]);
         free(name);
         if (!r->has_note[f])
             md_note_unfinished(r->series[f].path, r->run->checkpoint);
         r->has_note[f] = true;
     }
-    r->n_marked = r->h5md.n_frames;
+    r->n_h5md_saved = r->h5md.n_frames;
     tc_store_write_list(store, "trajectories/figures", "1", TC_INT64, N_SERIES * N_FIGURES,
                         figures);
     tc_store_write_list(store, "trajectories/h5md_step", "1", TC_INT64, 1, &r->h5md.last_step);
@@ -236,7 +237,7 @@ void md_recorder_resume(md_recorder *r, tc_store *store)
         }
         free(name);
     }
-    r->n_marked = r->h5md.n_frames;
+    r->n_h5md_saved = r->h5md.n_frames;
 }
 
 void md_record_state(const md_simulation *s, const char *stem)

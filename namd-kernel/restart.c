@@ -96,7 +96,7 @@ static void write_vectors(FILE *file, const md_frame *frame, md_quantity quantit
         if (md_cell_is_periodic(&system->cell))
             print_pdb_cell(file, &system->cell);
     }
-    md_frame_pour(frame, quantity, is_binary ? put_binary : put_pdb, &w);
+    md_frame_gather(frame, quantity, is_binary ? put_binary : put_pdb, &w);
     if (file && !is_binary)
         fprintf(file, "END\n");
 }

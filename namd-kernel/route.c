@@ -17,31 +17,32 @@ tc_exchange *md_return_exchange(const tc_channel channels[], int n_channels, tc_
     return exchange;
 }
 
-md_route md_route_create(const tc_channel channels[], int n_channels, tc_memory_space space)
+md_round_trip md_round_trip_create(const tc_channel channels[], int n_channels,
+                                   tc_memory_space space)
 {
     if (tc_rank_count() == 1) {
         size_t bytes = 0;
         for (int c = 0; c < n_channels; c++)
             bytes += channels[c].send_bytes;
         void *all = (space == TC_DEVICE_MEMORY ? tc_device_allocate : tc_allocate)(bytes, 1);
-        return (md_route){all, all, all, all, .space = space};
+        return (md_round_trip){all, all, all, all, .space = space};
     }
     tc_exchange *there = tc_exchange_create(channels, n_channels, space);
     tc_exchange *back = md_return_exchange(channels, n_channels, space);
-    return (md_route){.sent = tc_exchange_send_buffer(there, 0),
-                      .arrived = tc_exchange_receive_buffer(there, 0),
-                      .sent_back = tc_exchange_send_buffer(back, 0),
-                      .returned = tc_exchange_receive_buffer(back, 0),
-                      .there = there,
-                      .back = back};
+    return (md_round_trip){.sent = tc_exchange_send_buffer(there, 0),
+                           .arrived = tc_exchange_receive_buffer(there, 0),
+                           .sent_back = tc_exchange_send_buffer(back, 0),
+                           .returned = tc_exchange_receive_buffer(back, 0),
+                           .there = there,
+                           .back = back};
 }
 
-void md_route_destroy(md_route *route)
+void md_round_trip_destroy(md_round_trip *round_trip)
 {
-    if (!route->there)
-        (route->space == TC_DEVICE_MEMORY ? tc_device_free : free)(route->sent);
-    tc_exchange_destroy(route->there);
-    tc_exchange_destroy(route->back);
+    if (!round_trip->there)
+        (round_trip->space == TC_DEVICE_MEMORY ? tc_device_free : free)(round_trip->sent);
+    tc_exchange_destroy(round_trip->there);
+    tc_exchange_destroy(round_trip->back);
 }
 
 static void run(tc_exchange *exchange, tc_stream *stream)
@@ -52,12 +53,12 @@ static void run(tc_exchange *exchange, tc_stream *stream)
     tc_exchange_end(exchange, stream);
 }
 
-void md_route_go(const md_route *route, tc_stream *stream)
+void md_round_trip_out(const md_round_trip *round_trip, tc_stream *stream)
 {
-    run(route->there, stream);
+    run(round_trip->there, stream);
 }
 
-void md_route_return(const md_route *route, tc_stream *stream)
+void md_round_trip_back(const md_round_trip *round_trip, tc_stream *stream)
 {
-    run(route->back, stream);
+    run(round_trip->back, stream);
 }

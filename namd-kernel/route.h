@@ -15,14 +15,15 @@ typedef struct {
     void *sent, *arrived, *sent_back, *returned;
     tc_exchange *there, *back;
     tc_memory_space space;
-} md_route;
+} md_round_trip;
 
-md_route md_route_create(const tc_channel channels[], int n_channels, tc_memory_space space);
-void md_route_destroy(md_route *route);
+md_round_trip md_round_trip_create(const tc_channel channels[], int n_channels,
+                                   tc_memory_space space);
+void md_round_trip_destroy(md_round_trip *round_trip);
 
 /* Collective. `stream` is as for tc_exchange_begin(). */
-void md_route_go(const md_route *route, tc_stream *stream);
-void md_route_return(const md_route *route, tc_stream *stream);
+void md_round_trip_out(const md_round_trip *round_trip, tc_stream *stream);
+void md_round_trip_back(const md_round_trip *round_trip, tc_stream *stream);
 
 TC_END_DECLARATIONS
 

@@ -218,13 +218,15 @@ static void check_commands(md_script *script)
         md_settings_check_dynamics(script->settings, script->run->options);
 }
 
-static void carry_out_waiting(md_script *script, bool are_last)
+static void check_script(md_script *script)
 {
-    md_keywords_settle(script->keywords);
+    md_keywords_check(script->keywords);
     md_settings_check(script->settings, script->run->options);
     check_commands(script);
-    if (!script->settings->plan_ranks)
-        md_commands_run(&script->runner, script->commands, script->n_commands, are_last);
+}
+
+static void clear_queue(md_script *script)
+{
     for (md_command *c = script->commands; c < script->commands + script->n_commands; c++) {
         free(c->text);
         free(c->file);
@@ -234,11 +236,17 @@ static void carry_out_waiting(md_script *script, bool are_last)
 
 void md_script_catch_up(md_script *script)
 {
-    if (script->has_begun)
-        carry_out_waiting(script, false);
+    if (!script->has_begun)
+        return;
+    check_script(script);
+    if (!script->settings->plan_ranks) {
+        md_set_up(script);
+        md_commands_run(&script->runner, script->commands, script->n_commands, false);
+    }
+    clear_queue(script);
 }
 
-md_course md_script_finish(md_script *script)
+void md_script_end(md_script *script)
 {
     const md_settings *settings = script->settings;
     const bool has_commands = script->has_run || script->has_minimized || is_given(script, "run");
@@ -253,10 +261,26 @@ md_course md_script_finish(md_script *script)
               (md_command){settings->minimization ? MD_MINIMIZE : MD_RUN, .number = n_steps});
     if (has_commands && has_numsteps_flag(script))
         extend_to_numsteps(script);
-    carry_out_waiting(script, true);
-    const md_course course = script->runner.course;
+    check_script(script);
+}
+
+const md_run_state *md_set_up(md_script *script)
+{
+    md_commands_set_up(&script->runner, script->commands, script->n_commands);
+    return &script->runner.state;
+}
+
+void md_run_commands(md_script *script)
+{
+    md_commands_run(&script->runner, script->commands, script->n_commands, true);
+}
+
+void md_script_destroy(md_script *script)
+{
+    if (script->runner.state.simulation)
+        md_simulation_destroy(script->runner.state.simulation);
+    clear_queue(script);
     md_keywords_destroy(script->keywords);
     free(script->commands);
     free(script);
-    return course;
 }

@@ -14,11 +14,21 @@ void md_script_take(md_script *script, const char *name, const char *value, cons
                     long line);
 void md_script_print(md_script *script, const char *text);
 
-/* Carry out the commands so far, for a config that is about to look at their files. */
+/* Set up and run the commands so far, because the config is about to look at files that they may
+ * write. Only such a config takes steps while it is being read. */
 void md_script_catch_up(md_script *script);
 
-/* Carry out the rest and write the final state. Frees the script, and hands over its course,
- * without the recorder. For --plan-ranks nothing is carried out, and there is no simulation. */
-md_course md_script_finish(md_script *script);
+/* After the config's last line: add the commands that the flags or `numsteps` ask for, and refuse
+ * settings that are incomplete. */
+void md_script_end(md_script *script);
+
+/* Read the system and put it on the back end, unless catching up has done so. The script owns the
+ * result, which follows the run. */
+const md_run_state *md_set_up(md_script *script);
+
+/* Carry out the queued commands, such as `minimize` and `run`, and write the final state. */
+void md_run_commands(md_script *script);
+
+void md_script_destroy(md_script *script);
 
 #endif

@@ -14,9 +14,9 @@ static const double CPU_LIST_BUFFER = 2, ONE_GPU_LIST_BUFFER = 1.5, GPU_LIST_BUF
     .type = TC_OPT_REALS, .count = 3, .offset = FIELD(field), .unit = "angstrom",                  \
     .min = -MD_LARGEST_COORDINATE, .max = MD_LARGEST_COORDINATE
 #define SWITCH(field, value) .type = TC_OPT_SWITCH, .offset = FIELD(field), .fallback = (value)
-#define STEPS(field, least)                                                                        \
-    .type = TC_OPT_INTEGER, .offset = FIELD(field), .min = (least), .max = 1e15
-#define MESH_SIZE(axis) .type = TC_OPT_INTEGER, .offset = FIELD(mesh_size[axis]), .max = 4096
+#define STEPS(field, lowest)                                                                       \
+    .type = TC_OPT_INTEGER, .offset = FIELD(field), .min = (lowest), .max = 1e15
+#define GRID_SIZE(axis) .type = TC_OPT_INTEGER, .offset = FIELD(pme_grid_size[axis]), .max = 4096
 #define KELVIN(field) .type = TC_OPT_REAL, .offset = FIELD(field), .unit = "K", .max = 1e6
 #define FILE_NAME(field) .type = TC_OPT_PATH, .offset = FIELD(field), .same_results = true
 #define INTERVAL(field) STEPS(field, 0), .same_results = true
@@ -69,17 +69,17 @@ const tc_option md_options[] = {
      .min = 1, .max = 1e9, .help = "relative permittivity"},
 
     {.name = "PME", SWITCH(pme, "off"), .help = "smooth particle mesh Ewald"},
-    {.name = "PMEGridSizeX", MESH_SIZE(0), .help = "mesh points along the first vector"},
-    {.name = "PMEGridSizeY", MESH_SIZE(1), .help = "along the second"},
-    {.name = "PMEGridSizeZ", MESH_SIZE(2), .help = "along the third"},
-    {.name = "PMEGridSpacing", .type = TC_OPT_REAL, .offset = FIELD(mesh_spacing),
+    {.name = "PMEGridSizeX", GRID_SIZE(0), .help = "mesh points along the first vector"},
+    {.name = "PMEGridSizeY", GRID_SIZE(1), .help = "along the second"},
+    {.name = "PMEGridSizeZ", GRID_SIZE(2), .help = "along the third"},
+    {.name = "PMEGridSpacing", .type = TC_OPT_REAL, .offset = FIELD(pme_grid_spacing),
      .unit = "angstrom", .fallback = "1", .min = 0.01, .max = 100,
      .help = "largest spacing along an axis whose size is not given"},
-    {.name = "PMEInterpOrder", .type = TC_OPT_INTEGER, .offset = FIELD(mesh_order),
+    {.name = "PMEInterpOrder", .type = TC_OPT_INTEGER, .offset = FIELD(pme_order),
      .fallback = "4", .min = 4, .max = MD_HIGHEST_ORDER, .help = "order of the B-splines"},
     {.name = "PMETolerance", .type = TC_OPT_REAL, .offset = FIELD(pme_tolerance),
      .fallback = "1e-6", .min = 1e-14, .max = 1e-2, .help = "erfc(beta cutoff) / cutoff"},
-    {.name = "fullElectFrequency", STEPS(mesh_interval, 1), .fallback = "1",
+    {.name = "fullElectFrequency", STEPS(pme_interval, 1), .fallback = "1",
      .help = "the mesh's force acts as an impulse every so many steps"},
 
     {.name = "timestep", .type = TC_OPT_REAL, .offset = FIELD(timestep_fs), .unit = "fs",

@@ -30,8 +30,8 @@ typedef struct {
     bool charmm_parameters, switching, force_switching, pme;
     double cutoff, switch_distance, one_four_scale, dielectric;
 
-    long mesh_size[3], mesh_order, mesh_interval;
-    double mesh_spacing, pme_tolerance;
+    long pme_grid_size[3], pme_order, pme_interval;
+    double pme_grid_spacing, pme_tolerance;
 
     double timestep_fs, temperature, rigid_tolerance;
     long first_step, last_step, run_steps, minimize_steps, seed, rigid_iterations;

@@ -1,6 +1,5 @@
 #include "namd-kernel/simulation.h"
 
-#include "common/counts.h"
 #include "common/fail.h"
 #include "common/memory.h"
 #include "common/ranks.h"
@@ -8,7 +7,6 @@
 #include "namd-kernel/comparison.h"
 #include "namd-kernel/input.h"
 #include "namd-kernel/noise.h"
-#include "namd-kernel/plan.h"
 #include "namd-kernel/units.h"
 
 #include <float.h>
@@ -22,39 +20,34 @@ static const md_backend *const BACKENDS[] = {[TC_BACKEND_CUDA] = &md_cuda_backen
                                              [TC_BACKEND_CPU] = &md_cpu_backend,
                                              [TC_BACKEND_REFERENCE] = &md_reference_backend};
 
-/* After so many lists that a GPU made alone, the host puts the atoms back into spatial order. */
-enum { MOST_RELISTS = 500 };
-
-/* No atom is expected to go farther in a step than this times the longest way in the last. */
-static const double STRIDE_GROWTH = 1.15;
-
-static void count_list(md_simulation *s)
-{
-    s->farthest = s->travel = 0;
-    s->pruned_after = -INFINITY;
-    s->n_lists++;
-}
-
+/* Hand the domain's atoms to the back end, which builds their lists. */
 static void load(md_simulation *s)
 {
     s->work = s->backend->load(s->state, &s->domain);
-    s->n_relists = 0;
-    count_list(s);
+    md_list_rebuilt(&s->validity);
+    s->n_lists++;
 }
 
-/* `edit`, unless NULL, may change the domain's velocities on the way. */
-static void renew_lists(md_simulation *s, void (*edit)(md_simulation *, double), double argument)
+static void read_back(md_simulation *s)
+{
+    s->backend->read(s->state, s->domain.home.position, s->domain.velocity, NULL);
+}
+
+static void repartition(md_simulation *s)
+{
+    md_domain_repartition(&s->domain, &s->system, s->work);
+    load(s);
+}
+
+static void rebuild_lists(md_simulation *s)
 {
     tc_timer_start("pairlist");
-    if (!edit && s->backend->relist && tc_rank_count() == 1 && s->n_relists++ < MOST_RELISTS) {
-        s->backend->relist(s->state);
-        count_list(s);
+    if (s->backend->try_relist(s->state)) {
+        md_list_rebuilt(&s->validity);
+        s->n_lists++;
     } else {
-        s->backend->read(s->state, s->domain.home.position, s->domain.velocity, NULL);
-        if (edit)
-            edit(s, argument);
-        md_domain_redeal(&s->domain, &s->system, s->work);
-        load(s);
+        read_back(s);
+        repartition(s);
     }
     tc_timer_stop("pairlist");
 }
@@ -73,14 +66,14 @@ static int next_beyond(const md_atoms *home, md_vector vectors[], double limit, 
 /* A new string with the first few of those atoms; or NULL. */
 static char *name_atoms(const md_atoms *home, md_vector vectors[], double limit)
 {
-    enum { MOST_NAMED = 6 };
+    enum { MAX_NAMED = 6 };
     int id = next_beyond(home, vectors, limit, -1);
     if (id < 0)
         return NULL;
     char *names = tc_format("%d", id + 1);
-    for (int n = 1; n <= MOST_NAMED && (id = next_beyond(home, vectors, limit, id)) >= 0; n++) {
+    for (int n = 1; n <= MAX_NAMED && (id = next_beyond(home, vectors, limit, id)) >= 0; n++) {
         char *longer =
-            n < MOST_NAMED ? tc_format("%s, %d", names, id + 1) : tc_format("%s and more", names);
+            n < MAX_NAMED ? tc_format("%s, %d", names, id + 1) : tc_format("%s and more", names);
         free(names);
         names = longer;
     }
@@ -91,7 +84,7 @@ static TC_NORETURN void fail_blown_up(md_simulation *s, double speed_limit)
 {
     s->backend->read(s->state, NULL, s->domain.velocity, NULL);
     const char *names = name_atoms(&s->domain.home, s->domain.velocity, speed_limit);
-    if (!s->n_evaluations[MD_WITH_SUMS])
+    if (!s->pair_timing[MD_WITH_ENERGIES].n_evaluations)
         tc_fail(TC_EXIT_BAD_INPUT,
                 "rigidBonds cannot give atoms %s their lengths; check the coordinates", names);
     tc_fail(TC_EXIT_FAILED,
@@ -101,122 +94,92 @@ static TC_NORETURN void fail_blown_up(md_simulation *s, double speed_limit)
             s->step, names, SPEED_LIMIT_PER_PS);
 }
 
-md_move md_idle_move(const md_simulation *s)
+md_update md_idle_update(const md_simulation *s)
 {
-    return (md_move){.seed = s->seed,
-                     .step = (uint64_t)s->step,
-                     .keep = 1,
-                     .speed_limit = SPEED_LIMIT_PER_PS / MD_VELOCITY_UNIT_PER_PS,
-                     .has_mesh = s->system.mesh.order > 0,
-                     .rigid_tolerance = s->settings->rigid_tolerance,
-                     .rigid_iterations = (int)s->settings->rigid_iterations,
-                     .uses_settle = s->settings->use_settle};
+    return (md_update){.seed = s->seed,
+                       .step = (uint64_t)s->step,
+                       .velocity_scale = 1,
+                       .speed_limit = SPEED_LIMIT_PER_PS / MD_VELOCITY_UNIT_PER_PS,
+                       .has_pme = s->system.pme.order > 0,
+                       .rigid_tolerance = s->settings->rigid_tolerance,
+                       .rigid_iterations = (int)s->settings->rigid_iterations,
+                       .uses_settle = s->settings->use_settle};
 }
 
-/* Take in the tally of `move`, and the sums if they were awaited before it. */
-static void take_tally(md_simulation *s, const md_move *move, const double own_sums[MD_N_SUMS])
+md_force_request md_request_forces(md_simulation *s, bool pme_is_due, bool with_energies)
 {
-    double *tally = s->own_tally;
-    tc_ranks_max(&tally[MD_TALLY_FARTHEST2], MD_N_TALLIES - MD_TALLY_FARTHEST2);
-    if (tally[MD_TALLY_FAULT] >= 1)
-        fail_blown_up(s, move->speed_limit);
-    s->kinetic_so_far += tally[MD_TALLY_KINETIC];
-    if (move->moves_positions) {
-        s->farthest = sqrt(tally[MD_TALLY_FARTHEST2]);
-        s->travel += s->stride = sqrt(tally[MD_TALLY_STEP2]);
+    return (md_force_request){.with_pme = s->system.pme.order && (pme_is_due || with_energies),
+                              .with_energies = with_energies,
+                              .energies = s->pending.energies,
+                              .validity = &s->validity,
+                              .timing = &s->pair_timing[with_energies]};
+}
+
+void md_compute_forces(md_simulation *s, const md_force_request *request)
+{
+    s->backend->compute_forces(s->state, request);
+    s->pending.has_energies = request->with_energies;
+}
+
+static void apply(md_simulation *s, const md_update *update)
+{
+    s->backend->update(s->state, update);
+    s->pending.measures |= update->measures;
+    s->pending.speed_limit = update->speed_limit;
+}
+
+/* On return the maxima in `stats` are those of all ranks. */
+static void collect(md_simulation *s, double stats[MD_N_STATS], const md_force_request *next)
+{
+    s->backend->collect_stats(s->state, stats, next);
+    tc_ranks_max(&stats[MD_N_STAT_SUMS], MD_N_STATS - MD_N_STAT_SUMS);
+    if (stats[MD_STAT_FAULT] >= 1)
+        fail_blown_up(s, s->pending.speed_limit);
+    s->kinetic_so_far += stats[MD_STAT_KINETIC];
+    if (s->pending.measures) {
+        memcpy(s->stats, stats, sizeof s->stats);
+        tc_ranks_sum(s->stats, MD_N_STAT_SUMS);
     }
-    if (move->measures || s->awaits_measures) {
-        tc_ranks_sum(tally, MD_TALLY_FARTHEST2);
-        memcpy(s->tally, tally, sizeof s->tally);
+    if (s->pending.has_energies) {
+        memcpy(s->energies, s->pending.energies, sizeof s->energies);
+        tc_ranks_sum(s->energies, MD_ENERGIES_SIZE);
+        s->energies[MD_ENERGY_ELEC] += s->system.pme.self_energy;
     }
-    s->awaits_measures = false;
-    if (own_sums) {
-        memcpy(s->sums, own_sums, sizeof s->sums);
-        tc_ranks_sum(s->sums, MD_N_SUMS);
-        s->sums[MD_SUM_ELEC] += s->system.mesh.self_energy;
-    }
+    s->pending.measures = s->pending.has_energies = false;
 }
 
-/* Returns where the sums that come with its tally will be, or NULL. */
-static const double *begin_move(md_simulation *s, const md_move *move)
+void md_kick_and_drift(md_simulation *s, const md_update *update, const md_force_request *next)
 {
-    const double *own_sums = s->awaits_sums ? s->own_sums : NULL;
-    s->awaits_sums = false;
-    s->backend->move(s->state, move, s->own_tally);
-    return own_sums;
+    double stats[MD_N_STATS];
+    apply(s, update);
+    collect(s, stats, next);
+    md_list_drifted(&s->validity, stats);
+    if (md_list_expires(&s->validity, 0))
+        rebuild_lists(s);
 }
 
-/* Returns whether the lists had to be renewed. */
-static bool end_move(md_simulation *s, const md_move *move, const double own_sums[MD_N_SUMS])
+void md_kick(md_simulation *s, const md_update *update)
 {
-    if (s->backend->await_tally)
-        s->backend->await_tally(s->state);
-    take_tally(s, move, own_sums);
-    const bool is_too_far = s->farthest > md_free_path(&s->problem);
-    if (is_too_far)
-        renew_lists(s, NULL, 0);
-    return is_too_far;
+    apply(s, update);
 }
 
-void md_simulation_move(md_simulation *s, const md_move *move)
+void md_collect_stats(md_simulation *s)
 {
-    end_move(s, move, begin_move(s, move));
+    double stats[MD_N_STATS];
+    collect(s, stats, NULL);
 }
 
-void md_simulation_queue_move(md_simulation *s, const md_move *move)
+void md_measure(md_simulation *s, md_update update)
 {
-    s->backend->move(s->state, move, NULL);
-    s->awaits_measures = move->measures;
+    update.measures = true;
+    md_kick(s, &update);
+    md_collect_stats(s);
 }
 
-static bool must_prune(const md_simulation *s, double travel)
+static void compute_forces_and_energies(md_simulation *s)
 {
-    return md_problem_prunes(&s->problem) &&
-           2 * (travel - s->pruned_after) > s->problem.pruned_radius - s->system.model.cutoff;
-}
-
-static void request_forces(md_simulation *s, bool mesh_is_due, bool samples, bool prunes)
-{
-    const md_request request = {s->system.mesh.order && (mesh_is_due || samples), samples, prunes,
-                                &s->pair_seconds[samples]};
-    tc_step_begin();
-    s->backend->evaluate(s->state, &request, s->own_sums);
-    tc_step_end(md_step_kind(request.with_mesh), s->domain.home.count);
-    s->n_evaluations[samples]++;
-    s->awaits_sums = samples;
-}
-
-void md_simulation_evaluate(md_simulation *s, bool mesh_is_due, bool samples)
-{
-    const bool prunes = must_prune(s, s->travel);
-    request_forces(s, mesh_is_due, samples, prunes);
-    if (prunes)
-        s->pruned_after = s->travel;
-}
-
-/* A GPU starts on the forces before the host knows how far the atoms went, if the lists are likely
- * to hold. If they turn out not to, it computes the forces again. */
-void md_simulation_advance(md_simulation *s, const md_move *move, bool mesh_is_due, bool samples)
-{
-    const double guess = STRIDE_GROWTH * s->stride;
-    const bool runs_ahead =
-        s->backend->await_tally && s->farthest + guess <= md_free_path(&s->problem);
-    const bool prunes = runs_ahead && must_prune(s, s->travel + guess);
-    const double *own_sums = begin_move(s, move);
-    if (runs_ahead)
-        request_forces(s, mesh_is_due, samples, prunes);
-    const bool has_new_lists = end_move(s, move, own_sums);
-    if (prunes && !has_new_lists)
-        s->pruned_after = s->travel;
-    if (!runs_ahead || has_new_lists || must_prune(s, s->travel))
-        md_simulation_evaluate(s, mesh_is_due, samples);
-}
-
-static void measure(md_simulation *s)
-{
-    md_move move = md_idle_move(s);
-    move.measures = true;
-    md_simulation_move(s, &move);
+    const md_force_request request = md_request_forces(s, true, true);
+    md_compute_forces(s, &request);
 }
 
 static void remove_net_momentum(md_simulation *s)
@@ -251,31 +214,33 @@ static void draw_velocities(md_simulation *s, double temperature)
         remove_net_momentum(s);
 }
 
-void md_simulation_heat(md_simulation *s, double temperature)
+void md_reinit_velocities(md_simulation *s, double temperature)
 {
-    renew_lists(s, draw_velocities, temperature);
-    md_simulation_evaluate(s, true, true);
-    measure(s);
+    tc_timer_start("pairlist");
+    read_back(s);
+    draw_velocities(s, temperature);
+    repartition(s);
+    tc_timer_stop("pairlist");
+    compute_forces_and_energies(s);
+    md_measure(s, md_idle_update(s));
+}
+
+void md_rescale_velocities(md_simulation *s, double factor)
+{
+    md_update update = md_idle_update(s);
+    update.velocity_scale = factor;
+    md_measure(s, update);
 }
 
 void md_simulation_change_backend(md_simulation *s, const md_backend *backend)
 {
-    s->backend->read(s->state, s->domain.home.position, s->domain.velocity, NULL);
+    read_back(s);
     s->backend->destroy(s->state);
     s->backend = backend;
     s->state = backend->create(&s->problem);
-    md_domain_redeal(&s->domain, &s->system, s->work);
-    load(s);
-    md_simulation_evaluate(s, true, true);
-    measure(s);
-}
-
-void md_simulation_scale_velocities(md_simulation *s, double factor)
-{
-    md_move move = md_idle_move(s);
-    move.keep = factor;
-    move.measures = true;
-    md_simulation_move(s, &move);
+    repartition(s);
+    compute_forces_and_energies(s);
+    md_measure(s, md_idle_update(s));
 }
 
 /* Forces that are not finite are the input's fault only if the reference path finds huge ones. */
@@ -291,7 +256,7 @@ static void refuse_overflow(const md_simulation *s)
         return;
     s->backend->read(s->state, home.position, NULL, NULL);
     const double rms_force =
-        md_want_forces(&s->problem, &home, &home, false, (double[MD_REFERENCE_N_SUMS]){0})
+        md_expect_forces(&s->problem, &home, &home, false, (double[MD_REFERENCE_ENERGIES_SIZE]){0})
             .rms_scale;
     if (rms_force * sqrt(s->system.structure.n_atoms) < huge)
         tc_fail(TC_EXIT_FAILED,
@@ -327,6 +292,7 @@ md_simulation *md_simulation_create(const tc_run *run, const md_settings *settin
         tc_store_read_list(checkpoint, "seed", TC_INT64, 1, &s->seed);
     }
     s->problem = md_input_problem(run, settings, &s->system, tc_rank_count());
+    s->validity.problem = &s->problem;
     tc_timer_start("read");
     s->system = md_input_system(settings, s->problem.all_double, checkpoint);
     s->domain = md_input_domain(settings, &s->system, checkpoint);
@@ -341,15 +307,15 @@ md_simulation *md_simulation_create(const tc_run *run, const md_settings *settin
     tc_timer_start("pairlist");
     load(s);
     tc_timer_stop("pairlist");
-    md_move constrain = md_idle_move(s);
+    md_update constrain = md_idle_update(s);
     constrain.moves_positions = true;
     constrain.speed_limit = INFINITY;
     if (!checkpoint && s->system.groups.n_constraints)
-        md_simulation_move(s, &constrain);
-    md_simulation_evaluate(s, true, true);
+        md_kick_and_drift(s, &constrain, NULL);
+    compute_forces_and_energies(s);
     refuse_overflow(s);
     if (!checkpoint)
-        measure(s);
+        md_measure(s, md_idle_update(s));
     return s;
 }
 
@@ -377,15 +343,15 @@ double md_temperature(const md_simulation *s, double kinetic_energy)
  * average. */
 double md_pressure(const md_simulation *s, bool of_groups, bool is_minimizing)
 {
-    const double *virial = &s->sums[MD_SUM_VIRIAL], *tally = s->tally;
+    const double *virial = &s->energies[MD_VIRIAL], *stats = s->stats;
     const double half_step2 = pow(s->settings->timestep_fs / MD_TIME_UNIT_FS / 2, 2);
     const double motion =
-        of_groups ? 2 * tally[MD_TALLY_GROUP_KINETIC] + half_step2 * tally[MD_TALLY_GROUP_FORCE2]
-                  : 2 * tally[MD_TALLY_KINETIC] +
-                        half_step2 * (tally[MD_TALLY_FORCE2] + tally[MD_TALLY_HALF_STEP_VIRIAL]);
+        of_groups ? 2 * stats[MD_STAT_GROUP_KINETIC] + half_step2 * stats[MD_STAT_GROUP_FORCE2]
+                  : 2 * stats[MD_STAT_KINETIC] +
+                        half_step2 * (stats[MD_STAT_FORCE2] + stats[MD_STAT_HALF_STEP_VIRIAL]);
     const double push =
         virial[0] + virial[2] + virial[5] + (is_minimizing ? 0 : motion) +
-        (of_groups ? -tally[MD_TALLY_INNER_VIRIAL] : tally[MD_TALLY_CONSTRAINT_VIRIAL]);
+        (of_groups ? -stats[MD_STAT_INNER_VIRIAL] : stats[MD_STAT_CONSTRAINT_VIRIAL]);
     const md_cell *cell = &s->system.cell;
     return md_cell_is_periodic(cell) ? MD_PRESSURE_UNIT_BAR * push / (3 * md_cell_volume(cell)) : 0;
 }

@@ -18,12 +18,13 @@ bool md_is_one_of(const char *word, const char *keywords)
     return false;
 }
 
-double md_magnitude(const md_statement *s, int word, const char *what)
+double md_magnitude(const md_parameter_line *s, int word, const char *what)
 {
     return fabs(tc_text_real(s->text, s->words[word], what));
 }
 
-md_nbfix_entry *md_read_nbfix_names(const md_statement *s, int first, md_parameters *parameters)
+md_nbfix_entry *md_read_nbfix_names(const md_parameter_line *s, int first,
+                                    md_parameters *parameters)
 {
     md_nbfix_entry *entry = md_parameters_add_nbfix(parameters);
     for (int i = 0; i < 2; i++)
@@ -31,7 +32,7 @@ md_nbfix_entry *md_read_nbfix_names(const md_statement *s, int first, md_paramet
     return entry;
 }
 
-md_bonded_entry *md_read_bonded_names(const md_statement *s, int first, md_term_kind kind,
+md_bonded_entry *md_read_bonded_names(const md_parameter_line *s, int first, md_term_kind kind,
                                       md_parameters *parameters)
 {
     md_bonded_entry *entry = md_parameters_add_bonded(parameters, kind);
@@ -40,15 +41,15 @@ md_bonded_entry *md_read_bonded_names(const md_statement *s, int first, md_term_
     return entry;
 }
 
-md_spring md_read_spring(const md_statement *s, int first, md_term_kind kind)
+md_harmonic md_read_harmonic(const md_parameter_line *s, int first, md_term_kind kind)
 {
     const double k = tc_text_real(s->text, s->words[first], "K");
     const char *rest = s->words[first + 1];
-    return (md_spring){k, kind == MD_ANGLE ? DEGREE * tc_text_real(s->text, rest, "angle")
-                                           : tc_text_real(s->text, rest, "length")};
+    return (md_harmonic){k, kind == MD_ANGLE ? DEGREE * tc_text_real(s->text, rest, "angle")
+                                             : tc_text_real(s->text, rest, "length")};
 }
 
-void md_read_torsion(const md_statement *s, int first, md_bonded_entry *entry)
+void md_read_torsion(const md_parameter_line *s, int first, md_bonded_entry *entry)
 {
     enum { HIGHEST_N = 100 };
     const double k = tc_text_real(s->text, s->words[first], "K");

@@ -40,7 +40,7 @@ void md_system_free(md_system *system)
         free(system->bonded.terms[kind].items);
         free(system->bonded.first[kind]);
     }
-    free(system->bonded.tables.springs);
+    free(system->bonded.tables.harmonics);
     free(system->bonded.tables.torsions);
     free(system->bonded.tables.cmaps);
     free(system->groups.parent);

@@ -18,7 +18,7 @@ typedef enum {
     MD_N_TERM_KINDS
 } md_term_kind;
 
-enum { MD_MOST_TERM_ATOMS = 8 };
+enum { MD_MAX_TERM_ATOMS = 8 };
 
 TC_INLINE int md_term_arity(md_term_kind kind)
 {
@@ -91,17 +91,17 @@ typedef struct {
  * electrostatics. */
 typedef enum { MD_TRUNCATED, MD_SWITCHED, MD_FORCE_SWITCHED } md_form;
 
-enum { MD_MOST_SCREEN_TERMS = 40, MD_SCREEN_PIECES = 32, MD_PIECE_TERMS = 4 };
+enum { MD_MAX_CORRECTION_TERMS = 40, MD_CORRECTION_PIECES = 32, MD_PIECE_TERMS = 4 };
 
 /* The part of 1/r that the mesh carries, erf(beta r)/r, and its force over r, as polynomials in
  * 2 r^2/cutoff^2 - 1. The numbers of terms are even. That force is also there in pieces: cubics in
- * r^2, of which the nearest whole number to r^2 (MD_SCREEN_PIECES - 1)/cutoff^2 picks one. */
+ * r^2, of which the nearest whole number to r^2 (MD_CORRECTION_PIECES - 1)/cutoff^2 picks one. */
 typedef struct {
     int n_terms, n_energy_terms;
-    double energy[MD_MOST_SCREEN_TERMS], force[MD_MOST_SCREEN_TERMS];
-    float pieces[MD_PIECE_TERMS][MD_SCREEN_PIECES];
+    double energy[MD_MAX_CORRECTION_TERMS], force[MD_MAX_CORRECTION_TERMS];
+    float pieces[MD_PIECE_TERMS][MD_CORRECTION_PIECES];
     bool pieces_suffice; /* for single precision; a tight PMETolerance makes them too coarse */
-} md_screen;
+} md_ewald_correction;
 
 typedef struct {
     md_form form;
@@ -109,7 +109,7 @@ typedef struct {
     double coulomb; /* Coulomb's constant over the dielectric */
     double one_four_scale;
     double beta; /* the Ewald coefficient; 0 without PME */
-    md_screen screen;
+    md_ewald_correction correction;
 } md_pair_model;
 
 enum { MD_HIGHEST_ORDER = 8 };
@@ -117,12 +117,12 @@ enum { MD_HIGHEST_ORDER = 8 };
 typedef struct {
     int size[3], order;
     double self_energy;
-} md_mesh;
+} md_pme_grid;
 
 /* k (x - rest)^2, for a distance or an angle in radians. */
 typedef struct {
     double k, rest;
-} md_spring;
+} md_harmonic;
 
 /* k (1 + cos(n phi - phase)), or k (phi - phase)^2 if n is 0. A dihedral is a run of these. */
 typedef struct {
@@ -140,10 +140,10 @@ typedef struct {
 } md_cmap;
 
 typedef struct {
-    md_spring *springs;
+    md_harmonic *harmonics;
     md_torsion *torsions; /* the first has no effect */
     md_cmap *cmaps;
-    size_t n_springs, n_torsions, n_cmaps;
+    size_t n_harmonics, n_torsions, n_cmaps;
 } md_bonded_tables;
 
 /* The terms that add energy. A tag is a place in the table of its kind. The terms that begin with
@@ -170,7 +170,7 @@ typedef struct {
     md_exclusions exclusions;
     md_lennard_jones lj;
     md_pair_model model;
-    md_mesh mesh;
+    md_pme_grid pme;
     md_bonded bonded;
     md_groups groups;
     md_cell cell;

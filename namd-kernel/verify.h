@@ -6,6 +6,6 @@
 
 /* Adds its checks to the report. The reference back end cannot check itself, so it is compared with
  * the cpu back end, on which the simulation is then left. Collective. */
-void md_verify(md_simulation *simulation, const md_evaluation *evaluation);
+void md_verify(md_simulation *simulation, const md_final_forces *final);
 
 #endif

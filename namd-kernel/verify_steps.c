@@ -27,7 +27,7 @@ typedef struct {
 
 struct md_step_check {
     bool has_seen[N_KINDS], has_seen_renewal;
-    bool is_active, is_minimizing, has_seen_mesh; /* these and the next are of one command */
+    bool is_active, is_minimizing, has_seen_pme; /* these and the next are of one command */
     long first_step;
     snapshot *before; /* or NULL */
     md_errors errors;
@@ -90,28 +90,28 @@ static void drop_snapshot(md_step_check *check)
 
 static bool has_impulse(const md_simulation *s, long step)
 {
-    return s->system.mesh.order && step % s->settings->mesh_interval == 0;
+    return s->system.pme.order && step % s->settings->pme_interval == 0;
 }
 
 /* Velocity Verlet, written anew from the settings: the half kick that ends a step, and the
  * thermostat, half kick and drift that begin the next. */
-static void plan_verlet(const md_simulation *s, long step, md_move moves[2])
+static void plan_verlet(const md_simulation *s, long step, md_update updates[2])
 {
     const md_settings *settings = s->settings;
     const double dt = settings->timestep_fs / MD_TIME_UNIT_FS;
-    moves[0] = moves[1] =
-        (md_move){.seed = s->seed,
-                  .step = (uint64_t)step,
-                  .keep = 1,
-                  .kick = dt / 2,
-                  .mesh_kick = has_impulse(s, step) ? (double)settings->mesh_interval * dt / 2 : 0};
-    moves[1].moves_positions = true;
-    moves[1].drift = dt;
+    updates[0] = updates[1] =
+        (md_update){.seed = s->seed,
+                    .step = (uint64_t)step,
+                    .velocity_scale = 1,
+                    .kick = dt / 2,
+                    .pme_kick = has_impulse(s, step) ? (double)settings->pme_interval * dt / 2 : 0};
+    updates[1].moves_positions = true;
+    updates[1].drift = dt;
     if (settings->langevin) {
-        moves[1].damping =
+        updates[1].damping =
             -expm1(-1e-3 * settings->timestep_fs * settings->langevin_damping_per_ps);
-        moves[1].thermal_energy = MD_BOLTZMANN * settings->langevin_temperature;
-        moves[1].spares_hydrogens = !settings->langevin_hydrogen;
+        updates[1].thermal_energy = MD_BOLTZMANN * settings->langevin_temperature;
+        updates[1].spares_hydrogens = !settings->langevin_hydrogen;
     }
 }
 
@@ -132,15 +132,15 @@ static void fetch_state(const md_simulation *s, const md_atoms *sample, md_vecto
  * are measured against the kick. Allowed on top of that are the tolerance of the rigid bonds, the
  * rounding of positions, and that of the noise, whose single-precision functions differ on a GPU.
  */
-static void compare_group(md_step_check *check, const md_simulation *s, const md_move moves[2],
-                          const md_wanted_forces *want, md_vector *got[2], int first, int end)
+static void compare_group(md_step_check *check, const md_simulation *s, const md_update updates[2],
+                          const md_expected_forces *want, md_vector *got[2], int first, int end)
 {
     const snapshot *shot = check->before;
-    const double kick = moves[0].kick + moves[1].kick, drift = moves[1].drift;
+    const double kick = updates[0].kick + updates[1].kick, drift = updates[1].drift;
     double error2 = 0, scale2 = 0, typical2 = 0, allowed2 = 0;
     for (int i = first; i < end; i++) {
         const double *position = shot->sample.position[i], *velocity = shot->velocity[i];
-        const double mass = md_reference_mass(&s->system, &moves[1], shot->sample.id[i]);
+        const double mass = md_reference_mass(&s->system, &updates[1], shot->sample.id[i]);
         md_vector apart;
         md_reference_separation(&s->system.cell, got[0][i], position, apart);
         for (int k = 0; k < 3; k++)
@@ -148,10 +148,10 @@ static void compare_group(md_step_check *check, const md_simulation *s, const md
         const bool is_rigid = s->system.groups.length[shot->sample.id[end - 1]] > 0;
         const double slack = (is_rigid ? 4 * s->settings->rigid_tolerance : 0) +
                              100 * DBL_EPSILON * (1 + sqrt(md_dot(position, position)));
-        const double noise = sqrt(2 * moves[1].damping * moves[1].thermal_energy / mass);
+        const double noise = sqrt(2 * updates[1].damping * updates[1].thermal_energy / mass);
         const double force =
-            want->scale[i] + sqrt(md_dot(want->forces[i].mesh_force, want->forces[i].mesh_force)) *
-                                 moves[1].mesh_kick / kick;
+            want->scale[i] + sqrt(md_dot(want->forces[i].pme_force, want->forces[i].pme_force)) *
+                                 updates[1].pme_kick / kick;
         scale2 += pow(kick * force, 2) / mass;
         typical2 += pow(kick * want->rms_scale, 2) / mass;
         allowed2 += mass * pow(slack / drift + 16 * FLT_EPSILON * noise +
@@ -162,18 +162,19 @@ static void compare_group(md_step_check *check, const md_simulation *s, const md
 }
 
 /* From the snapshot to now. `opening` is NULL if the positions have not moved since. */
-static void repeat(md_step_check *check, const md_simulation *s, const md_move *opening)
+static void repeat(md_step_check *check, const md_simulation *s, const md_update *opening)
 {
     const snapshot *shot = check->before;
     const md_atoms *sample = &shot->sample;
-    md_move moves[2];
-    plan_verlet(s, shot->step, moves);
+    md_update updates[2];
+    plan_verlet(s, shot->step, updates);
     if (check->is_minimizing) {
-        moves[0] = (md_move){.keep = 1, .longest_step = opening->longest_step};
-        moves[1] = *opening;
+        updates[0] = (md_update){.velocity_scale = 1, .longest_step = opening->longest_step};
+        updates[1] = *opening;
     }
-    md_wanted_forces want = md_want_forces(&s->problem, &shot->home, sample, moves[1].mesh_kick > 0,
-                                           (double[MD_REFERENCE_N_SUMS]){0});
+    md_expected_forces want =
+        md_expect_forces(&s->problem, &shot->home, sample, updates[1].pme_kick > 0,
+                         (double[MD_REFERENCE_ENERGIES_SIZE]){0});
     md_vector *got[2];
     fetch_state(s, sample, got);
     for (int first = 0, end = 0; first < sample->count; first = end) {
@@ -182,16 +183,16 @@ static void repeat(md_step_check *check, const md_simulation *s, const md_move *
         const md_reference_group group = {end - first, &sample->id[first], &sample->position[first],
                                           &shot->velocity[first], &want.forces[first]};
         for (int m = !shot->lacks_closing; m < (opening ? 2 : 1); m++)
-            md_reference_move(&s->system, &moves[m], &group, (double[MD_N_TALLIES]){0});
-        compare_group(check, s, moves, &want, got, first, end);
+            md_reference_update(&s->system, &updates[m], &group, (double[MD_N_STATS]){0});
+        compare_group(check, s, updates, &want, got, first, end);
         check->n_groups++;
     }
     check->n_repeats++;
-    check->has_seen_mesh |= moves[1].mesh_kick > 0;
+    check->has_seen_pme |= updates[1].pme_kick > 0;
     check->has_seen_renewal |= s->n_lists > shot->n_lists;
     free(got[0]);
     free(got[1]);
-    md_wanted_forces_free(&want);
+    md_expected_forces_free(&want);
 }
 
 void md_step_check_begin(md_step_check *check, const md_simulation *s, bool is_minimizing)
@@ -203,7 +204,7 @@ void md_step_check_begin(md_step_check *check, const md_simulation *s, bool is_m
         return;
     check->has_seen[kind] = check->is_active = true;
     check->is_minimizing = is_minimizing;
-    check->has_seen_mesh = false;
+    check->has_seen_pme = false;
     check->first_step = s->step;
     check->errors.limit = md_tolerances_for(s->problem.all_double);
     check->before = take_snapshot(s, false, true);
@@ -214,13 +215,13 @@ static bool wants_next(const md_step_check *check, const md_simulation *s, bool 
 {
     if (is_last)
         return !check->is_minimizing;
-    return s->step == check->first_step + 1 || (!check->has_seen_mesh && has_impulse(s, s->step));
+    return s->step == check->first_step + 1 || (!check->has_seen_pme && has_impulse(s, s->step));
 }
 
 static bool expects_renewal(const md_step_check *check, const md_simulation *s, bool is_last)
 {
     return !check->has_seen_renewal && !is_last &&
-           s->farthest + 2 * s->stride > md_free_path(&s->problem);
+           md_list_expires(&s->validity, 2 * s->validity.last_step);
 }
 
 bool md_step_check_is_due(const md_step_check *check, const md_simulation *s, bool is_last)
@@ -229,12 +230,12 @@ bool md_step_check_is_due(const md_step_check *check, const md_simulation *s, bo
            (check->before || wants_next(check, s, is_last) || expects_renewal(check, s, is_last));
 }
 
-void md_step_check_advance(md_step_check *check, const md_simulation *s, const md_move *move,
+void md_step_check_advance(md_step_check *check, const md_simulation *s, const md_update *update,
                            bool is_last)
 {
     tc_timer_start("verify");
     if (check->before && (check->before->is_wanted || s->n_lists > check->before->n_lists))
-        repeat(check, s, move);
+        repeat(check, s, update);
     if (check->before)
         drop_snapshot(check);
     if (wants_next(check, s, is_last) || expects_renewal(check, s, is_last))

@@ -19,12 +19,12 @@ md_step_check *md_step_check_create(void);
 /* Before the first step of a command. */
 void md_step_check_begin(md_step_check *check, const md_simulation *simulation, bool is_minimizing);
 
-/* After each md_simulation_advance(), call the second if the first says so. `move` is the one that
- * was made. Only a minimizer's is taken on trust; the others follow from the settings. */
+/* After each md_simulation_advance(), call the second if the first says so. `update` is the one
+ * that was made. Only a minimizer's is taken on trust; the others follow from the settings. */
 bool md_step_check_is_due(const md_step_check *check, const md_simulation *simulation,
                           bool is_last);
 void md_step_check_advance(md_step_check *check, const md_simulation *simulation,
-                           const md_move *move, bool is_last);
+                           const md_update *update, bool is_last);
 
 /* After the last step of a command is whole. */
 void md_step_check_end(md_step_check *check, const md_simulation *simulation);

@@ -19,7 +19,7 @@ static void strip_xplor_comments(char *line, int *depth)
     }
 }
 
-static void read_xplor_nonbonded(const md_statement *s, md_parameters *parameters)
+static void read_xplor_nonbonded(const md_parameter_line *s, md_parameters *parameters)
 {
     if (s->count != 6)
         tc_text_fail(s->text, "expected NONBONDED, type, epsilon, sigma, and the same two for 1-4 "
@@ -32,7 +32,7 @@ static void read_xplor_nonbonded(const md_statement *s, md_parameters *parameter
                          md_magnitude(s, 3 + 2 * kind, "sigma") * pow(2, 1.0 / 6) / 2};
 }
 
-static void read_xplor_nbfix(const md_statement *s, md_parameters *parameters)
+static void read_xplor_nbfix(const md_parameter_line *s, md_parameters *parameters)
 {
     if (s->count != 7)
         tc_text_fail(s->text, "expected NBFIX, two types, A, B, and the same two for 1-4 pairs");
@@ -42,7 +42,8 @@ static void read_xplor_nbfix(const md_statement *s, md_parameters *parameters)
                                            tc_text_real(s->text, s->words[4 + 2 * kind], "B")};
 }
 
-static void read_xplor_spring(const md_statement *s, md_term_kind kind, md_parameters *parameters)
+static void read_xplor_harmonic(const md_parameter_line *s, md_term_kind kind,
+                                md_parameters *parameters)
 {
     const bool has_urey_bradley =
         kind == MD_ANGLE && s->count == 9 && md_is_one_of(s->words[6], "UB");
@@ -52,13 +53,14 @@ static void read_xplor_spring(const md_statement *s, md_term_kind kind, md_param
                                      : "ANGLE, three types, K, the angle, and perhaps UB, K and "
                                        "a length");
     md_bonded_entry *entry = md_read_bonded_names(s, 1, kind, parameters);
-    entry->spring = md_read_spring(s, 1 + md_term_arity(kind), kind);
+    entry->harmonic = md_read_harmonic(s, 1 + md_term_arity(kind), kind);
     if (has_urey_bradley)
-        entry->urey_bradley = md_read_spring(s, 7, MD_UREY_BRADLEY);
+        entry->urey_bradley = md_read_harmonic(s, 7, MD_UREY_BRADLEY);
 }
 
 /* Returns the number of terms that are to follow on lines of their own. */
-static long read_xplor_torsion(const md_statement *s, md_term_kind kind, md_parameters *parameters)
+static long read_xplor_torsion(const md_parameter_line *s, md_term_kind kind,
+                               md_parameters *parameters)
 {
     const bool multiple = s->count == 10 && md_is_one_of(s->words[5], "MULT");
     if (s->count != 8 && !multiple)
@@ -67,15 +69,15 @@ static long read_xplor_torsion(const md_statement *s, md_term_kind kind, md_para
                      "phase; a file in CHARMM's format needs paraTypeCharmm on",
                      s->words[0]);
     const long n_terms = multiple ? tc_text_integer(s->text, s->words[6], "MULTIPLE") : 1;
-    if (n_terms < 1 || n_terms > MD_MOST_TORSIONS)
-        tc_text_fail(s->text, "MULTIPLE must be from 1 to %d", MD_MOST_TORSIONS);
+    if (n_terms < 1 || n_terms > MD_MAX_TORSIONS)
+        tc_text_fail(s->text, "MULTIPLE must be from 1 to %d", MD_MAX_TORSIONS);
     md_bonded_entry *entry = md_read_bonded_names(s, 1, kind, parameters);
     entry->follows_repeats = true;
     md_read_torsion(s, s->count - 3, entry);
     return n_terms - 1;
 }
 
-static void read_xplor_statement(const md_statement *s, long *torsions_due,
+static void read_xplor_statement(const md_parameter_line *s, long *torsions_due,
                                  md_parameters *parameters)
 {
     const char *word = s->words[0];
@@ -85,7 +87,7 @@ static void read_xplor_statement(const md_statement *s, long *torsions_due,
         md_read_torsion(s, 0, &parameters->bonded[parameters->n_bonded - 1]);
         --*torsions_due;
     } else if (md_is_one_of(word, "BOND ANGL")) {
-        read_xplor_spring(s, md_is_one_of(word, "BOND") ? MD_BOND : MD_ANGLE, parameters);
+        read_xplor_harmonic(s, md_is_one_of(word, "BOND") ? MD_BOND : MD_ANGLE, parameters);
     } else if (md_is_one_of(word, "DIHE IMPR")) {
         *torsions_due = read_xplor_torsion(
             s, md_is_one_of(word, "DIHE") ? MD_DIHEDRAL : MD_IMPROPER, parameters);
@@ -103,7 +105,7 @@ static void read_xplor_statement(const md_statement *s, long *torsions_due,
 
 void md_read_xplor_parameters(const char *path, md_parameters *parameters)
 {
-    md_statement s = {.text = tc_text_open(path, "parameter file")};
+    md_parameter_line s = {.text = tc_text_open(path, "parameter file")};
     int comment_depth = 0;
     long torsions_due = 0;
     bool in_options = false; /* from NBONDS to its END */
@@ -112,7 +114,7 @@ void md_read_xplor_parameters(const char *path, md_parameters *parameters)
             continue;
         strip_xplor_comments(line, &comment_depth);
         const bool has_end = strcasestr(line, "END");
-        s.count = tc_split_words(line, s.words, MD_MOST_WORDS);
+        s.count = tc_split_words(line, s.words, MD_MAX_WORDS);
         if (in_options || (s.count > 0 && md_is_one_of(s.words[0], "NBON")))
             in_options = !has_end;
         else if (s.count > 0)

@@ -18,18 +18,18 @@ typedef struct {
 } batches;
 
 typedef struct {
-    _Alignas(64) double sums[MD_N_SUMS];
+    _Alignas(64) double energies[MD_ENERGIES_SIZE];
     batches of_kind[MD_N_TERM_KINDS];
 } thread_share;
 
 struct md_cpu_bonded {
     const md_system *system;
-    const md_layout *layout;
+    const md_local_topology *topology;
     size_t *bounds; /* of the threads' ranges of atoms */
     thread_share *shares;
     double flops;
-    const md_bodies *bodies;
-    bool with_sums;
+    const md_local_atoms *local;
+    bool with_energies;
 };
 
 static bool owns(tc_range mine, int atom)
@@ -53,7 +53,7 @@ static void pick_terms(void *context, int thread)
     const md_cpu_bonded *bonded = context;
     const tc_range mine = {bonded->bounds[thread], bonded->bounds[thread + 1]};
     for (int kind = 0; kind < MD_N_TERM_KINDS; kind++) {
-        const md_tuples *all = &bonded->layout->terms[kind];
+        const md_tuples *all = &bonded->topology->terms[kind];
         for (size_t t = 0; t < all->count; t++) {
             const int *tuple = md_tuple(all, t);
             bool touches = false;
@@ -65,18 +65,18 @@ static void pick_terms(void *context, int thread)
     }
 }
 
-md_cpu_bonded *md_cpu_bonded_make(const md_system *system, const md_layout *layout)
+md_cpu_bonded *md_cpu_bonded_make(const md_system *system, const md_local_topology *topology)
 {
     md_cpu_bonded *bonded = TC_NEW(md_cpu_bonded, 1);
-    *bonded = (md_cpu_bonded){system, layout, TC_NEW(size_t, tc_pool_size() + 1),
+    *bonded = (md_cpu_bonded){system, topology, TC_NEW(size_t, tc_pool_size() + 1),
                               .shares = TC_NEW(thread_share, tc_pool_size())};
-    double *costs = TC_NEW(double, layout->n_local);
+    double *costs = TC_NEW(double, topology->n_local);
     for (int kind = 0; kind < MD_N_TERM_KINDS; kind++) {
-        for (size_t t = 0; t < layout->terms[kind].count; t++)
-            costs[*md_tuple(&layout->terms[kind], t)] += md_term_flops(kind);
-        bonded->flops += (double)layout->terms[kind].count * md_term_flops(kind);
+        for (size_t t = 0; t < topology->terms[kind].count; t++)
+            costs[*md_tuple(&topology->terms[kind], t)] += md_term_flops(kind);
+        bonded->flops += (double)topology->terms[kind].count * md_term_flops(kind);
     }
-    tc_split_in_order(costs, layout->n_local, tc_pool_size(), bonded->bounds);
+    tc_split_in_order(costs, topology->n_local, tc_pool_size(), bonded->bounds);
     free(costs);
     tc_pool_run(pick_terms, bonded);
     return bonded;
@@ -92,14 +92,14 @@ void md_cpu_bonded_free(md_cpu_bonded *bonded)
     free(bonded);
 }
 
-TC_INLINE void add_sums(md_term_kind kind, const md_term *term, lane energy, lane_mask counts,
-                        double sums[MD_N_SUMS])
+TC_INLINE void add_energies(md_term_kind kind, const md_term *term, lane energy, lane_mask counts,
+                            double energies[MD_ENERGIES_SIZE])
 {
     lane virial[MD_N_VIRIAL];
     md_term_virial(kind, term, virial);
-    sums[MD_SUM_BONDED + kind] += lane_sum(lane_keep(counts, energy));
+    energies[MD_ENERGY_BONDED + kind] += lane_sum(lane_keep(counts, energy));
     for (int c = 0; c < MD_N_VIRIAL; c++)
-        sums[MD_SUM_VIRIAL + c] += lane_sum(lane_keep(counts, virial[c]));
+        energies[MD_VIRIAL + c] += lane_sum(lane_keep(counts, virial[c]));
 }
 
 TC_INLINE void run_kind(md_term_kind kind, const md_cpu_bonded *bonded, int thread)
@@ -108,24 +108,25 @@ TC_INLINE void run_kind(md_term_kind kind, const md_cpu_bonded *bonded, int thre
     const md_system *system = bonded->system;
     const batches list = bonded->shares[thread].of_kind[kind];
     const int arity = md_term_arity(kind);
-    md_vector *force = bonded->bodies->force;
+    md_vector *force = bonded->local->force;
     for (size_t first = 0; first < list.n_terms; first += TC_LANES) {
         const int(*tuples)[TC_LANES] =
             (const int(*)[TC_LANES])list.rows + first / TC_LANES * (arity + 1);
         const int count = (int)TC_MIN(list.n_terms - first, TC_LANES);
         md_term term;
         const lane energy = md_term_evaluate(kind, &system->bonded.tables, &system->cell, tuples,
-                                             bonded->bodies->position, &term);
+                                             bonded->local->position, &term);
         for (int l = 0; l < count; l++)
             for (int i = 0; i < arity; i++)
                 if (owns(mine, tuples[i][l]))
                     for (int k = 0; k < 3; k++)
                         force[tuples[i][l]][k] += term.force[i][k][l];
-        if (bonded->with_sums) {
+        if (bonded->with_energies) {
             real counts[TC_LANES];
             for (int l = 0; l < TC_LANES; l++)
                 counts[l] = l < count && owns(mine, tuples[0][l]);
-            add_sums(kind, &term, energy, lane_load(counts) > 0, bonded->shares[thread].sums);
+            add_energies(kind, &term, energy, lane_load(counts) > 0,
+                         bonded->shares[thread].energies);
         }
     }
 }
@@ -133,21 +134,22 @@ TC_INLINE void run_kind(md_term_kind kind, const md_cpu_bonded *bonded, int thre
 static void run_share(void *context, int thread)
 {
     const md_cpu_bonded *bonded = context;
-    memset(bonded->shares[thread].sums, 0, sizeof bonded->shares->sums);
+    memset(bonded->shares[thread].energies, 0, sizeof bonded->shares->energies);
     TC_UNROLL
     for (int kind = 0; kind < MD_N_TERM_KINDS; kind++)
         run_kind(kind, bonded, thread);
 }
 
-void md_cpu_bonded_run(md_cpu_bonded *bonded, const md_bodies *bodies, double sums[MD_N_SUMS])
+void md_cpu_bonded_run(md_cpu_bonded *bonded, const md_local_atoms *local,
+                       double energies[MD_ENERGIES_SIZE])
 {
     tc_timer_start("bonded");
-    bonded->bodies = bodies;
-    bonded->with_sums = sums;
+    bonded->local = local;
+    bonded->with_energies = energies;
     tc_pool_run(run_share, bonded);
-    for (int thread = 0; sums && thread < tc_pool_size(); thread++)
-        for (int s = 0; s < MD_N_SUMS; s++)
-            sums[s] += bonded->shares[thread].sums[s];
+    for (int thread = 0; energies && thread < tc_pool_size(); thread++)
+        for (int s = 0; s < MD_ENERGIES_SIZE; s++)
+            energies[s] += bonded->shares[thread].energies[s];
     tc_timer_stop("bonded");
     tc_timer_count("bonded", bonded->flops, 0);
 }

@@ -9,10 +9,11 @@
 
 typedef struct md_cpu_bonded md_cpu_bonded;
 
-md_cpu_bonded *md_cpu_bonded_make(const md_system *system, const md_layout *layout);
+md_cpu_bonded *md_cpu_bonded_make(const md_system *system, const md_local_topology *topology);
 void md_cpu_bonded_free(md_cpu_bonded *bonded);
 
-/* Add to the forces of all local atoms, and to `sums` unless that is NULL. */
-void md_cpu_bonded_run(md_cpu_bonded *bonded, const md_bodies *bodies, double sums[MD_N_SUMS]);
+/* Add to the forces of all local atoms, and to `energies` unless that is NULL. */
+void md_cpu_bonded_run(md_cpu_bonded *bonded, const md_local_atoms *local,
+                       double energies[MD_ENERGIES_SIZE]);
 
 #endif

@@ -25,7 +25,7 @@ typedef struct {
     float others_moved; /* the farthest that a staged atom has */
     bool pieces_suffice;
     real pieces_per_area;
-    lane pieces[MD_PIECE_TERMS][MD_SCREEN_PIECES / TC_LANES];
+    lane pieces[MD_PIECE_TERMS][MD_CORRECTION_PIECES / TC_LANES];
 } tile_work;
 
 /* The atom whose entries are being run, in every lane, and what it has gathered. */
@@ -62,7 +62,7 @@ static void stage_neighbours(tile_work *work)
         work->others_moved =
             TC_MAX(work->others_moved, work->atoms->cluster_moved[neighbour->cluster]);
         for (int part = 0; part < MD_PARTS; part++, to++) {
-            md_stage_position(work->atoms->position, &work->atoms->layout, tile->outer,
+            md_stage_position(work->atoms->position, &work->atoms->topology, tile->outer,
                               neighbour->cluster, neighbour->image, part, to->position);
             for (int p = 0; p < MD_CPU_N_PROPERTIES; p++)
                 to->properties[p] = properties[p * MD_PARTS + part];
@@ -85,27 +85,27 @@ static void unstage_forces(const tile_work *work, double buffer[])
     }
 }
 
-static void add_virial(const tile_work *work, double sums[MD_N_SUMS])
+static void add_virial(const tile_work *work, double energies[MD_ENERGIES_SIZE])
 {
     lane virial[MD_N_VIRIAL] = {0};
     for (int v = 0; v < work->tile->n_neighbours * MD_PARTS; v++)
         md_add_virial(virial, work->stage[v].position, work->stage[v].force);
     for (int c = 0; c < MD_N_VIRIAL; c++)
-        sums[MD_SUM_VIRIAL + c] += lane_sum(virial[c]);
+        energies[MD_VIRIAL + c] += lane_sum(virial[c]);
 }
 
 /* The cutoff test from the positions in double; only single precision needs it. */
 __attribute__((cold, noinline)) static lane_mask inside_exactly(const tile_work *work, int slot,
                                                                 const staged *other)
 {
-    const md_layout *layout = &work->atoms->layout;
+    const md_local_topology *topology = &work->atoms->topology;
     const md_cpu_neighbour *neighbour = &work->tile->neighbours[other - work->stage];
     const double cutoff = work->atoms->system->model.cutoff;
     lane_mask inside = (lane_mask)lane_zero();
     for (int member = 0; member < TC_LANES; member++)
         inside[member] = -md_slots_within(work->atoms->position, MD_CPU_CLUSTER, slot,
                                           neighbour->cluster * MD_CPU_CLUSTER + member,
-                                          layout->image_shift[neighbour->image], cutoff);
+                                          topology->image_shift[neighbour->image], cutoff);
     return inside;
 }
 
@@ -126,12 +126,12 @@ TC_INLINE lane distance2(const central_atom *atom, const staged *other)
 }
 
 /* With AVX-512 a table of 32 floats is two registers, and a look-up one instruction. */
-#define HAS_PIECES (TC_REAL_BITS == 32 && MD_CPU_SCREENS_IN_PIECES)
+#define HAS_PIECES (TC_REAL_BITS == 32 && MD_CPU_CORRECTS_IN_PIECES)
 
-TC_INLINE lane screen_force(md_variant v, const tile_work *work, lane r2)
+TC_INLINE lane correction_force(md_variant v, const tile_work *work, lane r2)
 {
 #if HAS_PIECES
-    if (!v.with_sums || work->pieces_suffice) {
+    if (!v.with_energies || work->pieces_suffice) {
         const __m512i piece = (__m512i)(r2 * work->pieces_per_area + 0x1p23f); /* the low bits */
         lane sum = lane_zero();
         TC_UNROLL
@@ -142,13 +142,13 @@ TC_INLINE lane screen_force(md_variant v, const tile_work *work, lane r2)
         return sum;
     }
 #endif
-    return v.with_mesh ? md_screen_at(&work->constants, false, r2) : lane_zero();
+    return v.with_pme ? md_correction_at(&work->constants, false, r2) : lane_zero();
 }
 
 TC_INLINE md_distance distance_of(md_variant v, const tile_work *work, lane r2)
 {
     md_distance d = md_distance_of(r2);
-    d.screen_force = screen_force(v, work, r2);
+    d.correction_force = correction_force(v, work, r2);
     return d;
 }
 
@@ -169,7 +169,7 @@ TC_INLINE void apply_force(central_atom *atom, staged *other, lane force_over_r)
 TC_INLINE lane keep_terms(md_variant v, central_atom *atom, lane_mask interacts,
                           md_pair_terms terms)
 {
-    if (v.with_sums) {
+    if (v.with_energies) {
         atom->vdw += lane_keep(interacts, terms.vdw);
         atom->elec += lane_keep(interacts, terms.elec);
     }
@@ -203,7 +203,7 @@ TC_INLINE lane plain_force(md_variant v, bool with_lj, const tile_work *work, ce
 {
     const md_pair_constants *k = &work->constants;
     const lane_mask inside = inside_cutoff(v, work, k, atom, other, raw.d.r2);
-    if (v.with_sums)
+    if (v.with_energies)
         atom->minus_pairs += inside;
     return keep_terms(v, atom, inside,
                       with_lj ? md_with_lj(v.form, k, raw.d, raw.lj, raw.coulomb) : raw.coulomb);
@@ -274,17 +274,17 @@ TC_INLINE void run_special(md_variant v, const tile_work *work, central_atom *at
     const lane scaled_qq =
         lane_select(mask_from_bits(entry->one_four, part), qq * k->one_four_scale, qq);
     const md_pair_terms terms =
-        md_pair(v.form, v.with_mesh ? MD_BARE : md_coulomb_form_of(v), k, d, scaled_qq, lj);
+        md_pair(v.form, v.with_pme ? MD_BARE : md_coulomb_form_of(v), k, d, scaled_qq, lj);
 
     const lane_mask inside =
         inside_cutoff(v, work, k, atom, other, d.r2) & ~mask_from_bits(entry->absent, part);
-    if (v.with_sums)
+    if (v.with_energies)
         atom->minus_pairs += inside;
     lane force_over_r = keep_terms(v, atom, inside & ~mask_from_bits(entry->excluded, part), terms);
-    if (v.with_mesh) {
-        md_pair_terms screen = md_screen_terms(k, d.r2, qq);
-        screen.force_over_r = -qq * d.screen_force;
-        force_over_r += keep_terms(v, atom, inside, screen);
+    if (v.with_pme) {
+        md_pair_terms correction = md_correction_terms(k, d.r2, qq);
+        correction.force_over_r = -qq * d.correction_force;
+        force_over_r += keep_terms(v, atom, inside, correction);
     }
     apply_force(atom, other, force_over_r);
 }
@@ -323,7 +323,7 @@ TC_INLINE int pick_entries(const tile_work *work, const central_atom *atom, cons
     return count;
 }
 
-TC_INLINE size_t run_atoms(md_variant v, const tile_work *work, double sums[MD_N_SUMS])
+TC_INLINE size_t run_atoms(md_variant v, const tile_work *work, double energies[MD_ENERGIES_SIZE])
 {
     size_t n_entries = work->tile->total_special;
     const md_cpu_tile *tile = work->tile;
@@ -353,45 +353,45 @@ TC_INLINE size_t run_atoms(md_variant v, const tile_work *work, double sums[MD_N
         const lane_mask own_lane = mask_from_bits(1u << a % TC_LANES, 0);
         for (int k = 0; k < 3; k++)
             own->force[k] += lane_keep(own_lane, lane_broadcast(lane_sum(atom.force[k])));
-        if (v.with_sums) {
-            sums[MD_SUM_VDW] += lane_sum(atom.vdw);
-            sums[MD_SUM_ELEC] += lane_sum(atom.elec);
-            sums[MD_SUM_PAIRS] -= lane_sum(__builtin_convertvector(atom.minus_pairs, lane));
+        if (v.with_energies) {
+            energies[MD_ENERGY_VDW] += lane_sum(atom.vdw);
+            energies[MD_ENERGY_ELEC] += lane_sum(atom.elec);
+            energies[MD_PAIR_COUNT] -= lane_sum(__builtin_convertvector(atom.minus_pairs, lane));
         }
     }
     return n_entries;
 }
 
-TC_INLINE size_t run_form(md_form form, const tile_work *work, double sums[MD_N_SUMS])
+TC_INLINE size_t run_form(md_form form, const tile_work *work, double energies[MD_ENERGIES_SIZE])
 {
-    if (work->constants.n_screen_terms)
-        return sums ? run_atoms((md_variant){form, true, true}, work, sums)
-                    : run_atoms((md_variant){form, true, false}, work, NULL);
-    return sums ? run_atoms((md_variant){form, false, true}, work, sums)
-                : run_atoms((md_variant){form, false, false}, work, NULL);
+    if (work->constants.n_correction_terms)
+        return energies ? run_atoms((md_variant){form, true, true}, work, energies)
+                        : run_atoms((md_variant){form, true, false}, work, NULL);
+    return energies ? run_atoms((md_variant){form, false, true}, work, energies)
+                    : run_atoms((md_variant){form, false, false}, work, NULL);
 }
 
 size_t TC_REAL_NAME(md_cpu_tile_forces)(const md_cpu_atoms *atoms, const md_cpu_tile *tile,
                                         void *stage, uint16_t picked[], double buffer[],
-                                        double sums[MD_N_SUMS])
+                                        double energies[MD_ENERGIES_SIZE])
 {
     const md_pair_model *model = &atoms->system->model;
     tile_work work = {atoms, tile, stage, picked, .constants = md_pair_constants_of(model)};
-    double unused_sums[MD_N_SUMS] = {0};
+    double unused_energies[MD_ENERGIES_SIZE] = {0};
     if (HAS_PIECES && model->beta > 0) {
-        work.pieces_per_area = (MD_SCREEN_PIECES - 1) * work.constants.over_c2;
-        memcpy(work.pieces, model->screen.pieces, sizeof model->screen.pieces);
-        work.pieces_suffice = model->screen.pieces_suffice;
-        if (!sums && !work.pieces_suffice)
-            sums = unused_sums; /* only that kernel has the whole polynomial too */
+        work.pieces_per_area = (MD_CORRECTION_PIECES - 1) * work.constants.over_c2;
+        memcpy(work.pieces, model->correction.pieces, sizeof model->correction.pieces);
+        work.pieces_suffice = model->correction.pieces_suffice;
+        if (!energies && !work.pieces_suffice)
+            energies = unused_energies; /* only that kernel has the whole polynomial too */
     }
     stage_neighbours(&work);
-    const size_t n_entries = model->form == MD_SWITCHED ? run_form(MD_SWITCHED, &work, sums)
+    const size_t n_entries = model->form == MD_SWITCHED ? run_form(MD_SWITCHED, &work, energies)
                              : model->form == MD_FORCE_SWITCHED
-                                 ? run_form(MD_FORCE_SWITCHED, &work, sums)
-                                 : run_form(MD_TRUNCATED, &work, sums);
-    if (sums)
-        add_virial(&work, sums);
+                                 ? run_form(MD_FORCE_SWITCHED, &work, energies)
+                                 : run_form(MD_TRUNCATED, &work, energies);
+    if (energies)
+        add_virial(&work, energies);
     unstage_forces(&work, buffer);
     return n_entries;
 }

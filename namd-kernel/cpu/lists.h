@@ -16,7 +16,7 @@
 enum { MD_CPU_CLUSTER = TC_SIMD_BYTES / 4, MD_CPU_LARGEST_TILE = 256 };
 
 /* Whether the kernel in single precision takes the screen's force from its pieces. */
-#define MD_CPU_SCREENS_IN_PIECES (TC_SIMD_X86 && TC_SIMD_BYTES == 64)
+#define MD_CPU_CORRECTS_IN_PIECES (TC_SIMD_X86 && TC_SIMD_BYTES == 64)
 
 /* The kernel looks some entries ahead and copies them in blocks, so lists have room at the end. */
 enum { MD_CPU_LOOKAHEAD = 3, MD_CPU_LIST_PADDING = 64 };
@@ -60,7 +60,7 @@ enum {
 
 typedef struct {
     const md_system *system;
-    md_layout layout;
+    md_local_topology topology;
     md_cpu_shells shells;
     double *position;     /* where the atoms are now, laid out as the layout's */
     float *moved;         /* by slot: the distance between the two */
@@ -77,11 +77,11 @@ void md_cpu_tiles_free(md_cpu_tile tiles[], int n_tiles);
 /* The room that the kernel needs to stage one neighbour, in reals. */
 enum { MD_CPU_STAGED_REALS = (6 + MD_CPU_N_PROPERTIES) * MD_CPU_CLUSTER };
 
-/* Add a tile's forces to `buffer`, which holds clusters, and if `sums` is not NULL to those too.
- * `picked` has room for an entry per neighbour, and the padding. Returns the number of entries that
- * it ran. */
+/* Add a tile's forces to `buffer`, which holds clusters, and if `energies` is not NULL to those
+ * too. `picked` has room for an entry per neighbour, and the padding. Returns the number of entries
+ * that it ran. */
 typedef size_t md_cpu_kernel(const md_cpu_atoms *atoms, const md_cpu_tile *tile, void *stage,
-                             uint16_t picked[], double buffer[], double sums[MD_N_SUMS]);
+                             uint16_t picked[], double buffer[], double energies[MD_ENERGIES_SIZE]);
 md_cpu_kernel md_cpu_tile_forces_f32, md_cpu_tile_forces_f64;
 
 #endif

@@ -1,5 +1,5 @@
 /* PME on the CPU. A thread takes whole planes through every stage, so they stay in its cache, and
- * no two threads write the same point. The work is counted in md_mesh_count_work(). */
+ * no two threads write the same point. The work is counted in md_pme_count_work(). */
 #include "common/memory.h"
 #include "common/pool.h"
 #include "common/real.h"
@@ -18,7 +18,7 @@ enum { FORWARDS, BACKWARDS };
 
 /* Four points of a stencil along z. */
 typedef real quad __attribute__((vector_size(4 * sizeof(real)), aligned(sizeof(real)), may_alias));
-enum { MOST_QUADS = MD_HIGHEST_ORDER / 4 };
+enum { MAX_QUADS = MD_HIGHEST_ORDER / 4 };
 
 typedef struct {
     real t[3], charge;
@@ -35,14 +35,14 @@ typedef struct {
     const md_system *system;
     md_slabs slabs;
     md_bricks bricks;
-    quad spline[MD_HIGHEST_ORDER][MOST_QUADS];
+    quad spline[MD_HIGHEST_ORDER][MAX_QUADS];
     FFTW(plan) along[3][2]; /* by axis and way */
     int pitch;
     workspace *workspaces;
     stencil *stencils;
     size_t *bounds; /* of the planes of the brick that each thread spreads on */
-    const md_bodies *bodies;
-    bool with_sums;
+    const md_local_atoms *local;
+    bool with_energies;
 } solver;
 
 /* Plans that are timed would differ from run to run, and with them the last digits. Those that are
@@ -128,10 +128,10 @@ static void find_stencils(void *context, tc_range atoms, int thread)
     const md_brick brick = s->bricks.brick;
     for (size_t atom = atoms.begin; atom < atoms.end; atom++) {
         stencil *found = &s->stencils[atom];
-        found->charge = (real)s->bodies->charge[atom];
+        found->charge = (real)s->local->charge[atom];
         for (int axis = 0; axis < 3; axis++) {
             double t;
-            found->start[axis] = md_stencil_start(&brick, s->bodies->position[atom], axis, &t);
+            found->start[axis] = md_stencil_start(&brick, s->local->position[atom], axis, &t);
             found->t[axis] = (real)t;
         }
     }
@@ -139,7 +139,7 @@ static void find_stencils(void *context, tc_range atoms, int thread)
 
 /* The weights along one axis, and their slopes by u. */
 typedef struct {
-    quad weight[MOST_QUADS], slope[MOST_QUADS];
+    quad weight[MAX_QUADS], derivative[MAX_QUADS];
 } weights;
 
 TC_INLINE weights weights_at(int order, const solver *s, real t)
@@ -147,9 +147,9 @@ TC_INLINE weights weights_at(int order, const solver *s, real t)
     weights w;
     for (int q = 0; q < md_stencil_width(order) / 4; q++) {
         w.weight[q] = s->spline[order - 1][q];
-        w.slope[q] = (quad){0};
+        w.derivative[q] = (quad){0};
         for (int p = order - 2; p >= 0; p--) {
-            w.slope[q] = w.slope[q] * t + w.weight[q];
+            w.derivative[q] = w.derivative[q] * t + w.weight[q];
             w.weight[q] = w.weight[q] * t + s->spline[p][q];
         }
     }
@@ -167,7 +167,7 @@ TC_INLINE void fetch_ahead(int order, const solver *s, const real *points, size_
 {
     enum { EVERY = 3, AHEAD = 12 };
     const md_brick *brick = &s->bricks.brick;
-    if (atom % EVERY || atom + AHEAD >= (size_t)s->bodies->n_atoms)
+    if (atom % EVERY || atom + AHEAD >= (size_t)s->local->n_atoms)
         return;
     const real *corner = points + first_point(brick, &s->stencils[atom + AHEAD]) + order - 1;
     for (size_t i = 0; i < (size_t)order; i++)
@@ -179,10 +179,9 @@ TC_INLINE void spread_planes(int order, const solver *s, int begin, int end)
 {
     const md_brick *brick = &s->bricks.brick;
     const size_t row = brick->extent[2], area = brick->extent[1] * row;
-    real *points = s->bricks.route.sent;
+    real *points = s->bricks.round_trip.sent;
     memset(points + begin * area, 0, (end - begin) * area * sizeof(real));
-    for (const stencil *atom = s->stencils, *last = atom + s->bodies->n_atoms; atom < last;
-         atom++) {
+    for (const stencil *atom = s->stencils, *last = atom + s->local->n_atoms; atom < last; atom++) {
         const int first_i = begin - atom->start[0], end_i = end - atom->start[0];
         if (first_i >= order || end_i <= 0)
             continue;
@@ -220,10 +219,10 @@ TC_INLINE void gather_atom(int order, const solver *s, const stencil *atom, doub
 {
     const md_brick *brick = &s->bricks.brick;
     const size_t row = brick->extent[2], area = brick->extent[1] * row;
-    const real *corner = (const real *)s->bricks.route.returned + first_point(brick, atom);
+    const real *corner = (const real *)s->bricks.round_trip.returned + first_point(brick, atom);
     const weights x = weights_at(order, s, atom->t[0]), y = weights_at(order, s, atom->t[1]);
     const weights z = weights_at(order, s, atom->t[2]);
-    fetch_ahead(order, s, s->bricks.route.returned, atom - s->stencils);
+    fetch_ahead(order, s, s->bricks.round_trip.returned, atom - s->stencils);
     quad by_u[3] = {{0}};
     for (int q = 0; q < md_stencil_width(order) / 4; q++) {
         quad value = {0}, by_x = {0}, by_y = {0};
@@ -232,23 +231,23 @@ TC_INLINE void gather_atom(int order, const solver *s, const stencil *atom, doub
             for (int j = 0; j < order; j++) {
                 const quad potential = *(const quad *)(corner + i * area + j * row + 4 * q);
                 line += y.weight[j / 4][j % 4] * potential;
-                line_by_y += y.slope[j / 4][j % 4] * potential;
+                line_by_y += y.derivative[j / 4][j % 4] * potential;
             }
             value += x.weight[i / 4][i % 4] * line;
-            by_x += x.slope[i / 4][i % 4] * line;
+            by_x += x.derivative[i / 4][i % 4] * line;
             by_y += x.weight[i / 4][i % 4] * line_by_y;
         }
         by_u[0] += by_x * z.weight[q];
         by_u[1] += by_y * z.weight[q];
-        by_u[2] += value * z.slope[q];
+        by_u[2] += value * z.derivative[q];
     }
     md_vector push;
     for (int axis = 0; axis < 3; axis++)
         push[axis] =
             -atom->charge * ((by_u[axis][0] + by_u[axis][2]) + (by_u[axis][1] + by_u[axis][3]));
     for (int k = 0; k < 3; k++)
-        force[k] = push[0] * brick->to_mesh[0][k] + push[1] * brick->to_mesh[1][k] +
-                   push[2] * brick->to_mesh[2][k];
+        force[k] = push[0] * brick->to_grid[0][k] + push[1] * brick->to_grid[1][k] +
+                   push[2] * brick->to_grid[2][k];
 }
 
 static void gather(void *context, tc_range atoms, int thread)
@@ -258,11 +257,11 @@ static void gather(void *context, tc_range atoms, int thread)
     const int order = s->bricks.brick.order;
     for (size_t atom = atoms.begin; atom < atoms.end; atom++)
         if (order == 4)
-            gather_atom(4, s, &s->stencils[atom], s->bodies->mesh_force[atom]);
+            gather_atom(4, s, &s->stencils[atom], s->local->pme_force[atom]);
         else if (order == 6)
-            gather_atom(6, s, &s->stencils[atom], s->bodies->mesh_force[atom]);
+            gather_atom(6, s, &s->stencils[atom], s->local->pme_force[atom]);
         else
-            gather_atom(order, s, &s->stencils[atom], s->bodies->mesh_force[atom]);
+            gather_atom(order, s, &s->stencils[atom], s->local->pme_force[atom]);
 }
 
 /* ---- The transforms */
@@ -275,7 +274,8 @@ TC_INLINE void visit_sheets(bool adds, const solver *s, size_t plane, real *poin
     for (int n = bricks->plane_first[plane]; n < bricks->plane_first[plane + 1]; n++) {
         const md_sheet *sheet = &bricks->sheets[n];
         real *restrict next =
-            (real *)(adds ? bricks->route.arrived : bricks->route.sent_back) + sheet->first;
+            (real *)(adds ? bricks->round_trip.arrived : bricks->round_trip.sent_back) +
+            sheet->first;
         for (int j = 0, y = sheet->corner[0]; j < sheet->extent[0];
              j++, y = y + 1 < size[1] ? y + 1 : 0)
             for (int left = sheet->extent[1], z = sheet->corner[1]; left > 0; z = 0) {
@@ -309,7 +309,7 @@ static void transform_planes(void *context, tc_range planes, int thread)
         FFTW(execute_dft_r2c)(s->along[2][FORWARDS], w->plane, w->rows);
         FFTW(execute_dft)(s->along[1][FORWARDS], w->rows, w->transformed);
         for (int y = 0; y < slabs->size[1]; y++)
-            memcpy(row_in(slabs, slabs->route.sent, plane, y), w->transformed + y * s->pitch,
+            memcpy(row_in(slabs, slabs->transpose.sent, plane, y), w->transformed + y * s->pitch,
                    slabs->row_length * sizeof(wave));
     }
 }
@@ -321,7 +321,7 @@ static void restore_planes(void *context, tc_range planes, int thread)
     const workspace *w = &s->workspaces[thread];
     for (size_t plane = planes.begin; plane < planes.end; plane++) {
         for (int y = 0; y < slabs->size[1]; y++)
-            memcpy(w->rows + y * s->pitch, row_in(slabs, slabs->route.returned, plane, y),
+            memcpy(w->rows + y * s->pitch, row_in(slabs, slabs->transpose.returned, plane, y),
                    slabs->row_length * sizeof(wave));
         FFTW(execute_dft)(s->along[1][BACKWARDS], w->rows, w->transformed);
         FFTW(execute_dft_c2r)(s->along[2][BACKWARDS], w->transformed, w->plane);
@@ -329,7 +329,7 @@ static void restore_planes(void *context, tc_range planes, int thread)
     }
 }
 
-static void add_sums(const solver *s, int y, const real *influence, workspace *w)
+static void add_energies(const solver *s, int y, const real *influence, workspace *w)
 {
     const md_slabs *slabs = &s->slabs;
     double energy = 0, virial[MD_N_VIRIAL] = {0};
@@ -358,7 +358,7 @@ static void convolve(void *context, tc_range ys, int thread)
     const solver *s = context;
     const md_slabs *slabs = &s->slabs;
     const size_t length = slabs->row_length, n_rows = slabs->size[0];
-    wave *arrived = slabs->route.arrived, *sent_back = slabs->route.sent_back;
+    wave *arrived = slabs->transpose.arrived, *sent_back = slabs->transpose.sent_back;
     workspace *w = &s->workspaces[thread];
     w->energy = 0;
     memset(w->virial, 0, sizeof w->virial);
@@ -368,8 +368,8 @@ static void convolve(void *context, tc_range ys, int thread)
             memcpy(w->rows + x * s->pitch, arrived + (x * slabs->n_y + y) * length,
                    length * sizeof(wave));
         FFTW(execute_dft)(s->along[0][FORWARDS], w->rows, w->transformed);
-        if (s->with_sums)
-            add_sums(s, slabs->first_y + (int)y, influence, w);
+        if (s->with_energies)
+            add_energies(s, slabs->first_y + (int)y, influence, w);
         for (size_t x = 0; x < n_rows; x++)
             multiply_row(length, influence + x * length, w->transformed + x * s->pitch,
                          w->rows + x * s->pitch);
@@ -380,28 +380,28 @@ static void convolve(void *context, tc_range ys, int thread)
     }
 }
 
-static void evaluate(void *context, const md_bodies *bodies, double sums[MD_N_SUMS])
+static void evaluate(void *context, const md_local_atoms *local, double energies[MD_ENERGIES_SIZE])
 {
     solver *s = context;
-    s->bodies = bodies;
-    s->with_sums = sums;
-    tc_pool_for(bodies->n_atoms, find_stencils, s);
+    s->local = local;
+    s->with_energies = energies;
+    tc_pool_for(local->n_atoms, find_stencils, s);
     tc_pool_run(spread, s);
-    md_route_go(&s->bricks.route, NULL);
+    md_round_trip_out(&s->bricks.round_trip, NULL);
     tc_pool_for(s->slabs.n_x, transform_planes, s);
-    md_route_go(&s->slabs.route, NULL);
+    md_round_trip_out(&s->slabs.transpose, NULL);
     tc_pool_for(s->slabs.n_y, convolve, s);
-    md_route_return(&s->slabs.route, NULL);
+    md_round_trip_back(&s->slabs.transpose, NULL);
     tc_pool_for(s->slabs.n_x, restore_planes, s);
-    md_route_return(&s->bricks.route, NULL);
-    tc_pool_for(bodies->n_atoms, gather, s);
+    md_round_trip_back(&s->bricks.round_trip, NULL);
+    tc_pool_for(local->n_atoms, gather, s);
 
-    for (const workspace *w = s->workspaces; sums && w < s->workspaces + tc_pool_size(); w++) {
-        sums[MD_SUM_ELEC] += w->energy;
+    for (const workspace *w = s->workspaces; energies && w < s->workspaces + tc_pool_size(); w++) {
+        energies[MD_ENERGY_ELEC] += w->energy;
         for (int c = 0; c < MD_N_VIRIAL; c++)
-            sums[MD_SUM_VIRIAL + c] += w->virial[c];
+            energies[MD_VIRIAL + c] += w->virial[c];
     }
-    md_mesh_count_work(&s->slabs, &s->bricks.brick, bodies->n_atoms, TC_REAL_BITS == 64);
+    md_pme_count_work(&s->slabs, &s->bricks.brick, local->n_atoms, TC_REAL_BITS == 64);
 }
 
-const md_mesh_solver TC_REAL_NAME(md_cpu_mesh) = {create, load, evaluate, destroy};
+const md_pme_solver TC_REAL_NAME(md_cpu_pme) = {create, load, evaluate, destroy};

@@ -10,15 +10,15 @@ enum { WIDEST_PIECE = 4 };
 /* What a thread reuses from list to list. */
 typedef struct {
     _Alignas(64) md_neighbour *neighbours;
-    md_mark *marks;
+    md_special_pair *special_pairs;
     int *first_listing; /* by cluster: its latest place among the neighbours, from 1; 0 for none */
     int *next_listing;  /* by neighbour: the same cluster in another image, likewise */
-    size_t neighbour_capacity, mark_capacity, listing_capacity;
+    size_t neighbour_capacity, special_pair_capacity, listing_capacity;
 } workspace;
 
 typedef struct {
     const md_system *system;
-    const md_layout *layout;
+    const md_local_topology *topology;
     double radius;
     md_pairlist pairlist;
     size_t list_capacity;
@@ -27,13 +27,13 @@ typedef struct {
     workspace *workspaces;
 } builder;
 
-static md_box box_of_slots(const md_layout *layout, int begin, int end)
+static md_box box_of_slots(const md_local_topology *topology, int begin, int end)
 {
     md_box box = md_box_empty();
     for (int slot = begin; slot < end; slot++) {
         md_vector at;
         for (int k = 0; k < 3; k++)
-            at[k] = layout->position[md_slot_index(slot, k, layout->cluster_size)];
+            at[k] = topology->position[md_slot_index(slot, k, topology->cluster_size)];
         md_box_include(&box, at, at);
     }
     return box;
@@ -54,9 +54,9 @@ static void add_pieces(builder *b, int first_slot, int begin, int end, md_box bo
         if (box.high[k] - box.low[k] > WIDEST_PIECE * b->radius) {
             const int cuts[3] = {begin, (begin + end) / 2, end};
             for (int half = 0; half < 2; half++)
-                add_pieces(
-                    b, first_slot, cuts[half], cuts[half + 1],
-                    box_of_slots(b->layout, first_slot + cuts[half], first_slot + cuts[half + 1]));
+                add_pieces(b, first_slot, cuts[half], cuts[half + 1],
+                           box_of_slots(b->topology, first_slot + cuts[half],
+                                        first_slot + cuts[half + 1]));
             return;
         }
     }
@@ -91,11 +91,11 @@ static void reserve_neighbours(workspace *w, int count)
 static void search_tree(const builder *b, workspace *w, md_tile_list *list, const md_box *box,
                         int image)
 {
-    const md_layout *layout = b->layout;
-    const md_tree *tree = list->imported ? &layout->imported : &layout->home;
-    const int first_cluster = list->imported ? layout->home.n_clusters : 0;
-    const int per_tile = layout->tile_size / layout->cluster_size;
-    const int tile = list->first_slot / layout->tile_size;
+    const md_local_topology *topology = b->topology;
+    const md_tree *tree = list->imported ? &topology->imported : &topology->home;
+    const int first_cluster = list->imported ? topology->home.n_clusters : 0;
+    const int per_tile = topology->tile_size / topology->cluster_size;
+    const int tile = list->first_slot / topology->tile_size;
     for (int n = 0; n < tree->n_nodes; n++) {
         const md_node *node = &tree->nodes[n];
         if (!within(box, &node->box, b->radius)) {
@@ -114,42 +114,44 @@ static void search_tree(const builder *b, workspace *w, md_tile_list *list, cons
 
 static void find_neighbours(const builder *b, workspace *w, md_tile_list *list)
 {
-    const md_layout *layout = b->layout;
-    const int first_cluster = list->first_slot / layout->cluster_size;
-    list->n_own =
-        TC_MIN(layout->tile_size / layout->cluster_size, layout->home.n_clusters - first_cluster);
+    const md_local_topology *topology = b->topology;
+    const int first_cluster = list->first_slot / topology->cluster_size;
+    list->n_own = TC_MIN(topology->tile_size / topology->cluster_size,
+                         topology->home.n_clusters - first_cluster);
     reserve_neighbours(w, list->n_own);
     for (int c = 0; c < list->n_own; c++)
         w->neighbours[list->n_neighbours++] = (md_neighbour){first_cluster + c, 0};
 
     const md_box box =
-        box_of_slots(layout, list->first_slot + list->begin, list->first_slot + list->end);
-    for (int image = 0; image < layout->n_images; image++) {
+        box_of_slots(topology, list->first_slot + list->begin, list->first_slot + list->end);
+    for (int image = 0; image < topology->n_images; image++) {
         md_box moved;
         for (int k = 0; k < 3; k++) {
-            moved.low[k] = box.low[k] - layout->image_shift[image][k];
-            moved.high[k] = box.high[k] - layout->image_shift[image][k];
+            moved.low[k] = box.low[k] - topology->image_shift[image][k];
+            moved.high[k] = box.high[k] - topology->image_shift[image][k];
         }
         search_tree(b, w, list, &moved, image);
     }
 }
 
 /* Mark a partner wherever the list has it: in any slot that holds it, and in any image. */
-static void mark_partner(const builder *b, workspace *w, md_tile_list *list, int atom,
-                         md_partner partner)
+static void add_special_pairs(const builder *b, workspace *w, md_tile_list *list, int atom,
+                              md_partner partner)
 {
-    const int size = b->layout->cluster_size;
+    const int size = b->topology->cluster_size;
     for (int slot = b->first_copy[partner.atom] - 1; slot >= 0; slot = b->next_copy[slot] - 1)
         for (int n = w->first_listing[slot / size] - 1; n >= 0; n = w->next_listing[n] - 1) {
             if (n < list->n_own && (list->imported || slot <= list->first_slot + atom))
                 continue;
-            w->marks =
-                tc_reserve(w->marks, &w->mark_capacity, (size_t)list->n_marks + 1, sizeof(md_mark));
-            w->marks[list->n_marks++] = (md_mark){n, atom, slot % size, partner.kind};
+            w->special_pairs =
+                tc_reserve(w->special_pairs, &w->special_pair_capacity,
+                           (size_t)list->n_special_pairs + 1, sizeof(md_special_pair));
+            w->special_pairs[list->n_special_pairs++] =
+                (md_special_pair){n, atom, slot % size, partner.kind};
         }
 }
 
-static void find_marks(const builder *b, workspace *w, md_tile_list *list)
+static void find_special_pairs(const builder *b, workspace *w, md_tile_list *list)
 {
     const md_exclusions *exclusions = &b->system->exclusions;
     w->next_listing =
@@ -159,9 +161,9 @@ static void find_marks(const builder *b, workspace *w, md_tile_list *list)
         w->first_listing[w->neighbours[n].cluster] = n + 1;
     }
     for (int atom = list->begin; atom < list->end; atom++) {
-        const int id = b->layout->id[list->first_slot + atom];
+        const int id = b->topology->id[list->first_slot + atom];
         for (size_t p = exclusions->first[id]; p < exclusions->first[id + 1]; p++)
-            mark_partner(b, w, list, atom, exclusions->partners[p]);
+            add_special_pairs(b, w, list, atom, exclusions->partners[p]);
     }
     for (int n = 0; n < list->n_neighbours; n++)
         w->first_listing[w->neighbours[n].cluster] = 0;
@@ -172,28 +174,29 @@ static void fill_lists(void *context, tc_range items, int thread)
     const builder *b = context;
     workspace *w = &b->workspaces[thread];
     if (!w->first_listing)
-        w->first_listing = TC_NEW(int, b->layout->n_clusters);
+        w->first_listing = TC_NEW(int, b->topology->n_clusters);
     for (size_t i = items.begin; i < items.end; i++) {
         md_tile_list *list = &b->pairlist.lists[i];
         find_neighbours(b, w, list);
-        find_marks(b, w, list);
+        find_special_pairs(b, w, list);
         list->neighbours = tc_copy_of(w->neighbours, list->n_neighbours, sizeof(md_neighbour));
-        list->marks = tc_copy_of(w->marks, list->n_marks, sizeof(md_mark));
+        list->special_pairs =
+            tc_copy_of(w->special_pairs, list->n_special_pairs, sizeof(md_special_pair));
     }
 }
 
 static void plan_lists(builder *b)
 {
-    const md_layout *layout = b->layout;
-    for (int i = 0; i < layout->home.n_nodes; i++) {
-        const md_node *node = &layout->home.nodes[i];
-        const int first = node->first_tile * layout->tile_size;
+    const md_local_topology *topology = b->topology;
+    for (int i = 0; i < topology->home.n_nodes; i++) {
+        const md_node *node = &topology->home.nodes[i];
+        const int first = node->first_tile * topology->tile_size;
         if (node->n_tiles == 1)
-            add_pieces(b, first, 0, TC_MIN(layout->tile_size, layout->home.n_atoms - first),
+            add_pieces(b, first, 0, TC_MIN(topology->tile_size, topology->home.n_atoms - first),
                        node->box);
     }
     b->pairlist.n_home_lists = b->pairlist.n_lists;
-    for (int i = 0; i < b->pairlist.n_home_lists && layout->imported.n_atoms > 0; i++) {
+    for (int i = 0; i < b->pairlist.n_home_lists && topology->imported.n_atoms > 0; i++) {
         md_tile_list list = b->pairlist.lists[i];
         list.imported = true;
         add_list(b, list);
@@ -203,7 +206,7 @@ static void plan_lists(builder *b)
 static void free_list(md_tile_list *list)
 {
     free(list->neighbours);
-    free(list->marks);
+    free(list->special_pairs);
 }
 
 /* Tiles deep inside the domain meet no imported atoms. */
@@ -218,18 +221,19 @@ static void drop_empty_lists(md_pairlist *all)
     all->n_lists = kept;
 }
 
-md_pairlist md_pairlist_build(const md_system *system, const md_layout *layout, double radius)
+md_pairlist md_pairlist_build(const md_system *system, const md_local_topology *topology,
+                              double radius)
 {
     builder b = {.system = system,
-                 .layout = layout,
+                 .topology = topology,
                  .radius = radius,
                  .first_copy = TC_NEW(int, system->structure.n_atoms),
-                 .next_copy = TC_NEW(int, layout->n_slots),
+                 .next_copy = TC_NEW(int, topology->n_slots),
                  .workspaces = TC_NEW(workspace, tc_pool_size())};
-    for (int slot = 0; slot < layout->n_slots; slot++)
-        if (layout->id[slot] >= 0) {
-            b.next_copy[slot] = b.first_copy[layout->id[slot]];
-            b.first_copy[layout->id[slot]] = slot + 1;
+    for (int slot = 0; slot < topology->n_slots; slot++)
+        if (topology->id[slot] >= 0) {
+            b.next_copy[slot] = b.first_copy[topology->id[slot]];
+            b.first_copy[topology->id[slot]] = slot + 1;
         }
     plan_lists(&b);
     tc_pool_for_dynamic(b.pairlist.n_lists, 8, fill_lists, &b);
@@ -237,7 +241,7 @@ md_pairlist md_pairlist_build(const md_system *system, const md_layout *layout, 
 
     for (workspace *w = b.workspaces; w < b.workspaces + tc_pool_size(); w++) {
         free(w->neighbours);
-        free(w->marks);
+        free(w->special_pairs);
         free(w->first_listing);
         free(w->next_listing);
     }

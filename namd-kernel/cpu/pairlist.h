@@ -14,7 +14,7 @@ typedef struct {
 typedef struct {
     int neighbour;
     uint8_t atom, member, kind;
-} md_mark;
+} md_special_pair;
 
 /* The first `n_own` neighbours are the tile's own clusters. In a list of home atoms, an atom pairs
  * with those in later slots of them; in a list of imported atoms, with none of them. */
@@ -23,9 +23,9 @@ typedef struct {
     int begin, end;   /* the atoms that this list is for, counted from first_slot */
     md_vector centre; /* single precision measures from here, so the cell's size costs no digits */
     bool imported;
-    int n_own, n_neighbours, n_marks;
+    int n_own, n_neighbours, n_special_pairs;
     md_neighbour *neighbours;
-    md_mark *marks; /* ordered by atom */
+    md_special_pair *special_pairs; /* ordered by atom */
 } md_tile_list;
 
 /* The lists of home atoms come first, in spatial order, then those of imported atoms. */
@@ -34,7 +34,8 @@ typedef struct {
     md_tile_list *lists;
 } md_pairlist;
 
-md_pairlist md_pairlist_build(const md_system *system, const md_layout *layout, double radius);
+md_pairlist md_pairlist_build(const md_system *system, const md_local_topology *topology,
+                              double radius);
 void md_pairlist_free(md_pairlist *pairlist);
 
 #endif

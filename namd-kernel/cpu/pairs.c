@@ -16,7 +16,7 @@ static void describe_clusters(void *context, tc_range clusters, int thread)
     const double root_coulomb = sqrt(system->model.coulomb), lj_scale = md_lj_scale(&system->model);
     for (size_t slot = clusters.begin * MD_CPU_CLUSTER; slot < clusters.end * MD_CPU_CLUSTER;
          slot++) {
-        const int id = atoms->layout.id[slot];
+        const int id = atoms->topology.id[slot];
         if (id < 0)
             continue;
         const md_lj_type *lj = &system->lj.types[atoms->type[slot] = system->structure.type[id]];
@@ -33,15 +33,15 @@ static void describe_clusters(void *context, tc_range clusters, int thread)
 static void describe_atoms(md_cpu_pairs *pairs)
 {
     md_cpu_atoms *atoms = &pairs->atoms;
-    const size_t n_slots = atoms->layout.n_slots;
-    atoms->position = tc_copy_of(atoms->layout.position, n_slots, sizeof(md_vector));
+    const size_t n_slots = atoms->topology.n_slots;
+    atoms->position = tc_copy_of(atoms->topology.position, n_slots, sizeof(md_vector));
     atoms->moved = TC_NEW(float, n_slots);
-    atoms->cluster_moved = TC_NEW(float, atoms->layout.n_clusters);
+    atoms->cluster_moved = TC_NEW(float, atoms->topology.n_clusters);
     atoms->type = TC_NEW(int, n_slots);
     atoms->properties =
         tc_allocate(n_slots * MD_CPU_N_PROPERTIES, md_real_bytes(pairs->all_double));
     atoms->lj_table = md_lj_table(atoms->system, pairs->all_double);
-    tc_pool_for(atoms->layout.n_clusters, describe_clusters, pairs);
+    tc_pool_for(atoms->topology.n_clusters, describe_clusters, pairs);
 }
 
 static void count_work(md_cpu_pairs *pairs)
@@ -74,15 +74,15 @@ md_cpu_pairs *md_cpu_pairs_make(const md_problem *problem, const md_domain *doma
     md_cpu_atoms *atoms = &pairs->atoms;
     pairs->all_double = problem->all_double;
     atoms->system = problem->system;
-    atoms->layout = md_layout_make(problem->system, domain, radius);
-    md_layout_add_slots(&atoms->layout, problem->system, domain, MD_CPU_CLUSTER,
-                        choose_tile_size(domain->home.count));
+    atoms->topology = md_local_topology_make(problem->system, domain, radius);
+    md_local_topology_add_slots(&atoms->topology, problem->system, domain, MD_CPU_CLUSTER,
+                                choose_tile_size(domain->home.count));
     describe_atoms(pairs);
-    pairs->pairlist = md_pairlist_build(problem->system, &atoms->layout, radius);
+    pairs->pairlist = md_pairlist_build(problem->system, &atoms->topology, radius);
 
     tc_timer_start("prune");
     pairs->tiles = md_cpu_prune(atoms, &pairs->pairlist, radius);
-    pairs->shares = md_cpu_deal(pairs->tiles, &pairs->pairlist, &atoms->layout);
+    pairs->shares = md_cpu_assign_tiles(pairs->tiles, &pairs->pairlist, &atoms->topology);
     tc_timer_stop("prune");
     count_work(pairs);
     return pairs;
@@ -91,10 +91,10 @@ md_cpu_pairs *md_cpu_pairs_make(const md_problem *problem, const md_domain *doma
 void md_cpu_pairs_free(md_cpu_pairs *pairs)
 {
     md_cpu_atoms *atoms = &pairs->atoms;
-    md_cpu_shares_free(pairs->shares);
+    md_cpu_thread_work_free(pairs->shares);
     md_cpu_tiles_free(pairs->tiles, pairs->pairlist.n_lists);
     md_pairlist_free(&pairs->pairlist);
-    md_layout_free(&atoms->layout);
+    md_local_topology_free(&atoms->topology);
     void *arrays[] = {
         atoms->position, atoms->moved, atoms->cluster_moved, atoms->properties, atoms->type,
         atoms->lj_table, pairs};
@@ -105,8 +105,8 @@ void md_cpu_pairs_free(md_cpu_pairs *pairs)
 static void take_positions(const md_cpu_atoms *atoms, size_t cluster, md_vector position[])
 {
     const size_t first = cluster * MD_CPU_CLUSTER;
-    const int *local = atoms->layout.atom + first;
-    const double *listed = atoms->layout.position + 3 * first;
+    const int *local = atoms->topology.atom + first;
+    const double *listed = atoms->topology.position + 3 * first;
     double *now = atoms->position + 3 * first;
     float farthest = 0;
     for (int member = 0; member < MD_CPU_CLUSTER && local[member] >= 0; member++) {
@@ -124,8 +124,8 @@ static void take_positions(const md_cpu_atoms *atoms, size_t cluster, md_vector 
 typedef struct {
     md_cpu_pairs *pairs;
     md_pass pass;
-    const md_bodies *bodies;
-    bool with_sums;
+    const md_local_atoms *local;
+    bool with_energies;
     tc_exchange *under_way;
 } pass_job;
 
@@ -139,60 +139,62 @@ static void run_pass(void *context, int thread)
 {
     const pass_job *job = context;
     const md_cpu_pairs *pairs = job->pairs;
-    const md_layout *layout = &pairs->atoms.layout;
+    const md_local_topology *topology = &pairs->atoms.topology;
     const bool imported = job->pass == MD_PASS_IMPORTED;
     const tc_range clusters =
-        imported ? share_of(layout->home.n_clusters, layout->imported.n_clusters, thread)
-                 : share_of(0, layout->home.n_clusters, thread);
+        imported ? share_of(topology->home.n_clusters, topology->imported.n_clusters, thread)
+                 : share_of(0, topology->home.n_clusters, thread);
     if (job->pass != MD_PASS_LATE) {
         const tc_range atoms =
-            imported ? share_of(layout->home.n_atoms, layout->halo.imports.count, thread)
-                     : share_of(0, layout->home.n_atoms, thread);
-        memset(job->bodies->force + atoms.begin, 0, (atoms.end - atoms.begin) * sizeof(md_vector));
+            imported ? share_of(topology->home.n_atoms, topology->halo.imports.count, thread)
+                     : share_of(0, topology->home.n_atoms, thread);
+        memset(job->local->force + atoms.begin, 0, (atoms.end - atoms.begin) * sizeof(md_vector));
         for (size_t cluster = clusters.begin; cluster < clusters.end; cluster++)
-            take_positions(&pairs->atoms, cluster, job->bodies->position);
+            take_positions(&pairs->atoms, cluster, job->local->position);
         tc_pool_barrier();
     }
 
     md_cpu_kernel *kernel = pairs->all_double ? md_cpu_tile_forces_f64 : md_cpu_tile_forces_f32;
-    md_cpu_share *share = &pairs->shares[thread];
+    md_cpu_thread_work *share = &pairs->shares[thread];
     for (size_t t = share->tiles[job->pass].begin; t < share->tiles[job->pass].end; t++) {
         share->n_entries += kernel(&pairs->atoms, &pairs->tiles[t], share->stage, share->picked,
-                                   share->buffer, job->with_sums ? share->sums : NULL);
+                                   share->buffer, job->with_energies ? share->energies : NULL);
         if (thread == 0 && job->under_way)
             tc_exchange_progress(job->under_way);
     }
 
-    if (job->pass != MD_PASS_EARLY || !layout->halo.n_channels) {
+    if (job->pass != MD_PASS_EARLY || !topology->halo.n_channels) {
         tc_pool_barrier();
-        md_cpu_collect(pairs->shares, layout, clusters, job->bodies->force);
+        md_cpu_collect(pairs->shares, topology, clusters, job->local->force);
     }
 }
 
-void md_cpu_pairs_run(md_cpu_pairs *pairs, md_pass pass, const md_bodies *bodies, bool with_sums,
-                      tc_exchange *under_way)
+void md_cpu_pairs_run(md_cpu_pairs *pairs, md_pass pass, const md_local_atoms *local,
+                      bool with_energies, tc_exchange *under_way)
 {
-    tc_pool_run(run_pass, &(pass_job){pairs, pass, bodies, with_sums, under_way});
+    tc_pool_run(run_pass, &(pass_job){pairs, pass, local, with_energies, under_way});
 }
 
-void md_cpu_pairs_finish(md_cpu_pairs *pairs, const md_request *request, double sums[MD_N_SUMS])
+void md_cpu_pairs_finish(md_cpu_pairs *pairs, const md_force_request *request,
+                         double energies[MD_ENERGIES_SIZE])
 {
     double computed = 0;
-    for (md_cpu_share *share = pairs->shares; share < pairs->shares + tc_pool_size(); share++) {
+    for (md_cpu_thread_work *share = pairs->shares; share < pairs->shares + tc_pool_size();
+         share++) {
         computed += (double)(share->n_entries * MD_CPU_CLUSTER);
         share->n_entries = 0;
-        for (int s = 0; s < MD_N_SUMS; s++) {
-            sums[s] += share->sums[s];
-            share->sums[s] = 0;
+        for (int s = 0; s < MD_ENERGIES_SIZE; s++) {
+            energies[s] += share->energies[s];
+            share->energies[s] = 0;
         }
     }
-    sums[MD_SUM_COMPUTED_PAIRS] = computed;
+    energies[MD_COMPUTED_PAIR_COUNT] = computed;
     const md_pair_model *model = &pairs->atoms.system->model;
     const bool in_pieces =
-        MD_CPU_SCREENS_IN_PIECES && !pairs->all_double && model->screen.pieces_suffice;
+        MD_CPU_CORRECTS_IN_PIECES && !pairs->all_double && model->correction.pieces_suffice;
     tc_timer_count(md_pair_phase(request),
                    computed * md_pair_flops(model, true,
                                             in_pieces ? MD_FORCE_IN_PIECES : MD_POLYNOMIALS,
-                                            request->with_sums),
+                                            request->with_energies),
                    pairs->bytes);
 }

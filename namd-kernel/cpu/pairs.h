@@ -8,7 +8,7 @@ typedef struct {
     md_cpu_atoms atoms;
     md_pairlist pairlist;
     md_cpu_tile *tiles;
-    md_cpu_share *shares;
+    md_cpu_thread_work *shares;
     bool all_double;
     double listed_pairs, bytes; /* the bytes of one evaluation */
 } md_cpu_pairs;
@@ -20,10 +20,11 @@ void md_cpu_pairs_free(md_cpu_pairs *pairs);
 /* The early pass takes the positions of the home atoms and zeroes their forces, and the imported
  * pass does so for the imports. Each atom gets its pair forces in the last pass that touches it.
  * `under_way` is an exchange to keep moving, or NULL. */
-void md_cpu_pairs_run(md_cpu_pairs *pairs, md_pass pass, const md_bodies *bodies, bool with_sums,
-                      tc_exchange *under_way);
+void md_cpu_pairs_run(md_cpu_pairs *pairs, md_pass pass, const md_local_atoms *local,
+                      bool with_energies, tc_exchange *under_way);
 
 /* After the last pass: count the work, and add to the sums if they are asked for. */
-void md_cpu_pairs_finish(md_cpu_pairs *pairs, const md_request *request, double sums[MD_N_SUMS]);
+void md_cpu_pairs_finish(md_cpu_pairs *pairs, const md_force_request *request,
+                         double energies[MD_ENERGIES_SIZE]);
 
 #endif

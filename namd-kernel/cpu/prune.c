@@ -30,7 +30,7 @@ typedef struct {
     box_lanes *boxes;
     lane *nearest2;                    /* by place in `near` */
     md_cpu_special (*masks)[TC_LANES]; /* for the atoms of the current cluster */
-    uint16_t *marked;                  /* a bit for each of those that has masks */
+    uint16_t *has_masks;               /* a bit for each of those that has masks */
     uint16_t *near, *place;            /* a place among the tile's neighbours counts from 1 */
     md_cpu_neighbour *neighbours;
     uint16_t *buckets;
@@ -60,18 +60,19 @@ typedef struct {
     unsigned listed; /* a bit for each that the list is for */
 } cluster_work;
 
-static void stage_candidates(const md_layout *layout, const md_tile_list *list, workspace *w)
+static void stage_candidates(const md_local_topology *topology, const md_tile_list *list,
+                             workspace *w)
 {
     for (int n = 0; n < list->n_neighbours; n++) {
         const md_neighbour *neighbour = &list->neighbours[n];
-        const int imported = neighbour->cluster - layout->home.n_clusters;
-        const md_box *box = imported < 0 ? &layout->home.cluster_boxes[neighbour->cluster]
-                                         : &layout->imported.cluster_boxes[imported];
-        md_stage_position(layout->position, layout, list, neighbour->cluster, neighbour->image, 0,
-                          w->candidates[n].position);
+        const int imported = neighbour->cluster - topology->home.n_clusters;
+        const md_box *box = imported < 0 ? &topology->home.cluster_boxes[neighbour->cluster]
+                                         : &topology->imported.cluster_boxes[imported];
+        md_stage_position(topology->position, topology, list, neighbour->cluster, neighbour->image,
+                          0, w->candidates[n].position);
         w->candidates[n].norm2 = md_norm2(w->candidates[n].position);
         for (int k = 0; k < 3; k++) {
-            const double offset = layout->image_shift[neighbour->image][k] - list->centre[k];
+            const double offset = topology->image_shift[neighbour->image][k] - list->centre[k];
             w->boxes[n / TC_LANES].low[k][n % TC_LANES] = (float)(box->low[k] + offset);
             w->boxes[n / TC_LANES].high[k][n % TC_LANES] = (float)(box->high[k] + offset);
         }
@@ -121,26 +122,29 @@ static void begin_cluster(const pruner *p, const md_tile_list *list, int own, co
         c->end[bucket] = w->buckets + bucket * p->bucket_size;
 }
 
-/* Takes the cluster's marks from `marks` and returns the next cluster's. */
-static const md_mark *set_masks(const md_tile_list *list, int own, const md_mark *marks,
-                                workspace *w)
+/* Takes the cluster's marks from `special_pairs` and returns the next cluster's. */
+static const md_special_pair *set_masks(const md_tile_list *list, int own,
+                                        const md_special_pair *special_pairs, workspace *w)
 {
-    for (; marks < list->marks + list->n_marks && marks->atom / TC_LANES == own; marks++) {
-        md_cpu_special *masks = &w->masks[marks->neighbour][marks->atom % TC_LANES];
-        *(marks->kind == MD_EXCLUDED ? &masks->excluded : &masks->one_four) |= 1u << marks->member;
-        w->marked[marks->neighbour] |= 1u << marks->atom % TC_LANES;
+    for (; special_pairs < list->special_pairs + list->n_special_pairs &&
+           special_pairs->atom / TC_LANES == own;
+         special_pairs++) {
+        md_cpu_special *masks = &w->masks[special_pairs->neighbour][special_pairs->atom % TC_LANES];
+        *(special_pairs->kind == MD_EXCLUDED ? &masks->excluded : &masks->one_four) |=
+            1u << special_pairs->member;
+        w->has_masks[special_pairs->neighbour] |= 1u << special_pairs->atom % TC_LANES;
     }
     for (int i = 0; i < TC_LANES; i++)
         w->masks[own][i].absent = (uint16_t)((2u << i) - 1);
-    w->marked[own] = (1u << TC_LANES) - 1;
-    return marks;
+    w->has_masks[own] = (1u << TC_LANES) - 1;
+    return special_pairs;
 }
 
 static void clear_masks(int neighbour, workspace *w)
 {
-    if (w->marked[neighbour])
+    if (w->has_masks[neighbour])
         memset(w->masks[neighbour], 0, sizeof w->masks[neighbour]);
-    w->marked[neighbour] = 0;
+    w->has_masks[neighbour] = 0;
 }
 
 /* Each atom's squared distance from the nearest member. Flops: 6 per pair. */
@@ -190,7 +194,7 @@ static unsigned add_specials(const pruner *p, const md_tile_list *list, int n, u
     for (; near; near &= near - 1) {
         const int i = __builtin_ctz(near);
         const bool is_overridden = c->overridden[i] & types;
-        if (!is_overridden && !(w->marked[n] >> i & 1))
+        if (!is_overridden && !(w->has_masks[n] >> i & 1))
             continue;
         md_cpu_special *entry = &w->special_buckets[i * p->bucket_size + c->n_special[i]++];
         *entry = w->masks[n][i];
@@ -216,7 +220,7 @@ static void fill_buckets(const pruner *p, md_cpu_tile *tile, cluster_work *c, wo
         const lane r2 = w->nearest2[n - w->near];
         unsigned plain = lane_mask_bits(r2 < radius2) & c->listed;
         const uint16_t place = (uint16_t)place_of(list, *n, tile, w);
-        if (w->marked[*n] || c->any_overridden)
+        if (w->has_masks[*n] || c->any_overridden)
             plain &= ~add_specials(p, list, *n, plain, c, w);
         const lane beyond = (r2 - shells.cutoff * shells.cutoff) * shells.per_area + 1;
         const lane shell =
@@ -263,18 +267,18 @@ static void empty_buckets(const pruner *p, md_cpu_tile *tile, const cluster_work
 static void prune_tile(const pruner *p, md_cpu_tile *tile, workspace *w)
 {
     const md_tile_list *list = tile->outer;
-    const md_mark *marks = list->marks;
-    stage_candidates(&p->atoms->layout, list, w);
+    const md_special_pair *special_pairs = list->special_pairs;
+    stage_candidates(&p->atoms->topology, list, w);
     for (int n = 0; n < list->n_own; n++)
         place_of(list, n, tile, w);
     for (int own = list->begin / TC_LANES; own * TC_LANES < list->end; own++) {
         cluster_work c;
         begin_cluster(p, list, own, w, &c);
-        const md_mark *next = set_masks(list, own, marks, w);
+        const md_special_pair *next = set_masks(list, own, special_pairs, w);
         fill_buckets(p, tile, &c, w);
         empty_buckets(p, tile, &c, w);
-        for (clear_masks(own, w); marks < next; marks++)
-            clear_masks(marks->neighbour, w);
+        for (clear_masks(own, w); special_pairs < next; special_pairs++)
+            clear_masks(special_pairs->neighbour, w);
     }
     tile->plain = TC_NEW(uint16_t, tile->total_plain + MD_CPU_LIST_PADDING);
     memcpy(tile->plain, w->plain, tile->total_plain * sizeof(uint16_t));
@@ -299,8 +303,8 @@ static void find_type_sets(pruner *p)
         for (int other = 0; other < lj->n_types; other++)
             p->overridden_with[type] |= (type_set)lj->overridden[(size_t)type * lj->n_types + other]
                                         << other % 64;
-    p->types_in = TC_NEW(type_set, p->atoms->layout.n_clusters);
-    for (int slot = 0; slot < p->atoms->layout.n_slots; slot++)
+    p->types_in = TC_NEW(type_set, p->atoms->topology.n_clusters);
+    for (int slot = 0; slot < p->atoms->topology.n_slots; slot++)
         p->types_in[slot / MD_CPU_CLUSTER] |= (type_set)1 << p->atoms->type[slot] % 64;
 }
 
@@ -310,7 +314,7 @@ static workspace make_workspace(size_t size)
                        .nearest2 = TC_NEW(lane, size),
                        .boxes = TC_NEW(box_lanes, TC_CEIL_DIV(size, TC_LANES)),
                        .masks = tc_allocate(size, sizeof(md_cpu_special[TC_LANES])),
-                       .marked = TC_NEW(uint16_t, size),
+                       .has_masks = TC_NEW(uint16_t, size),
                        .near = TC_NEW(uint16_t, size),
                        .place = TC_NEW(uint16_t, size),
                        .neighbours = TC_NEW(md_cpu_neighbour, size),
@@ -320,7 +324,7 @@ static workspace make_workspace(size_t size)
 
 static void free_workspace(workspace *w)
 {
-    void *arrays[] = {w->candidates, w->boxes,  w->nearest2,   w->masks,   w->marked,
+    void *arrays[] = {w->candidates, w->boxes,  w->nearest2,   w->masks,   w->has_masks,
                       w->near,       w->place,  w->neighbours, w->buckets, w->special_buckets,
                       w->plain,      w->special};
     for (size_t i = 0; i < TC_COUNT(arrays); i++)
@@ -332,10 +336,10 @@ md_cpu_tile *md_cpu_prune(md_cpu_atoms *atoms, const md_pairlist *pairlist, doub
     const double cutoff = atoms->system->model.cutoff * MD_LIST_SLACK;
     const double area = fmax(radius * radius - cutoff * cutoff, 1e-6);
     atoms->shells = (md_cpu_shells){(float)cutoff, (float)((MD_CPU_SHELLS - 1) / area)};
-    int most_candidates = 0;
+    int max_candidates = 0;
     for (int t = 0; t < pairlist->n_lists; t++)
-        most_candidates = TC_MAX(most_candidates, pairlist->lists[t].n_neighbours);
-    tc_fail_if_any(most_candidates > UINT16_MAX, TC_EXIT_BAD_INPUT,
+        max_candidates = TC_MAX(max_candidates, pairlist->lists[t].n_neighbours);
+    tc_fail_if_any(max_candidates > UINT16_MAX, TC_EXIT_BAD_INPUT,
                    "the cutoff is too long for the cpu back end: an atom has over %d neighbours",
                    UINT16_MAX * MD_CPU_CLUSTER);
 
@@ -343,7 +347,7 @@ md_cpu_tile *md_cpu_prune(md_cpu_atoms *atoms, const md_pairlist *pairlist, doub
     pruner p = {.atoms = atoms,
                 .pairlist = pairlist,
                 .radius2 = (float)(radius * radius),
-                .bucket_size = (size_t)32 * (TC_CEIL_DIV(most_candidates + BLOCK, 32) | 1)};
+                .bucket_size = (size_t)32 * (TC_CEIL_DIV(max_candidates + BLOCK, 32) | 1)};
     find_type_sets(&p);
     p.tiles = TC_NEW(md_cpu_tile, pairlist->n_lists);
     p.workspaces = TC_NEW(workspace, tc_pool_size());

@@ -18,8 +18,8 @@ static double tile_cost(const md_cpu_tile *tile)
 }
 
 /* Give each thread `n_passes` consecutive ranges of the tiles, one for each of `passes`. */
-static void deal_passes(md_cpu_share shares[], const md_cpu_tile tiles[], tc_range range,
-                        const md_pass passes[], int n_passes)
+static void assign_passes(md_cpu_thread_work shares[], const md_cpu_tile tiles[], tc_range range,
+                          const md_pass passes[], int n_passes)
 {
     const int n_parts = tc_pool_size() * n_passes;
     double *costs = TC_NEW(double, range.end - range.begin);
@@ -35,19 +35,19 @@ static void deal_passes(md_cpu_share shares[], const md_cpu_tile tiles[], tc_ran
 }
 
 typedef struct {
-    md_cpu_share *shares;
+    md_cpu_thread_work *shares;
     md_cpu_tile *tiles;
     int n_clusters;
-} dealer;
+} assignment;
 
 static void prepare_share(void *context, int thread)
 {
-    const dealer *d = context;
-    md_cpu_share *share = &d->shares[thread];
-    int *place = TC_NEW(int, d->n_clusters), most_neighbours = 0;
+    const assignment *d = context;
+    md_cpu_thread_work *share = &d->shares[thread];
+    int *place = TC_NEW(int, d->n_clusters), max_neighbours = 0;
     for (int pass = 0; pass < MD_N_PASSES; pass++)
         for (size_t t = share->tiles[pass].begin; t < share->tiles[pass].end; t++) {
-            most_neighbours = TC_MAX(most_neighbours, d->tiles[t].n_neighbours);
+            max_neighbours = TC_MAX(max_neighbours, d->tiles[t].n_neighbours);
             for (int n = 0; n < d->tiles[t].n_neighbours; n++) {
                 int *touched = &place[d->tiles[t].neighbours[n].cluster];
                 share->n_clusters += !*touched;
@@ -68,22 +68,23 @@ static void prepare_share(void *context, int thread)
     free(place);
 
     share->buffer = TC_NEW(double, CLUSTER_DOUBLES *(size_t)share->n_clusters);
-    share->stage = TC_NEW(double, MD_CPU_STAGED_REALS *(size_t)most_neighbours);
-    share->picked = TC_NEW(uint16_t, most_neighbours + MD_CPU_LIST_PADDING);
+    share->stage = TC_NEW(double, MD_CPU_STAGED_REALS *(size_t)max_neighbours);
+    share->picked = TC_NEW(uint16_t, max_neighbours + MD_CPU_LIST_PADDING);
 }
 
-md_cpu_share *md_cpu_deal(md_cpu_tile tiles[], const md_pairlist *pairlist, const md_layout *layout)
+md_cpu_thread_work *md_cpu_assign_tiles(md_cpu_tile tiles[], const md_pairlist *pairlist,
+                                        const md_local_topology *topology)
 {
-    md_cpu_share *shares = TC_NEW(md_cpu_share, tc_pool_size());
-    deal_passes(shares, tiles, (tc_range){0, pairlist->n_home_lists},
-                (md_pass[]){MD_PASS_EARLY, MD_PASS_LATE}, layout->halo.n_channels ? 2 : 1);
-    deal_passes(shares, tiles, (tc_range){pairlist->n_home_lists, pairlist->n_lists},
-                (md_pass[]){MD_PASS_IMPORTED}, 1);
-    tc_pool_run(prepare_share, &(dealer){shares, tiles, layout->n_clusters});
+    md_cpu_thread_work *shares = TC_NEW(md_cpu_thread_work, tc_pool_size());
+    assign_passes(shares, tiles, (tc_range){0, pairlist->n_home_lists},
+                  (md_pass[]){MD_PASS_EARLY, MD_PASS_LATE}, topology->halo.n_channels ? 2 : 1);
+    assign_passes(shares, tiles, (tc_range){pairlist->n_home_lists, pairlist->n_lists},
+                  (md_pass[]){MD_PASS_IMPORTED}, 1);
+    tc_pool_run(prepare_share, &(assignment){shares, tiles, topology->n_clusters});
     return shares;
 }
 
-void md_cpu_shares_free(md_cpu_share shares[])
+void md_cpu_thread_work_free(md_cpu_thread_work shares[])
 {
     for (int thread = 0; thread < tc_pool_size(); thread++) {
         free(shares[thread].clusters);
@@ -95,7 +96,7 @@ void md_cpu_shares_free(md_cpu_share shares[])
 }
 
 /* The first place in a share's buffer whose cluster is not below `cluster`. */
-static int place_from(const md_cpu_share *share, size_t cluster)
+static int place_from(const md_cpu_thread_work *share, size_t cluster)
 {
     int low = 0, high = share->n_clusters;
     while (low < high) {
@@ -108,14 +109,14 @@ static int place_from(const md_cpu_share *share, size_t cluster)
     return low;
 }
 
-void md_cpu_collect(const md_cpu_share shares[], const md_layout *layout, tc_range clusters,
-                    md_vector force[])
+void md_cpu_collect(const md_cpu_thread_work shares[], const md_local_topology *topology,
+                    tc_range clusters, md_vector force[])
 {
-    for (const md_cpu_share *share = shares; share < shares + tc_pool_size(); share++) {
+    for (const md_cpu_thread_work *share = shares; share < shares + tc_pool_size(); share++) {
         const int end = place_from(share, clusters.end);
         for (int place = place_from(share, clusters.begin); place < end; place++) {
             double *from = share->buffer + (size_t)place * CLUSTER_DOUBLES;
-            const int *atoms = layout->atom + (size_t)share->clusters[place] * MD_CPU_CLUSTER;
+            const int *atoms = topology->atom + (size_t)share->clusters[place] * MD_CPU_CLUSTER;
             for (int member = 0; member < MD_CPU_CLUSTER && atoms[member] >= 0; member++)
                 for (int k = 0; k < 3; k++)
                     force[atoms[member]][k] += from[k * MD_CPU_CLUSTER + member];

@@ -7,7 +7,7 @@
 #include "namd-kernel/cpu/lists.h"
 
 typedef struct {
-    _Alignas(64) double sums[MD_N_SUMS];
+    _Alignas(64) double energies[MD_ENERGIES_SIZE];
     size_t n_entries; /* that the kernel has run */
     tc_range tiles[MD_N_PASSES];
     int n_clusters;
@@ -15,15 +15,15 @@ typedef struct {
     double *buffer; /* all zero between evaluations */
     void *stage;
     uint16_t *picked;
-} md_cpu_share;
+} md_cpu_thread_work;
 
 /* A new array with a share per thread. Sets the `buffer` of each tile's neighbours. */
-md_cpu_share *md_cpu_deal(md_cpu_tile tiles[], const md_pairlist *pairlist,
-                          const md_layout *layout);
-void md_cpu_shares_free(md_cpu_share shares[]);
+md_cpu_thread_work *md_cpu_assign_tiles(md_cpu_tile tiles[], const md_pairlist *pairlist,
+                                        const md_local_topology *topology);
+void md_cpu_thread_work_free(md_cpu_thread_work shares[]);
 
 /* Add a range of clusters of the buffers to the forces of their atoms, and clear them there. */
-void md_cpu_collect(const md_cpu_share shares[], const md_layout *layout, tc_range clusters,
-                    md_vector force[]);
+void md_cpu_collect(const md_cpu_thread_work shares[], const md_local_topology *topology,
+                    tc_range clusters, md_vector force[]);
 
 #endif

@@ -12,13 +12,13 @@ enum { MD_PARTS = MD_CPU_CLUSTER / TC_LANES };
 typedef double md_wide_lane __attribute__((vector_size(8 * TC_LANES), aligned(8), may_alias));
 
 /* Part of a cluster in one of its images, measured from a tile's centre. */
-TC_INLINE void md_stage_position(const double by_slot[], const md_layout *layout,
+TC_INLINE void md_stage_position(const double by_slot[], const md_local_topology *topology,
                                  const md_tile_list *list, int cluster, int image, int part,
                                  lane position[3])
 {
     const double *from = by_slot + (size_t)cluster * 3 * MD_CPU_CLUSTER + part * TC_LANES;
     for (int k = 0; k < 3; k++) {
-        const double offset = layout->image_shift[image][k] - list->centre[k];
+        const double offset = topology->image_shift[image][k] - list->centre[k];
         position[k] = __builtin_convertvector(
             *(const md_wide_lane *)(from + k * MD_CPU_CLUSTER) + offset, lane);
     }

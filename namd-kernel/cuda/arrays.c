@@ -11,10 +11,10 @@ void *md_gpu_array_for(md_gpu_arrays *arrays, const void *key, size_t bytes, con
     arrays->all = tc_reserve(arrays->all, &arrays->capacity, arrays->count, sizeof(md_gpu_array));
     md_gpu_array *array = &arrays->all[i];
     if (!array->memory || array->bytes < bytes) {
-        const size_t room = array->memory ? bytes + bytes / 8 : bytes;
+        const size_t capacity = array->memory ? bytes + bytes / 8 : bytes;
         tc_stream_wait(arrays->stream);
         tc_device_free(array->memory);
-        *array = (md_gpu_array){key, tc_device_allocate(room, 1), room};
+        *array = (md_gpu_array){key, tc_device_allocate(capacity, 1), capacity};
     }
     if (host) {
         tc_device_upload(array->memory, host, bytes, arrays->stream);

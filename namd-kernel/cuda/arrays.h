@@ -25,6 +25,6 @@ void md_gpu_arrays_free(md_gpu_arrays *arrays);
 /* Point a variable at its array; its address is the key. */
 #define MD_GPU_COPY(arrays, pointer, count, host)                                                  \
     ((pointer) = md_gpu_array_for(arrays, &(pointer), (size_t)(count) * sizeof *(pointer), host))
-#define MD_GPU_ROOM(arrays, pointer, count) MD_GPU_COPY(arrays, pointer, count, NULL)
+#define MD_GPU_ALLOCATE(arrays, pointer, count) MD_GPU_COPY(arrays, pointer, count, NULL)
 
 #endif

@@ -3,22 +3,25 @@
 #include "common/memory.h"
 #include "common/ranks.h"
 #include "namd-kernel/bodies.h"
-#include "namd-kernel/cuda/state.h"
+#include "namd-kernel/cuda/speculation.h"
 #include "namd-kernel/pair_data.h"
 
 #include <string.h>
 
 enum { N_TOTALS = MD_GPU_COPIES * MD_GPU_TOTALS };
 
+/* After the GPU has rebuilt the list so many times by itself, the host sorts the atoms again. */
+enum { MAX_RELISTS = 500 };
+
 /* Roughly: the arrays by atom and slot, a list for water, and three copies of the mesh. */
 static void require_memory(const md_problem *problem)
 {
     const md_system *system = problem->system;
-    const int *size = system->mesh.size, n_atoms = system->structure.n_atoms;
+    const int *size = system->pme.size, n_atoms = system->structure.n_atoms;
     const double per_atom = 400 + 0.02 * pow(problem->list_radius + 5, 3);
-    const double mesh =
+    const double pme =
         3.0 * size[0] * size[1] * size[2] * (double)md_real_bytes(problem->all_double);
-    tc_device_require((per_atom * n_atoms + mesh) / tc_rank_count(),
+    tc_device_require((per_atom * n_atoms + pme) / tc_rank_count(),
                       24.0 * n_atoms + 8 * (double)system->exclusions.first[n_atoms]);
 }
 
@@ -37,39 +40,40 @@ static void *create(const md_problem *problem)
     state->handover = tc_event_create();
     arrays->stream = state->streams[MD_GPU_MAIN];
     for (int turn = 0; turn < 2; turn++)
-        tc_device_zero(MD_GPU_ROOM(arrays, state->totals[turn], N_TOTALS),
+        tc_device_zero(MD_GPU_ALLOCATE(arrays, state->totals[turn], N_TOTALS),
                        N_TOTALS * sizeof(double), arrays->stream);
-    MD_GPU_ROOM(arrays, state->joined, MD_GPU_TOTALS);
+    MD_GPU_ALLOCATE(arrays, state->joined, MD_GPU_TOTALS);
     state->pinned = tc_pinned_allocate(MD_GPU_TOTALS, sizeof(double));
 
     state->terms.cell = system->cell;
-    MD_GPU_COPY(arrays, state->terms.tables.springs, tables->n_springs, tables->springs);
+    MD_GPU_COPY(arrays, state->terms.tables.harmonics, tables->n_harmonics, tables->harmonics);
     MD_GPU_COPY(arrays, state->terms.tables.torsions, tables->n_torsions, tables->torsions);
     MD_GPU_COPY(arrays, state->terms.tables.cmaps, tables->n_cmaps, tables->cmaps);
     md_gpu_lists_open(&state->lists, &state->problem, arrays);
-    state->solver = problem->all_double ? &md_gpu_mesh_f64 : &md_gpu_mesh_f32;
-    if (system->mesh.order)
-        state->mesh = state->solver->create(system, state->streams[MD_GPU_MESH]);
+    state->solver = problem->all_double ? &md_gpu_pme_f64 : &md_gpu_pme_f32;
+    if (system->pme.order)
+        state->pme = state->solver->create(system, state->streams[MD_GPU_PME]);
     return state;
 }
 
-static void make_moves(md_gpu_state *state)
+static void launch_updates(md_gpu_state *state)
 {
-    if (!state->moves.count)
+    if (!state->updates.count)
         return;
     tc_stream *stream = state->streams[MD_GPU_MAIN];
-    md_gpu_clock_start(&state->clocks[MD_GPU_TALLY], "integrate", NULL, stream);
-    md_gpu_move(&state->bodies, &state->moves, state->totals[state->turn] + MD_N_SUMS, stream);
-    md_gpu_clock_stop(&state->clocks[MD_GPU_TALLY], stream);
-    state->moves.count = 0;
+    md_gpu_clock_start(&state->clocks[MD_GPU_STATS], "integrate", NULL, stream);
+    md_gpu_update(&state->local, &state->updates, state->totals[state->turn] + MD_ENERGIES_SIZE,
+                  stream);
+    md_gpu_clock_stop(&state->clocks[MD_GPU_STATS], stream);
+    state->updates.count = 0;
 }
 
 static void finish_all(md_gpu_state *state)
 {
-    make_moves(state);
+    launch_updates(state);
     tc_stream_wait(state->streams[MD_GPU_MAIN]);
     for (int s = 0; s < MD_GPU_N_STREAMS; s++)
-        md_gpu_clock_settle(&state->clocks[s]);
+        md_gpu_clock_flush(&state->clocks[s]);
 }
 
 static void unload(md_gpu_state *state)
@@ -78,41 +82,52 @@ static void unload(md_gpu_state *state)
     tc_exchange_destroy(state->positions_out);
     tc_exchange_destroy(state->forces_back);
     state->positions_out = state->forces_back = NULL;
-    md_layout_free(&state->layout);
+    md_local_topology_free(&state->topology);
 }
 
-static void upload_bodies(md_gpu_state *state, const md_domain *domain)
+static void upload_local_atoms(md_gpu_state *state, const md_domain *domain)
 {
-    const md_layout *layout = &state->layout;
-    md_bodies host = md_bodies_make(state->problem.system, domain, layout->n_local);
-    md_bodies *b = &state->bodies;
+    const md_local_topology *topology = &state->topology;
+    md_local_atoms host = md_local_atoms_make(state->problem.system, domain, topology->n_local);
+    md_local_atoms *b = &state->local;
     md_gpu_arrays *arrays = &state->arrays;
     const int count = b->n_atoms = host.n_atoms;
     b->n_groups = host.n_groups;
-    memcpy(host.position + count, layout->halo.imports.position,
-           layout->halo.imports.count * sizeof(md_vector));
+    memcpy(host.position + count, topology->halo.imports.position,
+           topology->halo.imports.count * sizeof(md_vector));
     MD_GPU_COPY(arrays, b->group_first, host.n_groups + 1, host.group_first);
     MD_GPU_COPY(arrays, b->id, count, host.id);
     MD_GPU_COPY(arrays, b->mass, count, host.mass);
     MD_GPU_COPY(arrays, b->length, count, host.length);
     MD_GPU_COPY(arrays, b->charge, count, host.charge);
     MD_GPU_COPY(arrays, b->velocity, count, host.velocity);
-    MD_GPU_COPY(arrays, b->position, layout->n_local, host.position);
-    MD_GPU_ROOM(arrays, b->listed_at, count);
-    MD_GPU_ROOM(arrays, b->force, layout->n_local);
-    tc_device_zero(MD_GPU_ROOM(arrays, b->mesh_force, count), count * sizeof(md_vector),
+    MD_GPU_COPY(arrays, b->position, topology->n_local, host.position);
+    MD_GPU_ALLOCATE(arrays, b->listed_at, count);
+    MD_GPU_ALLOCATE(arrays, b->force, topology->n_local);
+    tc_device_zero(MD_GPU_ALLOCATE(arrays, b->pme_force, count), count * sizeof(md_vector),
                    arrays->stream);
-    md_bodies_free(&host);
+    md_local_atoms_free(&host);
 }
 
-static void relist(void *context)
+static void relist(md_gpu_state *state)
+{
+    const md_local_atoms *local = &state->local;
+    launch_updates(state);
+    tc_device_copy(local->listed_at, local->position, local->n_atoms * sizeof(md_vector),
+                   state->streams[MD_GPU_MAIN]);
+    md_gpu_lists_renew(&state->lists, local->position);
+    md_gpu_discard_speculation(state);
+}
+
+/* With more ranks, atoms must migrate and the halo be planned anew, which the host does. */
+static bool try_relist(void *context)
 {
     md_gpu_state *state = context;
-    const md_bodies *bodies = &state->bodies;
-    make_moves(state);
-    tc_device_copy(bodies->listed_at, bodies->position, bodies->n_atoms * sizeof(md_vector),
-                   state->streams[MD_GPU_MAIN]);
-    md_gpu_lists_renew(&state->lists, bodies->position);
+    if (tc_rank_count() > 1 || state->n_relists == MAX_RELISTS)
+        return false;
+    state->n_relists++;
+    relist(state);
+    return true;
 }
 
 static double load(void *context, const md_domain *domain)
@@ -121,12 +136,13 @@ static double load(void *context, const md_domain *domain)
     const md_problem *problem = &state->problem;
     md_gpu_arrays *arrays = &state->arrays;
     unload(state);
-    state->layout = md_layout_make(problem->system, domain, problem->list_radius * MD_LIST_SLACK);
-    const md_halo *halo = &state->layout.halo;
-    upload_bodies(state, domain);
+    state->topology =
+        md_local_topology_make(problem->system, domain, problem->list_radius * MD_LIST_SLACK);
+    const md_halo *halo = &state->topology.halo;
+    upload_local_atoms(state, domain);
     for (int kind = 0; kind < MD_N_TERM_KINDS; kind++) {
         md_tuples *terms = &state->terms.terms[kind];
-        *terms = state->layout.terms[kind];
+        *terms = state->topology.terms[kind];
         MD_GPU_COPY(arrays, terms->items, terms->count * (terms->arity + 1), terms->items);
     }
     MD_GPU_COPY(arrays, state->export_atom, halo->n_exports, halo->export_atom);
@@ -135,78 +151,82 @@ static double load(void *context, const md_domain *domain)
         state->positions_out = md_halo_position_exchange(halo, TC_DEVICE_MEMORY);
         state->forces_back = md_halo_force_exchange(halo, TC_DEVICE_MEMORY);
     }
-    if (state->mesh)
-        state->solver->load(state->mesh, &domain->home, md_free_path(problem));
+    if (state->pme)
+        state->solver->load(state->pme, &domain->home, md_half_skin(problem));
     md_gpu_lists_load(&state->lists, domain, halo);
     relist(state);
+    state->n_relists = 0;
     if (!state->warps_per_job)
         md_gpu_tune(state);
-    return state->lists.census->n_pairs + md_layout_work(&state->layout);
+    return state->lists.sizes->n_pairs + md_local_topology_work(&state->topology);
 }
 
-static void evaluate(void *context, const md_request *request, double sums[MD_N_SUMS])
+static void compute_forces(void *context, const md_force_request *request)
 {
     md_gpu_state *state = context;
-    make_moves(state);
-    md_gpu_evaluate(state, request);
-    if (request->with_sums)
-        state->open_sums = sums;
+    launch_updates(state);
+    md_gpu_ensure_forces(state, request);
 }
 
-static void move_atoms(void *context, const md_move *move, double tally[MD_N_TALLIES])
+/* An update waits for the next, so that one kernel can end a step and begin another. */
+static void update_atoms(void *context, const md_update *update)
 {
     md_gpu_state *state = context;
-    state->moves.each[state->moves.count++] = *move;
-    if (tally || state->moves.count == TC_COUNT(state->moves.each))
-        make_moves(state);
-    if (!tally)
-        return;
-    tc_stream_follow(state->streams[MD_GPU_TALLY], state->streams[MD_GPU_MAIN], state->handover);
-    md_gpu_join_totals(state->totals[state->turn], state->joined, state->streams[MD_GPU_TALLY]);
-    tc_device_download(state->pinned, state->joined, (MD_N_SUMS + MD_N_TALLIES) * sizeof(double),
-                       state->streams[MD_GPU_TALLY]);
+    state->updates.each[state->updates.count++] = *update;
+    if (state->updates.count == TC_COUNT(state->updates.each))
+        launch_updates(state);
+}
+
+/* The totals are downloaded on a stream of their own, so the wait does not cover `next`. */
+static void collect_stats(void *context, double stats[MD_N_STATS], const md_force_request *next)
+{
+    md_gpu_state *state = context;
+    tc_stream *stream = state->streams[MD_GPU_STATS];
+    launch_updates(state);
+    tc_stream_follow(stream, state->streams[MD_GPU_MAIN], state->handover);
+    md_gpu_join_totals(state->totals[state->turn], state->joined, stream);
+    tc_device_download(state->pinned, state->joined,
+                       (MD_ENERGIES_SIZE + MD_N_STATS) * sizeof(double), stream);
     state->turn ^= 1;
-    state->due_tally = tally;
-    state->due_sums = state->open_sums;
-    state->open_sums = NULL;
-}
+    double *energies = state->energies_destination;
+    state->energies_destination = NULL;
 
-static void await_tally(void *context)
-{
-    md_gpu_state *state = context;
-    tc_stream_wait(state->streams[MD_GPU_TALLY]);
-    memcpy(state->due_tally, state->pinned + MD_N_SUMS, MD_N_TALLIES * sizeof(double));
-    if (state->due_sums) {
-        memcpy(state->due_sums, state->pinned, MD_N_SUMS * sizeof(double));
-        state->computed_pairs = state->pinned[MD_SUM_COMPUTED_PAIRS];
+    if (next)
+        md_gpu_speculate(state, next);
+
+    tc_stream_wait(stream);
+    memcpy(stats, state->pinned + MD_ENERGIES_SIZE, MD_N_STATS * sizeof(double));
+    if (energies) {
+        memcpy(energies, state->pinned, MD_ENERGIES_SIZE * sizeof(double));
+        state->computed_pairs = state->pinned[MD_COMPUTED_PAIR_COUNT];
     }
 }
 
 static void read_atoms(void *context, md_vector position[], md_vector velocity[], md_vector force[])
 {
     md_gpu_state *state = context;
-    const md_bodies *bodies = &state->bodies;
-    md_vector *mesh_force = force ? TC_NEW(md_vector, bodies->n_atoms) : NULL;
-    md_vector *to[] = {position, velocity, force, mesh_force};
-    md_vector *from[] = {bodies->position, bodies->velocity, bodies->force, bodies->mesh_force};
-    make_moves(state);
+    const md_local_atoms *local = &state->local;
+    md_vector *pme_force = force ? TC_NEW(md_vector, local->n_atoms) : NULL;
+    md_vector *to[] = {position, velocity, force, pme_force};
+    md_vector *from[] = {local->position, local->velocity, local->force, local->pme_force};
+    launch_updates(state);
     for (size_t i = 0; i < TC_COUNT(to); i++)
         if (to[i])
-            tc_device_download(to[i], from[i], bodies->n_atoms * sizeof(md_vector),
+            tc_device_download(to[i], from[i], local->n_atoms * sizeof(md_vector),
                                state->streams[MD_GPU_MAIN]);
     finish_all(state);
-    for (int atom = 0; force && atom < bodies->n_atoms; atom++)
+    for (int atom = 0; force && atom < local->n_atoms; atom++)
         for (int k = 0; k < 3; k++)
-            force[atom][k] += mesh_force[atom][k];
-    free(mesh_force);
+            force[atom][k] += pme_force[atom][k];
+    free(pme_force);
 }
 
 static void destroy(void *context)
 {
     md_gpu_state *state = context;
     unload(state);
-    if (state->mesh)
-        state->solver->destroy(state->mesh);
+    if (state->pme)
+        state->solver->destroy(state->pme);
     md_gpu_lists_close(&state->lists);
     md_gpu_arrays_free(&state->arrays);
     tc_pinned_free(state->pinned);
@@ -218,5 +238,12 @@ static void destroy(void *context)
     free(state);
 }
 
-const md_backend md_cuda_backend = {create,     load,    evaluate, move_atoms,
-                                    read_atoms, destroy, relist,   await_tally};
+const md_backend md_cuda_backend = {.is_asynchronous = true,
+                                    .create = create,
+                                    .load = load,
+                                    .try_relist = try_relist,
+                                    .compute_forces = compute_forces,
+                                    .update = update_atoms,
+                                    .collect_stats = collect_stats,
+                                    .read = read_atoms,
+                                    .destroy = destroy};

@@ -16,8 +16,8 @@ struct block_ranges {
 };
 
 template <md_term_kind kind>
-__device__ __forceinline__ void run_term(const md_gpu_terms &terms, const md_bodies &bodies,
-                                         const block_ranges &blocks, double *sums)
+__device__ __forceinline__ void run_term(const md_gpu_terms &terms, const md_local_atoms &local,
+                                         const block_ranges &blocks, double *energies)
 {
     const size_t index = (size_t)(blockIdx.x - blocks.first[kind]) * THREADS + threadIdx.x;
     double energy = 0, virial[MD_N_VIRIAL] = {};
@@ -25,45 +25,46 @@ __device__ __forceinline__ void run_term(const md_gpu_terms &terms, const md_bod
         const int *tuple = md_tuple(&terms.terms[kind], index);
         md_term term;
         energy = md_term_evaluate(kind, &terms.tables, &terms.cell, (const int(*)[1])tuple,
-                                  bodies.position, &term);
+                                  local.position, &term);
         TC_UNROLL
         for (int i = 0; i < md_term_arity(kind); i++)
             for (int k = 0; k < 3; k++)
-                atomicAdd(&bodies.force[tuple[i]][k], term.force[i][k]);
-        if (sums)
+                atomicAdd(&local.force[tuple[i]][k], term.force[i][k]);
+        if (energies)
             md_term_virial(kind, &term, virial);
     }
-    if (sums)
-        md_add_over_warp(sums, virial, MD_SUM_BONDED + kind, energy);
+    if (energies)
+        md_add_over_warp(energies, virial, MD_ENERGY_BONDED + kind, energy);
 }
 
 __global__ void __launch_bounds__(THREADS)
-    run_terms(const __grid_constant__ md_gpu_terms terms, const __grid_constant__ md_bodies bodies,
-              const __grid_constant__ block_ranges blocks, double *sums)
+    run_terms(const __grid_constant__ md_gpu_terms terms,
+              const __grid_constant__ md_local_atoms local,
+              const __grid_constant__ block_ranges blocks, double *energies)
 {
     if (blockIdx.x >= blocks.first[MD_BOND])
-        run_term<MD_BOND>(terms, bodies, blocks, sums);
+        run_term<MD_BOND>(terms, local, blocks, energies);
     else if (blockIdx.x >= blocks.first[MD_ANGLE])
-        run_term<MD_ANGLE>(terms, bodies, blocks, sums);
+        run_term<MD_ANGLE>(terms, local, blocks, energies);
     else if (blockIdx.x >= blocks.first[MD_UREY_BRADLEY])
-        run_term<MD_UREY_BRADLEY>(terms, bodies, blocks, sums);
+        run_term<MD_UREY_BRADLEY>(terms, local, blocks, energies);
     else if (blockIdx.x >= blocks.first[MD_DIHEDRAL])
-        run_term<MD_DIHEDRAL>(terms, bodies, blocks, sums);
+        run_term<MD_DIHEDRAL>(terms, local, blocks, energies);
     else
-        run_term<MD_IMPROPER>(terms, bodies, blocks, sums);
+        run_term<MD_IMPROPER>(terms, local, blocks, energies);
 }
 
 /* Apart, since these few terms need twice the registers. */
 __global__ void __launch_bounds__(THREADS)
     run_cross_terms(const __grid_constant__ md_gpu_terms terms,
-                    const __grid_constant__ md_bodies bodies, double *sums)
+                    const __grid_constant__ md_local_atoms local, double *energies)
 {
-    run_term<MD_CMAP>(terms, bodies, {}, sums);
+    run_term<MD_CMAP>(terms, local, {}, energies);
 }
 
 } // namespace
 
-void md_gpu_bonded(const md_gpu_terms *terms, const md_bodies *bodies, double *sums,
+void md_gpu_bonded(const md_gpu_terms *terms, const md_local_atoms *local, double *energies,
                    tc_stream *stream)
 {
     block_ranges blocks = {};
@@ -73,8 +74,8 @@ void md_gpu_bonded(const md_gpu_terms *terms, const md_bodies *bodies, double *s
         n_blocks += (unsigned)TC_CEIL_DIV(terms->terms[kind].count, THREADS);
     }
     if (n_blocks)
-        TC_LAUNCH(run_terms, n_blocks, THREADS, 0, stream, *terms, *bodies, blocks, sums);
+        TC_LAUNCH(run_terms, n_blocks, THREADS, 0, stream, *terms, *local, blocks, energies);
     if (terms->terms[MD_CMAP].count)
         TC_LAUNCH(run_cross_terms, tc_blocks_for(terms->terms[MD_CMAP].count, THREADS), THREADS, 0,
-                  stream, *terms, *bodies, sums);
+                  stream, *terms, *local, energies);
 }

@@ -46,7 +46,7 @@ void md_gpu_clock_stop(md_gpu_clock *clock, tc_stream *stream)
     tc_range_end(clock->range);
 }
 
-void md_gpu_clock_settle(md_gpu_clock *clock)
+void md_gpu_clock_flush(md_gpu_clock *clock)
 {
     for (int i = 0; i < 2; i++)
         add_lap(&clock->laps[i]);

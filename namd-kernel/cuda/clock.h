@@ -23,6 +23,6 @@ void md_gpu_clock_start(md_gpu_clock *clock, const char *phase, double *seconds,
 void md_gpu_clock_stop(md_gpu_clock *clock, tc_stream *stream);
 
 /* Wait for the laps so far, and add them. */
-void md_gpu_clock_settle(md_gpu_clock *clock);
+void md_gpu_clock_flush(md_gpu_clock *clock);
 
 #endif

@@ -24,19 +24,20 @@ unsigned blocks_for(int count)
 
 /* `n_cleared` counts atoms. */
 __global__ void fill_slots(const __grid_constant__ md_gpu_data data, int begin, int end,
-                           const md_bodies bodies, int n_cleared, double *sums)
+                           const md_local_atoms local, int n_cleared, double *energies)
 {
     const auto [slot, k] = my_coordinate(begin);
     if (slot - begin < n_cleared)
-        bodies.force[slot - begin][k] = 0;
-    if (sums && tc_thread_index() < MD_GPU_COPIES * MD_N_SUMS)
-        sums[tc_thread_index() / MD_N_SUMS * MD_GPU_TOTALS + tc_thread_index() % MD_N_SUMS] = 0;
+        local.force[slot - begin][k] = 0;
+    if (energies && tc_thread_index() < MD_GPU_COPIES * MD_ENERGIES_SIZE)
+        energies[tc_thread_index() / MD_ENERGIES_SIZE * MD_GPU_TOTALS +
+                 tc_thread_index() % MD_ENERGIES_SIZE] = 0;
     if (slot >= end)
         return;
     const size_t index = md_slot_index(slot, k, MD_GPU_CLUSTER);
     const int atom = data.atom[slot];
     if (atom >= 0)
-        data.position[index] = bodies.position[atom][k] + data.wrap[atom][k];
+        data.position[index] = local.position[atom][k] + data.wrap[atom][k];
     data.force[index] = 0;
 }
 
@@ -56,7 +57,7 @@ __global__ void join_totals(double *totals, double *joined)
     TC_UNROLL
     for (int copy = 0; copy < MD_GPU_COPIES; copy++) {
         const double part = totals[copy * MD_GPU_TOTALS + which];
-        all = which < MD_N_SUMS + MD_TALLY_FARTHEST2 ? all + part : fmax(all, part);
+        all = which < MD_ENERGIES_SIZE + MD_N_STAT_SUMS ? all + part : fmax(all, part);
     }
     for (int copy = 0; copy < MD_GPU_COPIES; copy++)
         totals[copy * MD_GPU_TOTALS + which] = 0;
@@ -80,30 +81,30 @@ __global__ void add_returned(md_vector *force, md_vector *message, const int *at
 
 } // namespace
 
-void md_gpu_fill_slots(const md_gpu_data *data, int set, const md_bodies *bodies, double *sums,
-                       tc_stream *stream)
+void md_gpu_fill_slots(const md_gpu_data *data, int set, const md_local_atoms *local,
+                       double *energies, tc_stream *stream)
 {
     const int begin = data->sets[set].first_tile * MD_GPU_TILE;
-    const int count = data->sets[set].most_tiles * MD_GPU_TILE;
+    const int count = data->sets[set].max_tiles * MD_GPU_TILE;
     const int n_cleared =
-        set == MD_GPU_HOME ? bodies->n_atoms + data->sets[MD_GPU_IMPORTS].n_atoms : 0;
-    const int n_items = TC_MAX(TC_MAX(count, n_cleared), MD_GPU_COPIES * MD_N_SUMS);
+        set == MD_GPU_HOME ? local->n_atoms + data->sets[MD_GPU_IMPORTS].n_atoms : 0;
+    const int n_items = TC_MAX(TC_MAX(count, n_cleared), MD_GPU_COPIES * MD_ENERGIES_SIZE);
     TC_LAUNCH(fill_slots, blocks_for(n_items), THREADS, 0, stream, *data, begin, begin + count,
-              *bodies, n_cleared, sums);
+              *local, n_cleared, energies);
 }
 
-void md_gpu_empty_slots(const md_gpu_data *data, int set, const md_bodies *bodies,
+void md_gpu_empty_slots(const md_gpu_data *data, int set, const md_local_atoms *local,
                         tc_stream *stream)
 {
     const int begin = data->sets[set].first_tile * MD_GPU_TILE;
-    const int count = data->sets[set].most_tiles * MD_GPU_TILE;
+    const int count = data->sets[set].max_tiles * MD_GPU_TILE;
     TC_LAUNCH(empty_slots, blocks_for(count), THREADS, 0, stream, *data, begin, begin + count,
-              bodies->force);
+              local->force);
 }
 
 void md_gpu_join_totals(double *totals, double *joined, tc_stream *stream)
 {
-    TC_LAUNCH(join_totals, 1, MD_N_SUMS + MD_N_TALLIES, 0, stream, totals, joined);
+    TC_LAUNCH(join_totals, 1, MD_ENERGIES_SIZE + MD_N_STATS, 0, stream, totals, joined);
 }
 
 void md_gpu_pack(md_vector *message, md_vector *position, const int *atoms, md_vector *shifts,

@@ -18,7 +18,7 @@ namespace
 enum { BATCH = TC_WARP / MD_GPU_CLUSTER };
 
 /* As many blocks per multiprocessor as leave a thread the registers that it needs. */
-enum { MOST_WARPS = 4, RESIDENT_BLOCKS = TC_REAL_BITS == 32 ? 6 : 3 };
+enum { MAX_WARPS = 4, RESIDENT_BLOCKS = TC_REAL_BITS == 32 ? 6 : 3 };
 
 /* Eight adjacent threads load their cubics at once, each from a copy in other banks. */
 enum { CUBIC_COPIES = 8 };
@@ -46,7 +46,7 @@ struct __align__(16) member_details
  * a kernel's arguments anew for each pair. */
 struct __align__(16) hot_constants
 {
-    real c2, s2, span, cubics_per_r2; /* the span is c2 - s2; see also screen_of() */
+    real c2, s2, span, cubics_per_r2; /* the span is c2 - s2; see also correction_of() */
 };
 
 struct warp_stage {
@@ -62,8 +62,8 @@ struct tile_stage {
     hot_constants hot;
 };
 
-static_assert(sizeof(tile_stage) + sizeof(md_gpu_job) + MOST_WARPS * sizeof(warp_stage) +
-                      (TC_REAL_BITS == 32) * sizeof(float4) * CUBIC_COPIES * MD_MOST_CUBICS <=
+static_assert(sizeof(tile_stage) + sizeof(md_gpu_job) + MAX_WARPS * sizeof(warp_stage) +
+                      (TC_REAL_BITS == 32) * sizeof(float4) * CUBIC_COPIES * MD_MAX_CUBICS <=
                   48 << 10,
               "a block may have this much shared memory without asking");
 
@@ -111,10 +111,10 @@ __device__ __forceinline__ md_distance distance_of(real r2)
 }
 
 /* The screen for unit charges. In single precision a cubic gives the energy and its slope. */
-__device__ __forceinline__ md_pair_terms screen_of(const context &c, real r2)
+__device__ __forceinline__ md_pair_terms correction_of(const context &c, real r2)
 {
     if (TC_REAL_BITS == 64)
-        return md_screen_terms(&c.in.constants, r2, 1);
+        return md_correction_terms(&c.in.constants, r2, 1);
     /* Added to 2^21, a quarter of the piece's number is rounded into the lowest bits, and the other
      * bits fall off the top of the offset. */
     const unsigned bits = __float_as_int((float)(r2 * c.hot.cubics_per_r2 + 0x1p21f));
@@ -138,20 +138,20 @@ __device__ __forceinline__ md_pair_terms with_switched_lj(const hot_constants &k
 }
 
 /* An excluded pair gets here only for its screen; a distance of 1 keeps the rest finite, and 0. */
-template <md_form form, bool with_mesh>
+template <md_form form, bool with_pme>
 __device__ __forceinline__ md_pair_terms pair_terms(const context &c, int kind, real r2, real qq,
                                                     lj_coefficients lj)
 {
     const md_pair_constants *k = &c.in.constants;
-    const bool is_excluded = with_mesh && kind == MD_EXCLUDED;
+    const bool is_excluded = with_pme && kind == MD_EXCLUDED;
     const md_distance d = distance_of(is_excluded ? 1 : r2);
     const real weight = is_excluded ? 0 : 1;
     const real scale = kind == MD_ONE_FOUR ? k->one_four_scale : weight;
     md_pair_terms terms;
-    if (with_mesh) {
-        const md_pair_terms screen = screen_of(c, r2);
-        terms.force_over_r = qq * (scale * d.over_r * d.over_r2 + screen.force_over_r);
-        terms.elec = qq * (scale * d.over_r + screen.elec);
+    if (with_pme) {
+        const md_pair_terms correction = correction_of(c, r2);
+        terms.force_over_r = qq * (scale * d.over_r * d.over_r2 + correction.force_over_r);
+        terms.elec = qq * (scale * d.over_r + correction.elec);
     } else {
         terms = md_coulomb(form == MD_TRUNCATED ? MD_BARE : MD_SHIFTED, k, d, scale * qq);
     }
@@ -164,7 +164,7 @@ __device__ __forceinline__ md_pair_terms pair_terms(const context &c, int kind, 
 __device__ __forceinline__ unsigned kinds_of(const context &c, md_gpu_entry entry)
 {
     const md_gpu_data &data = c.in.data;
-    const size_t record = (size_t)entry.cluster * data.most_records + entry.record - 1;
+    const size_t record = (size_t)entry.cluster * data.max_records + entry.record - 1;
     const unsigned own = entry.cluster * MD_GPU_CLUSTER + member_of_cluster() - c.job.first_slot;
     const bool is_absent = entry.image == data.n_images / 2 && own < MD_GPU_TILE &&
                            place_in_group() >= (int)(own % MD_GPU_GROUP);
@@ -172,7 +172,7 @@ __device__ __forceinline__ unsigned kinds_of(const context &c, md_gpu_entry entr
            (is_absent ? MD_GPU_ABSENT << 2 * (own / MD_GPU_GROUP) : 0);
 }
 
-template <md_form form, bool with_mesh, bool with_sums, bool has_record>
+template <md_form form, bool with_pme, bool with_energies, bool has_record>
 __device__ __forceinline__ void run_entry(context &c, int e, member_details details,
                                           real reaction[3])
 {
@@ -201,13 +201,13 @@ __device__ __forceinline__ void run_entry(context &c, int e, member_details deta
         if (!inside || kind == MD_GPU_ABSENT)
             continue;
         c.pairs++;
-        if (!with_mesh && kind == MD_EXCLUDED)
+        if (!with_pme && kind == MD_EXCLUDED)
             continue;
 
         const unsigned row = c.tile.row[atom] + (kind & MD_ONE_FOUR) * c.in.one_four_rows;
         const lj_coefficients lj = __ldg(&details.column[row]);
         const md_pair_terms terms =
-            pair_terms<form, with_mesh>(c, kind, r2, mine.charge * other.charge, lj);
+            pair_terms<form, with_pme>(c, kind, r2, mine.charge * other.charge, lj);
         TC_UNROLL
         for (int axis = 0; axis < 3; axis++) {
             c.force[group][axis] += terms.force_over_r * apart[axis];
@@ -219,7 +219,7 @@ __device__ __forceinline__ void run_entry(context &c, int e, member_details deta
 }
 
 /* Each thread loads one atom of the batch, and in the end adds the force on it. */
-template <md_form form, bool with_mesh, bool with_sums>
+template <md_form form, bool with_pme, bool with_energies>
 __device__ __forceinline__ void run_batch(context &c, const md_gpu_entry *entries, int count)
 {
     const md_gpu_data &data = c.in.data;
@@ -242,9 +242,9 @@ __device__ __forceinline__ void run_batch(context &c, const md_gpu_entry *entrie
         const member_details details = c.warp.details[e * MD_GPU_CLUSTER + member];
         real reaction[3] = {0, 0, 0};
         if (details.groups >> 8)
-            run_entry<form, with_mesh, with_sums, true>(c, e, details, reaction);
+            run_entry<form, with_pme, with_energies, true>(c, e, details, reaction);
         else
-            run_entry<form, with_mesh, with_sums, false>(c, e, details, reaction);
+            run_entry<form, with_pme, with_energies, false>(c, e, details, reaction);
         TC_UNROLL
         for (int axis = 0; axis < 3; axis++)
             c.warp.reactions[axis][e * MD_GPU_CLUSTER + member][place_in_group() / 4]
@@ -296,9 +296,9 @@ __device__ __forceinline__ void add_tile_forces(context &c)
 }
 
 /* threadIdx.y is the warp. Sums that go unused cost nothing. */
-template <md_form form, bool with_mesh, bool with_sums>
-__global__ void __launch_bounds__(MOST_WARPS *TC_WARP, RESIDENT_BLOCKS - (form == MD_TRUNCATED))
-    run_jobs(const __grid_constant__ kernel_input in, double *sums)
+template <md_form form, bool with_pme, bool with_energies>
+__global__ void __launch_bounds__(MAX_WARPS *TC_WARP, RESIDENT_BLOCKS - (form == MD_TRUNCATED))
+    run_jobs(const __grid_constant__ kernel_input in, double *energies)
 {
     __shared__ tile_stage tile;
     __shared__ md_gpu_job job;
@@ -316,7 +316,7 @@ __global__ void __launch_bounds__(MOST_WARPS *TC_WARP, RESIDENT_BLOCKS - (form =
         tile.atoms[atom].charge = (real)data.charge[given.first_slot + atom];
         tile.row[atom] = data.type[given.first_slot + atom] * data.n_types;
     }
-    for (int i = thread; with_mesh && i < data.n_cubics * CUBIC_COPIES; i += n_warps * TC_WARP)
+    for (int i = thread; with_pme && i < data.n_cubics * CUBIC_COPIES; i += n_warps * TC_WARP)
         cubics[i] = ((const float4 *)data.cubics)[i / CUBIC_COPIES];
     __syncthreads();
 
@@ -325,35 +325,35 @@ __global__ void __launch_bounds__(MOST_WARPS *TC_WARP, RESIDENT_BLOCKS - (form =
         in.entries + (size_t)blockIdx.x * MD_GPU_JOB_ENTRIES + threadIdx.y;
     for (int left = (job.n_pruned - (int)threadIdx.y + n_warps - 1) / n_warps; left > 0;
          left -= BATCH, entries += BATCH * n_warps)
-        run_batch<form, with_mesh, with_sums>(c, entries, min(left, (int)BATCH));
+        run_batch<form, with_pme, with_energies>(c, entries, min(left, (int)BATCH));
     add_tile_forces(c);
 
-    if (with_sums) {
-        md_add_over_warp(sums, c.virial, MD_SUM_VDW, form == MD_SWITCHED ? c.vdw / 12 : c.vdw,
-                         c.elec);
+    if (with_energies) {
+        md_add_over_warp(energies, c.virial, MD_ENERGY_VDW,
+                         form == MD_SWITCHED ? c.vdw / 12 : c.vdw, c.elec);
         const int pairs = tc_warp_sum(c.pairs), computed = tc_warp_sum(c.computed);
         if (threadIdx.x < 2)
-            atomicAdd(&md_my_copy(sums)[MD_SUM_PAIRS + threadIdx.x],
+            atomicAdd(&md_my_copy(energies)[MD_PAIR_COUNT + threadIdx.x],
                       threadIdx.x ? computed : pairs);
     }
 }
 
 template <md_form form>
-void launch(const kernel_input &in, int n_jobs, int n_warps, double *sums, tc_stream *stream)
+void launch(const kernel_input &in, int n_jobs, int n_warps, double *energies, tc_stream *stream)
 {
-    const auto kernel = in.constants.n_screen_terms
-                            ? sums ? run_jobs<form, true, true> : run_jobs<form, true, false>
-                        : sums ? run_jobs<form, false, true>
-                               : run_jobs<form, false, false>;
+    const auto kernel = in.constants.n_correction_terms
+                            ? energies ? run_jobs<form, true, true> : run_jobs<form, true, false>
+                        : energies ? run_jobs<form, false, true>
+                                   : run_jobs<form, false, false>;
     const size_t bytes =
         n_warps * sizeof(warp_stage) + sizeof(float4) * CUBIC_COPIES * in.data.n_cubics;
-    TC_LAUNCH(kernel, n_jobs, dim3(TC_WARP, n_warps), bytes, stream, in, sums);
+    TC_LAUNCH(kernel, n_jobs, dim3(TC_WARP, n_warps), bytes, stream, in, energies);
 }
 
 } // namespace
 
 void TC_REAL_NAME(md_gpu_forces)(const md_gpu_data *data, const md_pair_model *model,
-                                 md_gpu_jobs jobs, int warps_per_job, double *sums,
+                                 md_gpu_jobs jobs, int warps_per_job, double *energies,
                                  tc_stream *stream)
 {
     if (jobs.count == 0)
@@ -370,5 +370,5 @@ void TC_REAL_NAME(md_gpu_forces)(const md_gpu_data *data, const md_pair_model *m
     (model->form == MD_SWITCHED ? launch<MD_SWITCHED>
      : model->form == MD_FORCE_SWITCHED
          ? launch<MD_FORCE_SWITCHED>
-         : launch<MD_TRUNCATED>)(in, jobs.count, warps_per_job, sums, stream);
+         : launch<MD_TRUNCATED>)(in, jobs.count, warps_per_job, energies, stream);
 }

@@ -52,14 +52,14 @@ typedef struct {
  * column into thin layers, and so cut into tiles. Bin 0 of an axis begins at the cell fraction
  * `low`; the outermost bins also take what lies beyond them. */
 typedef struct {
-    int first_atom, n_atoms, first_tile, most_tiles;
+    int first_atom, n_atoms, first_tile, max_tiles;
     int n_bins[3];
     double low[3], bins_per_cell[3];
     int *bin_first; /* by column: the slot at which each layer begins, and the end */
 
     /* The jobs in which home tiles meet this set. Each has room for MD_GPU_JOB_ENTRIES. Without
      * pruning `pruned` is `outer`. */
-    int most_jobs;
+    int max_jobs;
     md_gpu_job *jobs;
     md_gpu_entry *outer, *pruned;
 } md_gpu_set;
@@ -70,7 +70,7 @@ enum { MD_GPU_HOME, MD_GPU_IMPORTS, MD_GPU_N_SETS };
 typedef struct {
     int n_tiles[MD_GPU_N_SETS], n_jobs[MD_GPU_N_SETS], n_records;
     double n_pairs;
-} md_gpu_census;
+} md_gpu_list_sizes;
 
 typedef struct {
     /* The system, by id. */
@@ -104,13 +104,13 @@ typedef struct {
     int *tile_atoms;
     md_box *tile_box;
 
-    /* By cluster, `most_records` each: the home tiles with which it has pairs that are not
+    /* By cluster, `max_records` each: the home tiles with which it has pairs that are not
      * ordinary, up to a -1, and those pairs. */
-    int most_records, *record_tile;
+    int max_records, *record_tile;
     md_gpu_kinds *record_kinds;
 
     md_gpu_set sets[MD_GPU_N_SETS];
-    md_gpu_census *census;
+    md_gpu_list_sizes *sizes;
 } md_gpu_data;
 
 /* Put a set's atoms into slots. The census must be zero. */
@@ -127,18 +127,18 @@ typedef struct {
 /* Fill the jobs' pruned entries from their outer ones. */
 void md_gpu_prune(const md_gpu_data *data, md_gpu_jobs jobs, double radius, tc_stream *stream);
 
-/* Add the jobs' forces to data->force, and if `sums` is not NULL to those too. */
+/* Add the jobs' forces to data->force, and if `energies` is not NULL to those too. */
 typedef void md_gpu_kernel(const md_gpu_data *data, const md_pair_model *model, md_gpu_jobs jobs,
-                           int warps_per_job, double *sums, tc_stream *stream);
+                           int warps_per_job, double *energies, tc_stream *stream);
 md_gpu_kernel md_gpu_forces_f32, md_gpu_forces_f64;
 
 /* Give a set's slots their atoms' positions and no force; for the home set, also clear the forces
- * of all local atoms, and `sums` unless that is NULL. */
-void md_gpu_fill_slots(const md_gpu_data *data, int set, const md_bodies *bodies, double *sums,
-                       tc_stream *stream);
+ * of all local atoms, and `energies` unless that is NULL. */
+void md_gpu_fill_slots(const md_gpu_data *data, int set, const md_local_atoms *local,
+                       double *energies, tc_stream *stream);
 
 /* Add the forces in a set's slots to their atoms'. */
-void md_gpu_empty_slots(const md_gpu_data *data, int set, const md_bodies *bodies,
+void md_gpu_empty_slots(const md_gpu_data *data, int set, const md_local_atoms *local,
                         tc_stream *stream);
 
 /* message[i] = position[atoms[i]] + shifts[i], and force[atoms[i]] += message[i]. */
@@ -156,19 +156,19 @@ typedef struct {
     md_cell cell;
 } md_gpu_terms;
 
-/* Add to the forces of all local atoms, and if `sums` is not NULL to those too. */
-void md_gpu_bonded(const md_gpu_terms *terms, const md_bodies *bodies, double *sums,
+/* Add to the forces of all local atoms, and if `energies` is not NULL to those too. */
+void md_gpu_bonded(const md_gpu_terms *terms, const md_local_atoms *local, double *energies,
                    tc_stream *stream);
 
 /* One move ends a step and the next begins another, so two can share a kernel. */
 typedef struct {
     int count;
-    md_move each[2];
-} md_gpu_moves;
+    md_update each[2];
+} md_gpu_updates;
 
 /* Make the moves in turn, and add to the tally. */
-void md_gpu_move(const md_bodies *bodies, const md_gpu_moves *moves, double *tally,
-                 tc_stream *stream);
+void md_gpu_update(const md_local_atoms *local, const md_gpu_updates *updates, double *stats,
+                   tc_stream *stream);
 
 TC_END_DECLARATIONS
 

@@ -11,7 +11,7 @@
 static const double USUAL_DENSITY = 0.1;
 
 /* A multiprocessor runs some 6 jobs at once, and needs a few rounds to even out. */
-enum { JOBS_PER_MULTIPROCESSOR = 32, MOST_PARTS = 16 };
+enum { JOBS_PER_MULTIPROCESSOR = 32, MAX_PARTS = 16 };
 enum { LAYERS_PER_TILE = 32, FIRST_RECORDS = 4 };
 
 void md_gpu_lists_open(md_gpu_lists *lists, const md_problem *problem, md_gpu_arrays *arrays)
@@ -21,11 +21,11 @@ void md_gpu_lists_open(md_gpu_lists *lists, const md_problem *problem, md_gpu_ar
     const int n_atoms = system->structure.n_atoms;
     *lists = (md_gpu_lists){
         problem, arrays,
-        .data = {system->cell, .n_types = system->lj.n_types, .most_records = FIRST_RECORDS},
-        tc_pinned_allocate(1, sizeof(md_gpu_census))};
+        .data = {system->cell, .n_types = system->lj.n_types, .max_records = FIRST_RECORDS},
+        tc_pinned_allocate(1, sizeof(md_gpu_list_sizes))};
     md_gpu_data *data = &lists->data;
-    MD_GPU_ROOM(arrays, data->census, 1);
-    MD_GPU_ROOM(arrays, data->home_slot_of_id, n_atoms);
+    MD_GPU_ALLOCATE(arrays, data->sizes, 1);
+    MD_GPU_ALLOCATE(arrays, data->home_slot_of_id, n_atoms);
     MD_GPU_COPY(arrays, data->exclusions.first, n_atoms + 1, exclusions->first);
     MD_GPU_COPY(arrays, data->exclusions.partners, exclusions->first[n_atoms],
                 exclusions->partners);
@@ -42,15 +42,15 @@ void md_gpu_lists_open(md_gpu_lists *lists, const md_problem *problem, md_gpu_ar
                                       md_lj_table_bytes(&system->lj, problem->all_double), table);
     free(table);
 
-    float cubics[MD_MOST_CUBICS][4];
-    if (system->mesh.order && !problem->all_double)
+    float cubics[MD_MAX_CUBICS][4];
+    if (system->pme.order && !problem->all_double)
         data->n_cubics = md_ewald_cubics(system->model.beta, system->model.cutoff, cubics);
     MD_GPU_COPY(arrays, data->cubics, data->n_cubics, cubics);
 }
 
 void md_gpu_lists_close(md_gpu_lists *lists)
 {
-    tc_pinned_free(lists->census);
+    tc_pinned_free(lists->sizes);
 }
 
 static double list_radius(const md_gpu_lists *lists)
@@ -100,23 +100,23 @@ static void choose_bins(const md_gpu_data *data, const md_atoms *atoms, const in
     }
     const double volume = span[0] * span[1] * span[2] * md_cell_volume(&data->cell);
     const double edge = cbrt(MD_GPU_TILE / fmax(atoms->count / volume, USUAL_DENSITY));
-    const double most_columns = 1 + 2.0 * atoms->count / MD_GPU_TILE;
-    const double width = fmax(edge, sqrt(length[0] * length[1] / most_columns));
+    const double max_columns = 1 + 2.0 * atoms->count / MD_GPU_TILE;
+    const double width = fmax(edge, sqrt(length[0] * length[1] / max_columns));
     double n_columns = 1;
     for (int axis = 0; axis < 2; axis++)
         n_columns *= set->n_bins[axis] =
-            (int)fmax(fmin(round(length[axis] / width), most_columns / n_columns), 1);
+            (int)fmax(fmin(round(length[axis] / width), max_columns / n_columns), 1);
     set->n_bins[2] =
         1 + (int)fmin(LAYERS_PER_TILE * length[2] / edge, 2.0 * atoms->count / n_columns);
     for (int axis = 0; axis < 3; axis++)
         set->bins_per_cell[axis] = set->n_bins[axis] / span[axis];
     set->n_atoms = atoms->count;
-    set->most_tiles = atoms->count ? atoms->count / MD_GPU_TILE + (int)n_columns : 0;
+    set->max_tiles = atoms->count ? atoms->count / MD_GPU_TILE + (int)n_columns : 0;
 }
 
 static size_t n_tiles(const md_gpu_data *data)
 {
-    return (size_t)data->sets[MD_GPU_HOME].most_tiles + data->sets[MD_GPU_IMPORTS].most_tiles;
+    return (size_t)data->sets[MD_GPU_HOME].max_tiles + data->sets[MD_GPU_IMPORTS].max_tiles;
 }
 
 void md_gpu_lists_load(md_gpu_lists *lists, const md_domain *domain, const md_halo *halo)
@@ -135,38 +135,39 @@ void md_gpu_lists_load(md_gpu_lists *lists, const md_domain *domain, const md_ha
     choose_bins(data, &domain->home, ids, &sets[MD_GPU_HOME]);
     choose_bins(data, &halo->imports, ids + n_home, &sets[MD_GPU_IMPORTS]);
     sets[MD_GPU_IMPORTS].first_atom = n_home;
-    sets[MD_GPU_IMPORTS].first_tile = sets[MD_GPU_HOME].most_tiles;
+    sets[MD_GPU_IMPORTS].first_tile = sets[MD_GPU_HOME].max_tiles;
     MD_GPU_COPY(arrays, data->id, n_local, ids);
     free(ids);
 
     const size_t n_slots = n_tiles(data) * MD_GPU_TILE;
     for (md_gpu_set *set = sets; set < sets + MD_GPU_N_SETS; set++)
-        MD_GPU_ROOM(arrays, set->bin_first, set->n_bins[0] * set->n_bins[1] * (set->n_bins[2] + 1));
-    MD_GPU_ROOM(arrays, data->wrap, n_local);
-    MD_GPU_ROOM(arrays, data->bin_and_rank, n_local);
-    MD_GPU_ROOM(arrays, data->atom, n_slots);
-    MD_GPU_ROOM(arrays, data->position, 3 * n_slots);
-    MD_GPU_ROOM(arrays, data->force, 3 * n_slots);
-    MD_GPU_ROOM(arrays, data->charge, n_slots);
-    MD_GPU_ROOM(arrays, data->type, n_slots);
-    MD_GPU_ROOM(arrays, data->tile_atoms, n_tiles(data));
-    MD_GPU_ROOM(arrays, data->tile_box, n_tiles(data));
+        MD_GPU_ALLOCATE(arrays, set->bin_first,
+                        set->n_bins[0] * set->n_bins[1] * (set->n_bins[2] + 1));
+    MD_GPU_ALLOCATE(arrays, data->wrap, n_local);
+    MD_GPU_ALLOCATE(arrays, data->bin_and_rank, n_local);
+    MD_GPU_ALLOCATE(arrays, data->atom, n_slots);
+    MD_GPU_ALLOCATE(arrays, data->position, 3 * n_slots);
+    MD_GPU_ALLOCATE(arrays, data->force, 3 * n_slots);
+    MD_GPU_ALLOCATE(arrays, data->charge, n_slots);
+    MD_GPU_ALLOCATE(arrays, data->type, n_slots);
+    MD_GPU_ALLOCATE(arrays, data->tile_atoms, n_tiles(data));
+    MD_GPU_ALLOCATE(arrays, data->tile_box, n_tiles(data));
     tc_device_zero(data->home_slot_of_id, lists->problem->system->structure.n_atoms * sizeof(int),
                    arrays->stream);
 }
 
-static void make_room_for_search(md_gpu_lists *lists)
+static void allocate_for_search(md_gpu_lists *lists)
 {
     md_gpu_data *data = &lists->data;
-    const size_t n_records = n_tiles(data) * MD_GPU_TILE_CLUSTERS * data->most_records;
-    MD_GPU_ROOM(lists->arrays, data->record_tile, n_records);
-    MD_GPU_ROOM(lists->arrays, data->record_kinds, n_records);
+    const size_t n_records = n_tiles(data) * MD_GPU_TILE_CLUSTERS * data->max_records;
+    MD_GPU_ALLOCATE(lists->arrays, data->record_tile, n_records);
+    MD_GPU_ALLOCATE(lists->arrays, data->record_kinds, n_records);
     for (md_gpu_set *set = data->sets; set < data->sets + MD_GPU_N_SETS; set++) {
-        const size_t n_entries = (size_t)set->most_jobs * MD_GPU_JOB_ENTRIES;
-        MD_GPU_ROOM(lists->arrays, set->jobs, set->most_jobs);
-        MD_GPU_ROOM(lists->arrays, set->outer, n_entries);
+        const size_t n_entries = (size_t)set->max_jobs * MD_GPU_JOB_ENTRIES;
+        MD_GPU_ALLOCATE(lists->arrays, set->jobs, set->max_jobs);
+        MD_GPU_ALLOCATE(lists->arrays, set->outer, n_entries);
         if (md_problem_prunes(lists->problem))
-            MD_GPU_ROOM(lists->arrays, set->pruned, n_entries);
+            MD_GPU_ALLOCATE(lists->arrays, set->pruned, n_entries);
         else
             set->pruned = set->outer;
     }
@@ -176,18 +177,18 @@ static void make_room_for_search(md_gpu_lists *lists)
 static bool raise_limits(md_gpu_lists *lists)
 {
     md_gpu_data *data = &lists->data;
-    const md_gpu_census *census = lists->census;
-    bool raised = census->n_records > data->most_records;
-    if (census->n_records > UINT8_MAX)
+    const md_gpu_list_sizes *sizes = lists->sizes;
+    bool raised = sizes->n_records > data->max_records;
+    if (sizes->n_records > UINT8_MAX)
         tc_fail(TC_EXIT_FAILED,
                 "four atoms have excluded partners in more than %d places, which "
                 "is too many for a GPU; use --backend cpu",
                 UINT8_MAX);
     if (raised)
-        data->most_records = TC_MIN(census->n_records + 4, UINT8_MAX);
+        data->max_records = TC_MIN(sizes->n_records + 4, UINT8_MAX);
     for (int set = 0; set < MD_GPU_N_SETS; set++)
-        if (census->n_jobs[set] > data->sets[set].most_jobs) {
-            data->sets[set].most_jobs = census->n_jobs[set] + census->n_jobs[set] / 8;
+        if (sizes->n_jobs[set] > data->sets[set].max_jobs) {
+            data->sets[set].max_jobs = sizes->n_jobs[set] + sizes->n_jobs[set] / 8;
             raised = true;
         }
     return raised;
@@ -198,17 +199,17 @@ void md_gpu_lists_renew(md_gpu_lists *lists, md_vector *position)
     md_gpu_data *data = &lists->data;
     tc_stream *stream = lists->arrays->stream;
     const int wanted = JOBS_PER_MULTIPROCESSOR * tc_device_multiprocessors();
-    int parts = TC_MIN(1 + wanted / (data->sets[MD_GPU_HOME].most_tiles + 1), MOST_PARTS);
+    int parts = TC_MIN(1 + wanted / (data->sets[MD_GPU_HOME].max_tiles + 1), MAX_PARTS);
     md_gpu_set *home = &data->sets[MD_GPU_HOME];
-    home->most_jobs = TC_MAX(home->most_jobs, parts * home->most_tiles); /* a first guess */
+    home->max_jobs = TC_MAX(home->max_jobs, parts * home->max_tiles); /* a first guess */
     do {
-        make_room_for_search(lists);
-        tc_device_zero(data->census, sizeof(md_gpu_census), stream);
+        allocate_for_search(lists);
+        tc_device_zero(data->sizes, sizeof(md_gpu_list_sizes), stream);
         for (int set = 0; set < MD_GPU_N_SETS; set++) {
             md_gpu_sort(data, set, position, stream);
             md_gpu_search(data, set, list_radius(lists), parts, stream);
         }
-        tc_device_download(lists->census, data->census, sizeof(md_gpu_census), stream);
+        tc_device_download(lists->sizes, data->sizes, sizeof(md_gpu_list_sizes), stream);
         tc_stream_wait(stream);
     } while (raise_limits(lists));
 }

@@ -11,7 +11,7 @@ typedef struct {
     const md_problem *problem;
     md_gpu_arrays *arrays;
     md_gpu_data data;
-    md_gpu_census *census; /* of the last search, in pinned memory */
+    md_gpu_list_sizes *sizes; /* of the last search, in pinned memory */
 } md_gpu_lists;
 
 /* The lists must stay at this address. */

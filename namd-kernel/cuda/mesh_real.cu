@@ -1,4 +1,4 @@
-/* PME on the GPU, with cuFFT. The work is counted in md_mesh_count_work(). */
+/* PME on the GPU, with cuFFT. The work is counted in md_pme_count_work(). */
 #include "common/memory.h"
 #include "common/ranks.h"
 #include "common/real.h"
@@ -53,7 +53,7 @@ void check(cufftResult result)
 /* ---- Between the atoms and the brick: `width` adjacent threads per atom, one per point along z */
 
 struct spline_point {
-    real weight, slope;
+    real weight, derivative;
 };
 
 template <int width>
@@ -62,7 +62,7 @@ __device__ __forceinline__ spline_point spline_at(const stencil_input &in, int j
     spline_point point = {in.spline[width - 1][j], 0};
     TC_UNROLL
     for (int p = width - 2; p >= 0; p--)
-        point = {point.weight * t + in.spline[p][j], point.slope * t + point.weight};
+        point = {point.weight * t + in.spline[p][j], point.derivative * t + point.weight};
     return point;
 }
 
@@ -88,7 +88,7 @@ __device__ __forceinline__ stencil<width> stencil_of(const stencil_input &in, co
     unsigned index[3];
     TC_UNROLL
     for (int axis = 0; axis < 3; axis++) {
-        const double u = md_dot(brick.to_mesh[axis], at) + brick.offset[axis], below = floor(u);
+        const double u = md_dot(brick.to_grid[axis], at) + brick.offset[axis], below = floor(u);
         const double start = below - brick.lowest[axis];
         const double laps = floor((start + 0.5) * in.over_period[axis]);
         t[axis] = (real)(u - below);
@@ -112,13 +112,13 @@ __device__ __forceinline__ stencil<width> stencil_of(const stencil_input &in, co
 
 template <int width>
 __global__ void __launch_bounds__(THREADS)
-    spread(const __grid_constant__ stencil_input in, const md_bodies bodies, real *points)
+    spread(const __grid_constant__ stencil_input in, const md_local_atoms local, real *points)
 {
     const size_t atom = tc_thread_index() / width;
-    if (atom >= (size_t)bodies.n_atoms || (int)threadIdx.x % width >= in.brick.order)
+    if (atom >= (size_t)local.n_atoms || (int)threadIdx.x % width >= in.brick.order)
         return;
-    const stencil<width> s = stencil_of<width>(in, bodies.position[atom]);
-    const real charge = (real)bodies.charge[atom] * s.z.weight;
+    const stencil<width> s = stencil_of<width>(in, local.position[atom]);
+    const real charge = (real)local.charge[atom] * s.z.weight;
     TC_UNROLL
     for (int i = 0; i < width; i++) {
         TC_UNROLL
@@ -130,27 +130,27 @@ __global__ void __launch_bounds__(THREADS)
 
 template <int width>
 __global__ void __launch_bounds__(THREADS)
-    gather(const __grid_constant__ stencil_input in, const md_bodies bodies, const real *points)
+    gather(const __grid_constant__ stencil_input in, const md_local_atoms local, const real *points)
 {
     const size_t atom = tc_thread_index() / width;
-    const bool exists = atom < (size_t)bodies.n_atoms;
+    const bool exists = atom < (size_t)local.n_atoms;
     real by_u[3] = {0, 0, 0};
     if (exists) {
-        const stencil<width> s = stencil_of<width>(in, bodies.position[atom]);
+        const stencil<width> s = stencil_of<width>(in, local.position[atom]);
         TC_UNROLL
         for (int i = 0; i < width; i++) {
             TC_UNROLL
             for (int j = 0; j < width; j++)
                 if (width == 4 || (i < in.brick.order && j < in.brick.order)) {
                     const real potential = points[s.plane[i] + s.row[j]];
-                    by_u[0] += potential * s.x[i].slope * s.y[j].weight;
-                    by_u[1] += potential * s.x[i].weight * s.y[j].slope;
+                    by_u[0] += potential * s.x[i].derivative * s.y[j].weight;
+                    by_u[1] += potential * s.x[i].weight * s.y[j].derivative;
                     by_u[2] += potential * s.x[i].weight * s.y[j].weight;
                 }
         }
         by_u[0] *= s.z.weight;
         by_u[1] *= s.z.weight;
-        by_u[2] *= s.z.slope;
+        by_u[2] *= s.z.derivative;
     }
     const int k = TC_MIN((int)threadIdx.x % width, 2);
     double push = 0;
@@ -158,10 +158,10 @@ __global__ void __launch_bounds__(THREADS)
     for (int axis = 0; axis < 3; axis++) {
         for (int distance = 1; distance < width; distance *= 2)
             by_u[axis] += __shfl_xor_sync(TC_FULL_WARP, by_u[axis], distance);
-        push -= by_u[axis] * in.brick.to_mesh[axis][k];
+        push -= by_u[axis] * in.brick.to_grid[axis][k];
     }
     if (exists && threadIdx.x % width < 3)
-        bodies.mesh_force[atom][k] = push * bodies.charge[atom];
+        local.pme_force[atom][k] = push * local.charge[atom];
 }
 
 /* ---- The transforms */
@@ -197,7 +197,7 @@ __global__ void visit_rows(bool packs, const md_slabs slabs, wave *rows, wave *m
 
 /* A block takes some rows of the same x, which blockIdx.y names. */
 __global__ void __launch_bounds__(THREADS)
-    convolve(const __grid_constant__ md_slabs slabs, wave *waves, double *sums)
+    convolve(const __grid_constant__ md_slabs slabs, wave *waves, double *energies)
 {
     const unsigned x = blockIdx.y, length = slabs.row_length, area = slabs.n_y * length;
     double energy = 0, virial[MD_N_VIRIAL] = {};
@@ -209,11 +209,11 @@ __global__ void __launch_bounds__(THREADS)
         const real power = influence * (value.x * value.x + value.y * value.y);
         const int point[3] = {(int)x, slabs.first_y + (int)y, (int)z};
         value = {influence * value.x, influence * value.y};
-        if (sums)
+        if (energies)
             md_add_wave(&slabs, point, power, &energy, virial);
     }
-    if (sums)
-        md_add_over_warp(sums, virial, MD_SUM_ELEC, energy);
+    if (energies)
+        md_add_over_warp(energies, virial, MD_ENERGY_ELEC, energy);
 }
 
 /* ---- The host's part */
@@ -262,7 +262,7 @@ void *create(const md_system *system, tc_stream *stream)
     s->device_slabs.row_places = (md_row_place *)tc_device_clone(
         slabs.row_places, slabs.size[1] * sizeof(md_row_place), stream);
     s->planes = TC_DEVICE_NEW(real, n_points(slabs));
-    s->rows = is_alone() ? (wave *)slabs.route.sent : TC_DEVICE_NEW(wave, n_waves_by_x(slabs));
+    s->rows = is_alone() ? (wave *)slabs.transpose.sent : TC_DEVICE_NEW(wave, n_waves_by_x(slabs));
     if (slabs.n_x) {
         s->planes_forward = make_plan(2, slabs.size + 1, 1, TO_WAVES, slabs.n_x, stream);
         s->planes_backward = make_plan(2, slabs.size + 1, 1, TO_REALS, slabs.n_x, stream);
@@ -332,57 +332,57 @@ void move_rows(bool packs, const solver *s, void *messages)
 }
 
 /* From the charges in the sheets that have arrived to the potential in those that go back. */
-void solve(const solver *s, double *sums)
+void solve(const solver *s, double *energies)
 {
     const md_slabs &slabs = s->slabs;
     if (slabs.n_x) {
         if (!is_alone())
             tc_device_zero(s->planes, n_points(slabs) * sizeof(real), s->stream);
-        move_sheets(true, s, s->bricks.route.arrived);
+        move_sheets(true, s, s->bricks.round_trip.arrived);
         check(to_waves(s->planes_forward, s->planes, s->rows));
-        move_rows(true, s, slabs.route.sent);
+        move_rows(true, s, slabs.transpose.sent);
     }
-    md_route_go(&slabs.route, s->stream);
+    md_round_trip_out(&slabs.transpose, s->stream);
     if (slabs.n_y) {
         enum { WAVES_PER_THREAD = 4 };
         const dim3 blocks(
             tc_blocks_for((size_t)slabs.n_y * slabs.row_length, WAVES_PER_THREAD * THREADS),
             slabs.size[0]);
-        wave *waves = (wave *)slabs.route.sent_back;
-        check(among_waves(s->along_x, (wave *)slabs.route.arrived, waves, CUFFT_FORWARD));
-        TC_LAUNCH(convolve, blocks, THREADS, 0, s->stream, s->device_slabs, waves, sums);
+        wave *waves = (wave *)slabs.transpose.sent_back;
+        check(among_waves(s->along_x, (wave *)slabs.transpose.arrived, waves, CUFFT_FORWARD));
+        TC_LAUNCH(convolve, blocks, THREADS, 0, s->stream, s->device_slabs, waves, energies);
         check(among_waves(s->along_x, waves, waves, CUFFT_INVERSE));
     }
-    md_route_return(&slabs.route, s->stream);
+    md_round_trip_back(&slabs.transpose, s->stream);
     if (slabs.n_x) {
-        move_rows(false, s, slabs.route.returned);
+        move_rows(false, s, slabs.transpose.returned);
         check(to_reals(s->planes_backward, s->rows, s->planes));
-        move_sheets(false, s, s->bricks.route.sent_back);
+        move_sheets(false, s, s->bricks.round_trip.sent_back);
     }
 }
 
-void evaluate(void *context, const md_bodies *bodies, double sums[MD_N_SUMS])
+void evaluate(void *context, const md_local_atoms *local, double energies[MD_ENERGIES_SIZE])
 {
     const solver *s = (const solver *)context;
     const md_brick &brick = s->stencils.brick;
-    const md_route &route = s->bricks.route;
-    real *charges = is_alone() ? s->planes : (real *)route.sent;
+    const md_round_trip &round_trip = s->bricks.round_trip;
+    real *charges = is_alone() ? s->planes : (real *)round_trip.sent;
     const int width = md_stencil_width(brick.order);
-    const unsigned blocks = tc_blocks_for((size_t)bodies->n_atoms * width, THREADS);
+    const unsigned blocks = tc_blocks_for((size_t)local->n_atoms * width, THREADS);
     const auto spreader = width == 4 ? spread<4> : spread<MD_HIGHEST_ORDER>;
     const auto gatherer = width == 4 ? gather<4> : gather<MD_HIGHEST_ORDER>;
 
     tc_device_zero(charges, sizeof(real) * brick.extent[0] * brick.extent[1] * brick.extent[2],
                    s->stream);
-    TC_LAUNCH(spreader, blocks, THREADS, 0, s->stream, s->stencils, *bodies, charges);
-    md_route_go(&route, s->stream);
-    solve(s, sums);
-    md_route_return(&route, s->stream);
-    TC_LAUNCH(gatherer, blocks, THREADS, 0, s->stream, s->stencils, *bodies,
-              is_alone() ? s->planes : (real *)route.returned);
-    md_mesh_count_work(&s->slabs, &brick, bodies->n_atoms, TC_REAL_BITS == 64);
+    TC_LAUNCH(spreader, blocks, THREADS, 0, s->stream, s->stencils, *local, charges);
+    md_round_trip_out(&round_trip, s->stream);
+    solve(s, energies);
+    md_round_trip_back(&round_trip, s->stream);
+    TC_LAUNCH(gatherer, blocks, THREADS, 0, s->stream, s->stencils, *local,
+              is_alone() ? s->planes : (real *)round_trip.returned);
+    md_pme_count_work(&s->slabs, &brick, local->n_atoms, TC_REAL_BITS == 64);
 }
 
 } // namespace
 
-const md_mesh_solver TC_REAL_NAME(md_gpu_mesh) = {create, load, evaluate, destroy};
+const md_pme_solver TC_REAL_NAME(md_gpu_pme) = {create, load, evaluate, destroy};

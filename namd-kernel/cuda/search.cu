@@ -51,14 +51,14 @@ __global__ void __launch_bounds__(RECORD_WARPS *TC_WARP)
         __syncwarp();
         for (int distance = TC_WARP / 2; distance > 0; distance /= 2)
             next = min(next, __shfl_xor_sync(TC_FULL_WARP, next, distance));
-        const size_t record = (size_t)cluster * data.most_records + n_records;
-        if (n_records >= 0 && n_records < data.most_records)
+        const size_t record = (size_t)cluster * data.max_records + n_records;
+        if (n_records >= 0 && n_records < data.max_records)
             data.record_kinds[record].of_thread[thread] = (uint16_t)kinds[thread];
-        if (thread == 0 && n_records + 1 < data.most_records)
+        if (thread == 0 && n_records + 1 < data.max_records)
             data.record_tile[record + 1] = next == INT_MAX ? -1 : next;
         if (next == INT_MAX) {
-            if (thread == 0 && n_records >= data.most_records)
-                atomicMax(&data.census->n_records, n_records + 1);
+            if (thread == 0 && n_records >= data.max_records)
+                atomicMax(&data.sizes->n_records, n_records + 1);
             return;
         }
         tile = next;
@@ -67,8 +67,8 @@ __global__ void __launch_bounds__(RECORD_WARPS *TC_WARP)
 
 __device__ __forceinline__ int find_record(const md_gpu_data &data, int cluster, int tile)
 {
-    const int *tiles = data.record_tile + (size_t)cluster * data.most_records;
-    for (int r = 0; r < data.most_records && tiles[r] >= 0 && tiles[r] <= tile; r++)
+    const int *tiles = data.record_tile + (size_t)cluster * data.max_records;
+    for (int r = 0; r < data.max_records && tiles[r] >= 0 && tiles[r] <= tile; r++)
         if (tiles[r] == tile)
             return r + 1;
     return 0;
@@ -168,17 +168,17 @@ __device__ __forceinline__ void finish_job(search &s)
     const md_gpu_set &set = s.data.sets[s.which];
     int number = 0;
     if (threadIdx.x == 0)
-        number = atomicAdd(&s.data.census->n_jobs[s.which], 1);
+        number = atomicAdd(&s.data.sizes->n_jobs[s.which], 1);
     number = __shfl_sync(TC_FULL_WARP, number, 0);
     s.job.n_pruned = s.job.n_outer;
     __syncwarp();
-    for (int e = (int)threadIdx.x; e < s.job.n_outer && number < set.most_jobs; e += TC_WARP) {
+    for (int e = (int)threadIdx.x; e < s.job.n_outer && number < set.max_jobs; e += TC_WARP) {
         md_gpu_entry entry = s.entries[e];
         entry.record = (uint8_t)find_record(s.data, entry.cluster, s.job.first_slot / MD_GPU_TILE);
         set.outer[(size_t)number * MD_GPU_JOB_ENTRIES + e] = entry;
     }
     __syncwarp();
-    if (threadIdx.x == 0 && number < set.most_jobs)
+    if (threadIdx.x == 0 && number < set.max_jobs)
         set.jobs[number] = s.job;
     s.job.n_outer = 0;
 }
@@ -318,15 +318,15 @@ __global__ void __launch_bounds__(TC_WARP, RESIDENT_SEARCHES)
     }
     const int n_groups = tc_warp_sum(s.n_groups);
     if (threadIdx.x == 0)
-        atomicAdd(&data.census->n_pairs, (double)n_groups * TC_WARP);
+        atomicAdd(&data.sizes->n_pairs, (double)n_groups * TC_WARP);
 }
 
 } // namespace
 
 void md_gpu_search(const md_gpu_data *data, int set, double radius, int parts, tc_stream *stream)
 {
-    const unsigned n_tiles = data->sets[set].most_tiles;
-    const unsigned n_home_tiles = data->sets[MD_GPU_HOME].most_tiles;
+    const unsigned n_tiles = data->sets[set].max_tiles;
+    const unsigned n_home_tiles = data->sets[MD_GPU_HOME].max_tiles;
     if (!n_tiles || !n_home_tiles)
         return;
     TC_LAUNCH(make_records, n_tiles * (MD_GPU_TILE_CLUSTERS / RECORD_WARPS), RECORD_WARPS * TC_WARP,

@@ -34,7 +34,7 @@ __global__ void count_atoms(const __grid_constant__ md_gpu_data data, int which,
 
 /* A warp per column takes tiles for it, and turns its layers' counts into their first slots. */
 __global__ void __launch_bounds__(TC_WARP)
-    deal_tiles(const __grid_constant__ md_gpu_data data, int which)
+    allocate_tiles(const __grid_constant__ md_gpu_data data, int which)
 {
     const md_gpu_set &set = data.sets[which];
     const int thread = (int)threadIdx.x, n_layers = set.n_bins[2] + 1;
@@ -44,7 +44,7 @@ __global__ void __launch_bounds__(TC_WARP)
     count = tc_warp_sum(count);
     const int n_tiles = TC_CEIL_DIV(count, MD_GPU_TILE);
     if (thread == 0)
-        tile = set.first_tile + atomicAdd(&data.census->n_tiles[which], n_tiles);
+        tile = set.first_tile + atomicAdd(&data.sizes->n_tiles[which], n_tiles);
     tile = __shfl_sync(TC_FULL_WARP, tile, 0);
     for (int t = thread; t < n_tiles; t += TC_WARP)
         data.tile_atoms[tile + t] = min(count - t * MD_GPU_TILE, (int)MD_GPU_TILE);
@@ -136,14 +136,14 @@ __global__ void __launch_bounds__(MD_GPU_TILE)
 void md_gpu_sort(const md_gpu_data *data, int which, md_vector *position, tc_stream *stream)
 {
     const md_gpu_set *set = &data->sets[which];
-    if (!set->most_tiles)
+    if (!set->max_tiles)
         return;
     const unsigned n_columns = set->n_bins[0] * set->n_bins[1];
     const unsigned blocks = tc_blocks_for(set->n_atoms, THREADS);
     tc_device_zero(set->bin_first, sizeof(int) * n_columns * (set->n_bins[2] + 1), stream);
-    tc_device_zero(data->tile_atoms + set->first_tile, sizeof(int) * set->most_tiles, stream);
+    tc_device_zero(data->tile_atoms + set->first_tile, sizeof(int) * set->max_tiles, stream);
     TC_LAUNCH(count_atoms, blocks, THREADS, 0, stream, *data, which, position);
-    TC_LAUNCH(deal_tiles, n_columns, TC_WARP, 0, stream, *data, which);
+    TC_LAUNCH(allocate_tiles, n_columns, TC_WARP, 0, stream, *data, which);
     TC_LAUNCH(place_atoms, blocks, THREADS, 0, stream, *data, which);
-    TC_LAUNCH(order_tiles, set->most_tiles, MD_GPU_TILE, 0, stream, *data, which, position);
+    TC_LAUNCH(order_tiles, set->max_tiles, MD_GPU_TILE, 0, stream, *data, which, position);
 }

@@ -9,7 +9,12 @@
 
 /* The pairs and the moves share the main stream. The others are urgent, so that their short kernels
  * run in between the pair kernel's blocks. */
-enum { MD_GPU_MAIN, MD_GPU_BONDED, MD_GPU_MESH, MD_GPU_TALLY, MD_GPU_N_STREAMS };
+enum { MD_GPU_MAIN, MD_GPU_BONDED, MD_GPU_PME, MD_GPU_STATS, MD_GPU_N_STREAMS };
+
+/* What has been queued for the next request before it came; see speculation.h. */
+typedef struct {
+    bool has_forces, has_pruned;
+} md_gpu_speculation;
 
 typedef struct {
     md_problem problem;
@@ -18,12 +23,12 @@ typedef struct {
     md_gpu_clock clocks[MD_GPU_N_STREAMS]; /* the last is for the moves */
     md_gpu_arrays arrays;
 
-    md_layout layout; /* without slots */
-    md_bodies bodies;
+    md_local_topology topology; /* without slots */
+    md_local_atoms local;
     md_gpu_lists lists;
     md_gpu_terms terms;
-    const md_mesh_solver *solver;
-    void *mesh;                               /* NULL without PME */
+    const md_pme_solver *solver;
+    void *pme;                                /* NULL without PME */
     tc_exchange *positions_out, *forces_back; /* NULL without a halo */
     int *export_atom;                         /* these two are on the device */
     md_vector *export_shift;
@@ -33,17 +38,19 @@ typedef struct {
     /* Kernels add to one of the totals while the other is on its way to the host. */
     double *totals[2], *joined, *pinned;
     int turn;
-    md_gpu_moves moves; /* that wait for another */
+    double *energies_destination; /* of the request whose energies are in the totals, or NULL */
+    md_gpu_updates updates;       /* not yet launched */
 
-    /* Where the caller wants them, or NULL: the sums of the present totals, and what `pinned`
-     * is about to hold. */
-    double *open_sums, *due_sums, *due_tally;
+    md_gpu_speculation speculation;
+    double pruned_at; /* see md_pruned_list_expires() */
+    int n_relists;    /* since the last load */
 } md_gpu_state;
 
 /* Choose the pair kernel's shape. The lists must have been renewed; the forces are spoilt. */
 void md_gpu_tune(md_gpu_state *state);
 
-/* Queue it all; the main stream then has the forces. Collective. */
-void md_gpu_evaluate(md_gpu_state *state, const md_request *request);
+/* Queue one evaluation, which first prunes the list if `prunes`. Work that is queued later on the
+ * main stream sees the forces. Collective. */
+void md_gpu_evaluate(md_gpu_state *state, const md_force_request *request, bool prunes);
 
 #endif

@@ -5,7 +5,8 @@
 #include "common/device.cuh"
 #include "namd-kernel/cuda/kernels.h"
 
-static_assert(MD_N_SUMS + MD_N_TALLIES <= MD_GPU_TOTALS, "a copy holds the sums and the tally");
+static_assert(MD_ENERGIES_SIZE + MD_N_STATS <= MD_GPU_TOTALS,
+              "a copy holds the sums and the tally");
 
 static __device__ __forceinline__ double *md_my_copy(double *totals)
 {
@@ -31,7 +32,7 @@ static __device__ __forceinline__ double md_sum_eight(double parts[8])
 /* Add a virial, an energy at place `which` of the sums, and one at the place after it. All 32
  * threads of the warp call it. */
 template <typename number>
-static __device__ __forceinline__ void md_add_over_warp(double *sums,
+static __device__ __forceinline__ void md_add_over_warp(double *energies,
                                                         const number virial[MD_N_VIRIAL], int which,
                                                         number energy, number next_energy = 0)
 {
@@ -41,7 +42,7 @@ static __device__ __forceinline__ void md_add_over_warp(double *sums,
     const int part = (int)threadIdx.x % TC_WARP;
     if (part < 8 && sum != 0)
         atomicAdd(
-            &md_my_copy(sums)[part + (part < MD_N_VIRIAL ? MD_SUM_VIRIAL : which - MD_N_VIRIAL)],
+            &md_my_copy(energies)[part + (part < MD_N_VIRIAL ? MD_VIRIAL : which - MD_N_VIRIAL)],
             sum);
 }
 

@@ -11,7 +11,7 @@ typedef struct {
     const md_domain *domain;
     md_atoms home;
     md_reference_force *forces;
-    double tally[MD_N_TALLIES];
+    double stats[MD_N_STATS];
 } reference_state;
 
 static void *create(const md_problem *problem)
@@ -33,41 +33,43 @@ static double load(void *context, const md_domain *domain)
     return domain->home.count;
 }
 
-static void evaluate(void *context, const md_request *request, double sums[MD_N_SUMS])
+static void compute_forces(void *context, const md_force_request *request)
 {
     const reference_state *state = context;
     const md_atoms *home = &state->home;
-    double all[MD_REFERENCE_N_SUMS] = {0};
+    double all[MD_REFERENCE_ENERGIES_SIZE] = {0};
+    tc_step_begin();
     memset(state->forces, 0, home->count * sizeof(md_reference_force));
     tc_timer_start(md_pair_phase(request));
     md_reference_pairs(state->system, home, home, 0, state->forces, all);
-    *request->pair_seconds += tc_timer_stop(md_pair_phase(request));
+    request->timing->seconds += tc_timer_stop(md_pair_phase(request));
     tc_timer_start("bonded");
     md_reference_bonded(state->system, home, home, state->forces, all);
     tc_timer_stop("bonded");
     tc_timer_start("pme");
-    if (request->with_mesh)
-        md_reference_mesh(state->system, home, home, state->forces, all);
+    if (request->with_pme)
+        md_reference_pme(state->system, home, home, state->forces, all);
     tc_timer_stop("pme");
-    if (request->with_sums)
-        memcpy(sums, all, MD_N_SUMS * sizeof(double));
+    if (request->with_energies)
+        memcpy(request->energies, all, MD_ENERGIES_SIZE * sizeof(double));
+    md_count_evaluation(request, home->count);
 }
 
-static void find_maxima(reference_state *state, const md_move *move)
+static void find_maxima(reference_state *state, const md_update *update)
 {
-    double *tally = state->tally;
+    double *stats = state->stats;
     for (int i = 0; i < state->home.count; i++) {
         const double *now = state->home.position[i], *then = state->domain->home.position[i];
         const md_vector away = {now[0] - then[0], now[1] - then[1], now[2] - then[2]};
         const double speed2 = md_dot(state->domain->velocity[i], state->domain->velocity[i]);
-        tally[MD_TALLY_FARTHEST2] = fmax(tally[MD_TALLY_FARTHEST2], md_dot(away, away));
-        tally[MD_TALLY_STEP2] = fmax(tally[MD_TALLY_STEP2], move->drift * move->drift * speed2);
-        if (!(speed2 < move->speed_limit * move->speed_limit))
-            tally[MD_TALLY_FAULT] = 1;
+        stats[MD_STAT_DISPLACEMENT2] = fmax(stats[MD_STAT_DISPLACEMENT2], md_dot(away, away));
+        stats[MD_STAT_STEP2] = fmax(stats[MD_STAT_STEP2], update->drift * update->drift * speed2);
+        if (!(speed2 < update->speed_limit * update->speed_limit))
+            stats[MD_STAT_FAULT] = 1;
     }
 }
 
-static void move_atoms(void *context, const md_move *move, double tally[MD_N_TALLIES])
+static void update_atoms(void *context, const md_update *update)
 {
     reference_state *state = context;
     const md_domain *domain = state->domain;
@@ -77,14 +79,18 @@ static void move_atoms(void *context, const md_move *move, double tally[MD_N_TAL
         const md_reference_group group = {domain->group_first[g + 1] - first,
                                           &state->home.id[first], &state->home.position[first],
                                           &domain->velocity[first], &state->forces[first]};
-        md_reference_move(state->system, move, &group, state->tally);
+        md_reference_update(state->system, update, &group, state->stats);
     }
-    find_maxima(state, move);
+    find_maxima(state, update);
     tc_timer_stop("integrate");
-    if (tally) {
-        memcpy(tally, state->tally, sizeof state->tally);
-        memset(state->tally, 0, sizeof state->tally);
-    }
+}
+
+static void collect_stats(void *context, double stats[MD_N_STATS], const md_force_request *next)
+{
+    (void)next;
+    reference_state *state = context;
+    memcpy(stats, state->stats, sizeof state->stats);
+    memset(state->stats, 0, sizeof state->stats);
 }
 
 static void read_atoms(void *context, md_vector position[], md_vector velocity[], md_vector force[])
@@ -96,7 +102,7 @@ static void read_atoms(void *context, md_vector position[], md_vector velocity[]
         memmove(velocity, state->domain->velocity, state->home.count * sizeof(md_vector));
     for (int i = 0; force && i < state->home.count; i++)
         for (int k = 0; k < 3; k++)
-            force[i][k] = state->forces[i].force[k] + state->forces[i].mesh_force[k];
+            force[i][k] = state->forces[i].force[k] + state->forces[i].pme_force[k];
 }
 
 static void destroy(void *context)
@@ -107,5 +113,11 @@ static void destroy(void *context)
     free(state);
 }
 
-const md_backend md_reference_backend = {create,     load,       evaluate,
-                                         move_atoms, read_atoms, .destroy = destroy};
+const md_backend md_reference_backend = {.create = create,
+                                         .load = load,
+                                         .try_relist = md_never_relist,
+                                         .compute_forces = compute_forces,
+                                         .update = update_atoms,
+                                         .collect_stats = collect_stats,
+                                         .read = read_atoms,
+                                         .destroy = destroy};

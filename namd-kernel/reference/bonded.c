@@ -49,7 +49,7 @@ static number dihedral(const vector at[4])
     return angle_of(length(b) * dot(a, cross(b, c)), dot(cross(a, b), cross(b, c)));
 }
 
-static number harmonic(double k, number away)
+static number harmonic_energy(double k, number away)
 {
     return k * away * away;
 }
@@ -59,7 +59,7 @@ static number torsion_energy(const md_torsion *torsion, number phi)
     const number away = phi - torsion->phase;
     const number energy =
         torsion->n ? torsion->k * (1 + ccos(torsion->n * phi - torsion->phase))
-                   : harmonic(torsion->k, away - 2 * M_PI * rint(creal(away) / (2 * M_PI)));
+                   : harmonic_energy(torsion->k, away - 2 * M_PI * rint(creal(away) / (2 * M_PI)));
     return torsion->is_last ? energy : energy + torsion_energy(torsion + 1, phi);
 }
 
@@ -78,11 +78,12 @@ static number cmap_energy(const md_cmap *map, number phi, number psi)
     const int row = (int)fmax(creal(u), 0), column = (int)fmax(creal(v), 0);
     number along_psi[2][2]; /* on the two rows: the value and its slope by phi */
     for (int i = 0; i < 2; i++)
-        for (int slope = 0; slope < 2; slope++) {
-            const double *start = map->node[(row + i) % MD_CMAP_SIZE][column % MD_CMAP_SIZE][slope];
+        for (int derivative = 0; derivative < 2; derivative++) {
+            const double *start =
+                map->node[(row + i) % MD_CMAP_SIZE][column % MD_CMAP_SIZE][derivative];
             const double *end =
-                map->node[(row + i) % MD_CMAP_SIZE][(column + 1) % MD_CMAP_SIZE][slope];
-            along_psi[i][slope] =
+                map->node[(row + i) % MD_CMAP_SIZE][(column + 1) % MD_CMAP_SIZE][derivative];
+            along_psi[i][derivative] =
                 cubic((number[]){start[0], start[1]}, (number[]){end[0], end[1]}, v - column);
         }
     return cubic(along_psi[0], along_psi[1], u - row);
@@ -95,18 +96,18 @@ static number energy_of(const md_bonded_tables *tables, md_term_kind kind, int t
         return cmap_energy(&tables->cmaps[tag], dihedral(at), dihedral(at + 4));
     if (kind == MD_DIHEDRAL || kind == MD_IMPROPER)
         return torsion_energy(&tables->torsions[tag], dihedral(at));
-    const md_spring spring = tables->springs[tag];
+    const md_harmonic harmonic = tables->harmonics[tag];
     if (kind != MD_ANGLE)
-        return harmonic(spring.k, length(minus(at[1], at[0])) - spring.rest);
+        return harmonic_energy(harmonic.k, length(minus(at[1], at[0])) - harmonic.rest);
     const vector a = minus(at[0], at[1]), b = minus(at[2], at[1]);
-    return harmonic(spring.k, angle_of(length(cross(a, b)), dot(a, b)) - spring.rest);
+    return harmonic_energy(harmonic.k, angle_of(length(cross(a, b)), dot(a, b)) - harmonic.rest);
 }
 
 typedef struct {
     const md_system *system;
     int *target; /* by id: the place among the targets, from 1; else 0 */
     md_reference_force *forces;
-    double *sums;
+    double *energies;
 } bonded_sum;
 
 /* A rank takes the forces on its targets, and the energy of the terms that begin with one. */
@@ -114,17 +115,17 @@ static void add_term(const bonded_sum *s, md_term_kind kind, const int ids[], md
 {
     const md_bonded_tables *tables = &s->system->bonded.tables;
     const int arity = md_term_arity(kind);
-    vector at[MD_MOST_TERM_ATOMS] = {0};
+    vector at[MD_MAX_TERM_ATOMS] = {0};
     for (int i = 1; i < arity; i++) {
         md_vector back;
         md_reference_separation(&s->system->cell, position[i - 1], position[i], back);
         at[i] = minus(at[i - 1], (vector){back[0], back[1], back[2]});
     }
     if (s->target[ids[0]])
-        s->sums[MD_SUM_BONDED + kind] += creal(energy_of(tables, kind, ids[arity], at));
+        s->energies[MD_ENERGY_BONDED + kind] += creal(energy_of(tables, kind, ids[arity], at));
     for (int i = 0; i < arity; i++) {
         number *coordinates[3] = {&at[i].x, &at[i].y, &at[i].z};
-        double *virial = &s->sums[MD_SUM_VIRIAL];
+        double *virial = &s->energies[MD_VIRIAL];
         for (int k = 0; k < 3 && s->target[ids[i]]; k++) {
             *coordinates[k] += I * STEP;
             const double force = -cimag(energy_of(tables, kind, ids[arity], at)) / STEP;
@@ -166,9 +167,9 @@ static void add_kind(const bonded_sum *s, const md_atoms *home, md_term_kind kin
 }
 
 void md_reference_bonded(const md_system *system, const md_atoms *home, const md_atoms *targets,
-                         md_reference_force forces[], double sums[MD_N_SUMS])
+                         md_reference_force forces[], double energies[MD_ENERGIES_SIZE])
 {
-    const bonded_sum s = {system, TC_NEW(int, system->structure.n_atoms), forces, sums};
+    const bonded_sum s = {system, TC_NEW(int, system->structure.n_atoms), forces, energies};
     for (int i = 0; i < targets->count; i++)
         s.target[targets->id[i]] = i + 1;
     for (int kind = 0; kind < MD_N_TERM_KINDS; kind++)

@@ -5,7 +5,7 @@
 #include <Random123/philox.h>
 #include <string.h>
 
-enum { MOST_SWEEPS = 10000 };
+enum { MAX_SWEEPS = 10000 };
 static const double ROUNDING = 1e-14;
 
 typedef struct {
@@ -21,18 +21,19 @@ typedef struct {
     constraint constraints[MD_LARGEST_GROUP];
 } cluster;
 
-double md_reference_mass(const md_system *system, const md_move *move, int id)
+double md_reference_mass(const md_system *system, const md_update *update, int id)
 {
     const double mass = system->structure.mass[id];
-    return move->longest_step > 0 || !(mass > 0) ? 1 : mass;
+    return update->longest_step > 0 || !(mass > 0) ? 1 : mass;
 }
 
-static cluster cluster_of(const md_system *system, const md_move *move, const md_reference_group *g)
+static cluster cluster_of(const md_system *system, const md_update *update,
+                          const md_reference_group *g)
 {
     cluster c = {.n_atoms = g->n_atoms};
     for (int i = 0; i < g->n_atoms; i++) {
         const double length = system->groups.length[g->id[i]];
-        c.mass[i] = md_reference_mass(system, move, g->id[i]);
+        c.mass[i] = md_reference_mass(system, update, g->id[i]);
         for (int k = 0; k < 3; k++)
             c.position[i][k] = g->position[i][k] - g->position[0][k];
         if (length > 0)
@@ -65,7 +66,7 @@ static double push(cluster *c, constraint bond, double amount, md_vector vectors
 /* Returns whether the lengths in `to` have become right. */
 static bool shake(cluster *c, md_vector to[])
 {
-    for (int sweep = 0; sweep < MOST_SWEEPS; sweep++) {
+    for (int sweep = 0; sweep < MAX_SWEEPS; sweep++) {
         bool all_hold = true;
         for (const constraint *bond = c->constraints; bond < c->constraints + c->n_constraints;
              bond++) {
@@ -89,7 +90,7 @@ static double rattle(cluster *c, md_vector velocity[], md_vector rates[])
     double virial = 0, size = 0;
     for (int i = 0; i < c->n_atoms; i++)
         size += sqrt(md_dot(rates[i], rates[i])) + md_dot(velocity[i], velocity[i]);
-    for (int sweep = 0; sweep < MOST_SWEEPS; sweep++) {
+    for (int sweep = 0; sweep < MAX_SWEEPS; sweep++) {
         double worst = 0;
         for (const constraint *bond = c->constraints; bond < c->constraints + c->n_constraints;
              bond++) {
@@ -109,10 +110,11 @@ static double rattle(cluster *c, md_vector velocity[], md_vector rates[])
 
 /* The thermostat's deviates are defined as Box and Muller's, in single precision, from the Philox
  * bits of the seed, the atom and the step. */
-static double normal_deviate(const md_move *move, int id, int axis)
+static double normal_deviate(const md_update *update, int id, int axis)
 {
-    const philox4x32_ctr_t counter = {{id, 0, (uint32_t)move->step, (uint32_t)(move->step >> 32)}};
-    const philox4x32_key_t key = {{(uint32_t)move->seed, (uint32_t)(move->seed >> 32)}};
+    const philox4x32_ctr_t counter = {
+        {id, 0, (uint32_t)update->step, (uint32_t)(update->step >> 32)}};
+    const philox4x32_key_t key = {{(uint32_t)update->seed, (uint32_t)(update->seed >> 32)}};
     const philox4x32_ctr_t bits = philox4x32(counter, key);
     const int pair = axis / 2;
     const float uniform = ldexpf((float)bits.v[pair] + 0.5f, -32);
@@ -121,51 +123,51 @@ static double normal_deviate(const md_move *move, int id, int axis)
 }
 
 /* The exact solution of the Ornstein-Uhlenbeck process over a step, then the kick. */
-static void accelerate(const cluster *c, const md_move *move, const md_reference_group *g)
+static void accelerate(const cluster *c, const md_update *update, const md_reference_group *g)
 {
     for (int i = 0; i < g->n_atoms; i++) {
-        const bool is_spared = move->spares_hydrogens && c->mass[i] <= MD_HEAVIEST_HYDROGEN;
-        const double lost = is_spared ? 0 : move->damping;
-        const double variance = (2 * lost - lost * lost) * move->thermal_energy / c->mass[i];
+        const bool is_spared = update->spares_hydrogens && c->mass[i] <= MD_HEAVIEST_HYDROGEN;
+        const double lost = is_spared ? 0 : update->damping;
+        const double variance = (2 * lost - lost * lost) * update->thermal_energy / c->mass[i];
         for (int k = 0; k < 3; k++) {
             double *v = &g->velocity[i][k];
-            *v *= move->keep;
+            *v *= update->velocity_scale;
             if (lost > 0)
-                *v = (1 - lost) * *v + sqrt(variance) * normal_deviate(move, g->id[i], k);
-            if (move->kick != 0)
-                *v += move->kick * g->force[i].force[k] / c->mass[i];
-            if (move->mesh_kick != 0)
-                *v += move->mesh_kick * g->force[i].mesh_force[k] / c->mass[i];
+                *v = (1 - lost) * *v + sqrt(variance) * normal_deviate(update, g->id[i], k);
+            if (update->kick != 0)
+                *v += update->kick * g->force[i].force[k] / c->mass[i];
+            if (update->pme_kick != 0)
+                *v += update->pme_kick * g->force[i].pme_force[k] / c->mass[i];
         }
     }
 }
 
-static void drift(cluster *c, const md_move *move, const md_reference_group *g)
+static void drift(cluster *c, const md_update *update, const md_reference_group *g)
 {
     double farthest = 0;
     for (int i = 0; i < g->n_atoms; i++)
-        farthest = fmax(farthest, move->drift * sqrt(md_dot(g->velocity[i], g->velocity[i])));
-    const bool is_too_far = move->longest_step > 0 && farthest > move->longest_step;
+        farthest = fmax(farthest, update->drift * sqrt(md_dot(g->velocity[i], g->velocity[i])));
+    const bool is_too_far = update->longest_step > 0 && farthest > update->longest_step;
     md_vector free_flight[MD_LARGEST_GROUP] = {0}, to[MD_LARGEST_GROUP];
     for (int i = 0; i < g->n_atoms; i++)
         for (int k = 0; k < 3; k++) {
-            g->velocity[i][k] *= is_too_far ? move->longest_step / farthest : 1;
-            free_flight[i][k] = c->position[i][k] + move->drift * g->velocity[i][k];
+            g->velocity[i][k] *= is_too_far ? update->longest_step / farthest : 1;
+            free_flight[i][k] = c->position[i][k] + update->drift * g->velocity[i][k];
         }
     memcpy(to, free_flight, sizeof to);
     const bool holds = shake(c, to);
     for (int i = 0; i < g->n_atoms; i++)
         for (int k = 0; k < 3; k++) {
             g->position[i][k] += to[i][k] - c->position[i][k];
-            if (move->drift > 0)
-                g->velocity[i][k] += (to[i][k] - free_flight[i][k]) / move->drift;
+            if (update->drift > 0)
+                g->velocity[i][k] += (to[i][k] - free_flight[i][k]) / update->drift;
             if (!holds)
                 g->velocity[i][k] = NAN;
         }
 }
 
-static void measure(cluster *c, const md_move *move, const md_reference_group *g,
-                    double tally[MD_N_TALLIES])
+static void measure(cluster *c, const md_update *update, const md_reference_group *g,
+                    double stats[MD_N_STATS])
 {
     md_vector acceleration[MD_LARGEST_GROUP] = {0}, zeros[MD_LARGEST_GROUP] = {0};
     md_vector centre = {0}, centre_velocity = {0}, total_force = {0};
@@ -180,33 +182,33 @@ static void measure(cluster *c, const md_move *move, const md_reference_group *g
     for (int i = 0; i < g->n_atoms; i++)
         for (int k = 0; k < 3; k++) {
             const double force =
-                g->force[i].force[k] + (move->has_mesh ? g->force[i].mesh_force[k] : 0);
+                g->force[i].force[k] + (update->has_pme ? g->force[i].pme_force[k] : 0);
             acceleration[i][k] = force / c->mass[i];
             total_force[k] += force;
-            tally[MD_TALLY_INNER_VIRIAL] += (c->position[i][k] - centre[k]) * force;
-            tally[MD_TALLY_POWER] += force * g->velocity[i][k];
+            stats[MD_STAT_INNER_VIRIAL] += (c->position[i][k] - centre[k]) * force;
+            stats[MD_STAT_POWER] += force * g->velocity[i][k];
         }
-    tally[MD_TALLY_GROUP_KINETIC] += mass * md_dot(centre_velocity, centre_velocity) / 2;
-    tally[MD_TALLY_GROUP_FORCE2] += md_dot(total_force, total_force) / mass;
-    tally[MD_TALLY_CONSTRAINT_VIRIAL] +=
-        rattle(c, move->longest_step > 0 ? zeros : g->velocity, acceleration);
+    stats[MD_STAT_GROUP_KINETIC] += mass * md_dot(centre_velocity, centre_velocity) / 2;
+    stats[MD_STAT_GROUP_FORCE2] += md_dot(total_force, total_force) / mass;
+    stats[MD_STAT_CONSTRAINT_VIRIAL] +=
+        rattle(c, update->longest_step > 0 ? zeros : g->velocity, acceleration);
     for (int i = 0; i < g->n_atoms; i++)
-        tally[MD_TALLY_FORCE2] += c->mass[i] * md_dot(acceleration[i], acceleration[i]);
-    tally[MD_TALLY_HALF_STEP_VIRIAL] += rattle(c, acceleration, zeros);
+        stats[MD_STAT_FORCE2] += c->mass[i] * md_dot(acceleration[i], acceleration[i]);
+    stats[MD_STAT_HALF_STEP_VIRIAL] += rattle(c, acceleration, zeros);
 }
 
-void md_reference_move(const md_system *system, const md_move *move,
-                       const md_reference_group *group, double tally[MD_N_TALLIES])
+void md_reference_update(const md_system *system, const md_update *update,
+                         const md_reference_group *group, double stats[MD_N_STATS])
 {
-    cluster c = cluster_of(system, move, group);
-    accelerate(&c, move, group);
-    if (move->moves_positions) {
-        drift(&c, move, group);
+    cluster c = cluster_of(system, update, group);
+    accelerate(&c, update, group);
+    if (update->moves_positions) {
+        drift(&c, update, group);
         return;
     }
     rattle(&c, (md_vector[MD_LARGEST_GROUP]){0}, group->velocity);
     for (int i = 0; i < group->n_atoms; i++)
-        tally[MD_TALLY_KINETIC] += c.mass[i] * md_dot(group->velocity[i], group->velocity[i]) / 2;
-    if (move->measures)
-        measure(&c, move, group, tally);
+        stats[MD_STAT_KINETIC] += c.mass[i] * md_dot(group->velocity[i], group->velocity[i]) / 2;
+    if (update->measures)
+        measure(&c, update, group, stats);
 }

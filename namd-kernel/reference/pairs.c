@@ -27,7 +27,7 @@ typedef struct {
     double edge;
     size_t first_atom;
     md_reference_force *forces;
-    double (*sums)[MD_REFERENCE_N_SUMS]; /* by thread */
+    double (*energies)[MD_REFERENCE_ENERGIES_SIZE]; /* by thread */
 } visit;
 
 /* The bin of a position, moved by `steps`. */
@@ -46,14 +46,14 @@ static int bin_of(const binned_atoms *bins, const md_cell *cell, const double po
 static binned_atoms bin_atoms(const md_system *system, md_atoms atoms)
 {
     const md_cell *cell = &system->cell;
-    const double least_width = 1.001 * system->model.cutoff / BINS_PER_CUTOFF;
-    const double most_bins = ceil(cbrt(system->structure.n_atoms));
+    const double min_width = 1.001 * system->model.cutoff / BINS_PER_CUTOFF;
+    const double max_bins = ceil(cbrt(system->structure.n_atoms));
     binned_atoms bins = {.atoms = atoms, .next = TC_NEW(int, atoms.count)};
     int n_bins = 1;
     for (int axis = 0; axis < 3; axis++) {
-        const double fit = cell->periodic[axis] ? cell->width[axis] / least_width : most_bins;
-        bins.shape[axis] = (int)fmax(1, fmin(fit, most_bins));
-        bins.per_fraction[axis] = cell->periodic[axis] ? bins.shape[axis] : 1 / least_width;
+        const double fit = cell->periodic[axis] ? cell->width[axis] / min_width : max_bins;
+        bins.shape[axis] = (int)fmax(1, fmin(fit, max_bins));
+        bins.per_fraction[axis] = cell->periodic[axis] ? bins.shape[axis] : 1 / min_width;
         n_bins *= bins.shape[axis];
     }
     bins.first = memset(TC_NEW(int, n_bins), -1, n_bins * sizeof(int));
@@ -88,21 +88,21 @@ static md_pair_kind kind_of_pair(const md_exclusions *exclusions, int i, int j)
 
 /* Atom j acts on atom i, which lies `apart` from it. */
 static void add_pair(const visit *v, int i, int j, const double apart[3], md_reference_force *on_i,
-                     double sums[MD_REFERENCE_N_SUMS])
+                     double energies[MD_REFERENCE_ENERGIES_SIZE])
 {
     const md_system *system = v->system;
     const md_pair_model *model = &system->model;
     const double r = sqrt(md_dot(apart, apart));
     const double charges = system->structure.charge[i] * system->structure.charge[j];
     if (fabs(r - model->cutoff) < v->edge * model->cutoff) {
-        sums[MD_REFERENCE_EDGE_PAIRS] += 0.5;
+        energies[MD_REFERENCE_EDGE_PAIRS] += 0.5;
         if (model->beta > 0)
-            on_i->edge_force += fabs(md_reference_coulomb(model, charges, r).slope +
-                                     md_reference_screen(model, charges, r).slope);
+            on_i->edge_force += fabs(md_reference_coulomb(model, charges, r).derivative +
+                                     md_reference_ewald_correction(model, charges, r).derivative);
     }
     if (r >= model->cutoff)
         return;
-    sums[MD_SUM_PAIRS] += 0.5;
+    energies[MD_PAIR_COUNT] += 0.5;
     const md_pair_kind kind = kind_of_pair(&system->exclusions, i, j);
     const size_t n_types = system->lj.n_types;
     const int *type = system->structure.type;
@@ -114,15 +114,16 @@ static void add_pair(const visit *v, int i, int j, const double apart[3], md_ref
                                     charges * (kind == MD_ONE_FOUR ? model->one_four_scale : 1), r);
     }
     if (model->beta > 0) {
-        const md_potential screen = md_reference_screen(model, charges, r);
-        elec = (md_potential){elec.energy + screen.energy, elec.slope + screen.slope};
+        const md_potential correction = md_reference_ewald_correction(model, charges, r);
+        elec = (md_potential){elec.energy + correction.energy,
+                              elec.derivative + correction.derivative};
     }
 
-    sums[MD_SUM_VDW] += vdw.energy / 2;
-    sums[MD_SUM_ELEC] += elec.energy / 2;
-    double *virial = &sums[MD_SUM_VIRIAL];
+    energies[MD_ENERGY_VDW] += vdw.energy / 2;
+    energies[MD_ENERGY_ELEC] += elec.energy / 2;
+    double *virial = &energies[MD_VIRIAL];
     for (int k = 0; k < 3 && (r > 0 || kind != MD_EXCLUDED); k++) {
-        const double component = -(vdw.slope + elec.slope) * apart[k] / r;
+        const double component = -(vdw.derivative + elec.derivative) * apart[k] / r;
         on_i->force[k] += component;
         on_i->pair_forces2 += component * component;
         for (int l = 0; l <= k; l++)
@@ -130,7 +131,7 @@ static void add_pair(const visit *v, int i, int j, const double apart[3], md_ref
     }
 }
 
-static void visit_atom(const visit *v, size_t atom, double sums[MD_REFERENCE_N_SUMS])
+static void visit_atom(const visit *v, size_t atom, double energies[MD_REFERENCE_ENERGIES_SIZE])
 {
     const binned_atoms *bins = &v->neighbours;
     const double *position = v->targets->position[atom];
@@ -147,7 +148,7 @@ static void visit_atom(const visit *v, size_t atom, double sums[MD_REFERENCE_N_S
             md_vector apart;
             md_reference_separation(&v->system->cell, position, bins->atoms.position[other], apart);
             if (bins->atoms.id[other] != id)
-                add_pair(v, id, bins->atoms.id[other], apart, &v->forces[atom], sums);
+                add_pair(v, id, bins->atoms.id[other], apart, &v->forces[atom], energies);
         }
     }
 }
@@ -156,20 +157,21 @@ static void visit_atoms(void *context, tc_range atoms, int thread)
 {
     const visit *v = context;
     for (size_t atom = atoms.begin; atom < atoms.end; atom++) {
-        double sums[MD_REFERENCE_N_SUMS] = {0};
-        visit_atom(v, v->first_atom + atom, sums);
-        for (int s = 0; s < MD_REFERENCE_N_SUMS; s++)
-            v->sums[thread][s] += sums[s];
+        double energies[MD_REFERENCE_ENERGIES_SIZE] = {0};
+        visit_atom(v, v->first_atom + atom, energies);
+        for (int s = 0; s < MD_REFERENCE_ENERGIES_SIZE; s++)
+            v->energies[thread][s] += energies[s];
     }
 }
 
 void md_reference_pairs(const md_system *system, const md_atoms *home, const md_atoms *targets,
-                        double edge, md_reference_force forces[], double sums[MD_REFERENCE_N_SUMS])
+                        double edge, md_reference_force forces[],
+                        double energies[MD_REFERENCE_ENERGIES_SIZE])
 {
     enum { BATCH = 4096 };
     visit v = {system, targets, bin_atoms(system, md_reference_neighbours(system, home, targets)),
                edge, .forces = forces};
-    v.sums = tc_allocate(tc_pool_size(), sizeof *v.sums);
+    v.energies = tc_allocate(tc_pool_size(), sizeof *v.energies);
     for (; v.first_atom < (size_t)targets->count; v.first_atom += BATCH) {
         if (targets->count == home->count && targets->count > BATCH)
             tc_progress((double)v.first_atom / targets->count, "reference forces");
@@ -179,7 +181,7 @@ void md_reference_pairs(const md_system *system, const md_atoms *home, const md_
     free(v.neighbours.first);
     free(v.neighbours.next);
     for (int thread = 0; thread < tc_pool_size(); thread++)
-        for (int s = 0; s < MD_REFERENCE_N_SUMS; s++)
-            sums[s] += v.sums[thread][s];
-    free(v.sums);
+        for (int s = 0; s < MD_REFERENCE_ENERGIES_SIZE; s++)
+            energies[s] += v.energies[thread][s];
+    free(v.energies);
 }

@@ -17,7 +17,7 @@ static double sixth(double x)
 
 static md_potential product(md_potential f, md_potential g)
 {
-    return (md_potential){f.energy * g.energy, f.slope * g.energy + f.energy * g.slope};
+    return (md_potential){f.energy * g.energy, f.derivative * g.energy + f.energy * g.derivative};
 }
 
 static md_potential switching_function(double s, double c, double r)
@@ -60,7 +60,7 @@ md_potential md_reference_coulomb(const md_pair_model *model, double charges, do
     return model->form == MD_TRUNCATED || model->beta > 0 ? plain : product(plain, shift);
 }
 
-md_potential md_reference_screen(const md_pair_model *model, double charges, double r)
+md_potential md_reference_ewald_correction(const md_pair_model *model, double charges, double r)
 {
     const double x = model->beta * r, scale = -model->coulomb * charges * model->beta;
     if (x < 1e-3) /* where the slope's two parts would cancel */

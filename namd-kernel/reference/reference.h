@@ -8,26 +8,28 @@
 
 /* The sums, followed by what a comparison needs to know. */
 enum {
-    MD_REFERENCE_EDGE_PAIRS = MD_N_SUMS, /* pairs so near the cutoff that rounding may move them */
-    MD_REFERENCE_N_SUMS
+    MD_REFERENCE_EDGE_PAIRS =
+        MD_ENERGIES_SIZE, /* pairs so near the cutoff that rounding may move them */
+    MD_REFERENCE_ENERGIES_SIZE
 };
 
 /* What acts on an atom, and what a comparison needs to know of that. */
 typedef struct {
-    md_vector force, mesh_force; /* the first leaves out the second */
-    double pair_forces2;         /* the squares of the pair forces, which may cancel, added up */
-    double edge_force;           /* the jumps of PME's direct term in its edge pairs, added up */
+    md_vector force, pme_force; /* the first leaves out the second */
+    double pair_forces2;        /* the squares of the pair forces, which may cancel, added up */
+    double edge_force;          /* the jumps of PME's direct term in its edge pairs, added up */
 } md_reference_force;
 
 /* `targets` are some or all of this rank's `home` atoms. Each call adds to the forces on them, and
  * adds this rank's share to the sums, which are whole only if all atoms are targets. An edge pair
  * is one whose distance is within `edge`, relatively, of the cutoff. All are collective. */
 void md_reference_pairs(const md_system *system, const md_atoms *home, const md_atoms *targets,
-                        double edge, md_reference_force forces[], double sums[MD_REFERENCE_N_SUMS]);
+                        double edge, md_reference_force forces[],
+                        double energies[MD_REFERENCE_ENERGIES_SIZE]);
 void md_reference_bonded(const md_system *system, const md_atoms *home, const md_atoms *targets,
-                         md_reference_force forces[], double sums[MD_N_SUMS]);
-void md_reference_mesh(const md_system *system, const md_atoms *home, const md_atoms *targets,
-                       md_reference_force forces[], double sums[MD_N_SUMS]);
+                         md_reference_force forces[], double energies[MD_ENERGIES_SIZE]);
+void md_reference_pme(const md_system *system, const md_atoms *home, const md_atoms *targets,
+                      md_reference_force forces[], double energies[MD_ENERGIES_SIZE]);
 
 /* A hydrogen group, its parent first. */
 typedef struct {
@@ -39,11 +41,11 @@ typedef struct {
 
 /* Make a move, and add to the sums in the tally. Constraints are solved to rounding, whatever the
  * move's tolerance; where that fails the velocities become NaN. */
-void md_reference_move(const md_system *system, const md_move *move,
-                       const md_reference_group *group, double tally[MD_N_TALLIES]);
+void md_reference_update(const md_system *system, const md_update *update,
+                         const md_reference_group *group, double stats[MD_N_STATS]);
 
 /* The mass with which that move treats an atom. */
-double md_reference_mass(const md_system *system, const md_move *move, int id);
+double md_reference_mass(const md_system *system, const md_update *update, int id);
 
 /* a - b. Rounding the cell fractions finds any image that is nearer than half the least width. */
 void md_reference_separation(const md_cell *cell, const double a[3], const double b[3],
@@ -64,7 +66,7 @@ void md_reference_fft(double _Complex values[], size_t n_before, int length, siz
 
 /* An energy and its derivative with respect to the distance. */
 typedef struct {
-    double energy, slope;
+    double energy, derivative;
 } md_potential;
 
 /* All hold below the cutoff. `charges` is the product of the two. */
@@ -72,6 +74,6 @@ md_potential md_reference_lennard_jones(const md_pair_model *model, md_lj_pair p
 md_potential md_reference_coulomb(const md_pair_model *model, double charges, double r);
 
 /* Minus what the mesh gives a pair. */
-md_potential md_reference_screen(const md_pair_model *model, double charges, double r);
+md_potential md_reference_ewald_correction(const md_pair_model *model, double charges, double r);
 
 #endif

@@ -39,12 +39,12 @@ FFTW_IDLE = changed(
 HALF_FORCES = changed(
     "the GPU's integrator applies half of each force",
     "cuda/move.cu",
-    "md_move_batch(&bodies, &moves.each[m], kind, &batch, mine);",
+    "md_update_batch(&local, &updates.each[m], kind, &batch, mine);",
     """{
-            md_move move = moves.each[m];
-            move.kick /= 1 + PLANTED;
-            move.mesh_kick /= 1 + PLANTED;
-            md_move_batch(&bodies, &move, kind, &batch, mine);
+            md_update update = updates.each[m];
+            update.kick /= 1 + PLANTED;
+            update.pme_kick /= 1 + PLANTED;
+            md_update_batch(&local, &update, kind, &batch, mine);
         }""",
 )
 
@@ -169,7 +169,7 @@ PAIRS = [
     ),
 ]
 
-MESH = [
+PME = [
     Trial(FFTW_IDLE, "pme4", CPU, "double", large=RIGID, quick=True),
     Trial(CUFFT_IDLE, "pme4", CUDA, large=RIGID, quick=True),
     Trial(
@@ -182,7 +182,7 @@ MESH = [
     ),
     Trial(
         scaled(
-            "cpu's mesh forces are scaled", "cpu/mesh_real.c", "-atom->charge * (", "atom->charge"
+            "cpu's PME forces are scaled", "cpu/mesh_real.c", "-atom->charge * (", "atom->charge"
         ),
         "pme7",
         CPU,
@@ -206,14 +206,14 @@ MESH = [
         large=RIGID,
     ),
     Trial(
-        scaled("cuda's mesh forces are scaled", "cuda/mesh_real.cu", "= push * bodies", "push"),
+        scaled("cuda's PME forces are scaled", "cuda/mesh_real.cu", "= push * local", "push"),
         "pme4",
         CUDA,
         large=RIGID,
     ),
     Trial(
         scaled(
-            "cuda's mesh energy is scaled", "cuda/mesh_real.cu", "point, power, &energy", "power"
+            "cuda's PME energy is scaled", "cuda/mesh_real.cu", "point, power, &energy", "power"
         ),
         "pme4",
         CUDA,
@@ -221,7 +221,7 @@ MESH = [
     ),
     Trial(
         scaled(
-            "cuda's planes of the mesh are scaled",
+            "cuda's planes of the PME grid are scaled",
             "cuda/mesh_real.cu",
             "atomicAdd(point, values[sheet.first + i])",
             "values[sheet.first + i]",
@@ -247,7 +247,7 @@ BONDED = [
         large_backends=CUDA,
     ),
     Trial(
-        scaled("torsion forces are scaled", "bonded_terms.h", "*slope += stiffness", "stiffness"),
+        scaled("torsion forces are scaled", "bonded_terms.h", "*derivative += stiffness", "stiffness"),
         "switched",
     ),
     Trial(
@@ -261,23 +261,23 @@ STEPS = [
     Trial(HALF_FORCES, "switched", CUDA, large=RIGID, quick=True),
     Trial(
         changed(
-            "the GPU drops the first of two joined moves",
+            "the GPU drops the first of two joined updates",
             "cuda/move.cu",
-            "int m = 0; m < moves.count",
-            "int m = PLANTED && moves.count == 2; m < moves.count",
+            "int m = 0; m < updates.count",
+            "int m = PLANTED && updates.count == 2; m < updates.count",
         ),
         "switched",
         CUDA,
         large=RIGID,
     ),
     Trial(
-        scaled("kicks are scaled", "move_terms.h", "+= kick * shape", "kick"),
+        scaled("kicks are scaled", "move_terms.h", "+= kick * group", "kick"),
         "switched",
         large=RIGID,
         large_backends=CPU,
     ),
     Trial(
-        scaled("the thermostat's noise is scaled", "move_terms.h", "+= spread * pull", "spread"),
+        scaled("the thermostat's noise is scaled", "move_terms.h", "+= sigma * pull", "sigma"),
         "pme5",
         large=RIGID,
     ),
@@ -293,8 +293,8 @@ STEPS = [
         scaled(
             "SETTLE's water is too wide",
             "constraints.h",
-            "rc = shape->length[0]",
-            "shape->length[0]",
+            "rc = group->length[0]",
+            "group->length[0]",
         ),
         "switched",
         large=RIGID,
@@ -304,8 +304,8 @@ STEPS = [
         scaled(
             "SHAKE's bonds are too long",
             "constraints.h",
-            "length = shape->length[c == shape->n_atoms - 1 ? 0 : c + 1]",
-            "shape->length[c == shape->n_atoms - 1 ? 0 : c + 1]",
+            "length = group->length[c == group->n_atoms - 1 ? 0 : c + 1]",
+            "group->length[c == group->n_atoms - 1 ? 0 : c + 1]",
         ),
         "truncated",
         large=SHAKEN,
@@ -341,10 +341,10 @@ STEPS = [
     ),
     Trial(
         changed(
-            "the mesh's impulse lacks its weight",
+            "PME's impulse lacks its weight",
             "dynamics.c",
-            "(double)s->settings->mesh_interval * move.kick",
-            "(PLANTED ? 1 : (double)s->settings->mesh_interval) * move.kick",
+            "(double)s->settings->pme_interval * update.kick",
+            "(PLANTED ? 1 : (double)s->settings->pme_interval) * update.kick",
         ),
         "pme5",
         CPU,
@@ -392,4 +392,4 @@ HALO = [
     ),
 ]
 
-TRIALS = PAIRS + MESH + BONDED + STEPS + HALO
+TRIALS = PAIRS + PME + BONDED + STEPS + HALO

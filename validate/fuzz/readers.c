@@ -94,7 +94,7 @@ static void read_keywords(const char *path)
         md_keywords_set(keywords, name, value ? value : "", path);
     }
     tc_text_close(text);
-    md_keywords_settle(keywords);
+    md_keywords_check(keywords);
 }
 
 static void read_as(const char *format, const char *path)

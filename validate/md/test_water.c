@@ -50,7 +50,7 @@ TEST(stored_forces_belong_to_stored_positions)
     for (int i = 0; i < count; i++)
         mine.id[i] = (int)rows.begin + i;
 
-    md_reference_pairs(&water, &mine, &mine, 0, computed, (double[MD_REFERENCE_N_SUMS]){0});
+    md_reference_pairs(&water, &mine, &mine, 0, computed, (double[MD_REFERENCE_ENERGIES_SIZE]){0});
     for (int i = 0; i < count; i++)
         for (int k = 0; k < 3; k++)
             assert_close(stored[i][k], computed[i].force[k], 1e-10);
