@@ -179,7 +179,8 @@ def test_in_a_job_every_node_and_gpu_takes_part(slurm, tmp_path, launcher):
     """The two nodes are one machine, so each program gets a host name of its own."""
     # mpiexec gives every rank the first node's variables; the process that started it has its own.
     of_parent = "sed -zn s/^SLURMD_NODENAME=//p /proc/$PPID/environ"
-    named = f"""unshare --uts sh -c 'hostname "node-${{0:-$SLURMD_NODENAME}}" && exec "$@"' "$({of_parent})\""""
+    rename = 'hostname "node-${0:-$SLURMD_NODENAME}" && exec "$@"'
+    named = f'unshare --uts sh -c {shlex.quote(rename)} "$({of_parent})"'
     env = site(tmp_path, "emulated", base=slurm.site.read_text() + launcher, before=named)
     flags = "--slurm gpu --apps lqcd --case tiny.ini --backends cuda --precisions mixed --ranks 2"
     done = slurm.run([VALIDATE, *flags.split()], tmp_path, env | {"TERCET_SHIM_DEVICES": "2"})
