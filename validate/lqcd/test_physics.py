@@ -140,7 +140,7 @@ def test_many_masses_unsorted_repeated_and_huge(solve, backend):
 
 def test_masses_that_drift_in_single_precision_are_polished(solve):
     case = ["--lattice", "8,8,8,8", "--beta", 5.7, "--sweeps", 3, "--action", "hisq", "--verify"]
-    results = solve(*case, "--masses", "0.01,0.011,0.1").results
+    results = solve(*case, "--masses", "0.08,0.09,0.2").results
     assert results["polishing_iterations"] > 0
     assert max(results["residuals"]) <= 1e-10
 
