@@ -65,11 +65,13 @@ endif
 
 -include $(foreach a,$(APPS),$(FOLDER_$a)/rules.mk)
 
-DEVICE_SOURCES := common/device.cu
+DEVICE_SOURCES := $(wildcard common/*.cu)
+WITHOUT_DEVICE := $(wildcard common/*_absent.c)
 SHIM_SOURCES := $(wildcard validate/shim/*.cpp)
-COMMON_SOURCES := $(filter-out common/device_absent.c,$(wildcard common/*.c))
+COMMON_SOURCES := $(filter-out $(WITHOUT_DEVICE),$(wildcard common/*.c))
 files_of = $(wildcard $(foreach f,$(FOLDER_$1),$(addprefix $f/,$2)))
-host_sources = $(filter-out %/main.c,$(call files_of,$1,*.c cpu/*.c reference/*.c)) \
+host_sources = $(filter-out %/main.c $(call files_of,$1,cuda/*.c generate/*.c), \
+                 $(call files_of,$1,*.c */*.c)) \
                $(filter %.c,$(GENERATED_$1))
 cuda_sources = $(call files_of,$1,cuda/*.c cuda/*.cu) $(filter %.cu,$(GENERATED_$1))
 
@@ -79,7 +81,7 @@ objects = $(addprefix $(BUILD)/objects/$1/,$(foreach s,$(patsubst $(BUILD)/%,%,$
 
 # What a program of app $1 (or "common") links, by build. The emulated one reuses the C objects.
 native_objects = $(call objects,native,$2 $(COMMON_SOURCES) $(call host_sources,$1) \
-                   $(if $(NVCC),$(DEVICE_SOURCES) $(call cuda_sources,$1),common/device_absent.c))
+                   $(if $(NVCC),$(DEVICE_SOURCES) $(call cuda_sources,$1),$(WITHOUT_DEVICE)))
 shim_sources = $2 $(COMMON_SOURCES) $(call host_sources,$1) $(call cuda_sources,$1) \
                $(DEVICE_SOURCES) $(SHIM_SOURCES)
 emulated_objects = $(call objects,native,$(filter %.c,$(shim_sources))) \

@@ -3,25 +3,19 @@
 #include "common/fail.h"
 #include "common/memory.h"
 #include "common/ranks.h"
-#include "common/report.h"
 #include "common/timers.h"
 
 #include <math.h>
 #include <string.h>
 
-enum { N_COUNTS = sizeof(tc_counts) / sizeof(double), MOST_KINDS = 16 };
+enum { MOST_KINDS = 16 };
 
-static const char *const NAMES[N_COUNTS] = {"exchanges", "messages",  "bytes",
-                                            "sums",      "sum_bytes", "work"};
-
-typedef union {
-    tc_counts named;
-    double values[N_COUNTS];
-} count_list;
+const char *const TC_COUNT_NAMES[TC_N_COUNTS] = {"exchanges", "messages",  "bytes",
+                                                 "sums",      "sum_bytes", "work"};
 
 /* What has gone by in some stretches of the run. */
 typedef struct {
-    count_list counts;
+    tc_count_list counts;
     double mpi_seconds, seconds, calls;
 } tally;
 
@@ -31,15 +25,15 @@ static bool in_timed_part;
 
 void tc_count_traffic(tc_counts traffic, double started)
 {
-    const count_list more = {traffic};
-    for (int i = 0; i < N_COUNTS; i++)
+    const tc_count_list more = {traffic};
+    for (int i = 0; i < TC_N_COUNTS; i++)
         whole_run.counts.values[i] += more.values[i];
     whole_run.mpi_seconds += tc_now() - started;
 }
 
 static void add_since(tally *sum, const tally *begin)
 {
-    for (int i = 0; i < N_COUNTS; i++)
+    for (int i = 0; i < TC_N_COUNTS; i++)
         sum->counts.values[i] += whole_run.counts.values[i] - begin->counts.values[i];
     sum->mpi_seconds += whole_run.mpi_seconds - begin->mpi_seconds;
     sum->calls++;
@@ -83,23 +77,6 @@ void tc_step_end(const char *kind, double work)
     add_since(&steps[k], &at_step_begin);
 }
 
-void tc_plan_step(const char *kind, const tc_counts of_rank[], int n_ranks)
-{
-    for (int i = 0; i < N_COUNTS; i++) {
-        double figures[2] = {0};
-        for (int rank = 0; rank < n_ranks; rank++) {
-            const double value = (count_list){of_rank[rank]}.values[i];
-            figures[0] += value;
-            figures[1] = fmax(figures[1], value);
-        }
-        for (int f = 0; f < 2 && figures[0] > 0; f++) {
-            char *key = tc_format("plan.steps.%s.%s.%s", kind, NAMES[i], f ? "most" : "total");
-            tc_report_real(key, figures[f], NULL);
-            free(key);
-        }
-    }
-}
-
 /* Each count as its total over the ranks and the most that one has. */
 static json_t *tally_json(tally mine)
 {
@@ -111,9 +88,9 @@ static json_t *tally_json(tally mine)
         json_object_set_new(object, "seconds", json_real(most.seconds));
     if (most.calls > 0)
         json_object_set_new(object, "calls", json_integer((json_int_t)most.calls));
-    for (int i = 0; i < N_COUNTS; i++)
+    for (int i = 0; i < TC_N_COUNTS; i++)
         json_object_set_new(
-            object, NAMES[i],
+            object, TC_COUNT_NAMES[i],
             json_pack("{sf sf}", "total", total.counts.values[i], "most", most.counts.values[i]));
     return object;
 }

@@ -18,6 +18,14 @@ typedef struct {
     double work;            /* in the app's unit, which a rank's computing time follows */
 } tc_counts;
 
+/* The same as a list, and the name of each entry in a report. */
+enum { TC_N_COUNTS = sizeof(tc_counts) / sizeof(double) };
+typedef union {
+    tc_counts named;
+    double values[TC_N_COUNTS];
+} tc_count_list;
+extern const char *const TC_COUNT_NAMES[TC_N_COUNTS];
+
 /* Bracket the part of the run that the figure of merit times. It may repeat. */
 void tc_timed_part_begin(void);
 void tc_timed_part_end(void);
@@ -26,9 +34,6 @@ void tc_timed_part_end(void);
  * do not nest, and count only within the timed part. `kind` is a string literal. */
 void tc_step_begin(void);
 void tc_step_end(const char *kind, double work);
-
-/* Report what one such step would count on each of `n_ranks`, as results.plan.steps.KIND. */
-void tc_plan_step(const char *kind, const tc_counts of_rank[], int n_ranks);
 
 /* For code that calls MPI itself: add traffic, and the time spent in MPI since tc_now() gave
  * `started`. */

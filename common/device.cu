@@ -3,8 +3,6 @@
 #include "common/memory.h"
 #include "common/ranks.h"
 
-#include <nvtx3/nvToolsExt.h>
-
 int tc_device_count(const char **why_none)
 {
     int count = 0;
@@ -256,14 +254,4 @@ void tc_stream_follow(tc_stream *later, tc_stream *earlier, tc_event *event)
 {
     tc_event_record(event, earlier);
     tc_stream_after(later, event);
-}
-
-uint64_t tc_range_begin(const char *name)
-{
-    return nvtxRangeStartA(name);
-}
-
-void tc_range_end(uint64_t range)
-{
-    nvtxRangeEnd(range);
 }

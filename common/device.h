@@ -72,10 +72,6 @@ double tc_event_seconds(tc_event *from, tc_event *to);
 /* Work queued on `later` from now on starts after what is now on `earlier`. The host goes on. */
 void tc_stream_follow(tc_stream *later, tc_stream *earlier, tc_event *event);
 
-/* An NVTX range, for a profiler. These two need no GPU. */
-uint64_t tc_range_begin(const char *name);
-void tc_range_end(uint64_t range);
-
 TC_END_DECLARATIONS
 
 #endif

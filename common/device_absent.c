@@ -19,8 +19,6 @@ static TC_NORETURN void absent(void)
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 // clang-format off
 // NOLINTBEGIN(misc-unused-parameters)
-uint64_t tc_range_begin(const char *name) { return 0; }
-void tc_range_end(uint64_t range) {}
 const char *tc_device_backend_name(void) { absent(); }
 char *tc_device_describe(void) { absent(); }
 const char *tc_device_try(int device) { absent(); }

@@ -5,7 +5,6 @@
 #include "common/paths.h"
 #include "common/progress.h"
 #include "common/ranks.h"
-#include "common/report_file.h"
 
 #include <errno.h>
 #include <stdatomic.h>
@@ -14,6 +13,13 @@
 
 enum { SECONDS_FOR_OTHERS_TO_FAIL = 10, MESSAGE_BYTES = 8192 };
 
+static tc_fail_listener listener;
+
+void tc_fail_listen(tc_fail_listener new_listener)
+{
+    listener = new_listener;
+}
+
 void tc_print_error(const char *message)
 {
     if (tc_rank() != 0)
@@ -21,6 +27,18 @@ void tc_print_error(const char *message)
     tc_progress_clear();
     fflush(stdout);
     fprintf(stderr, "%s: error: %s\n", program_invocation_short_name, message);
+}
+
+void tc_fail_alone(tc_exit_status status, const char *message)
+{
+    tc_output_discard();
+    fflush(stdout);
+    fprintf(stderr, "%s: error: rank %d: %s\n", program_invocation_short_name, tc_rank(), message);
+    if (listener.failed)
+        listener.failed(status, message);
+    tc_claims_release();
+    usleep(200000); /* the launcher drops output that it has not yet passed on */
+    tc_ranks_abort(status);
 }
 
 void tc_fail(tc_exit_status status, const char *format, ...)
@@ -42,19 +60,14 @@ void tc_fail(tc_exit_status status, const char *format, ...)
     tc_output_discard();
     if (tc_ranks_meet(SECONDS_FOR_OTHERS_TO_FAIL)) {
         tc_print_error(message);
-        if (tc_rank() == 0)
-            tc_report_file_write_failure(status, message);
+        if (tc_rank() == 0 && listener.failed)
+            listener.failed(status, message);
         tc_claims_release();
         tc_ranks_stop();
         fflush(NULL);
         _exit(status); /* libraries' exit handlers would meet half-finished work */
     }
-    fflush(stdout);
-    fprintf(stderr, "%s: error: rank %d: %s\n", program_invocation_short_name, tc_rank(), message);
-    tc_report_file_write_failure(status, message);
-    tc_claims_release();
-    usleep(200000); /* the launcher drops output that it has not yet passed on */
-    tc_ranks_abort(status);
+    tc_fail_alone(status, message);
 }
 
 void tc_fail_if_any(bool failed, tc_exit_status status, const char *format, ...)
@@ -76,7 +89,8 @@ void tc_warn(const char *format, ...)
     va_start(arguments, format);
     char *message = tc_format_list(format, arguments);
     va_end(arguments);
-    tc_report_file_warn(message);
+    if (listener.warned)
+        listener.warned(message);
     if (tc_rank() == 0) {
         tc_progress_clear();
         fprintf(stderr, "%s: warning: %s\n", program_invocation_short_name, message);

@@ -19,6 +19,9 @@ typedef enum {
  * the job is aborted with `status`. */
 TC_NORETURN void tc_fail(tc_exit_status status, const char *format, ...) TC_PRINTF(2);
 
+/* Abort the job at once, naming this rank: for a fault after which the ranks cannot meet. */
+TC_NORETURN void tc_fail_alone(tc_exit_status status, const char *message);
+
 /* For a fault that only some ranks may see. Collective: returns if `failed` is false everywhere,
  * else fails on every rank with the message of the lowest rank that failed. */
 void tc_fail_if_any(bool failed, tc_exit_status status, const char *format, ...) TC_PRINTF(3);
@@ -28,6 +31,14 @@ void tc_print_error(const char *message);
 
 /* Rank 0 prints "PROGRAM: warning: MESSAGE" on standard error. */
 void tc_warn(const char *format, ...) TC_PRINTF(1);
+
+/* How the report hears of each warning, and of the error on the one rank that prints it. Either may
+ * be called on any thread. */
+typedef struct {
+    void (*warned)(const char *warning);
+    void (*failed)(tc_exit_status status, const char *error);
+} tc_fail_listener;
+void tc_fail_listen(tc_fail_listener new_listener);
 
 TC_END_DECLARATIONS
 

@@ -4,6 +4,7 @@
 #include "common/device.h"
 #include "common/fail.h"
 #include "common/memory.h"
+#include "common/node.h"
 #include "common/pool.h"
 #include "common/ranks.h"
 #include "common/report.h"
@@ -30,10 +31,7 @@ static struct {
 static void *gather_on_node(const void *item, size_t bytes)
 {
     void *all = tc_allocate(tc_node_rank_count(), bytes);
-    MPI_Comm node;
-    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, tc_rank(), MPI_INFO_NULL, &node);
-    MPI_Allgather(item, (int)bytes, MPI_BYTE, all, (int)bytes, MPI_BYTE, node);
-    MPI_Comm_free(&node);
+    MPI_Allgather(item, (int)bytes, MPI_BYTE, all, (int)bytes, MPI_BYTE, tc_node_communicator());
     return all;
 }
 

@@ -1,4 +1,4 @@
-/* placement.h: the GPUs and cores of this rank, and where all ranks ended up. For machine.c, pool.c
+/* placement.h: the GPUs and cores of this rank, and where all ranks ended up. For machine.c, run.c
  * and energy.c. The first three calls are collective, and come in this order. */
 #ifndef TC_PLACEMENT_H
 #define TC_PLACEMENT_H

@@ -2,7 +2,6 @@
 
 #include "common/fail.h"
 #include "common/memory.h"
-#include "common/placement.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -88,9 +87,10 @@ static void *serve(void *argument)
     return NULL;
 }
 
-void tc_pool_start(int n_threads)
+void tc_pool_start(int n_threads, const int cores[], int n_cores)
 {
-    const int n_cores = tc_placement_take_cores(pool.cores);
+    for (int i = 0; i < n_cores; i++)
+        pool.cores[i] = cores[i];
     pool.size = n_threads ? n_threads : TC_MAX(n_cores, 1);
     pool.pinned = pool.size == n_cores;
     /* The main thread keeps the whole share, which the threads that libraries start inherit. */

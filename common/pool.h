@@ -8,9 +8,9 @@
 
 TC_BEGIN_DECLARATIONS
 
-/* n_threads = 0 takes this rank's share of the cores that it may run on. Threads that fit that
- * share stay within it, and are pinned if they fill it. Collective. */
-void tc_pool_start(int n_threads);
+/* `cores` is this rank's share of the node; n_threads = 0 starts one thread for each. Threads that
+ * fit that share stay within it, and are pinned if they fill it. */
+void tc_pool_start(int n_threads, const int cores[], int n_cores);
 void tc_pool_stop(void);
 int tc_pool_size(void);
 

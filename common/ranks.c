@@ -3,6 +3,7 @@
 #include "common/counts.h"
 #include "common/fail.h"
 #include "common/memory.h"
+#include "common/node.h"
 #include "common/timers.h"
 
 #include <mpi.h>
@@ -13,6 +14,7 @@
 static const size_t PIECE = (size_t)1 << 26;
 
 static int rank, n_ranks = 1, node_rank, n_node_ranks = 1;
+static MPI_Comm node;
 static MPI_Comm meeting; /* apart from all other traffic, which a failing rank leaves unfinished */
 static _Thread_local bool may_call_mpi;
 
@@ -25,11 +27,9 @@ void tc_ranks_start(void)
     MPI_Comm_size(MPI_COMM_WORLD, &n_ranks);
     MPI_Comm_dup(MPI_COMM_WORLD, &meeting);
 
-    MPI_Comm node;
     MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, rank, MPI_INFO_NULL, &node);
     MPI_Comm_rank(node, &node_rank);
     MPI_Comm_size(node, &n_node_ranks);
-    MPI_Comm_free(&node);
 
     if (thread_support < MPI_THREAD_FUNNELED)
         tc_fail(TC_EXIT_FAILED, "this MPI library does not allow threads (MPI_THREAD_FUNNELED)");
@@ -38,6 +38,7 @@ void tc_ranks_start(void)
 void tc_ranks_stop(void)
 {
     MPI_Comm_free(&meeting);
+    MPI_Comm_free(&node);
     may_call_mpi = false;
     MPI_Finalize();
 }
@@ -67,6 +68,11 @@ int tc_node_rank(void)
 int tc_node_rank_count(void)
 {
     return n_node_ranks;
+}
+
+MPI_Comm tc_node_communicator(void)
+{
+    return node;
 }
 
 static void count_sum(size_t bytes, double started)

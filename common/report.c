@@ -1,6 +1,5 @@
 #include "common/report.h"
 
-#include "common/counts.h"
 #include "common/fail.h"
 #include "common/memory.h"
 #include "common/progress.h"
@@ -140,6 +139,24 @@ void tc_report_matrix(const char *key, const double values[], size_t rows, size_
         json_array_append_new(matrix, print_numbers(values + row * columns, columns, unit));
     }
     set_result(key, matrix);
+}
+
+void tc_plan_step(const char *kind, const tc_counts of_rank[], int n_ranks)
+{
+    for (int i = 0; i < TC_N_COUNTS; i++) {
+        double figures[2] = {0};
+        for (int rank = 0; rank < n_ranks; rank++) {
+            const double value = (tc_count_list){of_rank[rank]}.values[i];
+            figures[0] += value;
+            figures[1] = fmax(figures[1], value);
+        }
+        for (int f = 0; f < 2 && figures[0] > 0; f++) {
+            char *key =
+                tc_format("plan.steps.%s.%s.%s", kind, TC_COUNT_NAMES[i], f ? "most" : "total");
+            tc_report_real(key, figures[f], NULL);
+            free(key);
+        }
+    }
 }
 
 double tc_largest_error(const double got[], const double want[], size_t count, bool relative)

@@ -3,7 +3,7 @@
 #ifndef TC_REPORT_H
 #define TC_REPORT_H
 
-#include "common/compiler.h"
+#include "common/counts.h"
 
 #include <jansson.h>
 
@@ -20,6 +20,10 @@ void tc_report_text(const char *key, const char *value);
 void tc_report_vector(const char *key, const double values[], size_t count, const char *unit);
 void tc_report_matrix(const char *key, const double values[], size_t rows, size_t columns,
                       const char *unit);
+
+/* What one step of this kind (see counts.h) would count on each of `n_ranks`, as
+ * results.plan.steps.KIND. */
+void tc_plan_step(const char *kind, const tc_counts of_rank[], int n_ranks);
 
 /* One check of --verify: print the error beside its tolerance. It fails unless error <= tolerance,
  * so a NaN fails, and then the run ends with status 1. Returns whether it passed. */

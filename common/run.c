@@ -9,6 +9,7 @@
 #include "common/machine.h"
 #include "common/memory.h"
 #include "common/paths.h"
+#include "common/placement.h"
 #include "common/pool.h"
 #include "common/ranks.h"
 #include "common/report.h"
@@ -17,6 +18,7 @@
 #include "common/timers.h"
 
 #include <math.h>
+#include <sched.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -192,7 +194,9 @@ void tc_run_start(tc_run *run)
     if (run->expected && (run->verify || tc_options_given_by_flag(run->options, "expected")))
         run->expected_values = tc_expected_read(run->expected);
     char *reason = tc_machine_choose_backend(run);
-    tc_pool_start((int)run->threads);
+    int cores[CPU_SETSIZE];
+    const int n_cores = tc_placement_take_cores(cores);
+    tc_pool_start((int)run->threads, cores, n_cores);
     tc_report_open(run->program->name, tc_options_json(run->options), tc_machine_json(run, reason));
     free(reason);
     require_log();

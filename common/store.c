@@ -1,12 +1,10 @@
 #include "common/store.h"
 
-#include "common/claim.h"
 #include "common/exchange.h"
 #include "common/fail.h"
 #include "common/memory.h"
 #include "common/paths.h"
 #include "common/ranks.h"
-#include "common/report_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -30,15 +28,9 @@ struct tc_store {
  * MPI closes the file. So the job is aborted, where tc_fail() would try to end it in order. */
 static TC_NORETURN void abort_writing(const tc_store *store, const char *name)
 {
-    tc_output_discard();
-    fflush(stdout);
-    const char *message =
-        tc_format("%s: cannot write '%s'; is the disk full, or your quota?", store->path, name);
-    fprintf(stderr, "%s: error: rank %d: %s\n", program_invocation_short_name, tc_rank(), message);
-    tc_report_file_write_failure(TC_EXIT_FAILED, message);
-    tc_claims_release();
-    usleep(200000); /* the launcher drops output that it has not yet passed on */
-    tc_ranks_abort(TC_EXIT_FAILED);
+    tc_fail_alone(
+        TC_EXIT_FAILED,
+        tc_format("%s: cannot write '%s'; is the disk full, or your quota?", store->path, name));
 }
 
 /* HDF5 reports a damaged chunk only on the rank that meets it, so all must agree. Passes a handle

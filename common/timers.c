@@ -1,8 +1,8 @@
 #include "common/timers.h"
 
-#include "common/device.h"
 #include "common/fail.h"
 #include "common/memory.h"
+#include "common/nvtx.h"
 #include "common/ranks.h"
 
 #include <string.h>

@@ -2,22 +2,15 @@
 #ifndef MD_NOISE_H
 #define MD_NOISE_H
 
-#include "common/compiler.h"
+#include "common/random.h"
 
-#ifdef __CUDACC__
-#define R123_CUDA_DEVICE __host__ __device__
-#endif
-#include <Random123/philox.h>
 #include <math.h>
 
 /* The thermostat has stream 0; each drawing of velocities has its own. Box and Muller's method in
  * single precision is good to 6.7 standard deviations. */
 TC_INLINE void md_noise(uint64_t seed, int id, uint64_t step, uint32_t stream, double normal[3])
 {
-    const philox4x32_key_t key = {{(uint32_t)seed, (uint32_t)(seed >> 32)}};
-    const philox4x32_ctr_t counter = {
-        {(uint32_t)id, stream, (uint32_t)step, (uint32_t)(step >> 32)}};
-    const philox4x32_ctr_t bits = philox4x32(counter, key);
+    const philox4x32_ctr_t bits = tc_random_bits(seed, (uint64_t)stream << 32 | (uint32_t)id, step);
     float radius[2], angle[2];
     for (int i = 0; i < 2; i++) {
         radius[i] = sqrtf(-2 * logf(((float)bits.v[i] + 0.5f) * 0x1p-32f));

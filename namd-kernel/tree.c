@@ -1,87 +1,17 @@
 #include "namd-kernel/tree.h"
 
+#define TC_KD_AXES 3
+#include "common/kd_order.h"
 #include "common/memory.h"
 #include "common/pool.h"
-
-typedef struct {
-    float position[3];
-    int atom;
-} point;
 
 typedef struct {
     const md_atoms *atoms;
     int cluster_size, tile_size;
     md_tree *tree;
-    point *points;
+    tc_kd_point *points;
     int *level; /* the nodes that are being cut */
 } builder;
-
-/* Move the points below `limit` to the front and count them. Which side a point falls on cannot be
- * predicted, so every point is swapped and nothing branches. */
-static int partition(point points[], int count, int axis, float limit)
-{
-    int n_below = 0;
-    for (int i = 0; i < count; i++) {
-        const point moved = points[i];
-        const bool below = points[i].position[axis] < limit;
-        points[i] = points[n_below];
-        points[n_below] = moved;
-        n_below += below;
-    }
-    return n_below;
-}
-
-/* Quickselect: bring the `n_lowest` lowest points along an axis to the front. */
-static void select_lowest(point points[], int count, int axis, int n_lowest)
-{
-    while (n_lowest > 0 && n_lowest < count) {
-        const float a = points[count / 4].position[axis], b = points[count / 2].position[axis];
-        const float c = points[count - 1 - count / 4].position[axis];
-        const float pivot = TC_MAX(TC_MIN(a, b), TC_MIN(TC_MAX(a, b), c));
-        int n_below = partition(points, count, axis, pivot);
-        if (n_below == 0) { /* the pivot is the least: set it and its equals aside */
-            n_below = partition(points, count, axis, nextafterf(pivot, INFINITY));
-            if (n_below >= n_lowest)
-                return;
-        }
-        if (n_below > n_lowest) {
-            count = n_below;
-        } else {
-            points += n_below;
-            count -= n_below;
-            n_lowest -= n_below;
-        }
-    }
-}
-
-/* Returns the longest axis. */
-static int measure(const point points[], int count, float extent[3])
-{
-    int longest = 0;
-    float low[3] = {INFINITY, INFINITY, INFINITY}, high[3] = {-INFINITY, -INFINITY, -INFINITY};
-    for (int i = 0; i < count; i++)
-        for (int k = 0; k < 3; k++) {
-            low[k] = TC_MIN(low[k], points[i].position[k]);
-            high[k] = TC_MAX(high[k], points[i].position[k]);
-        }
-    for (int k = 0; k < 3; k++) {
-        extent[k] = high[k] - low[k];
-        if (extent[k] > extent[longest])
-            longest = k;
-    }
-    return longest;
-}
-
-static void cut_into_clusters(point points[], int count, int cluster_size)
-{
-    if (count <= cluster_size)
-        return;
-    float extent[3];
-    const int n_lowest = (TC_CEIL_DIV(count, cluster_size) + 1) / 2 * cluster_size;
-    select_lowest(points, count, measure(points, count, extent), n_lowest);
-    cut_into_clusters(points, n_lowest, cluster_size);
-    cut_into_clusters(points + n_lowest, count - n_lowest, cluster_size);
-}
 
 /* How many tiles go below the cut. Halving would end in bricks as flat as 1:2, so the cut goes
  * between the layers that cubic tiles would form. */
@@ -95,12 +25,12 @@ static int tiles_below_cut(int n_tiles, const float extent[3], int axis)
 
 static void finish_tile(const builder *b, md_node *node, int first, int count)
 {
-    cut_into_clusters(b->points + first, count, b->cluster_size);
+    tc_kd_order(b->points + first, count, b->cluster_size);
     node->box = md_box_empty();
     for (int begin = first; begin < first + count; begin += b->cluster_size) {
         md_box box = md_box_empty();
         for (int i = begin; i < TC_MIN(begin + b->cluster_size, first + count); i++) {
-            const int atom = b->tree->order[i] = b->points[i].atom;
+            const int atom = b->tree->order[i] = b->points[i].item;
             md_box_include(&box, b->atoms->position[atom], b->atoms->position[atom]);
         }
         b->tree->cluster_boxes[begin / b->cluster_size] = box;
@@ -126,9 +56,9 @@ static void cut_nodes(void *context, tc_range items, int thread)
             continue;
         }
         float extent[3];
-        const int axis = measure(b->points + first, count, extent);
+        const int axis = tc_kd_extent(b->points + first, count, extent);
         const int below = tiles_below_cut(node->n_tiles, extent, axis);
-        select_lowest(b->points + first, count, axis, below * b->tile_size);
+        tc_kd_select(b->points + first, count, axis, below * b->tile_size);
         node[1] = (md_node){.first_tile = node->first_tile, .n_tiles = below};
         node[2 * below] =
             (md_node){.first_tile = node->first_tile + below, .n_tiles = node->n_tiles - below};
@@ -165,10 +95,10 @@ md_tree md_tree_build(const md_atoms *atoms, int cluster_size, int tile_size)
     tree.cluster_boxes = TC_NEW(md_box, tree.n_clusters);
     tree.nodes = TC_NEW(md_node, tree.n_nodes);
 
-    builder b = {atoms, cluster_size, tile_size, &tree, TC_NEW(point, atoms->count), NULL};
+    builder b = {atoms, cluster_size, tile_size, &tree, TC_NEW(tc_kd_point, atoms->count), NULL};
     for (int atom = 0; atom < atoms->count; atom++) {
         const double *at = atoms->position[atom];
-        b.points[atom] = (point){{(float)at[0], (float)at[1], (float)at[2]}, atom};
+        b.points[atom] = (tc_kd_point){{(float)at[0], (float)at[1], (float)at[2]}, atom};
     }
     cut_all_levels(&b);
     free(b.points);

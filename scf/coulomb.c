@@ -1,8 +1,9 @@
 #include "scf/coulomb.h"
 
+#define TC_KD_AXES 4 /* the centre of a charge, and the logarithm of its bound */
+#include "common/kd_order.h"
 #include "common/memory.h"
 #include "common/pool.h"
-#include "scf/cluster.h"
 #include "scf/kernel/charge.h"
 
 #include <math.h>
@@ -74,7 +75,7 @@ static charge *list_charges(scf_coulomb_engine *e, size_t *count)
 }
 
 /* Empty lanes repeat the last charge, with a bound of 0. */
-static void add_block(scf_coulomb_engine *e, const charge charges[], const scf_point points[],
+static void add_block(scf_coulomb_engine *e, const charge charges[], const tc_kd_point points[],
                       size_t count)
 {
     const size_t width = e->pairs->width, number = e->n_blocks++;
@@ -108,18 +109,18 @@ scf_coulomb_engine *scf_coulomb_create(const scf_pairs *pairs)
     e->lists = TC_NEW(scf_source_list, SCF_PAIR_ORDERS);
     e->place = TC_NEW(uint32_t, n_charges);
 
-    scf_point *points = TC_NEW(scf_point, n_charges);
+    tc_kd_point *points = TC_NEW(tc_kd_point, n_charges);
     for (int order = 0; order < SCF_PAIR_ORDERS; order++) {
         size_t count = 0;
         for (size_t i = 0; i < n_charges; i++) {
             const charge *c = &charges[i];
             if (c->order == order)
                 points[count++] =
-                    (scf_point){{(float)c->field[0], (float)c->field[1], (float)c->field[2],
-                                 (float)(-bohr_per_log_bound * log(c->bound))},
-                                (uint32_t)i};
+                    (tc_kd_point){{(float)c->field[0], (float)c->field[1], (float)c->field[2],
+                                   (float)(-bohr_per_log_bound * log(c->bound))},
+                                  (int)i};
         }
-        scf_cluster(points, count, width);
+        tc_kd_order(points, (int)count, (int)width);
         for (size_t i = 0; i < count; i += width)
             add_block(e, charges, points + i, count - i);
         e->first_block[order + 1] = e->n_blocks;

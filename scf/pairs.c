@@ -1,7 +1,8 @@
 #include "scf/pairs.h"
 
+#define TC_KD_AXES 7 /* the two centres of a pair, and the logarithm of its bound */
+#include "common/kd_order.h"
 #include "common/memory.h"
-#include "scf/cluster.h"
 #include "scf/primitives.h"
 #include "scf/shared.h"
 
@@ -152,24 +153,25 @@ static void sort_candidates(builder *build)
 }
 
 /* A new list of the candidates in the order of the slots. */
-static scf_point *cluster_candidates(const builder *build)
+static tc_kd_point *cluster_candidates(const builder *build)
 {
     const candidate *found = build->threads[0].found;
     const size_t count = build->threads[0].n_found, width = build->pairs->width;
-    scf_point *points = TC_NEW(scf_point, count);
+    tc_kd_point *points = TC_NEW(tc_kd_point, count);
     for (size_t i = 0; i < count; i++) {
-        points[i].item = (uint32_t)i;
-        points[i].at[6] = (float)(-bohr_per_log_bound * logf(found[i].bound));
+        points[i].item = (int)i;
+        points[i].position[6] = (float)(-bohr_per_log_bound * logf(found[i].bound));
         for (int k = 0; k < 6; k++)
-            points[i].at[k] = (float)scf_leading_shell(&build->pairs->groups[found[i].group[k / 3]])
-                                  ->centre[k % 3];
+            points[i].position[k] =
+                (float)scf_leading_shell(&build->pairs->groups[found[i].group[k / 3]])
+                    ->centre[k % 3];
     }
     /* A run of one contraction takes in enough of the next to end with a whole batch. */
     for (size_t begin = 0, end = 0; begin < count; begin = end) {
         while (end < count && found[end].type == found[begin].type &&
                (found[end].contraction == found[begin].contraction || (end - begin) % width))
             end++;
-        scf_cluster(points + begin, end - begin, width);
+        tc_kd_order(points + begin, (int)(end - begin), (int)width);
     }
     return points;
 }
@@ -207,7 +209,7 @@ static void form_batches(builder *build)
     scf_pairs *pairs = build->pairs;
     const candidate *found = build->threads[0].found;
     const size_t count = build->threads[0].n_found, width = pairs->width;
-    scf_point *order = cluster_candidates(build);
+    tc_kd_point *order = cluster_candidates(build);
     allocate_slots(pairs, count / width + SCF_PAIR_TYPES);
     size_t next = 0;
     for (int type = 0; type < SCF_PAIR_TYPES; type++) {

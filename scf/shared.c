@@ -2,6 +2,7 @@
 
 #include "common/counts.h"
 #include "common/memory.h"
+#include "common/node.h"
 #include "common/ranks.h"
 #include "common/room.h"
 #include "common/timers.h"
@@ -24,22 +25,22 @@ static window *windows;
 /* This rank's node, and the first ranks of all nodes. */
 static MPI_Comm node = MPI_COMM_NULL, leaders = MPI_COMM_NULL;
 
-static int free_communicators(MPI_Comm self, int key, void *value, void *state)
+static int free_leaders(MPI_Comm self, int key, void *value, void *state)
 {
     (void)self, (void)key, (void)value, (void)state;
     if (leaders != MPI_COMM_NULL)
         MPI_Comm_free(&leaders);
-    return MPI_Comm_free(&node);
+    return MPI_SUCCESS;
 }
 
 static void split_world(void)
 {
     if (node != MPI_COMM_NULL)
         return;
-    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, tc_rank(), MPI_INFO_NULL, &node);
+    node = tc_node_communicator();
     MPI_Comm_split(MPI_COMM_WORLD, tc_node_rank() ? MPI_UNDEFINED : 0, tc_rank(), &leaders);
     int key; /* MPI deletes this attribute as it stops */
-    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, free_communicators, &key, NULL);
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, free_leaders, &key, NULL);
     MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
     MPI_Comm_free_keyval(&key);
 }

@@ -35,7 +35,7 @@ static inline void testing_start(void)
     const char *ranks = getenv("TERCET_TEST_RANKS"); /* a wrong launcher starts one-rank copies */
     if (ranks)
         assert_int_equal(tc_rank_count(), atoi(ranks));
-    tc_pool_start(2);
+    tc_pool_start(2, NULL, 0);
 }
 
 #define TEST_MAIN(...)                                                                             \

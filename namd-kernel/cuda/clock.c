@@ -1,5 +1,6 @@
 #include "namd-kernel/cuda/clock.h"
 
+#include "common/nvtx.h"
 #include "common/timers.h"
 
 md_gpu_clock md_gpu_clock_make(void)

@@ -1,8 +1,8 @@
 /* A move of one group. SHAKE (Ryckaert et al. 1977) and RATTLE (Andersen 1983) correct one
  * constraint at a time until all hold, in water too. */
+#include "common/random.h"
 #include "namd-kernel/reference/reference.h"
 
-#include <Random123/philox.h>
 #include <string.h>
 
 enum { MAX_SWEEPS = 10000 };
@@ -112,10 +112,7 @@ static double rattle(cluster *c, md_vector velocity[], md_vector rates[])
  * bits of the seed, the atom and the step. */
 static double normal_deviate(const md_update *update, int id, int axis)
 {
-    const philox4x32_ctr_t counter = {
-        {id, 0, (uint32_t)update->step, (uint32_t)(update->step >> 32)}};
-    const philox4x32_key_t key = {{(uint32_t)update->seed, (uint32_t)(update->seed >> 32)}};
-    const philox4x32_ctr_t bits = philox4x32(counter, key);
+    const philox4x32_ctr_t bits = tc_random_bits(update->seed, id, update->step);
     const int pair = axis / 2;
     const float uniform = ldexpf((float)bits.v[pair] + 0.5f, -32);
     const float angle = ldexpf((float)(int32_t)bits.v[2 + pair] * (float)M_PI, -31);

@@ -120,7 +120,7 @@ TEST(pool_visits_each_item_once_and_keeps_step)
 {
     for (int size = 1; size <= 7; size += 3) {
         tc_pool_stop();
-        tc_pool_start(size);
+        tc_pool_start(size, NULL, 0);
         atomic_int *visits = TC_NEW(atomic_int, N_ITEMS);
         tc_pool_for(N_ITEMS, visit, visits);
         tc_pool_for(2, visit, visits);

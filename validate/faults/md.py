@@ -247,7 +247,9 @@ BONDED = [
         large_backends=CUDA,
     ),
     Trial(
-        scaled("torsion forces are scaled", "bonded_terms.h", "*derivative += stiffness", "stiffness"),
+        scaled(
+            "torsion forces are scaled", "bonded_terms.h", "*derivative += stiffness", "stiffness"
+        ),
         "switched",
     ),
     Trial(
