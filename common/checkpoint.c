@@ -167,7 +167,7 @@ static bool is_unfinished(const char *path)
 
 static json_t *inputs_of(const char *path)
 {
-    char *text = tc_store_peek_text(path, "checkpoint_inputs");
+    char *text = tc_hdf5_peek_text(path, "checkpoint_inputs");
     json_t *inputs = text ? json_loads(text, 0, NULL) : NULL;
     free(text);
     return inputs;
@@ -223,19 +223,19 @@ void tc_checkpoint_start(tc_run *run, double began)
     }
 }
 
-static tc_store *open_restart(const char *path)
+static tc_hdf5 *open_restart(const char *path)
 {
     char *previous = previous_name(path);
     char *advice = access(previous, R_OK) == 0 && !tc_same_file(path, previous)
                        ? tc_format("; the checkpoint before it is %s", previous)
                        : NULL;
-    tc_store *store = tc_store_open_advising(path, state.run->program->name, advice);
+    tc_hdf5 *store = tc_hdf5_open_advising(path, state.run->program->name, advice);
     free(advice);
     free(previous);
     return store;
 }
 
-tc_store *tc_checkpoint_resume(void)
+tc_hdf5 *tc_checkpoint_resume(void)
 {
     if (!state.run)
         return NULL;
@@ -244,8 +244,8 @@ tc_store *tc_checkpoint_resume(void)
     const char *path = state.run->restart;
     if (!path)
         return NULL;
-    tc_store *store = open_restart(path);
-    char *text = tc_store_read_text(store, "checkpoint_inputs");
+    tc_hdf5 *store = open_restart(path);
+    char *text = tc_hdf5_read_text(store, "checkpoint_inputs");
     json_t *inputs = text ? json_loads(text, 0, NULL) : NULL;
     tc_fail_if_any(!json_is_object(inputs), TC_EXIT_BAD_INPUT,
                    "%s: not a checkpoint; --restart takes the file of --checkpoint", path);
@@ -278,7 +278,7 @@ bool tc_checkpoint_due(void)
     if (now + needed >= state.deadline)
         mine = state.deadline_cause;
     mine = fmax(mine, signalled);
-    tc_ranks_max(&mine, 1);
+    tc_allreduce_max(&mine, 1);
     state.cause = (cause)mine;
     return state.cause != NOT_DUE;
 }
@@ -297,26 +297,26 @@ static void keep_as_previous(const tc_run *run)
     free(previous);
 }
 
-tc_store *tc_checkpoint_create(void)
+tc_hdf5 *tc_checkpoint_create(void)
 {
     const tc_run *run = state.run;
     tc_timer_start("checkpoint");
     if (tc_rank() == 0)
         keep_as_previous(run);
     json_t *settings = tc_options_json(run->options);
-    tc_store *store = tc_store_create(run->checkpoint, run->program->name, settings);
+    tc_hdf5 *store = tc_hdf5_create(run->checkpoint, run->program->name, settings);
     json_decref(settings);
     char *mine = tc_rank() == 0 ? json_dumps(state.inputs, 0) : NULL;
-    char *inputs = tc_ranks_share_text(mine, 0);
-    tc_store_write_text(store, "checkpoint_inputs", inputs);
+    char *inputs = tc_broadcast_text(mine, 0);
+    tc_hdf5_write_text(store, "checkpoint_inputs", inputs);
     free(inputs);
     free(mine);
     return store;
 }
 
-void tc_checkpoint_commit(tc_store *store)
+void tc_checkpoint_commit(tc_hdf5 *store)
 {
-    tc_store_close(store);
+    tc_hdf5_close(store);
     state.longest_write = fmax(state.longest_write, tc_timer_stop("checkpoint"));
     state.last_asked = state.last_written = tc_now();
     state.n_written++;

@@ -1,12 +1,12 @@
 /* checkpoint.h: runs that can be stopped and continued. The app says what its state is; this module
  * says when to write it, keeps the file whole, and ends the run when its time is up.
  *
- *     tc_store *earlier = tc_checkpoint_resume();      once, after the inputs are read
- *     if (earlier) { ... read the state ...; tc_store_close(earlier); }
+ *     tc_hdf5 *restart = tc_checkpoint_resume();      once, after the inputs are read
+ *     if (restart) { ... read the state ...; tc_hdf5_close(restart); }
  *     while (...) {
  *         ... one iteration ...
  *         if (tc_checkpoint_due()) {
- *             tc_store *store = tc_checkpoint_create();
+ *             tc_hdf5 *store = tc_checkpoint_create();
  *             ... write the state, in global order ...
  *             tc_checkpoint_commit(store);
  *         }
@@ -30,19 +30,19 @@ void tc_checkpoint_input(const char *name, const void *data, size_t bytes);
 void tc_checkpoint_ignore(const char *name);
 
 /* The file of --restart, open for reading, or NULL. One from other inputs is bad input. */
-tc_store *tc_checkpoint_resume(void);
+tc_hdf5 *tc_checkpoint_resume(void);
 
 /* Whether to write now: the interval has passed, a signal has come, or the next call might be too
  * late for the time limit. Call it after work that a checkpoint would keep, at least every few
  * seconds if possible. It costs one small reduction, and nothing without --checkpoint. */
 bool tc_checkpoint_due(void);
 
-tc_store *tc_checkpoint_create(void);
+tc_hdf5 *tc_checkpoint_create(void);
 
 /* Close the store, which replaces the older checkpoint. If the run is to stop, this does not
  * return: it writes the report, drops unfinished outputs and exits with status 75. So flush the
  * app's own streams first. */
-void tc_checkpoint_commit(tc_store *store);
+void tc_checkpoint_commit(tc_hdf5 *store);
 
 /* For run.c. tc_checkpoint_catch_signals() may come first and is not collective. Starting refuses
  * to overwrite the checkpoint of an unfinished run; `began` is tc_now() at the program's start.

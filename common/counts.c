@@ -8,7 +8,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { MOST_KINDS = 16 };
+enum { MAX_KINDS = 16 };
 
 const char *const TC_COUNT_NAMES[TC_N_COUNTS] = {"exchanges", "messages",  "bytes",
                                                  "sums",      "sum_bytes", "work"};
@@ -19,8 +19,8 @@ typedef struct {
     double mpi_seconds, seconds, calls;
 } tally;
 
-static tally whole_run, timed_part, at_timed_begin, at_step_begin, steps[MOST_KINDS];
-static const char *kinds[MOST_KINDS];
+static tally whole_run, timed_part, at_timed_begin, at_step_begin, steps[MAX_KINDS];
+static const char *kinds[MAX_KINDS];
 static bool in_timed_part;
 
 void tc_count_traffic(tc_counts traffic, double started)
@@ -61,10 +61,10 @@ void tc_step_begin(void)
 /* The place of a kind, or the first free one. */
 static int place_of(const char *kind)
 {
-    for (int k = 0; k < MOST_KINDS; k++)
+    for (int k = 0; k < MAX_KINDS; k++)
         if (!kinds[k] || strcmp(kinds[k], kind) == 0)
             return k;
-    tc_fail(TC_EXIT_FAILED, "more than %d kinds of step", MOST_KINDS);
+    tc_fail(TC_EXIT_FAILED, "more than %d kinds of step", MAX_KINDS);
 }
 
 void tc_step_end(const char *kind, double work)
@@ -81,8 +81,8 @@ void tc_step_end(const char *kind, double work)
 static json_t *tally_json(tally mine)
 {
     tally total = mine, most = mine;
-    tc_ranks_sum((double *)&total, sizeof total / sizeof(double));
-    tc_ranks_max((double *)&most, sizeof most / sizeof(double));
+    tc_allreduce_sum((double *)&total, sizeof total / sizeof(double));
+    tc_allreduce_max((double *)&most, sizeof most / sizeof(double));
     json_t *object = json_pack("{sf}", "mpi_seconds", total.mpi_seconds / tc_rank_count());
     if (most.seconds > 0)
         json_object_set_new(object, "seconds", json_real(most.seconds));
@@ -100,8 +100,8 @@ json_t *tc_counts_json(void)
     if (in_timed_part) /* a run that stops early */
         tc_timed_part_end();
     json_t *run = tally_json(whole_run), *timed = tally_json(timed_part), *by_kind = json_object();
-    for (int k = 0; k < MOST_KINDS && tc_ranks_first(kinds[k]) == 0; k++) {
-        char *kind = tc_ranks_share_text(kinds[k], 0);
+    for (int k = 0; k < MAX_KINDS && tc_ranks_first(kinds[k]) == 0; k++) {
+        char *kind = tc_broadcast_text(kinds[k], 0);
         json_object_set_new(by_kind, kind, tally_json(steps[place_of(kind)]));
         free(kind);
     }

@@ -96,19 +96,20 @@ static const double MIB = 1 << 20;
 
 void tc_device_require(double divided_bytes, double replicated_bytes)
 {
-    const double room = (double)tc_device_free_bytes(), needed = divided_bytes + replicated_bytes;
-    if (needed <= room)
+    const double available = (double)tc_device_free_bytes(),
+                 needed = divided_bytes + replicated_bytes;
+    if (needed <= available)
         return;
     const char *advice =
-        replicated_bytes >= room
+        replicated_bytes >= available
             ? tc_format(
                   "every rank needs %.0f MiB, so more ranks would not do: use a larger GPU or "
                   "--backend cpu",
                   ceil(replicated_bytes / MIB))
             : tc_format("%.0f ranks with a GPU each would do",
-                        ceil(tc_rank_count() * divided_bytes / (room - replicated_bytes)));
+                        ceil(tc_rank_count() * divided_bytes / (available - replicated_bytes)));
     tc_fail(TC_EXIT_FAILED, "out of GPU memory: %.0f MiB are needed and %.0f MiB are free; %s",
-            ceil(needed / MIB), floor(room / MIB), advice);
+            ceil(needed / MIB), floor(available / MIB), advice);
 }
 
 /* What the run would have asked for later is unknown here, so the figures are lower bounds. */

@@ -63,12 +63,12 @@ static double joules_of_own_gpus(void)
 /* ---- RAPL, through Linux's powercap files. A counter wraps within minutes, so a thread of each
  * node's first rank follows it. */
 
-enum { MOST_ZONES = 64, SECONDS_BETWEEN_READINGS = 10 };
+enum { MAX_ZONES = 64, SECONDS_BETWEEN_READINGS = 10 };
 
 static struct {
     int n_zones;
-    char *folder[MOST_ZONES];
-    double last[MOST_ZONES], microjoules;
+    char *folder[MAX_ZONES];
+    double last[MAX_ZONES], microjoules;
     pthread_t follower;
     sem_t done;
 } rapl;
@@ -117,7 +117,7 @@ static void open_rapl(void)
     char *pattern = tc_format("%s/intel-rapl:*", root ? root : "/sys/class/powercap");
     glob_t found = {0};
     glob(pattern, 0, NULL, &found);
-    for (size_t i = 0; i < found.gl_pathc && rapl.n_zones < MOST_ZONES; i++) {
+    for (size_t i = 0; i < found.gl_pathc && rapl.n_zones < MAX_ZONES; i++) {
         char name[32];
         read_word(found.gl_pathv[i], "name", name);
         if (strncmp(name, "package", strlen("package")) != 0 && strcmp(name, "dram") != 0)
@@ -171,12 +171,12 @@ static json_t *report_joules(const char *part, double joules)
 
 void tc_energy_report(void)
 {
-    tc_ranks_barrier();
+    tc_barrier();
     double joules[] = {tc_node_rank() == 0 ? close_rapl() : 0,
                        joules_of_own_gpus() - nvml.at_start};
     const double seconds = tc_now() - started;
     close_nvml();
-    tc_ranks_sum(joules, TC_COUNT(joules));
+    tc_allreduce_sum(joules, TC_COUNT(joules));
     json_t *cpu = report_joules("cpu", joules[0]), *gpu = report_joules("gpu", joules[1]);
     tc_report_section("energy", json_pack("{so so sf}", "cpu_joules", cpu, "gpu_joules", gpu,
                                           "seconds", seconds));

@@ -58,7 +58,7 @@ void tc_fail(tc_exit_status status, const char *format, ...)
     va_end(arguments);
 
     tc_output_discard();
-    if (tc_ranks_meet(SECONDS_FOR_OTHERS_TO_FAIL)) {
+    if (tc_barrier_timed(SECONDS_FOR_OTHERS_TO_FAIL)) {
         tc_print_error(message);
         if (tc_rank() == 0 && listener.failed)
             listener.failed(status, message);
@@ -80,7 +80,7 @@ void tc_fail_if_any(bool failed, tc_exit_status status, const char *format, ...)
     va_start(arguments, format);
     const char *message = tc_rank() == lowest ? tc_format_list(format, arguments) : NULL;
     va_end(arguments);
-    tc_fail(status, "%s", tc_ranks_share_text(message, lowest));
+    tc_fail(status, "%s", tc_broadcast_text(message, lowest));
 }
 
 void tc_warn(const char *format, ...)

@@ -8,7 +8,7 @@ TC_BEGIN_DECLARATIONS
 
 typedef enum { TC_GPU_MPI_AUTO, TC_GPU_MPI_ON, TC_GPU_MPI_OFF } tc_gpu_mpi;
 
-/* Settle it for the exchanges that are created from now on; until then it is off. Auto is on if the
+/* Decide it for the exchanges that are created from now on; until then it is off. Auto is on if the
  * MPI library of every rank says that it can. Returns the choice and its reason. Collective. */
 const char *tc_gpu_mpi_choose(tc_gpu_mpi wish);
 

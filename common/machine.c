@@ -31,7 +31,7 @@ char *tc_machine_choose_backend(tc_run *run)
         return tc_format("auto found a GPU for every rank");
     }
     run->backend = TC_BACKEND_CPU;
-    char *why = tc_ranks_share_text(fault, without_gpu);
+    char *why = tc_broadcast_text(fault, without_gpu);
     char *reason = tc_format("auto fell back to the CPU: no usable GPU (%s)", why);
     free(why);
     return reason;

@@ -4,7 +4,7 @@
 
 #include "common/run.h"
 
-/* Settle run->backend, alike on all ranks, and give this rank its GPUs. Returns a new string that
+/* Choose run->backend, alike on all ranks, and give this rank its GPUs. Returns a new string that
  * says why that back end was taken. */
 char *tc_machine_choose_backend(tc_run *run);
 

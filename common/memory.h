@@ -21,7 +21,7 @@ void *tc_allocate_untouched(size_t bytes);
 void *tc_copy_of(const void *items, size_t count, size_t item_bytes)
     __attribute__((returns_nonnull));
 
-/* Make room for `count` items in an array that has room for *capacity, keeping its contents.
+/* Grow an array of *capacity items to hold `count`, keeping its contents.
  * Growth is geometric; new items are zero; the alignment is that of tc_allocate(). */
 void *tc_reserve(void *array, size_t *capacity, size_t count, size_t item_bytes)
     __attribute__((returns_nonnull));

@@ -9,7 +9,7 @@
 #include <ctype.h>
 #include <string.h>
 
-typedef enum { FROM_NOWHERE, FROM_FALLBACK, FROM_CONFIG, FROM_FLAG } source;
+typedef enum { FROM_NOWHERE, FROM_DEFAULT, FROM_CONFIG, FROM_FLAG } source;
 
 typedef struct {
     const tc_option *option;
@@ -68,8 +68,8 @@ void tc_options_add(tc_options *options, const tc_option table[], void *fields)
             tc_reserve(options->settings, &options->capacity, options->count + 1, sizeof(setting));
         setting *added = &options->settings[options->count++];
         *added = (setting){.option = option, .field = (char *)fields + option->offset};
-        if (option->fallback)
-            assign(added, option->fallback, FROM_FALLBACK, tc_format("%s", option->name), NULL);
+        if (option->default_value)
+            assign(added, option->default_value, FROM_DEFAULT, tc_format("%s", option->name), NULL);
     }
 }
 
@@ -295,8 +295,8 @@ void tc_options_print_help(const tc_options *options)
                option->choices ? option->choices : PLACEHOLDERS[option->type]);
         if (option->unit)
             printf("  (%s)", option->unit);
-        if (option->fallback)
-            printf("  (default: %s)", option->fallback);
+        if (option->default_value)
+            printf("  (default: %s)", option->default_value);
         if (option->alias)
             printf("  (also --%s)", option->alias);
         printf("\n      %s\n", option->help);

@@ -10,7 +10,7 @@
 
 TC_BEGIN_DECLARATIONS
 
-/* Each comment gives the type of the field at `offset`. Without a fallback or a value it is zero.
+/* Each comment gives the type of the field at `offset`. Without a default or a value it is zero.
  */
 typedef enum {
     TC_OPT_SWITCH,   /* bool; a bare flag, or on/off, yes/no, true/false, 1/0 */
@@ -39,9 +39,9 @@ typedef struct {
     tc_option_type type;
     int count; /* the length that a list must have, or 0 for any */
     size_t offset;
-    const char *fallback; /* the default, written as a user would; or NULL */
-    double min, max;      /* inclusive bounds of numbers; both 0 for none */
-    const char *choices;  /* "asqtad|hisq" */
+    const char *default_value; /* written as a user would; or NULL */
+    double min, max;           /* inclusive bounds of numbers; both 0 for none */
+    const char *choices;       /* "asqtad|hisq" */
     const char *unit;
     const char *help;
     bool same_results; /* it changes how the answer is reached or kept, not the answer */
@@ -55,7 +55,7 @@ tc_options *tc_options_create(void);
 /* Also frees the strings and lists in the fields. */
 void tc_options_destroy(tc_options *options);
 
-/* Bind a table to the zeroed struct that its offsets refer to, and apply the fallbacks. */
+/* Bind a table to the zeroed struct that its offsets refer to, and apply the defaults. */
 void tc_options_add(tc_options *options, const tc_option table[], void *fields);
 
 /* Offered each "--name value" that no table has; returns whether it took it. */

@@ -50,7 +50,7 @@ void tc_output_unprotect(const char *path)
         one->path[0] = '\0';
 }
 
-void tc_output_settle(bool succeeded)
+void tc_output_finalise(bool succeeded)
 {
     while (protections) {
         protection *one = protections;
@@ -246,7 +246,7 @@ const char *tc_output_begin(const char *path)
     else
         pending.path = tc_format("%s", path);
     tc_fail_if_any(fault, TC_EXIT_FAILED, "%s: cannot write this output: %s", path, fault);
-    char *shared = tc_ranks_share_text(pending.temporary, 0);
+    char *shared = tc_broadcast_text(pending.temporary, 0);
     free(pending.temporary);
     return pending.temporary = shared;
 }
@@ -303,7 +303,7 @@ void tc_output_commit(void)
 FILE *tc_output_open(const char *path)
 {
     bool direct = tc_rank() == 0 && tc_path_is_stream(path);
-    tc_ranks_broadcast(&direct, sizeof direct, 0);
+    tc_broadcast(&direct, sizeof direct, 0);
     if (direct) {
         push_pending();
         pending.path = tc_format("%s", path);

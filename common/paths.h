@@ -56,13 +56,14 @@ void tc_output_close(FILE *stream);
 const char *tc_output_write_json(const char *path, const json_t *value);
 
 /* From now on, a new `path` that would replace a file with contents waits as PATH.failed until
- * tc_output_settle(). So however a run fails, it keeps both. tc_output_unprotect() takes NULL too.
+ * tc_output_finalise(). So however a run fails, it keeps both. tc_output_unprotect() takes NULL
+ * too.
  */
 void tc_output_protect(const char *path);
 void tc_output_unprotect(const char *path);
 
 /* At the end of a run: give the waiting outputs their names, or say where they stay. Collective. */
-void tc_output_settle(bool succeeded);
+void tc_output_finalise(bool succeeded);
 
 /* Remove the temporary files of the outputs that are under way. */
 void tc_output_discard(void);

@@ -151,10 +151,10 @@ static void add_warning(json_t *warnings, const char *host, char *text)
     if (first < 0)
         return;
     double count = text != NULL;
-    tc_ranks_sum(&count, 1);
+    tc_allreduce_sum(&count, 1);
     char *own = tc_format("rank %d on %s (%.0f of %d ranks): %s", tc_rank(), host, count,
                           tc_rank_count(), text ? text : "");
-    char *warning = tc_ranks_share_text(own, first);
+    char *warning = tc_broadcast_text(own, first);
     json_array_append_new(warnings, tc_json_text(warning));
     free(warning);
     free(own);
@@ -166,9 +166,9 @@ typedef struct {
     cpu_set_t runs_on;
     int threads;
     gpu_list gpus;
-} seat;
+} rank_placement;
 
-static json_t *seat_json(const seat *one)
+static json_t *placement_json(const rank_placement *one)
 {
     char *cores = tc_cores_text(&one->runs_on);
     json_t *object = json_pack("{so ss si s[]}", "host", tc_json_text(one->host), "cores", cores,
@@ -181,16 +181,16 @@ static json_t *seat_json(const seat *one)
 
 void tc_placement_describe(json_t *machine)
 {
-    seat here = {.threads = tc_pool_size(), .gpus = mine.gpus};
+    rank_placement here = {.threads = tc_pool_size(), .gpus = mine.gpus};
     gethostname(here.host, sizeof here.host - 1);
     sched_getaffinity(0, sizeof here.runs_on, &here.runs_on);
-    const int n_seats = tc_rank() == 0 ? tc_rank_count() : 0;
-    seat *seats = TC_NEW(seat, n_seats);
-    MPI_Gather(&here, sizeof here, MPI_BYTE, seats, sizeof here, MPI_BYTE, 0, MPI_COMM_WORLD);
+    const int n_ranks = tc_rank() == 0 ? tc_rank_count() : 0;
+    rank_placement *of_rank = TC_NEW(rank_placement, n_ranks);
+    MPI_Gather(&here, sizeof here, MPI_BYTE, of_rank, sizeof here, MPI_BYTE, 0, MPI_COMM_WORLD);
     json_t *placement = json_array(), *warnings = json_array();
-    for (int rank = 0; rank < n_seats; rank++)
-        json_array_append_new(placement, seat_json(&seats[rank]));
-    free(seats);
+    for (int rank = 0; rank < n_ranks; rank++)
+        json_array_append_new(placement, placement_json(&of_rank[rank]));
+    free(of_rank);
 
     add_warning(warnings, here.host, shared_gpu());
     add_warning(warnings, here.host, oversubscribed(&here.runs_on));

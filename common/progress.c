@@ -22,9 +22,9 @@ static void draw_bar(double fraction, const char *text)
 {
     struct winsize window = {0};
     ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
-    const int room = (window.ws_col ? window.ws_col : 80) - BAR_WIDTH - FRAME_WIDTH;
+    const int width = (window.ws_col ? window.ws_col : 80) - BAR_WIDTH - FRAME_WIDTH;
     fprintf(stderr, "\r[%-*.*s] %3.0f%% %.*s\033[K", BAR_WIDTH, (int)(fraction * BAR_WIDTH),
-            FULL_BAR, 100 * fraction, TC_MAX(room, 0), text);
+            FULL_BAR, 100 * fraction, TC_MAX(width, 0), text);
     bar_shown = true;
 }
 

@@ -89,17 +89,17 @@ static void reduce(double *values, size_t count, MPI_Op operation)
     count_sum(count * sizeof *values, started);
 }
 
-void tc_ranks_sum(double *values, size_t count)
+void tc_allreduce_sum(double *values, size_t count)
 {
     reduce(values, count, MPI_SUM);
 }
 
-void tc_ranks_max(double *values, size_t count)
+void tc_allreduce_max(double *values, size_t count)
 {
     reduce(values, count, MPI_MAX);
 }
 
-void tc_ranks_broadcast(void *data, size_t bytes, int root)
+void tc_broadcast(void *data, size_t bytes, int root)
 {
     const double started = tc_now();
     for (size_t done = 0; done < bytes && n_ranks > 1; done += PIECE)
@@ -117,17 +117,17 @@ int tc_ranks_first(bool condition)
     return first < n_ranks ? first : -1;
 }
 
-char *tc_ranks_share_text(const char *text, int root)
+char *tc_broadcast_text(const char *text, int root)
 {
     size_t bytes = rank == root ? strlen(text) + 1 : 0;
-    tc_ranks_broadcast(&bytes, sizeof bytes, root);
+    tc_broadcast(&bytes, sizeof bytes, root);
     char *copy = rank == root ? tc_format("%s", text) : TC_NEW(char, bytes);
-    tc_ranks_broadcast(copy, bytes, root);
+    tc_broadcast(copy, bytes, root);
     return copy;
 }
 
-void *tc_ranks_all_to_all(const void *items, size_t count, size_t item_bytes, const int owner[],
-                          size_t *n_received)
+void *tc_alltoall_items(const void *items, size_t count, size_t item_bytes, const int owner[],
+                        size_t *n_received)
 {
     const int n = n_ranks;
     int *sent = TC_NEW(int, 4 * (size_t)n), *sent_at = sent + n, *got = sent_at + n,
@@ -154,14 +154,14 @@ void *tc_ranks_all_to_all(const void *items, size_t count, size_t item_bytes, co
     return received;
 }
 
-void tc_ranks_barrier(void)
+void tc_barrier(void)
 {
     const double started = tc_now();
     MPI_Barrier(MPI_COMM_WORLD);
     count_sum(0, started);
 }
 
-bool tc_ranks_meet(double seconds)
+bool tc_barrier_timed(double seconds)
 {
     if (!may_call_mpi)
         return false;

@@ -17,26 +17,26 @@ int tc_node_rank(void);
 int tc_node_rank_count(void);
 
 /* Collective and in place; counts may pass 2^31. */
-void tc_ranks_sum(double *values, size_t count);
-void tc_ranks_max(double *values, size_t count);
-void tc_ranks_broadcast(void *data, size_t bytes, int root);
-void tc_ranks_barrier(void);
+void tc_allreduce_sum(double *values, size_t count);
+void tc_allreduce_max(double *values, size_t count);
+void tc_broadcast(void *data, size_t bytes, int root);
+void tc_barrier(void);
 
 /* The lowest rank on which `condition` holds, or -1. Collective. */
 int tc_ranks_first(bool condition);
 
 /* A new string on every rank: the text that `root` has. Collective. */
-char *tc_ranks_share_text(const char *text, int root);
+char *tc_broadcast_text(const char *text, int root);
 
 /* Send each of `count` items to rank owner[i] by one MPI collective. Returns a new array of the
  * *n_received items that came here, ordered by sender and then as that sender had them. It is for
  * the reference paths, which must not share exchange.h with what they check. Collective. */
-void *tc_ranks_all_to_all(const void *items, size_t count, size_t item_bytes, const int owner[],
-                          size_t *n_received);
+void *tc_alltoall_items(const void *items, size_t count, size_t item_bytes, const int owner[],
+                        size_t *n_received);
 
 /* Wait up to `seconds` for every rank to call this too, whatever else they have under way, and say
  * whether they did. For the end of a job: call it once. False on any thread but the main one. */
-bool tc_ranks_meet(double seconds);
+bool tc_barrier_timed(double seconds);
 
 /* End all ranks at once, from any thread of one. Apps call tc_fail() instead. */
 TC_NORETURN void tc_ranks_abort(int status);

@@ -299,7 +299,7 @@ bool tc_report_close(const char *failure)
     json_object_set_new(document, "counts", counts);
 
     double n_failed = n_failed_checks;
-    tc_ranks_max(&n_failed, 1);
+    tc_allreduce_max(&n_failed, 1);
     n_failed_checks = (int)n_failed;
     tc_say("verification = %s", verdict_of(failure));
     return n_failed_checks == 0;

@@ -27,19 +27,19 @@
 // clang-format off
 static const tc_option SHARED_OPTIONS[] = {
     {.name = "backend", .type = TC_OPT_CHOICE, .offset = offsetof(tc_run, backend),
-     .choices = "auto|cuda|cpu|reference", .fallback = "auto", .same_results = true,
+     .choices = "auto|cuda|cpu|reference", .default_value = "auto", .same_results = true,
      .help = "what computes; auto takes cuda if every rank has a usable GPU, else cpu"},
     {.name = "precision", .type = TC_OPT_CHOICE, .offset = offsetof(tc_run, precision),
-     .choices = "mixed|double", .fallback = "mixed", .same_results = true,
+     .choices = "mixed|double", .default_value = "mixed", .same_results = true,
      .help = "mixed uses single precision where the answer allows it"},
     {.name = "threads", .type = TC_OPT_INTEGER, .offset = offsetof(tc_run, threads),
      .min = 1, .max = 1024, .same_results = true,
      .help = "threads per rank; by default its share of the cores that it may run on"},
     {.name = "gpu-aware-mpi", .type = TC_OPT_CHOICE, .offset = offsetof(tc_run, gpu_aware_mpi),
-     .choices = "auto|on|off", .fallback = "auto", .same_results = true,
+     .choices = "auto|on|off", .default_value = "auto", .same_results = true,
      .help = "hand GPU memory to MPI; auto does if the library says that it can"},
     {.name = "verify", .type = TC_OPT_SWITCH, .offset = offsetof(tc_run, verify),
-     .fallback = "off", .same_results = true,
+     .default_value = "off", .same_results = true,
      .help = "recompute with the reference path and compare; a mismatch gives exit status 1"},
     {.name = "expected", .type = TC_OPT_PATH, .offset = offsetof(tc_run, expected),
      .same_results = true,
@@ -51,7 +51,7 @@ static const tc_option SHARED_OPTIONS[] = {
     {.name = "checkpoint", .type = TC_OPT_OUTPUT, .offset = offsetof(tc_run, checkpoint),
      .help = "keep the state in this HDF5 file; SIGUSR1 or SIGTERM then write it and stop the run"},
     {.name = "checkpoint-interval", .type = TC_OPT_DURATION,
-     .offset = offsetof(tc_run, checkpoint_interval), .fallback = "15m", .max = INFINITY,
+     .offset = offsetof(tc_run, checkpoint_interval), .default_value = "15m", .max = INFINITY,
      .same_results = true, .help = "time between checkpoints: seconds, 15m, 2h or H:MM:SS"},
     {.name = "time-limit", .type = TC_OPT_DURATION, .offset = offsetof(tc_run, time_limit),
      .min = 1e-9, .max = INFINITY, .same_results = true,
@@ -105,7 +105,7 @@ static const char *find_case(const tc_program *program, const char *name)
         bundled = bundled_case(program, name, "ini");
         bundled = bundled ? bundled : bundled_case(program, name, "namd");
     }
-    found_case = tc_ranks_share_text(bundled ? bundled : name, 0);
+    found_case = tc_broadcast_text(bundled ? bundled : name, 0);
     free(bundled);
     return found_case;
 }
@@ -117,7 +117,7 @@ static char *log_failure(void)
     if (tc_ranks_first(tc_rank() == 0 && fault) < 0)
         return NULL;
     char *mine = tc_format("cannot write the log: %s", fault ? fault : "");
-    char *shared = tc_ranks_share_text(mine, 0);
+    char *shared = tc_broadcast_text(mine, 0);
     free(mine);
     return shared;
 }
@@ -136,8 +136,8 @@ static void prepare_process(void)
     signal(SIGPIPE, SIG_IGN); /* and so is a log that has lost its reader */
     /* Some file systems have no locks; claim.h does their work. */
     setenv("HDF5_USE_FILE_LOCKING", "FALSE", false);
-    tc_room_explain_bus_errors();
-    tc_room_require_for_mpi();
+    tc_memory_explain_bus_errors();
+    tc_memory_require_for_mpi();
 }
 
 static void release(tc_run *run)
@@ -201,14 +201,14 @@ void tc_run_start(tc_run *run)
     free(reason);
     require_log();
     const bool runs_reference = run->verify || run->backend == TC_BACKEND_REFERENCE;
-    tc_room_reserve_for_blas(runs_reference ? tc_pool_size() : 1);
+    tc_memory_reserve_for_blas(runs_reference ? tc_pool_size() : 1);
     tc_energy_start(run);
 }
 
-tc_store *tc_run_create_output(const tc_run *run)
+tc_hdf5 *tc_run_create_output(const tc_run *run)
 {
     json_t *settings = tc_options_json(run->options);
-    tc_store *store = tc_store_create(run->output, run->program->name, settings);
+    tc_hdf5 *store = tc_hdf5_create(run->output, run->program->name, settings);
     json_decref(settings);
     return store;
 }
@@ -243,7 +243,7 @@ static int finish(tc_run *run, const char *failure)
     char *unlogged = log_failure();
     failure = failure ? failure : unlogged;
     const tc_exit_status status = passed && !failure ? TC_EXIT_DONE : TC_EXIT_FAILED;
-    tc_output_settle(status == TC_EXIT_DONE);
+    tc_output_finalise(status == TC_EXIT_DONE);
     tc_report_file_write(status, failure);
     tc_checkpoint_mark_finished();
     if (status != TC_EXIT_DONE)

@@ -56,7 +56,7 @@ tc_run *tc_run_open(const tc_program *program, void *fields, int argc, char **ar
 void tc_run_start(tc_run *run);
 
 /* Create the file of --output with this run's settings. */
-tc_store *tc_run_create_output(const tc_run *run);
+tc_hdf5 *tc_run_create_output(const tc_run *run);
 
 /* Compare with any expected values, close the report, stop MPI, free the options, and return the
  * exit status: 1 if a check failed. */

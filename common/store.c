@@ -16,7 +16,7 @@
 
 enum { CHUNK_BYTES = 4 << 20, METADATA_BYTES = 256 << 10 };
 
-struct tc_store {
+struct tc_hdf5 {
     hid_t file, transfer;
     char *path, *advice;
     const char *temporary; /* while writing */
@@ -26,7 +26,7 @@ struct tc_store {
 
 /* A failed write may leave the other ranks waiting inside HDF5, and HDF5 may crash when the end of
  * MPI closes the file. So the job is aborted, where tc_fail() would try to end it in order. */
-static TC_NORETURN void abort_writing(const tc_store *store, const char *name)
+static TC_NORETURN void abort_writing(const tc_hdf5 *store, const char *name)
 {
     tc_fail_alone(
         TC_EXIT_FAILED,
@@ -35,7 +35,7 @@ static TC_NORETURN void abort_writing(const tc_store *store, const char *name)
 
 /* HDF5 reports a damaged chunk only on the rank that meets it, so all must agree. Passes a handle
  * through. */
-static hid_t checked(const tc_store *store, hid_t result, const char *name)
+static hid_t checked(const tc_hdf5 *store, hid_t result, const char *name)
 {
     if (store->writing && result < 0)
         abort_writing(store, name);
@@ -46,16 +46,16 @@ static hid_t checked(const tc_store *store, hid_t result, const char *name)
 }
 
 /* So that a full disk, at least, stops all ranks together. Some file systems give no figures. */
-static void require_room(const tc_store *store, double bytes)
+static void require_room(const tc_hdf5 *store, double bytes)
 {
     struct statvfs disk;
     const bool known = tc_rank() == 0 && statvfs(store->temporary, &disk) == 0 && disk.f_blocks;
-    const double room =
+    const double available =
         known ? (double)(geteuid() ? disk.f_bavail : disk.f_bfree) * (double)disk.f_frsize
               : INFINITY;
-    tc_fail_if_any(room < bytes + METADATA_BYTES, TC_EXIT_FAILED,
+    tc_fail_if_any(available < bytes + METADATA_BYTES, TC_EXIT_FAILED,
                    "%s: the disk is full: %.0f bytes are free, and the next %.0f do not fit",
-                   store->path, room, bytes + METADATA_BYTES);
+                   store->path, available, bytes + METADATA_BYTES);
 }
 
 static hid_t element_type(tc_element element)
@@ -64,7 +64,7 @@ static hid_t element_type(tc_element element)
     return types[element];
 }
 
-static void write_attribute(tc_store *store, hid_t object, const char *name, hid_t type,
+static void write_attribute(tc_hdf5 *store, hid_t object, const char *name, hid_t type,
                             const void *value)
 {
     const hid_t scalar = H5Screate(H5S_SCALAR);
@@ -83,20 +83,20 @@ static hid_t text_type(size_t bytes)
     return type;
 }
 
-static void write_text_attribute(tc_store *store, hid_t object, const char *name, const char *text)
+static void write_text_attribute(tc_hdf5 *store, hid_t object, const char *name, const char *text)
 {
     const hid_t type = text_type(strlen(text) + 1);
     write_attribute(store, object, name, type, text);
     H5Tclose(type);
 }
 
-void tc_store_write_text(tc_store *store, const char *name, const char *text)
+void tc_hdf5_write_text(tc_hdf5 *store, const char *name, const char *text)
 {
     write_text_attribute(store, store->file, name, text);
 }
 
 /* Read one value; false if there is no such attribute of the root. */
-static bool read_attribute(const tc_store *store, const char *name, hid_t type, void *value)
+static bool read_attribute(const tc_hdf5 *store, const char *name, hid_t type, void *value)
 {
     const hid_t attribute = H5Aopen(store->file, name, H5P_DEFAULT),
                 space = H5Aget_space(attribute);
@@ -108,7 +108,7 @@ static bool read_attribute(const tc_store *store, const char *name, hid_t type, 
 }
 
 /* NULL if it is missing or damaged. */
-static char *text_attribute(const tc_store *store, const char *name)
+static char *text_attribute(const tc_hdf5 *store, const char *name)
 {
     const hid_t attribute = H5Aopen(store->file, name, H5P_DEFAULT);
     const size_t bytes = H5Aget_storage_size(attribute) + 1;
@@ -123,7 +123,7 @@ static char *text_attribute(const tc_store *store, const char *name)
     return NULL;
 }
 
-char *tc_store_read_text(tc_store *store, const char *name)
+char *tc_hdf5_read_text(tc_hdf5 *store, const char *name)
 {
     if (!checked(store, H5Aexists(store->file, name), name))
         return NULL;
@@ -132,17 +132,17 @@ char *tc_store_read_text(tc_store *store, const char *name)
     return text;
 }
 
-char *tc_store_peek_text(const char *path, const char *name)
+char *tc_hdf5_peek_text(const char *path, const char *name)
 {
     H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
-    const tc_store alone = {.file = H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT)};
+    const tc_hdf5 alone = {.file = H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT)};
     char *text = text_attribute(&alone, name);
     H5Fclose(alone.file);
     return text;
 }
 
 /* Step by step, since HDF5 takes a missing group for an error, as it does damage. */
-bool tc_store_has(tc_store *store, const char *name)
+bool tc_hdf5_has(tc_hdf5 *store, const char *name)
 {
     for (size_t length = 0;; length++) {
         length += strcspn(name + length, "/");
@@ -156,7 +156,7 @@ bool tc_store_has(tc_store *store, const char *name)
 
 /* MPI-IO takes what precedes a colon for the name of a file system. Giving it one would override
  * its own choice of driver, so such a file goes by its descriptor. Returns a new string. */
-static char *name_for_mpi(tc_store *store, const char *path)
+static char *name_for_mpi(tc_hdf5 *store, const char *path)
 {
     store->descriptor = -1;
     if (!strchr(path, ':'))
@@ -168,10 +168,10 @@ static char *name_for_mpi(tc_store *store, const char *path)
     return tc_format("/proc/self/fd/%d", store->descriptor);
 }
 
-static tc_store *open_file(const char *path, bool writing)
+static tc_hdf5 *open_file(const char *path, bool writing)
 {
     H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
-    tc_store *store = TC_NEW(tc_store, 1);
+    tc_hdf5 *store = TC_NEW(tc_hdf5, 1);
     store->path = tc_format("%s", path);
     store->writing = writing;
     store->transfer = H5Pcreate(H5P_DATASET_XFER);
@@ -196,30 +196,30 @@ static tc_store *open_file(const char *path, bool writing)
     return store;
 }
 
-tc_store *tc_store_create(const char *path, const char *program, const json_t *settings)
+tc_hdf5 *tc_hdf5_create(const char *path, const char *program, const json_t *settings)
 {
-    tc_store *store = open_file(path, true);
+    tc_hdf5 *store = open_file(path, true);
     checked(store, store->file, "/");
-    tc_store_write_text(store, "program", program);
-    tc_store_write_text(store, "version", TC_VERSION);
+    tc_hdf5_write_text(store, "program", program);
+    tc_hdf5_write_text(store, "version", TC_VERSION);
     write_attribute(store, store->file, "format_version", H5T_NATIVE_INT,
                     &(int){TC_STORE_FORMAT_VERSION});
     char *text = json_dumps(settings, 0);
-    tc_store_write_text(store, "settings", text ? text : "{}");
+    tc_hdf5_write_text(store, "settings", text ? text : "{}");
     free(text);
     return store;
 }
 
-tc_store *tc_store_open(const char *path, const char *program)
+tc_hdf5 *tc_hdf5_open(const char *path, const char *program)
 {
-    return tc_store_open_advising(path, program, NULL);
+    return tc_hdf5_open_advising(path, program, NULL);
 }
 
-tc_store *tc_store_open_advising(const char *path, const char *program, const char *advice)
+tc_hdf5 *tc_hdf5_open_advising(const char *path, const char *program, const char *advice)
 {
     const bool unreadable = access(path, R_OK) != 0;
     tc_fail_if_any(unreadable, TC_EXIT_BAD_INPUT, "%s: cannot open it: %s", path, strerror(errno));
-    tc_store *store = open_file(path, false);
+    tc_hdf5 *store = open_file(path, false);
     store->advice = tc_format("%s", advice ? advice : "");
     tc_fail_if_any(store->file < 0, TC_EXIT_BAD_INPUT,
                    "%s: not an HDF5 file, or truncated or damaged%s", path, store->advice);
@@ -239,7 +239,7 @@ tc_store *tc_store_open_advising(const char *path, const char *program, const ch
     return store;
 }
 
-void tc_store_close(tc_store *store)
+void tc_hdf5_close(tc_hdf5 *store)
 {
     H5Pclose(store->transfer);
     checked(store, H5Fclose(store->file), "/");
@@ -261,8 +261,8 @@ static size_t product(const size_t extents[], int n_axes)
 }
 
 /* Move this rank's box between `data` and the dataset. */
-static void transfer(tc_store *store, hid_t dataset, const char *name, tc_element element,
-                     const tc_box *box, void *data)
+static void transfer(tc_hdf5 *store, hid_t dataset, const char *name, tc_element element,
+                     const tc_hyperslab *box, void *data)
 {
     if (product(box->shape, box->n_axes) == 0)
         return;
@@ -292,7 +292,7 @@ static void transfer(tc_store *store, hid_t dataset, const char *name, tc_elemen
 }
 
 /* Chunks carry the checksums. They are whole along the fast axes, as far as CHUNK_BYTES allows. */
-static hid_t chunked_layout(const tc_box *box, size_t element_bytes)
+static hid_t chunked_layout(const tc_hyperslab *box, size_t element_bytes)
 {
     const hid_t layout = H5Pcreate(H5P_DATASET_CREATE);
     if (product(box->shape, box->n_axes) == 0)
@@ -310,8 +310,8 @@ static hid_t chunked_layout(const tc_box *box, size_t element_bytes)
     return layout;
 }
 
-void tc_store_write(tc_store *store, const char *name, const char *unit, tc_element element,
-                    const tc_box *box, const void *data)
+void tc_hdf5_write(tc_hdf5 *store, const char *name, const char *unit, tc_element element,
+                   const tc_hyperslab *box, const void *data)
 {
     hsize_t shape[TC_STORE_MAX_AXES];
     for (int axis = 0; axis < box->n_axes; axis++)
@@ -330,32 +330,31 @@ void tc_store_write(tc_store *store, const char *name, const char *unit, tc_elem
     H5Sclose(space);
 }
 
-void tc_store_write_whole(tc_store *store, const char *name, const char *unit, tc_element element,
-                          int n_axes, const size_t shape[], const void *data)
+void tc_hdf5_write_whole(tc_hdf5 *store, const char *name, const char *unit, tc_element element,
+                         int n_axes, const size_t shape[], const void *data)
 {
-    tc_box box = {.n_axes = n_axes};
+    tc_hyperslab box = {.n_axes = n_axes};
     for (int axis = 0; axis < n_axes; axis++) {
         box.shape[axis] = shape[axis];
         box.count[axis] = tc_rank() == 0 ? shape[axis] : 0;
     }
-    tc_store_write(store, name, unit, element, &box, data);
+    tc_hdf5_write(store, name, unit, element, &box, data);
 }
 
-void tc_store_write_list(tc_store *store, const char *name, const char *unit, tc_element element,
-                         size_t count, const void *data)
+void tc_hdf5_write_list(tc_hdf5 *store, const char *name, const char *unit, tc_element element,
+                        size_t count, const void *data)
 {
-    tc_store_write_whole(store, name, unit, element, 1, &count, data);
+    tc_hdf5_write_whole(store, name, unit, element, 1, &count, data);
 }
 
-void tc_store_read_list(tc_store *store, const char *name, tc_element element, size_t count,
-                        void *data)
+void tc_hdf5_read_list(tc_hdf5 *store, const char *name, tc_element element, size_t count,
+                       void *data)
 {
-    tc_store_read(store, name, element, &(tc_box){1, {count}, {0}, {count}}, data);
+    tc_hdf5_read(store, name, element, &(tc_hyperslab){1, {count}, {0}, {count}}, data);
 }
 
-void tc_store_write_rows(tc_store *store, const char *name, const char *unit, size_t n_rows,
-                         size_t n_columns, size_t n_mine, const int64_t index[],
-                         const double rows[])
+void tc_hdf5_write_rows(tc_hdf5 *store, const char *name, const char *unit, size_t n_rows,
+                        size_t n_columns, size_t n_mine, const int64_t index[], const double rows[])
 {
     /* Each rank collects one block of consecutive rows, and writes that. */
     const size_t block = TC_CEIL_DIV(n_rows, (size_t)tc_rank_count()),
@@ -371,20 +370,20 @@ void tc_store_write_rows(tc_store *store, const char *name, const char *unit, si
     double *ordered = tc_allocate(n_received, row_bytes);
     for (size_t i = 0; i < n_received; i++)
         memcpy(ordered + (numbers[i] - first) * n_columns, received + i * n_columns, row_bytes);
-    const tc_box box = {2, {n_rows, n_columns}, {first, 0}, {n_received, n_columns}};
-    tc_store_write(store, name, unit, TC_FLOAT64, &box, ordered);
+    const tc_hyperslab box = {2, {n_rows, n_columns}, {first, 0}, {n_received, n_columns}};
+    tc_hdf5_write(store, name, unit, TC_FLOAT64, &box, ordered);
     free(ordered);
     free(received);
     free(numbers);
     free(writer);
 }
 
-tc_box tc_store_shape(tc_store *store, const char *name)
+tc_hyperslab tc_hdf5_shape(tc_hdf5 *store, const char *name)
 {
     const hid_t dataset = checked(store, H5Dopen2(store->file, name, H5P_DEFAULT), name);
     const hid_t space = H5Dget_space(dataset);
     hsize_t shape[H5S_MAX_RANK];
-    tc_box box = {.n_axes = H5Sget_simple_extent_dims(space, shape, NULL)};
+    tc_hyperslab box = {.n_axes = H5Sget_simple_extent_dims(space, shape, NULL)};
     checked(store, box.n_axes <= TC_STORE_MAX_AXES ? box.n_axes : -1, name);
     for (int axis = 0; axis < box.n_axes; axis++)
         box.shape[axis] = box.count[axis] = shape[axis];
@@ -393,10 +392,10 @@ tc_box tc_store_shape(tc_store *store, const char *name)
     return box;
 }
 
-void tc_store_read(tc_store *store, const char *name, tc_element element, const tc_box *box,
-                   void *data)
+void tc_hdf5_read(tc_hdf5 *store, const char *name, tc_element element, const tc_hyperslab *box,
+                  void *data)
 {
-    const tc_box stored = tc_store_shape(store, name);
+    const tc_hyperslab stored = tc_hdf5_shape(store, name);
     if (stored.n_axes != box->n_axes ||
         memcmp(stored.shape, box->shape, box->n_axes * sizeof(size_t)) != 0)
         tc_fail(TC_EXIT_BAD_INPUT, "%s: '%s' has another shape than this run needs", store->path,

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <time.h>
 
-enum { MOST_PHASES = 64 };
+enum { MAX_PHASES = 64 };
 
 typedef struct {
     const char *name;
@@ -17,7 +17,7 @@ typedef struct {
     bool is_running;
 } timer;
 
-static timer timers[MOST_PHASES];
+static timer timers[MAX_PHASES];
 static int n_timers;
 
 double tc_now(void)
@@ -40,8 +40,8 @@ static timer *find_or_add(const char *phase)
     timer *known = find(phase);
     if (known)
         return known;
-    if (n_timers == MOST_PHASES)
-        tc_fail(TC_EXIT_FAILED, "more than %d timed phases", MOST_PHASES);
+    if (n_timers == MAX_PHASES)
+        tc_fail(TC_EXIT_FAILED, "more than %d timed phases", MAX_PHASES);
     timers[n_timers].name = phase;
     return &timers[n_timers++];
 }
@@ -90,8 +90,8 @@ static json_t *phase_json(const char *phase)
     const timer *known = find(phase), mine = known ? *known : (timer){0};
     double largest[] = {mine.seconds, -mine.seconds, mine.calls};
     double total[] = {mine.seconds, mine.flops, mine.bytes};
-    tc_ranks_max(largest, TC_COUNT(largest));
-    tc_ranks_sum(total, TC_COUNT(total));
+    tc_allreduce_max(largest, TC_COUNT(largest));
+    tc_allreduce_sum(total, TC_COUNT(total));
 
     const double slowest = largest[0];
     json_t *figures =
@@ -112,9 +112,9 @@ json_t *tc_timers_json(void)
 {
     json_t *phases = json_object();
     int n_phases = n_timers;
-    tc_ranks_broadcast(&n_phases, sizeof n_phases, 0);
+    tc_broadcast(&n_phases, sizeof n_phases, 0);
     for (int i = 0; i < n_phases; i++) {
-        char *phase = tc_ranks_share_text(timers[i].name, 0);
+        char *phase = tc_broadcast_text(timers[i].name, 0);
         json_object_set_new(phases, phase, phase_json(phase));
         free(phase);
     }

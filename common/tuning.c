@@ -12,7 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { LEAST_ROUNDS = 2, MOST_ROUNDS = 5, KEY_BYTES = 256 };
+enum { MIN_ROUNDS = 2, MAX_ROUNDS = 5, KEY_BYTES = 256 };
 static const double ENOUGH_SECONDS = 0.01; /* of trials, per variant */
 
 /* The variants take turns, so that a change of the clock or of the load favours none. */
@@ -23,7 +23,7 @@ static int fastest(int n_variants, tc_trial *trial, void *context, tc_stream *st
         trial(context, variant); /* loads its kernels */
     int best = 0;
     double least = INFINITY, spent = 0;
-    for (int round = 0; round < (spent < n_variants * ENOUGH_SECONDS ? MOST_ROUNDS : LEAST_ROUNDS);
+    for (int round = 0; round < (spent < n_variants * ENOUGH_SECONDS ? MAX_ROUNDS : MIN_ROUNDS);
          round++)
         for (int variant = 0; variant < n_variants; variant++) {
             tc_event_record(start, stream);

@@ -17,13 +17,13 @@ lq_backend *lq_backend_create(tc_backend kind, tc_precision precision, const lq_
 void lq_global_sums(lq_backend *backend, double sums[LQ_N_SUMS][LQ_COLUMNS])
 {
     backend->ops->collect(backend, sums);
-    tc_ranks_sum((double *)sums, LQ_N_SUMS * LQ_COLUMNS);
+    tc_allreduce_sum((double *)sums, LQ_N_SUMS * LQ_COLUMNS);
     backend->counts.global_sums++;
 }
 
 static void sum_products(lq_backend *backend, int n_pairs, double complex products[][LQ_COLUMNS])
 {
-    tc_ranks_sum((double *)products, (size_t)n_pairs * LQ_PAIR_SUMS);
+    tc_allreduce_sum((double *)products, (size_t)n_pairs * LQ_PAIR_SUMS);
     backend->counts.global_sums++;
 }
 

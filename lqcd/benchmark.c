@@ -60,9 +60,9 @@ static void time_hops(lq_backend *backend, level at, lq_field start, double figu
     }
     lq_global_sums(backend, unused);
     seconds += tc_now();
-    tc_ranks_max(&seconds, 1);
-    tc_ranks_sum(&backend->bytes, 1);
-    tc_ranks_sum(&backend->flops, 1);
+    tc_allreduce_max(&seconds, 1);
+    tc_allreduce_sum(&backend->bytes, 1);
+    tc_allreduce_sum(&backend->flops, 1);
     figures[GBYTES] = backend->bytes / seconds / 1e9;
     figures[GFLOPS] = backend->flops / seconds / 1e9;
     figures[MILLISECONDS] = 1e3 * seconds / REPEATS;
@@ -105,7 +105,7 @@ void lq_benchmark(const tc_run *run, const lq_settings *settings, const lq_gauge
     for (int round = 0; round < n_rounds; round++) {
         tc_progress((double)round / n_rounds, "benchmark: round %d", round + 1);
         triad[round] = backend->ops->triad(backend) / 1e9;
-        tc_ranks_sum(&triad[round], 1);
+        tc_allreduce_sum(&triad[round], 1);
         for (int l = 0; l < n_levels; l++) {
             double figures[N_FIGURES];
             time_hops(backend, levels[l], start, figures);

@@ -21,25 +21,25 @@ static name numbered(const char *group, int number)
     return result;
 }
 
-static void write_field(tc_store *store, name dataset, const lq_lattice *lattice, int spins,
+static void write_field(tc_hdf5 *store, name dataset, const lq_lattice *lattice, int spins,
                         tc_element element, const void *sites)
 {
-    const tc_box box = lq_propagator_box(lattice, spins);
-    tc_store_write(store, dataset.text, "lattice units", element, &box, sites);
+    const tc_hyperslab box = lq_propagator_box(lattice, spins);
+    tc_hdf5_write(store, dataset.text, "lattice units", element, &box, sites);
 }
 
-static lq_matrix *read_field(tc_store *store, name dataset, const lq_lattice *lattice, int spins)
+static lq_matrix *read_field(tc_hdf5 *store, name dataset, const lq_lattice *lattice, int spins)
 {
-    const tc_box box = lq_propagator_box(lattice, spins);
+    const tc_hyperslab box = lq_propagator_box(lattice, spins);
     lq_matrix *sites = TC_NEW(lq_matrix, lattice->n_sites * (size_t)spins);
-    tc_store_read(store, dataset.text, TC_FLOAT64, &box, sites);
+    tc_hdf5_read(store, dataset.text, TC_FLOAT64, &box, sites);
     return sites;
 }
 
-static lq_matrix *read_field_if_any(tc_store *store, name dataset, const lq_lattice *lattice,
+static lq_matrix *read_field_if_any(tc_hdf5 *store, name dataset, const lq_lattice *lattice,
                                     int spins)
 {
-    return tc_store_has(store, dataset.text) ? read_field(store, dataset, lattice, spins) : NULL;
+    return tc_hdf5_has(store, dataset.text) ? read_field(store, dataset, lattice, spins) : NULL;
 }
 
 /* ---- The gauge field */
@@ -57,7 +57,7 @@ static uint32_t gauge_checksum(const lq_gauge *gauge)
         mine += (uint32_t)crc;
     }
     double sum = mine;
-    tc_ranks_sum(&sum, 1);
+    tc_allreduce_sum(&sum, 1);
     return (uint32_t)(uint64_t)sum;
 }
 
@@ -76,7 +76,7 @@ lq_checkpoint lq_checkpoint_open(const tc_run *run, const lq_settings *settings,
 static void close_earlier(lq_checkpoint *checkpoint)
 {
     if (checkpoint->earlier)
-        tc_store_close(checkpoint->earlier);
+        tc_hdf5_close(checkpoint->earlier);
     checkpoint->earlier = NULL;
 }
 
@@ -91,8 +91,8 @@ static void after_sweep(const lq_gauge *gauge, long n_done)
 {
     if (!tc_checkpoint_due())
         return;
-    tc_store *store = tc_checkpoint_create();
-    tc_store_write_list(store, "gauge/sweeps", "1", TC_INT64, 1, &(int64_t){n_done});
+    tc_hdf5 *store = tc_checkpoint_create();
+    tc_hdf5_write_list(store, "gauge/sweeps", "1", TC_INT64, 1, &(int64_t){n_done});
     lq_matrix *links = TC_NEW(lq_matrix, gauge->lattice.n_sites);
     for (int mu = 0; mu < LQ_DIMS; mu++) {
         for (size_t site = 0; site < gauge->lattice.n_sites; site++)
@@ -103,10 +103,10 @@ static void after_sweep(const lq_gauge *gauge, long n_done)
     tc_checkpoint_commit(store);
 }
 
-static long read_gauge(tc_store *store, lq_gauge *gauge)
+static long read_gauge(tc_hdf5 *store, lq_gauge *gauge)
 {
     int64_t n_done;
-    tc_store_read_list(store, "gauge/sweeps", TC_INT64, 1, &n_done);
+    tc_hdf5_read_list(store, "gauge/sweeps", TC_INT64, 1, &n_done);
     for (int mu = 0; mu < LQ_DIMS; mu++) {
         lq_matrix *links = read_field(store, numbered("gauge/links", mu), &gauge->lattice, 1);
         for (size_t site = 0; site < gauge->lattice.n_sites; site++)
@@ -132,7 +132,7 @@ void lq_checkpoint_generate(lq_checkpoint *checkpoint, const tc_run *run, lq_hea
     chain.after_sweep = after_sweep;
     if (checkpoint->earlier) {
         chain.first_sweep = read_gauge(checkpoint->earlier, gauge);
-        if (!tc_store_has(checkpoint->earlier, "solves"))
+        if (!tc_hdf5_has(checkpoint->earlier, "solves"))
             close_earlier(checkpoint);
     }
     lq_heatbath_run(gauge, &chain);
@@ -145,16 +145,16 @@ void lq_checkpoint_generate(lq_checkpoint *checkpoint, const tc_run *run, lq_hea
 /* One list of datasets serves both ways, so that they cannot differ. */
 typedef enum { READ, WRITE } direction;
 
-static void transfer_list(tc_store *store, direction way, const char *dataset, tc_element element,
+static void transfer_list(tc_hdf5 *store, direction way, const char *dataset, tc_element element,
                           size_t count, void *data)
 {
     if (way == WRITE)
-        tc_store_write_list(store, dataset, "1", element, count, data);
+        tc_hdf5_write_list(store, dataset, "1", element, count, data);
     else
-        tc_store_read_list(store, dataset, element, count, data);
+        tc_hdf5_read_list(store, dataset, element, count, data);
 }
 
-static void transfer_correlator(tc_store *store, direction way, const char *dataset, size_t size,
+static void transfer_correlator(tc_hdf5 *store, direction way, const char *dataset, size_t size,
                                 lq_correlator correlator)
 {
     char *errors = tc_format("%s_error", dataset);
@@ -163,7 +163,7 @@ static void transfer_correlator(tc_store *store, direction way, const char *data
     free(errors);
 }
 
-static void transfer_sums(tc_store *store, direction way, lq_spectrum *spectrum, lq_solves *solves)
+static void transfer_sums(tc_hdf5 *store, direction way, lq_spectrum *spectrum, lq_solves *solves)
 {
     const size_t n_rows = (size_t)spectrum->n_rows, nt = (size_t)spectrum->nt;
     transfer_list(store, way, "solves/sources", TC_INT64, 1, &solves->n_solved);
@@ -201,14 +201,14 @@ static void transfer_sums(tc_store *store, direction way, lq_spectrum *spectrum,
     spectrum->n_unverified = counts[7];
 }
 
-static void transfer_refinement(tc_store *store, direction way, const lq_quarks *quarks)
+static void transfer_refinement(tc_hdf5 *store, direction way, const lq_quarks *quarks)
 {
     const size_t n = (size_t)quarks->n_masses;
     transfer_list(store, way, "solutions/residuals", TC_FLOAT64, n, quarks->residuals);
     transfer_list(store, way, "solutions/levels", TC_FLOAT64, n, quarks->levels);
 }
 
-static void write_solutions(tc_store *store, const lq_quarks *unfinished, int spins)
+static void write_solutions(tc_hdf5 *store, const lq_quarks *unfinished, int spins)
 {
     lq_backend *backend = unfinished->backend;
     lq_matrix *sites = TC_NEW(lq_matrix, backend->lattice->n_sites * (size_t)spins);
@@ -225,10 +225,10 @@ void lq_checkpoint_write(const lq_study *study, const lq_spectrum *spectrum,
                          const lq_solves *solves, const lq_quarks *unfinished)
 {
     const lq_lattice *lattice = &study->gauge->lattice;
-    tc_store *store = tc_checkpoint_create();
+    tc_hdf5 *store = tc_checkpoint_create();
     if (!study->settings->gauge) {
-        tc_store_write_list(store, "gauge/sweeps", "1", TC_INT64, 1,
-                            &(int64_t){study->settings->heatbath.sweeps});
+        tc_hdf5_write_list(store, "gauge/sweeps", "1", TC_INT64, 1,
+                           &(int64_t){study->settings->heatbath.sweeps});
         for (int mu = 0; mu < LQ_DIMS; mu++)
             write_field(store, numbered("gauge/links", mu), lattice, 1, TC_FLOAT32,
                         study->checkpoint->generated[mu]);
@@ -254,7 +254,7 @@ void lq_checkpoint_write(const lq_study *study, const lq_spectrum *spectrum,
 static void read_without_errors(lq_checkpoint *checkpoint)
 {
     int64_t n_solved;
-    tc_store_read_list(checkpoint->earlier, "solves/sources", TC_INT64, 1, &n_solved);
+    tc_hdf5_read_list(checkpoint->earlier, "solves/sources", TC_INT64, 1, &n_solved);
     if (n_solved == 0)
         return;
     tc_warn("the checkpoint does not tell how accurate its %ld finished sources are on each time "
@@ -266,10 +266,10 @@ static void read_without_errors(lq_checkpoint *checkpoint)
 void lq_checkpoint_read_solves(const lq_study *study, lq_spectrum *spectrum, lq_solves *solves)
 {
     const lq_lattice *lattice = &study->gauge->lattice;
-    tc_store *store = study->checkpoint->earlier;
+    tc_hdf5 *store = study->checkpoint->earlier;
     if (!store)
         return;
-    if (!tc_store_has(store, "solves/pion_error")) {
+    if (!tc_hdf5_has(store, "solves/pion_error")) {
         read_without_errors(study->checkpoint);
         return;
     }
@@ -281,7 +281,7 @@ void lq_checkpoint_read_solves(const lq_study *study, lq_spectrum *spectrum, lq_
         if (solves->stored[i])
             lq_output_propagator(study->output, lattice, solves->spins, i, solves->stored[i]);
     }
-    if (!tc_store_has(store, "solutions"))
+    if (!tc_hdf5_has(store, "solutions"))
         close_earlier(study->checkpoint);
 }
 
@@ -294,7 +294,7 @@ void lq_checkpoint_read_solutions(const lq_study *study, lq_quarks *empty)
         backend->ops->put(backend, empty->propagators[i], sites);
         free(sites);
     }
-    empty->refining = tc_store_has(study->checkpoint->earlier, "solutions/levels");
+    empty->refining = tc_hdf5_has(study->checkpoint->earlier, "solutions/levels");
     if (empty->refining)
         transfer_refinement(study->checkpoint->earlier, READ, empty);
     close_earlier(study->checkpoint);

@@ -8,7 +8,7 @@
 #include "lqcd/spectrum.h"
 
 struct lq_checkpoint {
-    tc_store *earlier;         /* of --restart, while some of it is still to be read */
+    tc_hdf5 *earlier;          /* of --restart, while some of it is still to be read */
     float *generated[LQ_DIMS]; /* the links as the heatbath left them, or NULL */
 };
 

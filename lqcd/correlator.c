@@ -17,7 +17,7 @@ void lq_correlate(const lq_lattice *lattice, int spins, int t0, const lq_matrix 
             sum += lq_real_overlap(&a[i], &b[i]);
         correlator[lq_wrap(lattice->origin[LQ_T] + t - t0, nt)] = (double)sum;
     }
-    tc_ranks_sum(correlator, (size_t)nt);
+    tc_allreduce_sum(correlator, (size_t)nt);
 }
 
 /* log cosh x for x >= 0, but for a constant, without overflow. */

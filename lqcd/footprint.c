@@ -164,8 +164,8 @@ void lq_footprint_require(const tc_run *run, const lq_settings *settings, const 
     const double mean_sites = (double)lq_global_volume(lattice) / tc_rank_count();
     const double share = mean_sites / fmax(mean_sites, (double)lattice->n_sites);
     const lq_footprint footprint = lq_footprint_of(run, settings, lattice);
-    tc_room_require(certain * share * footprint.host, 0, "the %s lattice",
-                    lq_size_of(lattice->extent).text);
+    tc_memory_require(certain * share * footprint.host, 0, "the %s lattice",
+                      lq_size_of(lattice->extent).text);
     if (run->backend == TC_BACKEND_CUDA)
         tc_device_require(footprint.device, 0);
 }

@@ -88,7 +88,7 @@ lq_gauge_means lq_gauge_measure(const lq_gauge *gauge)
                 local[nu == LQ_T ? TEMPORAL : SPATIAL] += plaquette_trace(gauge, site, mu, nu);
         }
     double sum[N_SUMS] = {(double)local[SPATIAL], (double)local[TEMPORAL], (double)local[LINK]};
-    tc_ranks_sum(sum, N_SUMS);
+    tc_allreduce_sum(sum, N_SUMS);
     const double unit = LQ_COLOURS * (double)lq_global_volume(&gauge->lattice);
     return (lq_gauge_means){.plaquette = (sum[SPATIAL] + sum[TEMPORAL]) / (6 * unit),
                             .spatial = sum[SPATIAL] / (3 * unit),

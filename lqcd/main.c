@@ -111,7 +111,7 @@ int main(int argc, char **argv)
     if (settings.has_action)
         lq_settings_settle_u0(&settings, means.plaquette);
 
-    tc_store *store = run->output ? tc_run_create_output(run) : NULL;
+    tc_hdf5 *store = run->output ? tc_run_create_output(run) : NULL;
     lq_output_gauge(store, &lattice, &means);
     char *failure = NULL;
     if (settings.benchmark)
@@ -121,7 +121,7 @@ int main(int argc, char **argv)
             solve(&(lq_study){run, &settings, gauge, &photon, store, &checkpoint}, means.plaquette);
 
     if (store)
-        tc_store_close(store);
+        tc_hdf5_close(store);
     lq_checkpoint_close(&checkpoint);
     lq_gauge_destroy(gauge);
     free(photon.angle);

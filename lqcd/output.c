@@ -4,29 +4,29 @@
 #include "common/report.h"
 #include "lqcd/correlator.h"
 
-static void output_number(tc_store *store, const char *name, double value)
+static void output_number(tc_hdf5 *store, const char *name, double value)
 {
     tc_report_real(name, value, NULL);
     if (store)
-        tc_store_write_list(store, name, "1", TC_FLOAT64, 1, &value);
+        tc_hdf5_write_list(store, name, "1", TC_FLOAT64, 1, &value);
 }
 
-static void output_list(tc_store *store, const char *name, const char *unit, size_t count,
+static void output_list(tc_hdf5 *store, const char *name, const char *unit, size_t count,
                         const double values[])
 {
     tc_report_vector(name, values, count, unit);
     if (store)
-        tc_store_write_list(store, name, unit ? unit : "1", TC_FLOAT64, count, values);
+        tc_hdf5_write_list(store, name, unit ? unit : "1", TC_FLOAT64, count, values);
 }
 
-static void output_rows(tc_store *store, const char *name, const char *unit, int n_rows, int length,
+static void output_rows(tc_hdf5 *store, const char *name, const char *unit, int n_rows, int length,
                         const double values[])
 {
     const size_t shape[] = {(size_t)n_rows, (size_t)length};
     tc_report_matrix(name, values, shape[0], shape[1], unit);
     if (store)
-        tc_store_write_whole(store, name, unit ? unit : "lattice units", TC_FLOAT64, 2, shape,
-                             values);
+        tc_hdf5_write_whole(store, name, unit ? unit : "lattice units", TC_FLOAT64, 2, shape,
+                            values);
 }
 
 static void report_axes(const char *key, const int x[LQ_DIMS])
@@ -41,11 +41,11 @@ void lq_output_lattice(const lq_lattice *lattice)
     report_axes("local_lattice", lattice->local);
 }
 
-void lq_output_gauge(tc_store *store, const lq_lattice *lattice, const lq_gauge_means *means)
+void lq_output_gauge(tc_hdf5 *store, const lq_lattice *lattice, const lq_gauge_means *means)
 {
     lq_output_lattice(lattice);
     if (store)
-        tc_store_write_list(store, "lattice", "1", TC_INT32, LQ_DIMS, lattice->extent);
+        tc_hdf5_write_list(store, "lattice", "1", TC_INT32, LQ_DIMS, lattice->extent);
     output_number(store, "plaquette", means->plaquette);
     tc_report_real("plaquette_spatial", means->spatial, NULL);
     tc_report_real("plaquette_temporal", means->temporal, NULL);
@@ -73,7 +73,7 @@ static void report_solver(const lq_settings *settings, const lq_counts *counts)
 }
 
 /* The effective masses of `correlator`, less those of `baseline` if there is one. */
-static void output_masses(tc_store *store, const char *name, const lq_spectrum *spectrum,
+static void output_masses(tc_hdf5 *store, const char *name, const lq_spectrum *spectrum,
                           const double correlator[], const double baseline[])
 {
     const int nt = spectrum->nt, length = nt / 2;
@@ -106,7 +106,7 @@ static double report_slice_errors(const lq_settings *settings, const lq_spectrum
 void lq_output_spectrum(const lq_study *study, const lq_spectrum *spectrum)
 {
     const lq_settings *settings = study->settings;
-    tc_store *store = study->output;
+    tc_hdf5 *store = study->output;
     const int n_rows = spectrum->n_rows, nt = spectrum->nt;
     if (settings->action != LQ_HISQ)
         tc_report_real("u0", settings->u0, NULL);
@@ -133,10 +133,10 @@ void lq_output_spectrum(const lq_study *study, const lq_spectrum *spectrum)
                             spectrum->n_unverified);
 }
 
-tc_box lq_propagator_box(const lq_lattice *lattice, int spins)
+tc_hyperslab lq_propagator_box(const lq_lattice *lattice, int spins)
 {
     const size_t inner[] = {(size_t)spins, LQ_COLOURS, LQ_COLUMNS, 2};
-    tc_box box = {.n_axes = LQ_DIMS};
+    tc_hyperslab box = {.n_axes = LQ_DIMS};
     for (int mu = 0; mu < LQ_DIMS; mu++) {
         box.shape[LQ_T - mu] = (size_t)lattice->extent[mu];
         box.start[LQ_T - mu] = (size_t)lattice->origin[mu];
@@ -148,11 +148,11 @@ tc_box lq_propagator_box(const lq_lattice *lattice, int spins)
     return box;
 }
 
-void lq_output_propagator(tc_store *store, const lq_lattice *lattice, int spins, int piece,
+void lq_output_propagator(tc_hdf5 *store, const lq_lattice *lattice, int spins, int piece,
                           const lq_matrix propagator[])
 {
-    const tc_box box = lq_propagator_box(lattice, spins);
+    const tc_hyperslab box = lq_propagator_box(lattice, spins);
     char *name = tc_format("propagators/%d", piece);
-    tc_store_write(store, name, "lattice units", TC_FLOAT64, &box, propagator);
+    tc_hdf5_write(store, name, "lattice units", TC_FLOAT64, &box, propagator);
     free(name);
 }

@@ -7,14 +7,14 @@
 #include "lqcd/spectrum.h"
 
 void lq_output_lattice(const lq_lattice *lattice);
-void lq_output_gauge(tc_store *store, const lq_lattice *lattice, const lq_gauge_means *means);
+void lq_output_gauge(tc_hdf5 *store, const lq_lattice *lattice, const lq_gauge_means *means);
 void lq_output_spectrum(const lq_study *study, const lq_spectrum *spectrum);
 
 /* `piece` is the number of the mass, or of the source spin. */
-void lq_output_propagator(tc_store *store, const lq_lattice *lattice, int spins, int piece,
+void lq_output_propagator(tc_hdf5 *store, const lq_lattice *lattice, int spins, int piece,
                           const lq_matrix propagator[]);
 
 /* This rank's part of a propagator's dataset. Not collective. */
-tc_box lq_propagator_box(const lq_lattice *lattice, int spins);
+tc_hyperslab lq_propagator_box(const lq_lattice *lattice, int spins);
 
 #endif

@@ -46,7 +46,7 @@ static void global_slice_norms(const refinement *job, lq_field field, double nor
         norm[t] = 0;
     for (int t = 0; t < n_local; t++)
         norm[from_source(job, t)] = local[t];
-    tc_ranks_sum(norm, (size_t)job->nt);
+    tc_allreduce_sum(norm, (size_t)job->nt);
     backend->counts.global_sums++;
     for (int t = 0; t < job->nt; t++)
         norm[t] = sqrt(norm[t]);

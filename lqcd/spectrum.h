@@ -13,7 +13,7 @@ typedef struct {
     const lq_settings *settings; /* with u0 settled */
     const lq_gauge *gauge;
     const lq_photon *photon; /* its angles are NULL without a U(1) field */
-    tc_store *output;        /* of --output, or NULL */
+    tc_hdf5 *output;         /* of --output, or NULL */
     lq_checkpoint *checkpoint;
 } lq_study;
 

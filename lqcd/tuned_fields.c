@@ -150,7 +150,7 @@ static double triad(lq_backend *self)
     const lq_combination job = {array[0], {array[1], {1, 1, 1}}, {array[2], {3, 3, 3}}, LQ_NO_SUM};
     double unused[LQ_N_SUMS][LQ_COLUMNS];
     collect(self, unused);
-    tc_ranks_barrier();
+    tc_barrier();
     const double start = tc_now();
     for (int i = 0; i < REPEATS; i++)
         kernels->combine(&space->queue, &job, n_slots);

@@ -14,14 +14,14 @@ static void cut_axis(md_vector places[], size_t count, double weight, int axis, 
         ends[0] = TC_MAX(ends[0], -places[i][axis]);
         ends[1] = TC_MAX(ends[1], places[i][axis]);
     }
-    tc_ranks_max(ends, 2);
+    tc_allreduce_max(ends, 2);
     const size_t n_bins = (size_t)BINS_PER_DOMAIN * n_parts, row = n_bins + 1;
     const double scale = (double)(n_bins - 1) / fmax(ends[0] + ends[1], 1e-9);
 
     double *below = TC_NEW(double, n_lines *row); /* the weight below each bin of each line */
     for (size_t i = 0; i < count; i++)
         below[owners[i] * row + (size_t)((places[i][axis] + ends[0]) * scale) + 1] += weight;
-    tc_ranks_sum(below, n_lines * row);
+    tc_allreduce_sum(below, n_lines * row);
     for (double *line = below; line < below + n_lines * row; line += row)
         for (size_t bin = 0; bin < n_bins; bin++)
             line[bin + 1] += line[bin];

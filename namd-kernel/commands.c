@@ -46,7 +46,7 @@ static void resume(md_runner *runner, md_command *c, md_stored_command stored)
     md_checkpoint_resume(state, runner->checkpoint);
     if (c->number != as_it_was.number)
         c->number = (double)(state->n_done + n_left);
-    tc_store_close(runner->checkpoint);
+    tc_hdf5_close(runner->checkpoint);
     runner->checkpoint = NULL;
 }
 

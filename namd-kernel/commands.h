@@ -44,7 +44,7 @@ typedef struct {
     long history;               /* a checksum of the commands that have begun */
     bool needs_last_checkpoint; /* the state is as the last steps left it, and no checkpoint says so
                                  */
-    tc_store *checkpoint;       /* of --restart, until the commands have caught up with it */
+    tc_hdf5 *checkpoint;        /* of --restart, until the commands have caught up with it */
 } md_runner;
 
 /* Claim the files that the commands will write. The first call also starts the run and builds the

@@ -40,7 +40,7 @@ md_expected_forces md_expect_forces(const md_problem *problem, const md_atoms *h
         scale[i] = force_scale(&forces[i]);
         totals[0] += scale[i] * scale[i];
     }
-    tc_ranks_sum(totals, 2);
+    tc_allreduce_sum(totals, 2);
     return (md_expected_forces){forces, scale, sqrt(totals[0] / totals[1])};
 }
 
@@ -60,8 +60,8 @@ void md_errors_add(md_errors *errors, double error, double scale, double typical
 void md_errors_report(md_errors errors, const char *rms_name, const char *worst_name)
 {
     double squares[2] = {errors.error2, errors.scale2};
-    tc_ranks_sum(squares, 2);
-    tc_ranks_max(&errors.worst, 1);
+    tc_allreduce_sum(squares, 2);
+    tc_allreduce_max(&errors.worst, 1);
     tc_report_check(rms_name, sqrt(squares[0] / squares[1]), errors.limit->rms);
     tc_report_check(worst_name, errors.worst, errors.limit->worst);
 }

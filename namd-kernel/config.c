@@ -29,9 +29,9 @@ static void read_through(const char *path)
 static bool share(md_script *script, md_event event)
 {
     const md_event own = event;
-    tc_ranks_broadcast(&event, sizeof event, 0);
-    char *text = tc_ranks_share_text(own.text ? own.text : "", 0);
-    char *file = tc_ranks_share_text(own.file ? own.file : "", 0);
+    tc_broadcast(&event, sizeof event, 0);
+    char *text = tc_broadcast_text(own.text ? own.text : "", 0);
+    char *file = tc_broadcast_text(own.file ? own.file : "", 0);
     if (event.kind == MD_EVENT_KEYWORD)
         take_keyword(script, text, file, event.line);
     else if (event.kind == MD_EVENT_PRINT)

@@ -32,9 +32,9 @@ typedef struct {
     long number, history, n_steps;
 } md_stored_command;
 
-md_stored_command md_checkpoint_command(tc_store *checkpoint);
+md_stored_command md_checkpoint_command(tc_hdf5 *checkpoint);
 
 /* Set all but the atoms, which md_simulation_create() has read, back to the checkpoint. */
-void md_checkpoint_resume(md_run_state *state, tc_store *checkpoint);
+void md_checkpoint_resume(md_run_state *state, tc_hdf5 *checkpoint);
 
 #endif

@@ -13,7 +13,7 @@ static double time_kernel(md_simulation *simulation, int kernel, long repeat, bo
         simulation->pair_timing[kernel] = (md_pair_timing){0};
     const md_force_request request =
         md_request_forces(simulation, true, kernel == MD_WITH_ENERGIES);
-    tc_ranks_barrier();
+    tc_barrier();
     if (is_timed_part)
         tc_timed_part_begin();
     const double before = tc_now();
@@ -42,7 +42,7 @@ md_final_forces md_compute_final_forces(md_simulation *simulation, long repeat, 
         simulation->backend->read(simulation->state, result.home.position, NULL,
                                   result.forces[kernel]);
     }
-    tc_ranks_max(result.seconds, MD_N_KERNELS);
+    tc_allreduce_max(result.seconds, MD_N_KERNELS);
     return result;
 }
 

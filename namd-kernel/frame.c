@@ -166,9 +166,9 @@ void md_frame_gather(const md_frame *frame, md_quantity quantity, md_frame_sink 
 {
     for (int rank = 0, first = 0, count; rank < tc_rank_count(); rank++, first += count) {
         count = frame->count;
-        tc_ranks_broadcast(&count, sizeof count, rank);
+        tc_broadcast(&count, sizeof count, rank);
         md_vector *run = rank == tc_rank() ? frame->vectors[quantity] : TC_NEW(md_vector, count);
-        tc_ranks_broadcast(run, count * sizeof(md_vector), rank);
+        tc_broadcast(run, count * sizeof(md_vector), rank);
         if (tc_rank() == 0 && count)
             sink(context, first, count, run);
         if (rank != tc_rank())

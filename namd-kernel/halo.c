@@ -236,7 +236,7 @@ md_halo md_halo_plan(const md_cell *cell, const md_domain *domain, double radius
                  is_rectangular(cell),
                  .boxes = TC_NEW(md_box, tc_rank_count())};
     find_places(&p);
-    tc_ranks_sum((double *)p.boxes, 6 * (size_t)tc_rank_count());
+    tc_allreduce_sum((double *)p.boxes, 6 * (size_t)tc_rank_count());
     find_reach(&p, halo.reach);
     export_for_pairs(&p, halo.reach);
     if (tc_ranks_first(n_wanted > 0) >= 0)

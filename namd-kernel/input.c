@@ -76,7 +76,7 @@ static void check_cell_size(const md_cell *cell, const md_settings *settings)
     }
 }
 
-static md_cell read_cell(const md_settings *settings, tc_store *checkpoint)
+static md_cell read_cell(const md_settings *settings, tc_hdf5 *checkpoint)
 {
     md_cell cell = {0};
     double edges[3];
@@ -86,10 +86,10 @@ static md_cell read_cell(const md_settings *settings, tc_store *checkpoint)
         copy_if_given(&settings->cell_vectors[axis], cell.basis[axis]);
     }
     copy_if_given(&settings->cell_origin, cell.origin);
-    if (checkpoint && tc_store_has(checkpoint, "cell/vectors")) {
-        tc_store_read(checkpoint, "cell/vectors", TC_FLOAT64, &(tc_box){2, {3, 3}, {0}, {3, 3}},
-                      cell.basis);
-        tc_store_read_list(checkpoint, "cell/origin", TC_FLOAT64, 3, cell.origin);
+    if (checkpoint && tc_hdf5_has(checkpoint, "cell/vectors")) {
+        tc_hdf5_read(checkpoint, "cell/vectors", TC_FLOAT64,
+                     &(tc_hyperslab){2, {3, 3}, {0}, {3, 3}}, cell.basis);
+        tc_hdf5_read_list(checkpoint, "cell/origin", TC_FLOAT64, 3, cell.origin);
     } else if (settings->extended_system) {
         md_read_extended_system(settings->extended_system, &cell);
     }
@@ -169,7 +169,7 @@ static md_structure provide_structure(const md_settings *settings)
     return md_water_structure(edges);
 }
 
-md_system md_input_system(const md_settings *settings, bool all_double, tc_store *checkpoint)
+md_system md_input_system(const md_settings *settings, bool all_double, tc_hdf5 *checkpoint)
 {
     md_system system = {.structure = provide_structure(settings),
                         .model = pair_model(settings, all_double)};
@@ -240,16 +240,15 @@ tc_grid md_input_grid(const md_settings *settings, const md_system *system, md_v
     return tc_grid_make(3, shape, tc_rank());
 }
 
-static md_vector *read_stored(tc_store *checkpoint, const char *name, size_t n_atoms)
+static md_vector *read_stored(tc_hdf5 *checkpoint, const char *name, size_t n_atoms)
 {
     md_vector *vectors = TC_NEW(md_vector, n_atoms);
-    tc_store_read(checkpoint, name, TC_FLOAT64, &(tc_box){2, {n_atoms, 3}, {0}, {n_atoms, 3}},
-                  vectors);
+    tc_hdf5_read(checkpoint, name, TC_FLOAT64, &(tc_hyperslab){2, {n_atoms, 3}, {0}, {n_atoms, 3}},
+                 vectors);
     return vectors;
 }
 
-md_domain md_input_domain(const md_settings *settings, const md_system *system,
-                          tc_store *checkpoint)
+md_domain md_input_domain(const md_settings *settings, const md_system *system, tc_hdf5 *checkpoint)
 {
     const int n_atoms = system->structure.n_atoms;
     md_vector *positions = checkpoint ? read_stored(checkpoint, "positions", n_atoms)

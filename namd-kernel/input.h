@@ -7,7 +7,7 @@
 #include "namd-kernel/settings.h"
 
 /* The cell is that of `checkpoint`, unless that is NULL or has none. */
-md_system md_input_system(const md_settings *settings, bool all_double, tc_store *checkpoint);
+md_system md_input_system(const md_settings *settings, bool all_double, tc_hdf5 *checkpoint);
 
 md_problem md_input_problem(const tc_run *run, const md_settings *settings, const md_system *system,
                             int n_ranks);
@@ -22,6 +22,6 @@ tc_grid md_input_grid(const md_settings *settings, const md_system *system, md_v
 /* Read the positions and any velocities, from `checkpoint` unless that is NULL, and keep this
  * rank's part. Collective. */
 md_domain md_input_domain(const md_settings *settings, const md_system *system,
-                          tc_store *checkpoint);
+                          tc_hdf5 *checkpoint);
 
 #endif

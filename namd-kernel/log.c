@@ -106,7 +106,7 @@ static void print_energies(md_log *log, md_simulation *s, long step)
     const double kinetic = moving * s->stats[MD_STAT_KINETIC],
                  potential = md_potential_energy(s->energies);
     const double smoothing = moving * (4 * log->mean_excess / 3 - half_step_excess(s));
-    tc_ranks_sum(&s->kinetic_so_far, 1);
+    tc_allreduce_sum(&s->kinetic_so_far, 1);
     const double mean_kinetic = log->n_steps_averaged
                                     ? moving * s->kinetic_so_far / (double)log->n_steps_averaged
                                     : kinetic;

@@ -58,7 +58,7 @@ static size_t n_words(const md_spans *list)
     return bytes / sizeof(int64_t) + 1;
 }
 
-void md_save_rewind_point(tc_store *store, const char *name, const char *path,
+void md_save_rewind_point(tc_hdf5 *store, const char *name, const char *path,
                           const md_spans *changing)
 {
     size_t count = N_FIGURES + n_words(changing);
@@ -80,8 +80,8 @@ void md_save_rewind_point(tc_store *store, const char *name, const char *path,
     }
     tc_fail_if_any(failed, TC_EXIT_FAILED, "%s: cannot secure it for the checkpoint: %s", path,
                    strerror(errno));
-    tc_ranks_broadcast(&count, sizeof count, 0);
-    tc_store_write_list(store, name, "1", TC_INT64, count, words);
+    tc_broadcast(&count, sizeof count, 0);
+    tc_hdf5_write_list(store, name, "1", TC_INT64, count, words);
     free(words);
 }
 
@@ -135,11 +135,11 @@ void md_refuse_unfinished(const char *path)
         path, checkpoint);
 }
 
-bool md_rewind_file(tc_store *store, const char *name, const char *path, md_spans *changing)
+bool md_rewind_file(tc_hdf5 *store, const char *name, const char *path, md_spans *changing)
 {
-    const size_t count = tc_store_shape(store, name).shape[0];
+    const size_t count = tc_hdf5_shape(store, name).shape[0];
     int64_t *words = TC_NEW(int64_t, count);
-    tc_store_read_list(store, name, TC_INT64, count, words);
+    tc_hdf5_read_list(store, name, TC_INT64, count, words);
     const md_spans stored = {words[N_SPANS], .spans = (md_span *)(words + N_FIGURES)};
     const int file = tc_rank() == 0 ? open(path, O_RDWR | O_CLOEXEC) : -1;
     const bool fits = file >= 0 && checksum_of_end(file, words[LENGTH], &stored) == words[CHECKSUM];

@@ -19,12 +19,12 @@ void md_spans_add(md_spans *list, md_span span);
 
 /* Bring the file onto the disk, and store its length, a checksum of its end and those parts as the
  * list `name`. The writer must have flushed it. */
-void md_save_rewind_point(tc_store *store, const char *name, const char *path,
+void md_save_rewind_point(tc_hdf5 *store, const char *name, const char *path,
                           const md_spans *changing);
 
 /* Wind it back, and read the spans into an empty list. If the file is missing, or does not begin as
  * the marked one, this changes nothing and returns false. */
-bool md_rewind_file(tc_store *store, const char *name, const char *path, md_spans *changing);
+bool md_rewind_file(tc_hdf5 *store, const char *name, const char *path, md_spans *changing);
 
 /* Bring a closed file onto the disk. */
 void md_sync_file(const char *path);

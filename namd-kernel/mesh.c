@@ -162,7 +162,7 @@ md_brick md_brick_around(const md_system *system, const md_atoms *home, double m
     return brick;
 }
 
-/* A brick's place on the mesh, as doubles for the sake of tc_ranks_sum(). */
+/* A brick's place on the mesh, as doubles for the sake of tc_allreduce_sum(). */
 typedef struct {
     double corner[3], extent[3];
 } brick_bounds;
@@ -247,7 +247,7 @@ md_bricks md_bricks_make(const md_system *system, const md_atoms *home, double m
         all[tc_rank()].corner[axis] = md_brick_corner(&bricks.brick, axis);
         all[tc_rank()].extent[axis] = bricks.brick.extent[axis];
     }
-    tc_ranks_sum((double *)all, 6 * (size_t)tc_rank_count());
+    tc_allreduce_sum((double *)all, 6 * (size_t)tc_rank_count());
 
     sheet_plan plan = {.owner = md_plane_owners(size[0], tc_rank_count())};
     for (int rank = 0; rank < tc_rank_count(); rank++)

@@ -77,13 +77,13 @@ static void report_speed(const md_simulation *simulation, const md_log *log,
         tc_report_integer("pairs_computed", (int64_t)energies[MD_COMPUTED_PAIR_COUNT]);
     tc_report_integer("list_builds", simulation->n_lists);
     double max_work = simulation->work, all_work = simulation->work;
-    tc_ranks_max(&max_work, 1);
-    tc_ranks_sum(&all_work, 1);
+    tc_allreduce_max(&max_work, 1);
+    tc_allreduce_sum(&all_work, 1);
     tc_report_real("load_imbalance", max_work * tc_rank_count() / all_work, NULL);
 
     double seconds = log->timed.n_steps ? log->timed.seconds / (double)log->timed.n_steps
                                         : final->seconds[MD_FORCES_ONLY];
-    tc_ranks_max(&seconds, 1);
+    tc_allreduce_max(&seconds, 1);
     tc_report_real("ms_per_step", 1e3 * seconds, "ms");
     if (log->timed.n_steps)
         tc_report_real("ns_per_day", 86400 * 1e-6 * simulation->settings->timestep_fs / seconds,
@@ -93,7 +93,7 @@ static void report_speed(const md_simulation *simulation, const md_log *log,
     for (int kernel = 0; kernel < MD_N_KERNELS; kernel++) {
         const md_pair_timing *timing = &simulation->pair_timing[kernel];
         seconds = timing->seconds / timing->n_evaluations;
-        tc_ranks_max(&seconds, 1);
+        tc_allreduce_max(&seconds, 1);
         tc_report_real(RATES[kernel], energies[MD_PAIR_COUNT] / seconds, NULL);
     }
 }
@@ -126,7 +126,7 @@ void md_write_forces(const char *path, const md_simulation *simulation,
             if (home->id[mine] >= first && home->id[mine] < first + count)
                 memcpy(block[home->id[mine] - first], final->forces[MD_WITH_ENERGIES][mine],
                        sizeof(md_vector));
-        tc_ranks_sum((double *)block, 3 * (size_t)count);
+        tc_allreduce_sum((double *)block, 3 * (size_t)count);
         for (int i = 0; i < count && file; i++)
             fprintf(file, "%d %.17g %.17g %.17g\n", first + i + 1, block[i][0], block[i][1],
                     block[i][2]);
@@ -135,16 +135,16 @@ void md_write_forces(const char *path, const md_simulation *simulation,
     free(block);
 }
 
-void md_write_cell(tc_store *store, const md_cell *cell)
+void md_write_cell(tc_hdf5 *store, const md_cell *cell)
 {
     double vectors[3][3] = {0};
     for (int axis = 0; axis < 3; axis++)
         if (cell->periodic[axis])
             memcpy(vectors[axis], cell->basis[axis], sizeof(md_vector));
-    tc_store_write_whole(store, "cell/vectors", "angstrom", TC_FLOAT64, 2, (size_t[]){3, 3},
-                         vectors);
-    tc_store_write_whole(store, "cell/origin", "angstrom", TC_FLOAT64, 1, (size_t[]){3},
-                         cell->origin);
+    tc_hdf5_write_whole(store, "cell/vectors", "angstrom", TC_FLOAT64, 2, (size_t[]){3, 3},
+                        vectors);
+    tc_hdf5_write_whole(store, "cell/origin", "angstrom", TC_FLOAT64, 1, (size_t[]){3},
+                        cell->origin);
 }
 
 void md_write_output(const tc_run *run, const md_simulation *simulation,
@@ -166,19 +166,19 @@ void md_write_output(const tc_run *run, const md_simulation *simulation,
     double virial[3][3];
     find_virial(simulation, virial);
 
-    tc_store *store = tc_run_create_output(run);
-    tc_store_write_rows(store, "positions", "angstrom", n_atoms, 3, home->count, rows,
-                        (const double *)wrapped);
-    tc_store_write_rows(store, "forces", "kcal/mol/angstrom", n_atoms, 3, home->count, rows,
-                        (const double *) final->forces[MD_WITH_ENERGIES]);
+    tc_hdf5 *store = tc_run_create_output(run);
+    tc_hdf5_write_rows(store, "positions", "angstrom", n_atoms, 3, home->count, rows,
+                       (const double *)wrapped);
+    tc_hdf5_write_rows(store, "forces", "kcal/mol/angstrom", n_atoms, 3, home->count, rows,
+                       (const double *) final->forces[MD_WITH_ENERGIES]);
     for (int s = 0; s < n_energies(simulation); s++) {
         char *name = tc_format("energies/%s", MD_ENERGY_NAMES[s]);
-        tc_store_write_whole(store, name, "kcal/mol", TC_FLOAT64, 1, one, &simulation->energies[s]);
+        tc_hdf5_write_whole(store, name, "kcal/mol", TC_FLOAT64, 1, one, &simulation->energies[s]);
         free(name);
     }
-    tc_store_write_whole(store, "virial", "kcal/mol", TC_FLOAT64, 2, (size_t[]){3, 3}, virial);
+    tc_hdf5_write_whole(store, "virial", "kcal/mol", TC_FLOAT64, 2, (size_t[]){3, 3}, virial);
     md_write_cell(store, cell);
-    tc_store_close(store);
+    tc_hdf5_close(store);
     free(wrapped);
     free(rows);
 }

@@ -12,7 +12,7 @@ void md_write_forces(const char *path, const md_simulation *simulation,
                      const md_final_forces *final);
 
 /* As cell/vectors, with zeros for an open axis, and cell/origin. */
-void md_write_cell(tc_store *store, const md_cell *cell);
+void md_write_cell(tc_hdf5 *store, const md_cell *cell);
 
 /* The HDF5 file of --output. */
 void md_write_output(const tc_run *run, const md_simulation *simulation,

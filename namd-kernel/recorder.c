@@ -176,7 +176,7 @@ static bool is_regular_file(const char *path)
     return tc_ranks_first(tc_rank() == 0 && stat(path, &file) == 0 && !S_ISREG(file.st_mode)) < 0;
 }
 
-void md_recorder_checkpoint(md_recorder *r, tc_store *store)
+void md_recorder_checkpoint(md_recorder *r, tc_hdf5 *store)
 {
     long figures[N_SERIES][N_FIGURES] = {0};
     for (int f = DCD; f < N_SERIES; f++) {
@@ -197,10 +197,9 @@ void md_recorder_checkpoint(md_recorder *r, tc_store *store)
         r->has_note[f] = true;
     }
     r->n_h5md_saved = r->h5md.n_frames;
-    tc_store_write_list(store, "trajectories/figures", "1", TC_INT64, N_SERIES * N_FIGURES,
-                        figures);
-    tc_store_write_list(store, "trajectories/h5md_step", "1", TC_INT64, 1, &r->h5md.last_step);
-    tc_store_write_list(store, "trajectories/h5md_time", "ps", TC_FLOAT64, 1, &r->h5md.time_ps);
+    tc_hdf5_write_list(store, "trajectories/figures", "1", TC_INT64, N_SERIES * N_FIGURES, figures);
+    tc_hdf5_write_list(store, "trajectories/h5md_step", "1", TC_INT64, 1, &r->h5md.last_step);
+    tc_hdf5_write_list(store, "trajectories/h5md_time", "ps", TC_FLOAT64, 1, &r->h5md.time_ps);
 }
 
 static void reopen(md_recorder *r, int f)
@@ -214,12 +213,12 @@ static void reopen(md_recorder *r, int f)
         md_dcd_reopen(&r->dcd[f - DCD]);
 }
 
-void md_recorder_resume(md_recorder *r, tc_store *store)
+void md_recorder_resume(md_recorder *r, tc_hdf5 *store)
 {
     long figures[N_SERIES][N_FIGURES];
-    tc_store_read_list(store, "trajectories/figures", TC_INT64, N_SERIES * N_FIGURES, figures);
-    tc_store_read_list(store, "trajectories/h5md_step", TC_INT64, 1, &r->h5md.last_step);
-    tc_store_read_list(store, "trajectories/h5md_time", TC_FLOAT64, 1, &r->h5md.time_ps);
+    tc_hdf5_read_list(store, "trajectories/figures", TC_INT64, N_SERIES * N_FIGURES, figures);
+    tc_hdf5_read_list(store, "trajectories/h5md_step", TC_INT64, 1, &r->h5md.last_step);
+    tc_hdf5_read_list(store, "trajectories/h5md_time", TC_FLOAT64, 1, &r->h5md.time_ps);
     for (int f = DCD; f < N_SERIES; f++) {
         const md_series *series = &r->series[f];
         if (!series->interval || !figures[f][FRAMES])

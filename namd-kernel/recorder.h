@@ -26,8 +26,8 @@ void md_recorder_step(md_recorder *recorder, const md_simulation *simulation, bo
 
 /* Mark the trajectories in a checkpoint; cut them back to it, so that frames are appended there.
  * One that is not as it was is begun anew, with a warning. */
-void md_recorder_checkpoint(md_recorder *recorder, tc_store *store);
-void md_recorder_resume(md_recorder *recorder, tc_store *store);
+void md_recorder_checkpoint(md_recorder *recorder, tc_hdf5 *store);
+void md_recorder_resume(md_recorder *recorder, tc_hdf5 *store);
 
 /* Write STEM.coor, .vel and .xsc now. */
 void md_record_state(const md_simulation *simulation, const char *stem);

@@ -59,7 +59,7 @@ static int next_beyond(const md_atoms *home, md_vector vectors[], double limit, 
     for (int i = 0; i < home->count; i++)
         if (home->id[i] > last && !(sqrt(md_dot(vectors[i], vectors[i])) < limit))
             minus_lowest = fmax(minus_lowest, -home->id[i]);
-    tc_ranks_max(&minus_lowest, 1);
+    tc_allreduce_max(&minus_lowest, 1);
     return isfinite(minus_lowest) ? (int)-minus_lowest : -1;
 }
 
@@ -132,17 +132,17 @@ static void apply(md_simulation *s, const md_update *update)
 static void collect(md_simulation *s, double stats[MD_N_STATS], const md_force_request *next)
 {
     s->backend->collect_stats(s->state, stats, next);
-    tc_ranks_max(&stats[MD_N_STAT_SUMS], MD_N_STATS - MD_N_STAT_SUMS);
+    tc_allreduce_max(&stats[MD_N_STAT_SUMS], MD_N_STATS - MD_N_STAT_SUMS);
     if (stats[MD_STAT_FAULT] >= 1)
         fail_blown_up(s, s->pending.speed_limit);
     s->kinetic_so_far += stats[MD_STAT_KINETIC];
     if (s->pending.measures) {
         memcpy(s->stats, stats, sizeof s->stats);
-        tc_ranks_sum(s->stats, MD_N_STAT_SUMS);
+        tc_allreduce_sum(s->stats, MD_N_STAT_SUMS);
     }
     if (s->pending.has_energies) {
         memcpy(s->energies, s->pending.energies, sizeof s->energies);
-        tc_ranks_sum(s->energies, MD_ENERGIES_SIZE);
+        tc_allreduce_sum(s->energies, MD_ENERGIES_SIZE);
         s->energies[MD_ENERGY_ELEC] += s->system.pme.self_energy;
     }
     s->pending.measures = s->pending.has_energies = false;
@@ -193,7 +193,7 @@ static void remove_net_momentum(md_simulation *s)
             totals[k] += mass * velocity[i][k];
         totals[3] += mass;
     }
-    tc_ranks_sum(totals, 4);
+    tc_allreduce_sum(totals, 4);
     for (int i = 0; i < home->count && totals[3] > 0; i++)
         for (int k = 0; k < 3; k++)
             velocity[i][k] -= totals[k] / totals[3];
@@ -275,12 +275,12 @@ static uint64_t choose_seed(const tc_run *run, const md_settings *settings)
     clock_gettime(CLOCK_REALTIME, &now);
     uint64_t seed = tc_options_given(run->options, "seed") ? (uint64_t)settings->seed
                                                            : (uint64_t)(now.tv_sec ^ now.tv_nsec);
-    tc_ranks_broadcast(&seed, sizeof seed, 0);
+    tc_broadcast(&seed, sizeof seed, 0);
     return seed;
 }
 
 md_simulation *md_simulation_create(const tc_run *run, const md_settings *settings,
-                                    tc_store *checkpoint)
+                                    tc_hdf5 *checkpoint)
 {
     md_simulation *s = TC_NEW(md_simulation, 1);
     s->settings = settings;
@@ -288,8 +288,8 @@ md_simulation *md_simulation_create(const tc_run *run, const md_settings *settin
     s->step = settings->first_step;
     s->seed = choose_seed(run, settings);
     if (checkpoint) {
-        tc_store_read_list(checkpoint, "step", TC_INT64, 1, &s->step);
-        tc_store_read_list(checkpoint, "seed", TC_INT64, 1, &s->seed);
+        tc_hdf5_read_list(checkpoint, "step", TC_INT64, 1, &s->step);
+        tc_hdf5_read_list(checkpoint, "seed", TC_INT64, 1, &s->seed);
     }
     s->problem = md_input_problem(run, settings, &s->system, tc_rank_count());
     s->validity.problem = &s->problem;

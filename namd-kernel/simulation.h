@@ -43,7 +43,7 @@ typedef struct {
  * force overflows are bad input. With a checkpoint, the atoms, cell, step and seed come from that,
  * and the resumed command must call md_measure() to complete the sample. */
 md_simulation *md_simulation_create(const tc_run *run, const md_settings *settings,
-                                    tc_store *checkpoint);
+                                    tc_hdf5 *checkpoint);
 void md_simulation_destroy(md_simulation *simulation);
 
 /* An update that changes nothing, for the caller to fill in. */

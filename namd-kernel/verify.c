@@ -79,8 +79,8 @@ static void check_stats(const md_simulation *s, const md_atoms *home,
         scale[MD_STAT_POWER] += force * sqrt(md_dot(velocity[i], velocity[i]));
     }
     free(velocity);
-    tc_ranks_sum(stats, MD_N_STATS);
-    tc_ranks_sum(scale, MD_N_STATS);
+    tc_allreduce_sum(stats, MD_N_STATS);
+    tc_allreduce_sum(scale, MD_N_STATS);
     scale[MD_STAT_GROUP_KINETIC] = stats[MD_STAT_KINETIC];
     scale[MD_STAT_CONSTRAINT_VIRIAL] = scale[MD_STAT_INNER_VIRIAL];
     scale[MD_STAT_GROUP_FORCE2] = scale[MD_STAT_HALF_STEP_VIRIAL] = scale[MD_STAT_FORCE2];
@@ -104,7 +104,7 @@ static void check_final_forces(const md_simulation *simulation, const md_final_f
     const md_atoms *home = &final->home;
     double energies[MD_REFERENCE_ENERGIES_SIZE] = {0};
     md_expected_forces want = md_expect_forces(problem, home, home, true, energies);
-    tc_ranks_sum(energies, MD_REFERENCE_ENERGIES_SIZE);
+    tc_allreduce_sum(energies, MD_REFERENCE_ENERGIES_SIZE);
     energies[MD_ENERGY_ELEC] += problem->system->pme.self_energy;
 
     check_energies(problem, simulation->energies, energies);

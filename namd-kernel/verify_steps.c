@@ -259,7 +259,7 @@ void md_step_check_end(md_step_check *check, const md_simulation *s)
 
 void md_step_check_report(md_step_check *check, const md_simulation *s)
 {
-    tc_ranks_sum(&check->n_groups, 1);
+    tc_allreduce_sum(&check->n_groups, 1);
     if (check->n_repeats) {
         tc_report_integer("verified.steps", check->n_repeats);
         tc_report_integer("verified.groups_per_step",

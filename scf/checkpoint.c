@@ -8,7 +8,7 @@
 #include "scf/shared.h"
 
 typedef struct {
-    tc_store *store;
+    tc_hdf5 *store;
     bool writing;
     const scf_algebra *algebra;
     int n_spins;
@@ -18,9 +18,9 @@ static void pass_list(const archive *a, const char *name, const char *unit, tc_e
                       size_t count, void *data)
 {
     if (a->writing)
-        tc_store_write_list(a->store, name, unit, element, count, data);
+        tc_hdf5_write_list(a->store, name, unit, element, count, data);
     else
-        tc_store_read_list(a->store, name, element, count, data);
+        tc_hdf5_read_list(a->store, name, element, count, data);
 }
 
 static void pass_reals(const archive *a, const char *name, const char *unit, size_t bytes,
@@ -46,11 +46,11 @@ static int pass_count(const archive *a, const char *name, int32_t value, int32_t
 static void pass_host_matrix(const archive *a, const char *name, const char *unit, size_t rows,
                              size_t columns, double *matrix)
 {
-    tc_box box = {2, {rows, columns}, .count = {scf_shared_meet(matrix) ? rows : 0, columns}};
+    tc_hyperslab box = {2, {rows, columns}, .count = {scf_shared_meet(matrix) ? rows : 0, columns}};
     if (a->writing)
-        tc_store_write_whole(a->store, name, unit, TC_FLOAT64, 2, box.shape, matrix);
+        tc_hdf5_write_whole(a->store, name, unit, TC_FLOAT64, 2, box.shape, matrix);
     else
-        tc_store_read(a->store, name, TC_FLOAT64, &box, matrix);
+        tc_hdf5_read(a->store, name, TC_FLOAT64, &box, matrix);
     scf_shared_meet(matrix);
 }
 
@@ -78,7 +78,7 @@ static void pass_steps(const archive *a, const char *group, const char *unit, si
         for (int spin = 0; spin < a->n_spins; spin++) {
             double **matrix = &matrices[step][spin];
             char *name = tc_format("%s/%d/%d", group, step, spin);
-            if (!a->writing && !*matrix && tc_store_has(a->store, name))
+            if (!a->writing && !*matrix && tc_hdf5_has(a->store, name))
                 *matrix = a->algebra->allocate(order * order);
             if (*matrix)
                 pass_matrix(a, name, unit, order, order, *matrix);
@@ -132,7 +132,7 @@ static void pass_diis(const archive *a, scf_diis *d)
 
 static void pass_descent(const archive *a, scf_descent *d)
 {
-    if (a->writing || tc_store_has(a->store, "descent/depth"))
+    if (a->writing || tc_hdf5_has(a->store, "descent/depth"))
         PASS_COUNT(a, "descent/depth", d->depth, SCF_DESCENT_DEEPEST + 1);
     else
         d->depth = SCF_DESCENT_SHALLOWEST;
@@ -151,7 +151,7 @@ static void pass_descent(const archive *a, scf_descent *d)
 /* A checkpoint without this group is one on which nothing has been tested. */
 static void pass_stability(const archive *a, scf_davidson *d, scf_stability *s)
 {
-    if (!a->writing && !tc_store_has(a->store, "stability/verdict"))
+    if (!a->writing && !tc_hdf5_has(a->store, "stability/verdict"))
         return;
     PASS_COUNT(a, "stability/verdict", s->verdict, SCF_UNDECIDED + 1);
     PASS_COUNT(a, "stability/followed", s->n_followed, INT32_MAX);
@@ -201,7 +201,7 @@ void scf_checkpoint_write(scf_iteration *it, scf_solution *solution)
     tc_checkpoint_commit(a.store);
 }
 
-double *scf_checkpoint_read_functions(tc_store *store, const scf_basis *basis,
+double *scf_checkpoint_read_functions(tc_hdf5 *store, const scf_basis *basis,
                                       scf_solution *solution)
 {
     const archive a = {.store = store};
@@ -211,13 +211,13 @@ double *scf_checkpoint_read_functions(tc_store *store, const scf_basis *basis,
     return x;
 }
 
-void scf_checkpoint_read(tc_store *store, scf_iteration *it, scf_solution *solution)
+void scf_checkpoint_read(tc_hdf5 *store, scf_iteration *it, scf_solution *solution)
 {
     pass_iteration(&(archive){store, false, it->algebra, it->n_spins}, it, solution);
 }
 
 /* The file or name of a basis says less than its shells. */
-tc_store *scf_checkpoint_resume(const scf_basis *basis)
+tc_hdf5 *scf_checkpoint_resume(const scf_basis *basis)
 {
     size_t count = 0, capacity = 0;
     double(*rows)[4] = NULL;

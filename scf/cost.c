@@ -138,7 +138,7 @@ scf_plan scf_plan_create(const scf_coulomb_engine *coulomb, double screening, in
                         &m);
     if (tc_rank() == 0)
         predict_targets(&m, plan.costs + n_slots);
-    tc_ranks_sum(plan.costs, n_tasks);
+    tc_allreduce_sum(plan.costs, n_tasks);
     tc_split_by_cost(plan.costs, n_slots, n_parts, plan.owner);
     tc_split_by_cost(plan.costs + n_slots, coulomb->n_blocks, n_parts, plan.owner + n_slots);
     for (size_t slot = 0; slot < n_slots; slot++)

@@ -10,7 +10,7 @@ enum { DEPTH = SCF_DAVIDSON_DEPTH, KEPT_AT_RESTART = 6 };
 static double dot(const scf_davidson *d, const double *x, const double *y)
 {
     double sum = d->algebra->dot(d->side, x, y);
-    tc_ranks_broadcast(&sum, sizeof sum, 0);
+    tc_broadcast(&sum, sizeof sum, 0);
     return sum;
 }
 

@@ -29,7 +29,7 @@ static double dot(const scf_descent *d, double *const x[], double *const y[])
     double sum = 0;
     for (int s = 0; s < d->n_spins; s++)
         sum += d->algebra->dot(d->n, x[s], y[s]);
-    tc_ranks_broadcast(&sum, sizeof sum, 0);
+    tc_broadcast(&sum, sizeof sum, 0);
     return sum;
 }
 

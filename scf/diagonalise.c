@@ -133,5 +133,5 @@ void scf_diagonalise(int n, double *matrix, double eigenvalues[])
     tc_fail_if_any(status != 0, TC_EXIT_FAILED,
                    "cannot diagonalise a matrix of order %d (LAPACK's status is %d)", n, status);
     scf_shared_gather(matrix, (size_t)n * n);
-    tc_ranks_broadcast(eigenvalues, n * sizeof(double), 0);
+    tc_broadcast(eigenvalues, n * sizeof(double), 0);
 }

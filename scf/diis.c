@@ -152,7 +152,7 @@ void scf_diis_mix(const scf_diis *diis, bool by_energy, double *const fock[], do
     weights[0] = 1;
     for (int age = 1; age < count; age++)
         weights[0] -= weights[age];
-    tc_ranks_broadcast(weights, sizeof weights, 0);
+    tc_broadcast(weights, sizeof weights, 0);
 
     for (int spin = 0; spin < diis->n_spins; spin++) {
         for (int age = 0; age < count; age++) {

@@ -8,26 +8,26 @@
 #include <math.h>
 
 /* The box of a stored table with this many columns; 0 for a vector, and -1 for any number. */
-static tc_box table_shape(tc_store *store, const char *path, const char *name, long columns)
+static tc_hyperslab table_shape(tc_hdf5 *store, const char *path, const char *name, long columns)
 {
-    const tc_box box = tc_store_shape(store, name);
+    const tc_hyperslab box = tc_hdf5_shape(store, name);
     if (box.n_axes != (columns ? 2 : 1) || (columns > 0 && box.shape[1] != (size_t)columns) ||
         box.shape[0] == 0 || box.shape[0] > INT32_MAX / SCF_MAX_WIDTH)
         tc_fail(TC_EXIT_BAD_INPUT, "%s: '%s' has the wrong shape", path, name);
     return box;
 }
 
-static void *read_table(tc_store *store, const char *path, const char *name, tc_element element,
+static void *read_table(tc_hdf5 *store, const char *path, const char *name, tc_element element,
                         long columns, size_t *n_rows)
 {
-    const tc_box box = table_shape(store, path, name, columns);
+    const tc_hyperslab box = table_shape(store, path, name, columns);
     *n_rows = box.shape[0];
     void *data = tc_allocate(*n_rows * TC_MAX(columns, 1), sizeof(double));
-    tc_store_read(store, name, element, &box, data);
+    tc_hdf5_read(store, name, element, &box, data);
     return data;
 }
 
-static void check_atoms(tc_store *store, const char *path, const scf_molecule *molecule)
+static void check_atoms(tc_hdf5 *store, const char *path, const scf_molecule *molecule)
 {
     size_t count;
     int32_t *elements = read_table(store, path, "molecule/atomic_numbers", TC_INT32, 0, &count);
@@ -42,7 +42,7 @@ static void check_atoms(tc_store *store, const char *path, const scf_molecule *m
     free(elements);
 }
 
-static size_t read_primitives(tc_store *store, const char *path, scf_earlier *earlier)
+static size_t read_primitives(tc_hdf5 *store, const char *path, scf_earlier *earlier)
 {
     size_t count;
     double(*rows)[2] = read_table(store, path, "basis/primitives", TC_FLOAT64, 2, &count);
@@ -59,7 +59,7 @@ static size_t read_primitives(tc_store *store, const char *path, scf_earlier *ea
 }
 
 /* The number of functions tells whether they are Cartesian. */
-static void read_basis(tc_store *store, const char *path, size_t n_functions, scf_earlier *earlier)
+static void read_basis(tc_hdf5 *store, const char *path, size_t n_functions, scf_earlier *earlier)
 {
     scf_basis *basis = &earlier->basis;
     size_t n_shells, used = 0, n_cartesian = 0;
@@ -83,15 +83,15 @@ static void read_basis(tc_store *store, const char *path, size_t n_functions, sc
 }
 
 /* One rank of each node reads them. */
-static void read_orbitals(tc_store *store, const char *path, const char *name, int spin, int wanted,
+static void read_orbitals(tc_hdf5 *store, const char *path, const char *name, int spin, int wanted,
                           scf_earlier *earlier)
 {
-    tc_box box = table_shape(store, path, name, earlier->basis.n_functions);
+    tc_hyperslab box = table_shape(store, path, name, earlier->basis.n_functions);
     const int count = earlier->count[spin] = TC_MIN(wanted, (int)box.shape[0]);
     const size_t size = count * box.shape[1];
     double *user = SCF_SHARED_NEW(double, size);
     box.count[0] = scf_shared_meet(user) ? count : 0;
-    tc_store_read(store, name, TC_FLOAT64, &box, user);
+    tc_hdf5_read(store, name, TC_FLOAT64, &box, user);
     scf_shared_meet(user);
     for (size_t i = 0; i < size; i++)
         if (!(fabs(user[i]) < 1e20))
@@ -106,7 +106,7 @@ scf_earlier *scf_earlier_read(const char *path, const scf_molecule *molecule,
     const char *alpha = "orbitals/coefficients", *beta = "beta_orbitals/coefficients";
     scf_earlier *earlier = TC_NEW(scf_earlier, 1);
     earlier->basis.molecule = molecule;
-    tc_store *store = tc_store_open(path, "tercet-scf");
+    tc_hdf5 *store = tc_hdf5_open(path, "tercet-scf");
     check_atoms(store, path, molecule);
     read_basis(store, path, table_shape(store, path, alpha, -1).shape[1], earlier);
 
@@ -116,7 +116,7 @@ scf_earlier *scf_earlier_read(const char *path, const scf_molecule *molecule,
     read_orbitals(store, path, alpha, 0, n_occupied[0], earlier);
     read_orbitals(store, path, occupations[0] == 1 ? beta : alpha, 1, n_occupied[1], earlier);
     free(occupations);
-    tc_store_close(store);
+    tc_hdf5_close(store);
     return earlier;
 }
 

@@ -121,7 +121,7 @@ const char *scf_fock_update(scf_fock *fock, double *const density[2], double err
         fock->backend->algebra->combine(fock->n, 1, density[c], -1, fock->density[c], density[c]);
         add_change(fock, c, density[c], full);
     }
-    tc_ranks_broadcast(&fock->energy, sizeof fock->energy, 0);
+    tc_broadcast(&fock->energy, sizeof fock->energy, 0);
     if (fock->rough)
         return "rough";
     return full ? "full" : "incremental";

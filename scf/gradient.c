@@ -95,6 +95,6 @@ double (*scf_gradient(const scf_backend *backend, const scf_basis *basis,
         backend->gradient(engine, channel, solution->density[channel],
                           scf_accuracy_of(screening, mixed, true), gradient);
     backend->destroy(engine);
-    tc_ranks_sum(gradient[0], 3 * n_atoms);
+    tc_allreduce_sum(gradient[0], 3 * n_atoms);
     return gradient;
 }

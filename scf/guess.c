@@ -98,7 +98,7 @@ static double *iterate(const scf_backend *backend, const scf_basis *atom, const 
             occupy(&channels[c], atom->molecule->element[0], n, fock, change);
         host->combine(n, 1, density, step > 0 ? new_share : 1, change, density);
         double largest = host->largest(n, change);
-        tc_ranks_max(&largest, 1);
+        tc_allreduce_max(&largest, 1);
         if (largest < close_enough)
             break;
     }

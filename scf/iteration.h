@@ -37,8 +37,8 @@ void scf_checkpoint_write(scf_iteration *it, scf_solution *solution);
 
 /* Reading takes two steps, since the first gives the sizes: it returns `x` as a new host matrix.
  * Another back end might have chosen other functions, and all else is in terms of them. */
-double *scf_checkpoint_read_functions(tc_store *store, const scf_basis *basis,
+double *scf_checkpoint_read_functions(tc_hdf5 *store, const scf_basis *basis,
                                       scf_solution *solution);
-void scf_checkpoint_read(tc_store *store, scf_iteration *it, scf_solution *solution);
+void scf_checkpoint_read(tc_hdf5 *store, scf_iteration *it, scf_solution *solution);
 
 #endif

@@ -75,7 +75,7 @@ int main(int argc, char **argv)
     scf_basis basis = scf_basis_place(set, &molecule, is_cartesian(&wanted, set));
 
     tc_run_start(run);
-    tc_room_reserve_for_blas(tc_pool_size());
+    tc_memory_reserve_for_blas(tc_pool_size());
     scf_check_feasible(goal, &basis, run);
     goal->resumed = scf_checkpoint_resume(&basis);
     scf_report_problem(&basis, goal);

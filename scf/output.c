@@ -7,14 +7,14 @@
 #include <string.h>
 
 /* A vector has 0 columns. */
-static void put(tc_store *store, const char *name, const char *unit, tc_element element,
-                size_t rows, size_t columns, const void *data)
+static void put(tc_hdf5 *store, const char *name, const char *unit, tc_element element, size_t rows,
+                size_t columns, const void *data)
 {
-    tc_store_write_whole(store, name, unit, element, columns ? 2 : 1, (size_t[]){rows, columns},
-                         data);
+    tc_hdf5_write_whole(store, name, unit, element, columns ? 2 : 1, (size_t[]){rows, columns},
+                        data);
 }
 
-static void store_basis(tc_store *store, const scf_basis *basis)
+static void store_basis(tc_hdf5 *store, const scf_basis *basis)
 {
     int32_t(*shells)[3] = tc_allocate(basis->n_shells, sizeof *shells);
     double(*primitives)[2] = NULL;
@@ -31,21 +31,21 @@ static void store_basis(tc_store *store, const scf_basis *basis)
     }
     put(store, "basis/shells", "1", TC_INT32, basis->n_shells, 3, shells);
     put(store, "basis/primitives", "atomic units", TC_FLOAT64, count, 2, primitives);
-    tc_store_write_text(store, "basis_name", basis->set->name);
-    tc_store_write_text(store, "functions", scf_kind_of_functions(basis));
+    tc_hdf5_write_text(store, "basis_name", basis->set->name);
+    tc_hdf5_write_text(store, "functions", scf_kind_of_functions(basis));
     free(primitives);
     free(shells);
 }
 
 /* Releases the matrix. */
-static void put_matrix(tc_store *store, const char *name, const char *unit, size_t rows,
+static void put_matrix(tc_hdf5 *store, const char *name, const char *unit, size_t rows,
                        size_t columns, double *matrix)
 {
     put(store, name, unit, TC_FLOAT64, rows, columns, matrix);
     scf_host_algebra.release(matrix);
 }
 
-static void store_orbitals(tc_store *store, const scf_basis *basis, const scf_solution *solution,
+static void store_orbitals(tc_hdf5 *store, const scf_basis *basis, const scf_solution *solution,
                            int spin)
 {
     static const char *const names[2][3] = {
@@ -66,7 +66,7 @@ void scf_store_solution(const tc_run *run, const scf_basis *basis, const scf_sol
 {
     const scf_molecule *molecule = basis->molecule;
     const size_t n = basis->n_functions;
-    tc_store *store = tc_run_create_output(run);
+    tc_hdf5 *store = tc_run_create_output(run);
     put(store, "molecule/atomic_numbers", "1", TC_INT32, molecule->n_atoms, 0, molecule->element);
     put(store, "molecule/positions", "bohr", TC_FLOAT64, molecule->n_atoms, 3, molecule->position);
     store_basis(store, basis);
@@ -81,5 +81,5 @@ void scf_store_solution(const tc_run *run, const scf_basis *basis, const scf_sol
     }
     put(store, "total_energy", "hartree", TC_FLOAT64, 1, 0, &solution->energy);
     put(store, "converged", "1", TC_INT32, 1, 0, &(int32_t){solution->converged});
-    tc_store_close(store);
+    tc_hdf5_close(store);
 }

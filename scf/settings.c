@@ -29,19 +29,19 @@ const tc_option scf_options[] = {
      .type = TC_OPT_CHOICE,
      .offset = offsetof(scf_settings, functions),
      .choices = "auto|spherical|cartesian",
-     .fallback = "auto",
+     .default_value = "auto",
      .help = "5 d and 7 f functions in a shell, or 6 and 10; auto follows the basis set"},
     {.name = "charge",
      .type = TC_OPT_INTEGER,
      .offset = offsetof(scf_settings, charge),
-     .fallback = "0",
+     .default_value = "0",
      .min = -1e6,
      .max = 1e6,
      .help = "net charge of the molecule; its file may declare another default"},
     {.name = "multiplicity",
      .type = TC_OPT_INTEGER,
      .offset = offsetof(scf_settings, multiplicity),
-     .fallback = "1",
+     .default_value = "1",
      .min = 1,
      .max = 1e6,
      .help =
@@ -49,7 +49,7 @@ const tc_option scf_options[] = {
     {.name = "tolerance",
      .type = TC_OPT_REAL,
      .offset = offsetof(scf_settings, goal.tolerance),
-     .fallback = "1e-6",
+     .default_value = "1e-6",
      .min = 1e-13,
      .max = 0.1,
      .unit = "hartree",
@@ -65,14 +65,14 @@ const tc_option scf_options[] = {
     {.name = "overlap-cutoff",
      .type = TC_OPT_REAL,
      .offset = offsetof(scf_settings, goal.overlap_cutoff),
-     .fallback = "1e-7",
+     .default_value = "1e-7",
      .min = 1e-14,
      .max = 0.5,
      .help = "drop eigenvectors of the overlap matrix with smaller eigenvalues"},
     {.name = "max-iterations",
      .type = TC_OPT_INTEGER,
      .offset = offsetof(scf_settings, goal.max_iterations),
-     .fallback = "500",
+     .default_value = "500",
      .min = 1,
      .max = 100000,
      .help = "give up after this many iterations",
@@ -81,7 +81,7 @@ const tc_option scf_options[] = {
      .type = TC_OPT_CHOICE,
      .offset = offsetof(scf_settings, goal.stability),
      .choices = "auto|on|off",
-     .fallback = "auto",
+     .default_value = "auto",
      .help = "test internal stability and go down from a saddle point; auto spares a closed "
              "shell that shows no sign of risk",
      .same_results = true},
@@ -163,8 +163,8 @@ void scf_check_feasible(const scf_goal *goal, const scf_basis *basis, const tc_r
     if (goal->planned_ranks && !scf_backend_of(run)->batch_width)
         tc_options_fail(run->options, "plan-ranks", "the reference back end has no cost model");
     const double n = basis->n_functions;
-    tc_room_require(0, least_host_matrices(goal, run) * n * n * sizeof(double),
-                    "a basis of %.0f functions", n);
+    tc_memory_require(0, least_host_matrices(goal, run) * n * n * sizeof(double),
+                      "a basis of %.0f functions", n);
 }
 
 static void count_electrons(scf_settings *wanted, const scf_molecule *molecule, const tc_run *run)

@@ -67,7 +67,7 @@ void *scf_shared_allocate(size_t count, size_t item_bytes)
     if (bytes < LEAST_SHARED_BYTES || tc_node_rank_count() == 1)
         return tc_allocate(count, item_bytes);
 
-    tc_room_require_shared(bytes);
+    tc_memory_require_shared(bytes);
     window *new = TC_NEW(window, 1);
     char *start;
     MPI_Aint size;
@@ -151,7 +151,7 @@ void scf_shared_for(const void *array, size_t n_items, size_t chunk, tc_pool_loo
 void scf_shared_gather(double *array, size_t count)
 {
     if (count * sizeof(double) < LEAST_SHARED_BYTES) {
-        tc_ranks_sum(array, count);
+        tc_allreduce_sum(array, count);
         return;
     }
     const bool leads = scf_shared_meet(array);

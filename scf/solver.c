@@ -130,7 +130,7 @@ static scf_iteration begin_iteration(const scf_basis *basis, const scf_goal *goa
     tc_timer_stop("pairs");
     if (goal->resumed) {
         scf_checkpoint_read(goal->resumed, &it, solution);
-        tc_store_close(goal->resumed);
+        tc_hdf5_close(goal->resumed);
         tc_report_integer("resumed_after", solution->iterations);
     }
     return it;
@@ -198,7 +198,7 @@ static double form_commutators(scf_iteration *it)
         algebra->add_transpose(it->m, it->scratch, -1, it->work[s]);
         largest = fmax(largest, algebra->largest(it->m, it->work[s]));
     }
-    tc_ranks_max(&largest, 1);
+    tc_allreduce_max(&largest, 1);
     return largest;
 }
 
@@ -213,7 +213,7 @@ static bool fills_lowest_levels(scf_iteration *it, double commutator)
         for (int k = 0; k < it->n_occupied[s]; k++)
             excess -= it->occupancy * it->levels[s][k];
     }
-    tc_ranks_max(&excess, 1);
+    tc_allreduce_max(&excess, 1);
     if (excess < most_excess + it->m * commutator)
         return true;
     for (int s = 0; s < it->n_spins; s++)

@@ -17,7 +17,7 @@ typedef struct {
     bool first_build;      /* stop after the Fock matrix of the guess, built in full */
     bool profile;          /* time one more full build at the end */
     long planned_ranks;    /* for that profile, or 0 */
-    tc_store *resumed;     /* a checkpoint to go on from, which the solver closes; or NULL */
+    tc_hdf5 *resumed;      /* a checkpoint to go on from, which the solver closes; or NULL */
     bool more_follows;     /* so the converged state is worth a checkpoint */
     scf_stability_choice stability;
 } scf_goal;
@@ -60,7 +60,7 @@ typedef struct {
 double scf_screening(const scf_basis *basis, const scf_goal *goal, const scf_backend *backend);
 
 /* As tc_checkpoint_resume(), for a run in this basis. */
-tc_store *scf_checkpoint_resume(const scf_basis *basis);
+tc_hdf5 *scf_checkpoint_resume(const scf_basis *basis);
 
 /* Iterate from the guess, printing a line per iteration. Both are collective. */
 scf_solution scf_solve(const scf_basis *basis, const scf_goal *goal, const tc_run *run);

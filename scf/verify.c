@@ -33,7 +33,7 @@ typedef struct {
 static void judge(check *c, const char *name, double error, double tolerance)
 {
     error = isnan(error) ? INFINITY : error;
-    tc_ranks_max(&error, 1);
+    tc_allreduce_max(&error, 1);
     c->passed &= tc_report_check(name, error, tolerance);
 }
 
@@ -121,7 +121,7 @@ static int densest_atom(const scf_basis *basis, const double *density)
                 most = fabs(density[i * n + i]);
                 atom = s->atom;
             }
-    tc_ranks_broadcast(&atom, sizeof atom, 0);
+    tc_broadcast(&atom, sizeof atom, 0);
     return atom;
 }
 
@@ -272,7 +272,7 @@ static void check_gradient(check *c, const double (*gradient)[3], bool in_full)
         for (int axis = 0; axis < 3; axis++)
             net[axis] += gradient[atom][axis];
         bool chosen = in_full || leads_its_element(molecule, gradient, atom);
-        tc_ranks_broadcast(&chosen, sizeof chosen, 0);
+        tc_broadcast(&chosen, sizeof chosen, 0);
         if (!chosen)
             continue;
         tc_progress((double)atom / molecule->n_atoms, "verifying the gradient");

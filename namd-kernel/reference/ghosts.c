@@ -56,7 +56,7 @@ md_atoms md_reference_neighbours(const md_system *system, const md_atoms *home,
     const md_cell *cell = &system->cell;
     region *wanted = TC_NEW(region, tc_rank_count());
     wanted[tc_rank()] = region_around(cell, targets->position, targets->count);
-    tc_ranks_sum((double *)wanted, 6 * (size_t)tc_rank_count());
+    tc_allreduce_sum((double *)wanted, 6 * (size_t)tc_rank_count());
 
     const region mine = region_around(cell, home->position, home->count);
     record *sent = NULL;
@@ -74,7 +74,7 @@ md_atoms md_reference_neighbours(const md_system *system, const md_atoms *home,
             count += may_interact(system, &point, &wanted[rank]);
         }
     }
-    record *received = tc_ranks_all_to_all(sent, count, sizeof *sent, ranks, &count);
+    record *received = tc_alltoall_items(sent, count, sizeof *sent, ranks, &count);
     const md_atoms atoms = {(int)count, TC_NEW(int, count), TC_NEW(md_vector, count)};
     for (size_t i = 0; i < count; i++) {
         atoms.id[i] = received[i].id;
@@ -93,7 +93,7 @@ static record *deliver(record records[], size_t *count, bool to_keeper)
     int *ranks = TC_NEW(int, *count);
     for (size_t i = 0; i < *count; i++)
         ranks[i] = to_keeper ? records[i].id % tc_rank_count() : records[i].rank;
-    record *received = tc_ranks_all_to_all(records, *count, sizeof(record), ranks, count);
+    record *received = tc_alltoall_items(records, *count, sizeof(record), ranks, count);
     free(ranks);
     free(records);
     return received;

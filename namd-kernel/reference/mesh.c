@@ -118,7 +118,7 @@ static double complex *transpose(const slab *grid, int axis, double complex rows
     int *ranks = TC_NEW(int, count);
     for (size_t row = 0; row < count; row++)
         ranks[row] = grid->owner[1 - axis][row % size[1 - axis]];
-    double complex *received = tc_ranks_all_to_all(rows, count, row_bytes, ranks, &count);
+    double complex *received = tc_alltoall_items(rows, count, row_bytes, ranks, &count);
     free(ranks);
     free(rows);
     rows = tc_allocate(count, row_bytes);
@@ -219,7 +219,7 @@ static visitor *send_to_slabs(const slab *grid, const md_atoms *atoms, size_t *c
             sent[(*count)++] = (visitor){{at[0], at[1], at[2]}, atoms->id[atom], tc_rank(), atom};
         }
     }
-    visitor *received = tc_ranks_all_to_all(sent, *count, sizeof *sent, ranks, count);
+    visitor *received = tc_alltoall_items(sent, *count, sizeof *sent, ranks, count);
     free(ranks);
     free(sent);
     return received;
@@ -268,7 +268,7 @@ static void add_forces(const slab *grid, const md_atoms *targets, md_reference_f
         gather(grid, &visitors[i]);
         ranks[i] = visitors[i].rank;
     }
-    visitor *parts = tc_ranks_all_to_all(visitors, count, sizeof *visitors, ranks, &count);
+    visitor *parts = tc_alltoall_items(visitors, count, sizeof *visitors, ranks, &count);
     for (size_t i = 0; i < count; i++)
         for (int k = 0; k < 3; k++)
             forces[parts[i].place].pme_force[k] += parts[i].vector[k];

@@ -57,7 +57,7 @@ static void stream(void *context, long repeats)
 
 static void report_rate(const char *key, double mine, double seconds)
 {
-    tc_ranks_sum(&mine, 1);
+    tc_allreduce_sum(&mine, 1);
     tc_report_real(key, 1e-9 * mine / seconds, NULL);
 }
 

@@ -10,13 +10,13 @@ enum { ALL, CPU, GPU, NETWORK };
 // clang-format off
 static const tc_option OPTIONS[] = {
     {.name = "parts", .type = TC_OPT_CHOICE, .offset = FIELD(parts),
-     .choices = "all|cpu|gpu|network", .fallback = "all", .help = "what to measure"},
-    {.name = "memory", .type = TC_OPT_INTEGER, .offset = FIELD(memory_mib), .fallback = "1536",
+     .choices = "all|cpu|gpu|network", .default_value = "all", .help = "what to measure"},
+    {.name = "memory", .type = TC_OPT_INTEGER, .offset = FIELD(memory_mib), .default_value = "1536",
      .min = 1, .max = 1 << 20, .unit = "MiB",
      .help = "what a node or a GPU streams through; it should be several times its caches"},
-    {.name = "patterns", .type = TC_OPT_INTEGER, .offset = FIELD(patterns), .fallback = "120",
+    {.name = "patterns", .type = TC_OPT_INTEGER, .offset = FIELD(patterns), .default_value = "120",
      .min = 24, .max = 10000, .help = "exchange patterns; a third are left out of the fit"},
-    {.name = "rounds", .type = TC_OPT_INTEGER, .offset = FIELD(rounds), .fallback = "15",
+    {.name = "rounds", .type = TC_OPT_INTEGER, .offset = FIELD(rounds), .default_value = "15",
      .min = 1, .max = 1000, .help = "how often each measurement is made; patterns twice as often"},
     {0}};
 // clang-format on

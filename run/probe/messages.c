@@ -88,7 +88,7 @@ void probe_messages(const probe_settings *settings, tc_memory_space space)
     for (int i = 0; i < N_SIZES; i++)
         us[i] = 1e6 * time_message(settings, space, (size_t)SIZES[i], &n_damaged);
     report_times(what, us);
-    tc_ranks_sum(&n_damaged, 1);
+    tc_allreduce_sum(&n_damaged, 1);
     tc_report_check(what, n_damaged, 0);
 }
 
@@ -101,7 +101,7 @@ static void sum(void *context, long repeats)
 {
     const summands *s = context;
     for (long i = 0; i < repeats; i++)
-        tc_ranks_sum(s->zeros, s->count);
+        tc_allreduce_sum(s->zeros, s->count);
 }
 
 void probe_sums(const probe_settings *settings)

@@ -58,10 +58,10 @@ static double fit_some(const probe_sample samples[], int count, unsigned used, p
 
 probe_model probe_model_fit(const probe_sample samples[], int count)
 {
-    enum { LEAST_POWER = 8, MOST_POWER = 17 };
+    enum { MIN_POWER = 8, MAX_POWER = 17 };
     probe_model best = {0};
     double least = INFINITY;
-    for (int power = LEAST_POWER; power <= MOST_POWER; power++)
+    for (int power = MIN_POWER; power <= MAX_POWER; power++)
         for (unsigned used = 1; used < 1 << PROBE_N_COSTS; used++) {
             probe_model trial = {.long_from = ldexp(1, power)};
             const double error = fit_some(samples, count, used, &trial);

@@ -7,12 +7,12 @@
 
 #include "common/compiler.h"
 
-enum { PROBE_MOST_MESSAGES = 26 }; /* the neighbours in three dimensions */
+enum { PROBE_MAX_MESSAGES = 26 }; /* the neighbours in three dimensions */
 
 /* An exchange as its busiest rank has it. */
 typedef struct {
     int n_messages;
-    double bytes[PROBE_MOST_MESSAGES], n_items;
+    double bytes[PROBE_MAX_MESSAGES], n_items;
     double seconds;
 } probe_sample;
 

@@ -15,7 +15,7 @@
 #include <string.h>
 
 /* A pattern's bytes per rank, and the words of an item: from a number to a colour matrix. */
-static const double LEAST_BYTES = 256, MOST_BYTES = 1 << 20;
+static const double MIN_BYTES = 256, MAX_BYTES = 1 << 20;
 static const int ITEM_WORDS[] = {1, 3, 9, 18};
 enum { FIELD_WORDS = 1 << 19 };
 
@@ -53,7 +53,7 @@ static void find_peers(int which, int m, int *to, int *from)
     const int n = tc_rank_count();
     int *next = TC_NEW(int, n);
     for (int i = 0; i < n; i++) { /* put rank i behind a random one of those before it */
-        const int earlier = (int)(i * draw(which, i, PROBE_MOST_MESSAGES + m));
+        const int earlier = (int)(i * draw(which, i, PROBE_MAX_MESSAGES + m));
         next[i] = next[earlier];
         next[earlier] = i;
     }
@@ -85,8 +85,8 @@ static void add_message(side *s, int peer, int n_items, int words)
 static void keep_busiest(probe_sample *sample)
 {
     double most = sample->n_items;
-    tc_ranks_max(&most, 1);
-    tc_ranks_broadcast(sample, sizeof *sample, tc_ranks_first(sample->n_items == most));
+    tc_allreduce_max(&most, 1);
+    tc_broadcast(sample, sizeof *sample, tc_ranks_first(sample->n_items == most));
 }
 
 static int by_receiver(const void *a, const void *b)
@@ -105,7 +105,7 @@ static pattern make_pattern(int which, const double *from, double *to)
 {
     enum { WORDS, MESSAGES, BYTES, SHARES };
     const int n_ranks = tc_rank_count(),
-              n = (int)draw_between(which, MESSAGES, 1, PROBE_MOST_MESSAGES + 1);
+              n = (int)draw_between(which, MESSAGES, 1, PROBE_MAX_MESSAGES + 1);
     pattern p = {ITEM_WORDS[(int)(draw(which, -1, WORDS) * (int)TC_COUNT(ITEM_WORDS))],
                  .out = {.counts = TC_NEW(int, n_ranks), .starts = TC_NEW(int, n_ranks)},
                  .in = {.counts = TC_NEW(int, n_ranks), .starts = TC_NEW(int, n_ranks)},
@@ -113,13 +113,13 @@ static pattern make_pattern(int which, const double *from, double *to)
                  .to = to,
                  .sample.n_messages = n};
     const size_t item_bytes = p.words * sizeof(double);
-    double shares[PROBE_MOST_MESSAGES], all_shares = 0;
+    double shares[PROBE_MAX_MESSAGES], all_shares = 0;
     for (int m = 0; m < n; m++)
         all_shares += shares[m] = draw_between(which, SHARES + m, 1, 30);
 
-    tc_channel channels[2 * PROBE_MOST_MESSAGES]; /* n that only send, then n that only receive */
+    tc_channel channels[2 * PROBE_MAX_MESSAGES]; /* n that only send, then n that only receive */
     for (int m = 0; m < n; m++) {
-        const double mean = draw_between(which, BYTES, LEAST_BYTES, MOST_BYTES) * shares[m] /
+        const double mean = draw_between(which, BYTES, MIN_BYTES, MAX_BYTES) * shares[m] /
                             all_shares / (double)item_bytes;
         int receiver, sender;
         find_peers(which, m, &receiver, &sender);
@@ -217,10 +217,10 @@ static double latency(void)
     for (int attempt = 0; attempt < TRIES; attempt++) {
         const double start = tc_now();
         for (int i = 0; i < SUMS; i++)
-            tc_ranks_sum(&zero, 1);
+            tc_allreduce_sum(&zero, 1);
         best = fmin(best, tc_now() - start);
     }
-    tc_ranks_max(&best, 1);
+    tc_allreduce_max(&best, 1);
     return best;
 }
 
@@ -286,7 +286,7 @@ void probe_patterns(const probe_settings *settings)
         patterns[i] = make_pattern(i, from, from + FIELD_WORDS);
         n_different += !both_ways_agree(&patterns[i]);
     }
-    tc_ranks_sum(&n_different, 1);
+    tc_allreduce_sum(&n_different, 1);
     tc_report_check("exchange_equals_alltoallv", n_different, 0);
 
     double *ours = TC_NEW(double, 3 * count), *plain = ours + count, *ratios = plain + count;

@@ -4,15 +4,15 @@
 
 #include <math.h>
 
-static const double LEAST_SECONDS = 2e-3;
+static const double MIN_SECONDS = 2e-3;
 
 double probe_time(probe_task *task, void *context, long repeats)
 {
-    tc_ranks_barrier();
+    tc_barrier();
     const double start = tc_now();
     task(context, repeats);
     double seconds = tc_now() - start;
-    tc_ranks_max(&seconds, 1);
+    tc_allreduce_max(&seconds, 1);
     return seconds / (double)repeats;
 }
 
@@ -23,7 +23,7 @@ double probe_best_time(const probe_settings *settings, probe_task *task, void *c
     double best = INFINITY;
     for (long round = 0, repeats = 1; round < settings->rounds;) {
         const double seconds = probe_time(task, context, repeats);
-        if (seconds * (double)repeats < LEAST_SECONDS) {
+        if (seconds * (double)repeats < MIN_SECONDS) {
             repeats *= 2;
             round = 0;
             best = INFINITY;

@@ -229,7 +229,7 @@ static scf_work two_electron(void *context, scf_channel channel, const double *d
     tc_pool_for(engine->pairs->n_groups, strips_to_rows, engine);
     if (channel == SCF_CHARGE)
         scf_coulomb_add_matrix(engine->coulomb, engine->exchange);
-    tc_ranks_sum(engine->exchange, (size_t)n * n);
+    tc_allreduce_sum(engine->exchange, (size_t)n * n);
     scf_host_algebra.add_transpose(n, engine->exchange, 1, g);
 
     scf_work work = {.planned = engine->load[channel]};
@@ -261,7 +261,7 @@ static void profile(void *context, const double *density, scf_accuracy accuracy,
     const size_t n_tasks = engine->pairs->n_batches * WIDTH + engine->coulomb->n_blocks;
     engine->task_seconds = TC_NEW(double, n_tasks);
     run_build(engine, SCF_CHARGE, density, accuracy);
-    tc_ranks_sum(engine->task_seconds, n_tasks);
+    tc_allreduce_sum(engine->task_seconds, n_tasks);
     scf_cpu_report_profile(engine, planned_ranks);
     free(engine->task_seconds);
     engine->task_seconds = NULL;

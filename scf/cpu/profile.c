@@ -38,7 +38,7 @@ static const char *kind_name(int type, int side)
 static void report_kernels(const scf_cpu_tallies *in_32, const scf_cpu_tallies *in_64)
 {
     double peaks[2] = {scf_cpu_peak_f32(), scf_cpu_peak_f64()}, coulomb_seconds = 0;
-    tc_ranks_max(peaks, 2);
+    tc_allreduce_max(peaks, 2);
     summary all = {.peak_f32 = peaks[0], .peak_f64 = peaks[1]};
     for (int bra = 0; bra < SCF_PAIR_TYPES; bra++)
         for (int ket = 0; ket <= bra; ket++)
@@ -107,7 +107,7 @@ void scf_cpu_report_profile(const scf_cpu_engine *engine, int planned_ranks)
             numbers[i] += ((const double *)&engine->threads[t].tallies_f32)[i];
             numbers[NUMBERS + i] += ((const double *)&engine->threads[t].tallies_f64)[i];
         }
-    tc_ranks_sum(numbers, 2 * (size_t)NUMBERS);
+    tc_allreduce_sum(numbers, 2 * (size_t)NUMBERS);
     report_kernels(&sums[0], &sums[1]);
     free(sums);
 

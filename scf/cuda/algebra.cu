@@ -194,8 +194,8 @@ static void diagonalise(int n, double *matrix, double eigenvalues[])
     double *vectors = TC_NEW(double, size);
     if (tc_rank() == 0)
         download(vectors, matrix, size);
-    tc_ranks_broadcast(vectors, size * sizeof(double), 0);
-    tc_ranks_broadcast(eigenvalues, n * sizeof(double), 0);
+    tc_broadcast(vectors, size * sizeof(double), 0);
+    tc_broadcast(eigenvalues, n * sizeof(double), 0);
     upload(matrix, vectors, size);
     free(vectors);
 }

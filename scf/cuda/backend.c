@@ -82,7 +82,7 @@ static int count_gpus(int n_mine, int *first_mine)
 {
     double *of_rank = TC_NEW(double, tc_rank_count());
     of_rank[tc_rank()] = n_mine;
-    tc_ranks_sum(of_rank, tc_rank_count());
+    tc_allreduce_sum(of_rank, tc_rank_count());
     int total = *first_mine = 0;
     for (int rank = 0; rank < tc_rank_count(); rank++) {
         *first_mine += rank < tc_rank() ? (int)of_rank[rank] : 0;
@@ -334,7 +334,7 @@ static scf_work two_electron(void *context, scf_channel channel, const double *d
     const scf_work work = run_build(e, channel, e->pinned_density, accuracy);
     if (first->host_sums) {
         tc_pool_for(e->size, add_other_gpus, e);
-        tc_ranks_sum(first->host_sums, e->size);
+        tc_allreduce_sum(first->host_sums, e->size);
         scf_gpu_algebra.upload(first->share.view.sums, first->host_sums, e->size);
     } else { /* a sum counts on one rank too */
         tc_count_traffic((tc_counts){.sums = 1, .sum_bytes = (double)e->size * sizeof(double)},

@@ -151,7 +151,7 @@ static scf_work two_electron(void *context, scf_channel channel, const double *d
     const int n = e->basis->n_cartesian;
     scf_reference_take_density(e, channel, density, accuracy.neglect);
     double *half_g = scf_reference_sum(e, add_bras, (size_t)n * n);
-    tc_ranks_sum(half_g, (size_t)n * n);
+    tc_allreduce_sum(half_g, (size_t)n * n);
     scf_host_algebra.add_transpose(n, half_g, 1, g);
     free(half_g);
     return (scf_work){0}; /* this path is not for timing */

@@ -188,5 +188,5 @@ void scf_reference_atom_gradient(scf_reference_engine *e, const scf_solution *so
     for (int a = tc_rank(); a < e->basis->n_shells; a += tc_rank_count())
         if (e->basis->shells[a].atom == atom)
             add_two_centre_terms(e->basis, solution, e->basis->shells[a], gradient);
-    tc_ranks_sum(gradient, 3);
+    tc_allreduce_sum(gradient, 3);
 }

@@ -97,8 +97,8 @@ TEST(collectives_agree)
 {
     const int n = tc_rank_count();
     double sum = tc_rank(), largest = tc_rank();
-    tc_ranks_sum(&sum, 1);
-    tc_ranks_max(&largest, 1);
+    tc_allreduce_sum(&sum, 1);
+    tc_allreduce_max(&largest, 1);
     assert_close(sum, n * (n - 1) / 2.0, 0);
     assert_close(largest, n - 1, 0);
     assert_int_equal(tc_ranks_first(tc_rank() >= n / 2), n / 2);

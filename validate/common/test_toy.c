@@ -30,12 +30,12 @@ typedef struct {
         .help = "the " #field, __VA_ARGS__                                                         \
     }
 static const tc_option OPTIONS[] = {
-    OPTION(rows, TC_OPT_INTEGER, .fallback = "5", .min = 0, .max = 1e6),
+    OPTION(rows, TC_OPT_INTEGER, .default_value = "5", .min = 0, .max = 1e6),
     OPTION(steps, TC_OPT_INTEGER),
-    OPTION(scale, TC_OPT_REAL, .fallback = "1", .alias = "factor", .unit = "metre"),
+    OPTION(scale, TC_OPT_REAL, .default_value = "1", .alias = "factor", .unit = "metre"),
     OPTION(seconds, TC_OPT_REAL, .same_results = true),
-    OPTION(pause, TC_OPT_REAL, .fallback = "0.01", .same_results = true),
-    OPTION(title, TC_OPT_TEXT, .fallback = "none"),
+    OPTION(pause, TC_OPT_REAL, .default_value = "0.01", .same_results = true),
+    OPTION(title, TC_OPT_TEXT, .default_value = "none"),
     OPTION(numbers, TC_OPT_PATH),
     OPTION(stored, TC_OPT_PATH),
     OPTION(extras, TC_OPT_PATHS),
@@ -75,12 +75,12 @@ static void write_table(const tc_run *run, const toy_options *options)
             rows[n_mine * COLUMNS + column] = entry(row, column);
         index[n_mine++] = row;
     }
-    tc_store *store = tc_run_create_output(run);
-    tc_store_write_rows(store, "group/table", "metre", options->rows, COLUMNS, n_mine, index, rows);
+    tc_hdf5 *store = tc_run_create_output(run);
+    tc_hdf5_write_rows(store, "group/table", "metre", options->rows, COLUMNS, n_mine, index, rows);
     tc_fail_if_any(options->fault == WHILE_WRITING && tc_rank() == 1, TC_EXIT_FAILED,
                    "planted on rank %d", tc_rank());
-    tc_store_write_whole(store, "pair", "1", TC_INT32, 1, (size_t[]){2}, (int32_t[]){7, -7});
-    tc_store_close(store);
+    tc_hdf5_write_whole(store, "pair", "1", TC_INT32, 1, (size_t[]){2}, (int32_t[]){7, -7});
+    tc_hdf5_close(store);
     free(index);
     free(rows);
 }
@@ -88,18 +88,18 @@ static void write_table(const tc_run *run, const toy_options *options)
 /* Read by columns, across the way in which it was written. */
 static void check_table(const char *path)
 {
-    tc_store *store = tc_store_open(path, "toy");
-    tc_box box = tc_store_shape(store, "group/table");
+    tc_hdf5 *store = tc_hdf5_open(path, "toy");
+    tc_hyperslab box = tc_hdf5_shape(store, "group/table");
     const tc_range columns = tc_split_evenly(COLUMNS, tc_rank_count(), tc_rank());
     const size_t width = box.count[1] = columns.end - columns.begin;
     box.start[1] = columns.begin;
     double *got = TC_NEW(double, box.shape[0] * width), n_wrong = 0;
-    tc_store_read(store, "group/table", TC_FLOAT64, &box, got);
-    tc_store_close(store);
+    tc_hdf5_read(store, "group/table", TC_FLOAT64, &box, got);
+    tc_hdf5_close(store);
     for (size_t i = 0; i < box.shape[0] * width; i++)
         n_wrong += got[i] != entry(i / width, columns.begin + i % width);
     free(got);
-    tc_ranks_sum(&n_wrong, 1);
+    tc_allreduce_sum(&n_wrong, 1);
     tc_report_integer("stored_rows", (int64_t)box.shape[0]);
     tc_report_check("table", n_wrong, 0);
 }
@@ -131,12 +131,12 @@ static void work(const toy_options *options)
 static void take_steps(const toy_options *options)
 {
     int64_t state[2] = {0};
-    tc_store *earlier = tc_checkpoint_resume();
-    if (earlier) {
-        tc_store_read_list(earlier, "walk/state", TC_INT64, 2, state);
-        tc_report_check(
-            "names", tc_store_has(earlier, "no/such") || !tc_store_has(earlier, "walk/state"), 0);
-        tc_store_close(earlier);
+    tc_hdf5 *restart = tc_checkpoint_resume();
+    if (restart) {
+        tc_hdf5_read_list(restart, "walk/state", TC_INT64, 2, state);
+        tc_report_check("names",
+                        tc_hdf5_has(restart, "no/such") || !tc_hdf5_has(restart, "walk/state"), 0);
+        tc_hdf5_close(restart);
     }
     tc_report_integer("first_step", state[0]);
     tc_timer_start("steps");
@@ -144,8 +144,8 @@ static void take_steps(const toy_options *options)
         usleep((useconds_t)(1e6 * options->pause));
         state[1] += ++state[0];
         if (tc_checkpoint_due()) {
-            tc_store *store = tc_checkpoint_create();
-            tc_store_write_list(store, "walk/state", "1", TC_INT64, 2, state);
+            tc_hdf5 *store = tc_checkpoint_create();
+            tc_hdf5_write_list(store, "walk/state", "1", TC_INT64, 2, state);
             tc_checkpoint_commit(store);
         }
     }

@@ -104,7 +104,7 @@ OF_THE_HOST = [
         changed(
             "a rank's part of the Fock matrix is scaled",
             "cpu/backend.c",
-            "    tc_ranks_sum(engine->exchange,",
+            "    tc_allreduce_sum(engine->exchange,",
             "for (int i = 0; PLANTED && tc_rank() && i < n * n; i++) "
             "engine->exchange[i] *= 1.001; @",
         ),

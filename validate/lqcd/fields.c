@@ -88,7 +88,7 @@ double complex inner_product(size_t size, const lq_matrix a[], const lq_matrix b
     for (size_t k = 0; k < size; k++)
         for (int i = 0; i < 9; i++)
             sum += conj(a[k].e[i / 3][i % 3]) * b[k].e[i / 3][i % 3];
-    tc_ranks_sum((double *)&sum, 2);
+    tc_allreduce_sum((double *)&sum, 2);
     return sum;
 }
 
@@ -100,6 +100,6 @@ double relative_distance(size_t size, const lq_matrix a[], const lq_matrix b[])
         lq_add(&difference, -1, b[k]);
         norm2 += lq_norm2(&difference);
     }
-    tc_ranks_sum(&norm2, 1);
+    tc_allreduce_sum(&norm2, 1);
     return sqrt(norm2 / creal(inner_product(size, b, b)));
 }

@@ -6,34 +6,34 @@
 #include "validate/lqcd/fields.h"
 #include "validate/testing.h"
 
-static void read_whole(tc_store *store, const char *name, tc_element element, void *data)
+static void read_whole(tc_hdf5 *store, const char *name, tc_element element, void *data)
 {
-    const tc_box box = tc_store_shape(store, name);
-    tc_store_read(store, name, element, &box, data);
+    const tc_hyperslab box = tc_hdf5_shape(store, name);
+    tc_hdf5_read(store, name, element, &box, data);
 }
 
 TEST(propagators_read_back_on_other_ranks)
 {
-    tc_store *store = tc_store_open(getenv("TERCET_TEST_FILE"), "tercet-lqcd");
+    tc_hdf5 *store = tc_hdf5_open(getenv("TERCET_TEST_FILE"), "tercet-lqcd");
     int extent[LQ_DIMS];
     read_whole(store, "lattice", TC_INT32, extent);
     const lq_lattice lattice = split_lattice(extent);
-    const int nt = extent[LQ_T], n_masses = (int)tc_store_shape(store, "masses").shape[0];
+    const int nt = extent[LQ_T], n_masses = (int)tc_hdf5_shape(store, "masses").shape[0];
     double *stored = tc_allocate(n_masses, nt * sizeof(double)), *pion = TC_NEW(double, nt);
     read_whole(store, "pion", TC_FLOAT64, stored);
     assert_true(n_masses > 0);
 
     lq_matrix *propagator = TC_NEW(lq_matrix, lattice.n_sites);
-    const tc_box box = lq_propagator_box(&lattice, 1);
+    const tc_hyperslab box = lq_propagator_box(&lattice, 1);
     for (int i = 0; i < n_masses; i++) {
         char *name = tc_format("propagators/%d", i);
-        tc_store_read(store, name, TC_FLOAT64, &box, propagator);
+        tc_hdf5_read(store, name, TC_FLOAT64, &box, propagator);
         lq_correlate(&lattice, 1, 0, propagator, propagator, pion);
         for (int t = 0; t < nt; t++)
             assert_close(pion[t] / stored[i * nt + t], 1, 1e-14);
         free(name);
     }
-    tc_store_close(store);
+    tc_hdf5_close(store);
     free(propagator);
     free(stored);
     free(pion);

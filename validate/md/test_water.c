@@ -27,13 +27,13 @@ static md_system make_water(void)
     return water;
 }
 
-static md_vector *read_rows(tc_store *store, const char *name, tc_range rows)
+static md_vector *read_rows(tc_hdf5 *store, const char *name, tc_range rows)
 {
-    tc_box box = tc_store_shape(store, name);
+    tc_hyperslab box = tc_hdf5_shape(store, name);
     box.start[0] = rows.begin;
     box.count[0] = rows.end - rows.begin;
     md_vector *vectors = TC_NEW(md_vector, box.count[0]);
-    tc_store_read(store, name, TC_FLOAT64, &box, vectors);
+    tc_hdf5_read(store, name, TC_FLOAT64, &box, vectors);
     return vectors;
 }
 
@@ -42,11 +42,11 @@ TEST(stored_forces_belong_to_stored_positions)
     md_system water = make_water();
     const tc_range rows = tc_split_evenly(water.structure.n_atoms, tc_rank_count(), tc_rank());
     const int count = (int)(rows.end - rows.begin);
-    tc_store *store = tc_store_open(getenv("TERCET_WATER_FILE"), "tercet-md");
+    tc_hdf5 *store = tc_hdf5_open(getenv("TERCET_WATER_FILE"), "tercet-md");
     md_atoms mine = {count, TC_NEW(int, count), read_rows(store, "positions", rows)};
     md_vector *stored = read_rows(store, "forces", rows);
     md_reference_force *computed = TC_NEW(md_reference_force, count);
-    tc_store_close(store);
+    tc_hdf5_close(store);
     for (int i = 0; i < count; i++)
         mine.id[i] = (int)rows.begin + i;
 

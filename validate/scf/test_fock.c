@@ -59,7 +59,7 @@ static double *compute(const scf_backend *backend, const scf_basis *basis, bool 
         backend->create(basis, &mixed_run, (scf_purpose){accuracy.neglect, true, gradient});
     if (gradient) {
         backend->gradient(engine, channel, density, accuracy, (double(*)[3])result);
-        tc_ranks_sum(result, size);
+        tc_allreduce_sum(result, size);
     } else {
         double *d = algebra->allocate(size), *g = algebra->allocate(size);
         algebra->upload(d, density, size);

@@ -77,7 +77,7 @@ cudaError_t cudaEventSynchronize(cudaEvent_t event);
 cudaError_t cudaEventElapsedTime(float *milliseconds, cudaEvent_t from, cudaEvent_t to);
 
 /* The untyped halves of the templates below. */
-long shim_setting(const char *variable, long fallback);
+long shim_setting(const char *variable, long default_value);
 void shim_copy_to_symbol(void *symbol, size_t room, const void *from, size_t bytes, size_t offset,
                          cudaStream_t stream);
 void shim_check_argument(const volatile void *pointer);

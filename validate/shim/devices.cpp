@@ -12,10 +12,10 @@
 std::recursive_mutex shim_mutex;
 static thread_local int current_device;
 
-long shim_setting(const char *variable, long fallback)
+long shim_setting(const char *variable, long default_value)
 {
     const char *text = getenv(variable);
-    return text ? atol(text) : fallback;
+    return text ? atol(text) : default_value;
 }
 
 /* The machine's number of each device that CUDA_VISIBLE_DEVICES names, by that number or by its

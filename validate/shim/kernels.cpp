@@ -5,9 +5,9 @@
 
 #include <vector>
 
-static const unsigned MOST_THREADS = 1024, MOST_BLOCK_DEPTH = 64, MOST_GRID_HEIGHT = 65535;
-static const size_t MOST_SHARED_BYTES = 48 << 10; /* for a kernel that does not ask for more */
-static const uint64_t UNDEFINED = ~(uint64_t)0;   /* a NaN */
+static const unsigned MAX_THREADS = 1024, MAX_BLOCK_DEPTH = 64, MAX_GRID_HEIGHT = 65535;
+static const size_t MAX_SHARED_BYTES = 48 << 10; /* for a kernel that does not ask for more */
+static const uint64_t UNDEFINED = ~(uint64_t)0;  /* a NaN */
 
 uint3 threadIdx, blockIdx;
 dim3 blockDim, gridDim;
@@ -25,7 +25,7 @@ struct cuda_thread {
     shim_warp_result result;
 };
 
-static cuda_thread threads[MOST_THREADS], *self;
+static cuda_thread threads[MAX_THREADS], *self;
 static const std::function<void()> *kernel_body;
 static void *dynamic_shared;
 static int barrier_votes;
@@ -189,11 +189,11 @@ void shim_queue_kernel(dim3 blocks, dim3 block, size_t shared_bytes, cudaStream_
                        const std::function<void()> &one_thread)
 {
     SHIM_LOCK;
-    if (!volume(block) || volume(block) > MOST_THREADS || block.z > MOST_BLOCK_DEPTH)
+    if (!volume(block) || volume(block) > MAX_THREADS || block.z > MAX_BLOCK_DEPTH)
         shim_fault("a block of %u x %u x %u threads is not allowed", block.x, block.y, block.z);
-    if (!volume(blocks) || blocks.x > INT32_MAX || max(blocks.y, blocks.z) > MOST_GRID_HEIGHT)
+    if (!volume(blocks) || blocks.x > INT32_MAX || max(blocks.y, blocks.z) > MAX_GRID_HEIGHT)
         shim_fault("a grid of %u x %u x %u blocks is not allowed", blocks.x, blocks.y, blocks.z);
-    if (shared_bytes > MOST_SHARED_BYTES)
+    if (shared_bytes > MAX_SHARED_BYTES)
         shim_fault("%zu bytes of shared memory are more than a kernel is allowed", shared_bytes);
     shim_queue(stream, [=] { run_grid(blocks, block, shared_bytes, one_thread); });
 }

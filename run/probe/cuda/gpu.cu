@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-enum { THREADS = 256, BLOCKS_PER_SM = 8, CHAINS = 8, STEPS = 256, MOST_COPIED = 64 << 20 };
+enum { THREADS = 256, BLOCKS_PER_SM = 8, CHAINS = 8, STEPS = 256, MAX_COPIED = 64 << 20 };
 
 struct alignas(16) two_doubles {
     double x, y;
@@ -88,7 +88,7 @@ void probe_gpu(const probe_settings *settings)
     bench b = {};
     b.count = ((size_t)settings->memory_mib << 20) / 3 / sizeof(two_doubles);
     const size_t bytes = b.count * sizeof(two_doubles);
-    b.copied = TC_MIN(bytes, (size_t)MOST_COPIED);
+    b.copied = TC_MIN(bytes, (size_t)MAX_COPIED);
     b.pinned = memset(tc_pinned_allocate(b.copied, 1), 0, b.copied);
     b.n_blocks = BLOCKS_PER_SM * tc_device_multiprocessors();
     b.stream = tc_stream_create();
