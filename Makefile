@@ -65,10 +65,10 @@ endif
 
 -include $(foreach a,$(APPS),$(FOLDER_$a)/rules.mk)
 
-DEVICE_SOURCES := $(wildcard common/*.cu)
-WITHOUT_DEVICE := $(wildcard common/*_absent.c)
+DEVICE_SOURCES := $(wildcard common/*/*.cu)
+WITHOUT_DEVICE := $(wildcard common/*/*_absent.c)
 SHIM_SOURCES := $(wildcard validate/shim/*.cpp)
-COMMON_SOURCES := $(filter-out $(WITHOUT_DEVICE),$(wildcard common/*.c))
+COMMON_SOURCES := $(filter-out $(WITHOUT_DEVICE),$(wildcard common/*/*.c))
 files_of = $(wildcard $(foreach f,$(FOLDER_$1),$(addprefix $f/,$2)))
 host_sources = $(filter-out %/main.c $(call files_of,$1,cuda/*.c generate/*.c), \
                  $(call files_of,$1,*.c */*.c)) \
@@ -136,7 +136,7 @@ $(foreach suffix,cu cpp,$(call compile_rules,emulated,$(suffix),shim) \
                         $(call compile_rules,sanitized,$(suffix),shim,$$(SANITIZE)))
 
 # The check for the SIMD target must itself run on any processor.
-$(BUILD)/objects/%/common/simd_check.c.o: override SIMD_FLAGS :=
+$(BUILD)/objects/%/common/simd/simd_check.c.o: override SIMD_FLAGS :=
 
 -include $(shell find $(BUILD)/objects -name '*.d' 2>/dev/null)
 
@@ -194,19 +194,19 @@ LAUNCHES := $(TESTED:%=$(BUILD)/emulated/launches/%.json)
 cuda-objects: $(KERNEL_OBJECTS)
 cuda-report: $(KERNEL_OBJECTS) $(LAUNCHES)
 	$(if $(NVCC),,$(error cuda-report needs nvcc))
-	@$(PYTHON) run/cuda_report.py $(KERNEL_OBJECTS:.o=.ptxas) $(LAUNCHES) \
+	@$(PYTHON) run/packaging/cuda_report.py $(KERNEL_OBJECTS:.o=.ptxas) $(LAUNCHES) \
 	  $(foreach a,$(TESTED),$(call files_of,$a,cuda/no_spills.txt))
 
 $(BUILD)/emulated/launches/%.json: $(BUILD)/emulated/bin/tercet-% | $(BUILD)/emulated/bin/tercet-scf
 	$(call show,run) $(AS_IN_TESTS) validate/kernel_coverage.py $*
 
 bundle: $(call programs,native,$(PROGRAMS))
-	run/bundle '$(BUILD)/bundle' $(firstword $(MPIEXEC)) $^
+	run/packaging/bundle '$(BUILD)/bundle' $(firstword $(MPIEXEC)) $^
 
 # The folder goes by the environment, so that it may hold any character.
 install: export INSTALL_FOLDER = $(DESTDIR)$(PREFIX)
 install: all
-	MAN_PAGES='$(MAN_PAGES)' run/install "$$INSTALL_FOLDER" $(call programs,native,$(PROGRAMS))
+	MAN_PAGES='$(MAN_PAGES)' run/packaging/install "$$INSTALL_FOLDER" $(call programs,native,$(PROGRAMS))
 
 dist:
 	$(if $(wildcard .git),,$(error dist packs the last commit, so it needs a git checkout))

@@ -1,12 +1,12 @@
 #include "lqcd/benchmark.h"
 
-#include "common/memory.h"
-#include "common/progress.h"
-#include "common/random.h"
-#include "common/ranks.h"
-#include "common/report.h"
-#include "common/timers.h"
-#include "lqcd/backend.h"
+#include "common/base/memory.h"
+#include "common/base/progress.h"
+#include "common/base/random.h"
+#include "common/base/ranks.h"
+#include "common/base/timers.h"
+#include "common/io/report.h"
+#include "lqcd/backend/backend.h"
 
 typedef struct {
     const char *name;

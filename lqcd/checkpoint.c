@@ -1,9 +1,9 @@
 #include "lqcd/checkpoint.h"
 
-#include "common/checkpoint.h"
-#include "common/fail.h"
-#include "common/memory.h"
-#include "common/ranks.h"
+#include "common/base/fail.h"
+#include "common/base/memory.h"
+#include "common/base/ranks.h"
+#include "common/program/checkpoint.h"
 #include "lqcd/output.h"
 
 #include <zlib.h>

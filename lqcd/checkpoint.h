@@ -4,7 +4,7 @@
 #ifndef LQ_CHECKPOINT_H
 #define LQ_CHECKPOINT_H
 
-#include "lqcd/quarks.h"
+#include "lqcd/solvers/invert.h"
 #include "lqcd/spectrum.h"
 
 struct lq_checkpoint {

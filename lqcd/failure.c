@@ -1,7 +1,7 @@
 #include "lqcd/failure.h"
 
-#include "common/memory.h"
-#include "lqcd/slice_error.h"
+#include "common/base/memory.h"
+#include "lqcd/solvers/slice_error.h"
 
 /* A solver that stalls above this residual was not stopped by rounding alone. */
 #define ROUNDING_RESIDUAL 1e-6

@@ -1,12 +1,12 @@
 /* tercet-lqcd: gauge fields in, quark propagators and pion correlators out. */
-#include "common/ranks.h"
-#include "common/report.h"
-#include "common/timers.h"
+#include "common/base/ranks.h"
+#include "common/base/timers.h"
+#include "common/io/report.h"
 #include "lqcd/benchmark.h"
 #include "lqcd/checkpoint.h"
 #include "lqcd/failure.h"
-#include "lqcd/footprint.h"
-#include "lqcd/gauge_file.h"
+#include "lqcd/gauge/gauge_file.h"
+#include "lqcd/memory_estimate.h"
 #include "lqcd/output.h"
 #include "lqcd/plan.h"
 

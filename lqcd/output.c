@@ -1,8 +1,8 @@
 #include "lqcd/output.h"
 
-#include "common/memory.h"
-#include "common/report.h"
-#include "lqcd/correlator.h"
+#include "common/base/memory.h"
+#include "common/io/report.h"
+#include "lqcd/measure/correlator.h"
 
 static void output_number(tc_hdf5 *store, const char *name, double value)
 {

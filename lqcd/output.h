@@ -3,7 +3,7 @@
 #ifndef LQ_OUTPUT_H
 #define LQ_OUTPUT_H
 
-#include "common/store.h"
+#include "common/io/hdf5_file.h"
 #include "lqcd/spectrum.h"
 
 void lq_output_lattice(const lq_lattice *lattice);

@@ -2,11 +2,11 @@
  * by sites. */
 #include "lqcd/plan.h"
 
-#include "common/counts.h"
-#include "common/memory.h"
-#include "common/report.h"
-#include "lqcd/tuned.h"
-#include "lqcd/workspace.h"
+#include "common/base/counts.h"
+#include "common/base/memory.h"
+#include "common/io/report.h"
+#include "lqcd/optimised/optimised.h"
+#include "lqcd/optimised/workspace.h"
 
 const char *lq_step_name(lq_step_kind kind, lq_precision precision)
 {

@@ -3,8 +3,8 @@
 #ifndef LQ_PLAN_H
 #define LQ_PLAN_H
 
+#include "lqcd/backend/operands.h"
 #include "lqcd/settings.h"
-#include "lqcd/terms.h"
 
 /* A hop to one parity or to both, and the filling of overlapping blocks. */
 typedef enum { LQ_HALF_HOP, LQ_FULL_HOP, LQ_SPREAD, LQ_N_STEPS } lq_step_kind;

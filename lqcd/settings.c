@@ -1,7 +1,7 @@
 #include "lqcd/settings.h"
 
-#include "common/fail.h"
-#include "lqcd/gcr.h"
+#include "common/base/fail.h"
+#include "lqcd/solvers/gcr.h"
 
 #define FIELD(name) offsetof(lq_settings, name)
 

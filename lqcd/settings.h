@@ -2,11 +2,11 @@
 #ifndef LQ_SETTINGS_H
 #define LQ_SETTINGS_H
 
-#include "common/run.h"
-#include "lqcd/action.h"
-#include "lqcd/blocks.h"
-#include "lqcd/heatbath.h"
-#include "lqcd/source.h"
+#include "common/program/run.h"
+#include "lqcd/backend/action.h"
+#include "lqcd/gauge/heatbath.h"
+#include "lqcd/lattice/blocks.h"
+#include "lqcd/measure/source.h"
 
 typedef enum { LQ_ASQTAD, LQ_HISQ, LQ_WILSON_CLOVER } lq_action_name;
 typedef enum { LQ_PLAIN, LQ_GCR_DD } lq_solver_name;

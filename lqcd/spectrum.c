@@ -1,17 +1,17 @@
 #include "lqcd/spectrum.h"
 
-#include "common/checkpoint.h"
-#include "common/counts.h"
-#include "common/memory.h"
-#include "common/progress.h"
-#include "common/timers.h"
+#include "common/base/counts.h"
+#include "common/base/memory.h"
+#include "common/base/progress.h"
+#include "common/base/timers.h"
+#include "common/program/checkpoint.h"
 #include "lqcd/checkpoint.h"
-#include "lqcd/correlator.h"
+#include "lqcd/measure/correlator.h"
+#include "lqcd/measure/verify_kernels.h"
 #include "lqcd/output.h"
-#include "lqcd/quarks.h"
 #include "lqcd/reference/reference.h"
-#include "lqcd/slice_error.h"
-#include "lqcd/verify_kernels.h"
+#include "lqcd/solvers/invert.h"
+#include "lqcd/solvers/slice_error.h"
 
 #include <string.h>
 

@@ -2,9 +2,9 @@
 #ifndef LQ_SPECTRUM_H
 #define LQ_SPECTRUM_H
 
-#include "lqcd/photon.h"
+#include "lqcd/gauge/photon.h"
+#include "lqcd/measure/verify.h"
 #include "lqcd/settings.h"
-#include "lqcd/verify.h"
 
 typedef struct lq_checkpoint lq_checkpoint;
 

@@ -1,11 +1,11 @@
 #include "namd-kernel/commands.h"
 
-#include "common/checkpoint.h"
-#include "common/fail.h"
-#include "common/memory.h"
-#include "common/report.h"
+#include "common/base/fail.h"
+#include "common/base/memory.h"
+#include "common/io/report.h"
+#include "common/program/checkpoint.h"
 #include "namd-kernel/dynamics.h"
-#include "namd-kernel/restart.h"
+#include "namd-kernel/output/restart.h"
 
 #include <string.h>
 #include <zlib.h>

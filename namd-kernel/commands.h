@@ -2,7 +2,7 @@
 #ifndef MD_COMMANDS_H
 #define MD_COMMANDS_H
 
-#include "namd-kernel/course.h"
+#include "namd-kernel/run_state.h"
 
 /* A checkpoint's checksum holds these numbers. */
 typedef enum {

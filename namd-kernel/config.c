@@ -1,9 +1,9 @@
 #include "namd-kernel/config.h"
 
-#include "common/fail.h"
-#include "common/ranks.h"
-#include "common/text.h"
-#include "namd-kernel/interpreter.h"
+#include "common/base/fail.h"
+#include "common/base/ranks.h"
+#include "common/base/text.h"
+#include "namd-kernel/input/tcl.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 #include "namd-kernel/dynamics.h"
 
-#include "common/checkpoint.h"
-#include "common/progress.h"
-#include "namd-kernel/units.h"
+#include "common/base/progress.h"
+#include "common/program/checkpoint.h"
+#include "namd-kernel/system/units.h"
 
 static bool pme_is_due(const md_simulation *s)
 {

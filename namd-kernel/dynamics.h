@@ -3,7 +3,7 @@
 #ifndef MD_DYNAMICS_H
 #define MD_DYNAMICS_H
 
-#include "namd-kernel/course.h"
+#include "namd-kernel/run_state.h"
 
 /* Velocity Verlet, with the mesh's force as an impulse and the thermostat between the steps. */
 void md_run_dynamics(md_run_state *state, long n_steps);

@@ -1,9 +1,9 @@
 /* tercet-md: molecular dynamics from NAMD's configs. */
 #include "namd-kernel/config.h"
-#include "namd-kernel/keywords.h"
-#include "namd-kernel/output.h"
-#include "namd-kernel/plan.h"
-#include "namd-kernel/verify.h"
+#include "namd-kernel/input/keywords.h"
+#include "namd-kernel/output/report.h"
+#include "namd-kernel/simulation/plan.h"
+#include "namd-kernel/simulation/verify.h"
 
 #include <malloc.h>
 

@@ -1,13 +1,13 @@
 #include "namd-kernel/script.h"
 
-#include "common/fail.h"
-#include "common/memory.h"
-#include "common/paths.h"
-#include "common/report.h"
-#include "common/text.h"
-#include "common/timers.h"
+#include "common/base/fail.h"
+#include "common/base/memory.h"
+#include "common/base/paths.h"
+#include "common/base/text.h"
+#include "common/base/timers.h"
+#include "common/io/report.h"
 #include "namd-kernel/commands.h"
-#include "namd-kernel/keywords.h"
+#include "namd-kernel/input/keywords.h"
 
 #include <string.h>
 #include <unistd.h>

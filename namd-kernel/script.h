@@ -3,7 +3,7 @@
 #ifndef MD_SCRIPT_H
 #define MD_SCRIPT_H
 
-#include "namd-kernel/course.h"
+#include "namd-kernel/run_state.h"
 
 typedef struct md_script md_script;
 

@@ -1,12 +1,12 @@
 /* tercet-scf: direct Hartree-Fock. */
-#include "common/pool.h"
-#include "common/report.h"
-#include "common/room.h"
-#include "common/timers.h"
-#include "scf/cost.h"
-#include "scf/gradient.h"
-#include "scf/results.h"
+#include "common/base/timers.h"
+#include "common/io/report.h"
+#include "common/parallel/pool.h"
+#include "common/program/memory_limit.h"
+#include "scf/integrals/cost.h"
+#include "scf/output/results.h"
 #include "scf/settings.h"
+#include "scf/solver/gradient.h"
 
 #include <stdlib.h>
 

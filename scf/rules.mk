@@ -3,7 +3,7 @@
 SCF_GENERATOR := $(BUILD)/generated/scf/generate
 GENERATED_HEADERS_scf := $(BUILD)/generated/scf/pair_types.h $(BUILD)/generated/scf/pair_steps.h
 
-$(SCF_GENERATOR): scf/generate/generate.c scf/kinds.h scf/monomials.h
+$(SCF_GENERATOR): scf/generate/generate.c scf/integrals/shell_kinds.h scf/basis/monomials.h
 	@mkdir -p $(@D)
 	$(call show,CC  ) $(CC) -std=c17 $(WARNINGS) -I. $< -o $@
 
@@ -14,5 +14,5 @@ $(GENERATED_HEADERS_scf): $(BUILD)/generated/scf/pair_%.h: $(SCF_GENERATOR)
 $(BUILD)/objects/native/scf/cuda/%.o: NVCC_FLAGS += -ftz=true
 
 # clang warns of each request to unroll that it does not meet; gcc passes over this option.
-$(BUILD)/objects/%/scf/cpu/slopes_real.c.32.o $(BUILD)/objects/%/scf/cpu/slopes_real.c.64.o: \
+$(BUILD)/objects/%/scf/cpu/gradient_real.c.32.o $(BUILD)/objects/%/scf/cpu/gradient_real.c.64.o: \
   C_FLAGS += -Wno-pass-failed

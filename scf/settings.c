@@ -1,8 +1,8 @@
 #include "scf/settings.h"
 
-#include "common/fail.h"
-#include "common/room.h"
-#include "scf/ice.h"
+#include "common/base/fail.h"
+#include "common/program/memory_limit.h"
+#include "scf/basis/ice.h"
 
 const tc_option scf_options[] = {
     {.name = "molecule",

@@ -3,8 +3,8 @@
 #ifndef SCF_SETTINGS_H
 #define SCF_SETTINGS_H
 
-#include "scf/solver.h"
-#include "scf/xyz.h"
+#include "scf/basis/xyz.h"
+#include "scf/solver/solver.h"
 
 enum { SCF_FUNCTIONS_OF_BASIS, SCF_FUNCTIONS_SPHERICAL, SCF_FUNCTIONS_CARTESIAN };
 

@@ -6,8 +6,8 @@
 #ifndef TESTING_H
 #define TESTING_H
 
-#include "common/pool.h"
-#include "common/ranks.h"
+#include "common/base/ranks.h"
+#include "common/parallel/pool.h"
 
 #include <math.h>
 #include <setjmp.h>

@@ -1,11 +1,11 @@
 /* The CPU's memory, and its kernels that compute in double precision. */
 #define TC_REAL_BITS 64
-#include "common/memory.h"
+#include "common/base/memory.h"
 #include "lqcd/cpu/vectors.h"
-#include "lqcd/site_clover.h"
-#include "lqcd/site_links.h"
-#include "lqcd/site_shifts.h"
-#include "lqcd/site_slices.h"
+#include "lqcd/kernel/clover.h"
+#include "lqcd/kernel/links.h"
+#include "lqcd/kernel/multishift.h"
+#include "lqcd/kernel/slices.h"
 
 #include <unistd.h>
 

@@ -3,8 +3,8 @@
 #ifndef LQ_CPU_VECTORS_H
 #define LQ_CPU_VECTORS_H
 
-#include "common/pool.h"
-#include "lqcd/site.h"
+#include "common/parallel/pool.h"
+#include "lqcd/kernel/site.h"
 
 extern const lq_real_kernels lq_cpu_real_f32, lq_cpu_real_f64;
 

@@ -1,10 +1,10 @@
 /* The device's memory and sums, and the CUDA kernels that compute in double precision. */
 #define TC_REAL_BITS 64
 #include "lqcd/cuda/threads.cuh"
-#include "lqcd/site_clover.h"
-#include "lqcd/site_links.h"
-#include "lqcd/site_shifts.h"
-#include "lqcd/site_slices.h"
+#include "lqcd/kernel/clover.h"
+#include "lqcd/kernel/links.h"
+#include "lqcd/kernel/multishift.h"
+#include "lqcd/kernel/slices.h"
 
 #include <string.h>
 

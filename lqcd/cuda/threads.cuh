@@ -3,8 +3,8 @@
 #ifndef LQ_CUDA_THREADS_CUH
 #define LQ_CUDA_THREADS_CUH
 
-#include "common/device.cuh"
-#include "lqcd/site.h"
+#include "common/gpu/device.cuh"
+#include "lqcd/kernel/site.h"
 
 extern "C" const lq_real_kernels lq_cuda_real_f32, lq_cuda_real_f64;
 

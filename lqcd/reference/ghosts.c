@@ -1,6 +1,6 @@
 #include "lqcd/reference/ghosts.h"
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 #include <mpi.h>
 

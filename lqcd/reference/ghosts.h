@@ -4,8 +4,8 @@
 #ifndef LQ_REFERENCE_GHOSTS_H
 #define LQ_REFERENCE_GHOSTS_H
 
-#include "lqcd/lattice.h"
-#include "lqcd/matrix.h"
+#include "lqcd/lattice/colour_matrix.h"
+#include "lqcd/lattice/lattice.h"
 
 typedef struct {
     const lq_lattice *lattice;

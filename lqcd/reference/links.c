@@ -1,7 +1,7 @@
 /* What the reference path's two actions share: the gauge field with ghosts, and Schwarz blocks. */
 #include "lqcd/reference/reference.h"
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 lq_reference_links lq_reference_plain_links(const lq_gauge *gauge, const lq_photon *photon,
                                             double charge, int depth)

@@ -2,7 +2,7 @@
  * the x extent is even, site s is entry s / 2. */
 #include "lqcd/reference/reference.h"
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 #include <string.h>
 

@@ -3,8 +3,8 @@
 #ifndef LQ_REFERENCE_H
 #define LQ_REFERENCE_H
 
-#include "lqcd/backend.h"
-#include "lqcd/photon.h"
+#include "lqcd/backend/backend.h"
+#include "lqcd/gauge/photon.h"
 #include "lqcd/reference/ghosts.h"
 
 enum { LQ_SPIN_COLOURS = LQ_SPINS * LQ_COLOURS };

@@ -2,9 +2,9 @@
  * and they are up to date. */
 #include "lqcd/reference/reference.h"
 
-#include "common/fail.h"
-#include "common/memory.h"
-#include "common/progress.h"
+#include "common/base/fail.h"
+#include "common/base/memory.h"
+#include "common/base/progress.h"
 
 #include <lapacke.h>
 

@@ -1,7 +1,7 @@
 /* The Wilson hopping term and the clover term, with the gamma matrices written out. */
 #include "lqcd/reference/reference.h"
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 #include <lapacke.h>
 

@@ -1,12 +1,12 @@
 /* The cpu back end: the order of an evaluation, and the halo's packing. */
-#include "common/memory.h"
-#include "common/pool.h"
-#include "common/timers.h"
-#include "namd-kernel/bodies.h"
+#include "common/base/memory.h"
+#include "common/base/timers.h"
+#include "common/parallel/pool.h"
+#include "namd-kernel/backend/memory_estimate.h"
 #include "namd-kernel/cpu/bonded.h"
 #include "namd-kernel/cpu/pairs.h"
-#include "namd-kernel/mesh_solver.h"
-#include "namd-kernel/room.h"
+#include "namd-kernel/integrator/local_atoms.h"
+#include "namd-kernel/pme/solver.h"
 
 #include <string.h>
 

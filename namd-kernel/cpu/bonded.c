@@ -3,10 +3,10 @@
 
 #include "namd-kernel/cpu/bonded.h"
 
-#include "common/memory.h"
-#include "common/pool.h"
-#include "common/timers.h"
-#include "namd-kernel/bonded_terms.h"
+#include "common/base/memory.h"
+#include "common/base/timers.h"
+#include "common/parallel/pool.h"
+#include "namd-kernel/kernel/bonded.h"
 
 #include <string.h>
 

@@ -3,9 +3,9 @@
 #ifndef MD_CPU_BONDED_H
 #define MD_CPU_BONDED_H
 
-#include "namd-kernel/layout.h"
-#include "namd-kernel/move.h"
-#include "namd-kernel/sums.h"
+#include "namd-kernel/backend/update.h"
+#include "namd-kernel/domain/local_topology.h"
+#include "namd-kernel/system/energies.h"
 
 typedef struct md_cpu_bonded md_cpu_bonded;
 

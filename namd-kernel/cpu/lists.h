@@ -8,8 +8,8 @@
 #ifndef MD_CPU_LISTS_H
 #define MD_CPU_LISTS_H
 
-#include "common/simd.h"
-#include "namd-kernel/backend.h"
+#include "common/simd/simd.h"
+#include "namd-kernel/backend/backend.h"
 #include "namd-kernel/cpu/pairlist.h"
 
 /* A cluster fills one vector of floats, or two of doubles. */

@@ -1,7 +1,7 @@
 #include "namd-kernel/cpu/pairlist.h"
 
-#include "common/memory.h"
-#include "common/pool.h"
+#include "common/base/memory.h"
+#include "common/parallel/pool.h"
 
 /* A tile that spans a void is listed in pieces no wider than this many list radii, which keeps its
  * atoms near the centre that they are measured from. */

@@ -1,9 +1,9 @@
 #include "namd-kernel/cpu/pairs.h"
 
-#include "common/memory.h"
-#include "common/pool.h"
-#include "common/timers.h"
-#include "namd-kernel/pair_data.h"
+#include "common/base/memory.h"
+#include "common/base/timers.h"
+#include "common/parallel/pool.h"
+#include "namd-kernel/system/nonbonded_tables.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
 #ifndef MD_CPU_PAIRS_H
 #define MD_CPU_PAIRS_H
 
-#include "namd-kernel/cpu/shares.h"
+#include "namd-kernel/cpu/thread_work.h"
 
 typedef struct {
     md_cpu_atoms atoms;

@@ -2,11 +2,11 @@
  * radius has room for rounding. */
 #define TC_REAL_BITS 32
 
-#include "common/fail.h"
-#include "common/memory.h"
-#include "common/pool.h"
+#include "common/base/fail.h"
+#include "common/base/memory.h"
+#include "common/parallel/pool.h"
 #include "namd-kernel/cpu/staging.h"
-#include "namd-kernel/pair_terms.h"
+#include "namd-kernel/kernel/nonbonded.h"
 
 /* A neighbour of the outer list. */
 typedef struct {

@@ -2,7 +2,7 @@
 #ifndef MD_CPU_STAGING_H
 #define MD_CPU_STAGING_H
 
-#include "common/lanes.h"
+#include "common/simd/lanes.h"
 #include "namd-kernel/cpu/lists.h"
 
 /* The vectors that a cluster fills. */

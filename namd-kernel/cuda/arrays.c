@@ -1,6 +1,6 @@
 #include "namd-kernel/cuda/arrays.h"
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 void *md_gpu_array_for(md_gpu_arrays *arrays, const void *key, size_t bytes, const void *host)
 {

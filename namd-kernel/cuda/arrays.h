@@ -3,7 +3,7 @@
 #ifndef MD_CUDA_ARRAYS_H
 #define MD_CUDA_ARRAYS_H
 
-#include "common/device.h"
+#include "common/gpu/device.h"
 
 typedef struct {
     const void *key;

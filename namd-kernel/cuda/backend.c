@@ -1,10 +1,10 @@
 /* The cuda back end. Between two loads the atoms stay on the device: the host sees only the halo's
  * and the mesh's messages, the tally and the sums. */
-#include "common/memory.h"
-#include "common/ranks.h"
-#include "namd-kernel/bodies.h"
+#include "common/base/memory.h"
+#include "common/base/ranks.h"
 #include "namd-kernel/cuda/speculation.h"
-#include "namd-kernel/pair_data.h"
+#include "namd-kernel/integrator/local_atoms.h"
+#include "namd-kernel/system/nonbonded_tables.h"
 
 #include <string.h>
 

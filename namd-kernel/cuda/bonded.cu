@@ -1,9 +1,9 @@
 /* The bonded terms, a thread each. Flops: see md_term_flops(). Bytes: 76 per atom of a term. */
 #define TC_REAL_BITS 64
 
-#include "namd-kernel/bonded_terms.h"
 #include "namd-kernel/cuda/kernels.h"
 #include "namd-kernel/cuda/totals.cuh"
+#include "namd-kernel/kernel/bonded.h"
 
 namespace
 {

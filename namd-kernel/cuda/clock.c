@@ -1,7 +1,7 @@
 #include "namd-kernel/cuda/clock.h"
 
-#include "common/nvtx.h"
-#include "common/timers.h"
+#include "common/base/nvtx.h"
+#include "common/base/timers.h"
 
 md_gpu_clock md_gpu_clock_make(void)
 {

@@ -3,7 +3,7 @@
 #ifndef MD_CUDA_CLOCK_H
 #define MD_CUDA_CLOCK_H
 
-#include "common/device.h"
+#include "common/gpu/device.h"
 
 typedef struct {
     struct md_gpu_lap {

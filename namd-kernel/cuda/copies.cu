@@ -1,6 +1,6 @@
 /* Copy vectors between the local atoms and the slots or the halo's messages, with a thread per
  * coordinate. Bytes: 16 to 40 per coordinate, and the atom's number. Also join the totals. */
-#include "common/device.cuh"
+#include "common/gpu/device.cuh"
 #include "namd-kernel/cuda/kernels.h"
 
 namespace

@@ -1,9 +1,9 @@
 /* One evaluation of the forces. On one rank the host waits for nothing here. On several it waits
  * for each message, and the GPU has pairs to work on meanwhile. */
-#include "common/timers.h"
-#include "common/tuning.h"
+#include "common/base/timers.h"
+#include "common/gpu/tuning.h"
 #include "namd-kernel/cuda/state.h"
-#include "namd-kernel/pair_data.h"
+#include "namd-kernel/system/nonbonded_tables.h"
 
 static const int WARPS_PER_JOB[] = {4, 2};
 

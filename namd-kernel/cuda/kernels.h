@@ -6,11 +6,11 @@
 #ifndef MD_CUDA_KERNELS_H
 #define MD_CUDA_KERNELS_H
 
-#include "common/device.h"
-#include "namd-kernel/move.h"
-#include "namd-kernel/slots.h"
-#include "namd-kernel/sums.h"
-#include "namd-kernel/tree.h"
+#include "common/gpu/device.h"
+#include "namd-kernel/backend/update.h"
+#include "namd-kernel/domain/kd_tree.h"
+#include "namd-kernel/domain/slots.h"
+#include "namd-kernel/system/energies.h"
 
 TC_BEGIN_DECLARATIONS
 

@@ -1,9 +1,9 @@
 #include "namd-kernel/cuda/lists.h"
 
-#include "common/fail.h"
-#include "common/memory.h"
-#include "namd-kernel/ewald.h"
-#include "namd-kernel/pair_data.h"
+#include "common/base/fail.h"
+#include "common/base/memory.h"
+#include "namd-kernel/pme/ewald.h"
+#include "namd-kernel/system/nonbonded_tables.h"
 
 #include <string.h>
 

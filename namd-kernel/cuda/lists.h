@@ -2,10 +2,10 @@
 #ifndef MD_CUDA_LISTS_H
 #define MD_CUDA_LISTS_H
 
-#include "namd-kernel/backend.h"
+#include "namd-kernel/backend/backend.h"
 #include "namd-kernel/cuda/arrays.h"
 #include "namd-kernel/cuda/kernels.h"
-#include "namd-kernel/halo.h"
+#include "namd-kernel/domain/halo.h"
 
 typedef struct {
     const md_problem *problem;

@@ -1,6 +1,6 @@
 #include "namd-kernel/cuda/speculation.h"
 
-#include "namd-kernel/list_validity.h"
+#include "namd-kernel/backend/list_validity.h"
 
 /* No atom is expected to go farther in a step than this times the farthest in the step before. */
 static const double STEP_GROWTH = 1.15;

@@ -2,8 +2,8 @@
 #ifndef MD_CUDA_STAGING_CUH
 #define MD_CUDA_STAGING_CUH
 
-#include "common/device.cuh"
-#include "common/real.h"
+#include "common/gpu/device.cuh"
+#include "common/simd/real.h"
 #include "namd-kernel/cuda/kernels.h"
 
 static_assert(MD_GPU_GROUP * MD_GPU_CLUSTER == TC_WARP, "a warp is a group times a cluster");

@@ -4,8 +4,8 @@
 
 #include "namd-kernel/cuda/clock.h"
 #include "namd-kernel/cuda/lists.h"
-#include "namd-kernel/layout.h"
-#include "namd-kernel/mesh_solver.h"
+#include "namd-kernel/domain/local_topology.h"
+#include "namd-kernel/pme/solver.h"
 
 /* The pairs and the moves share the main stream. The others are urgent, so that their short kernels
  * run in between the pair kernel's blocks. */

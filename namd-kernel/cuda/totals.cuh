@@ -2,7 +2,7 @@
 #ifndef MD_CUDA_TOTALS_CUH
 #define MD_CUDA_TOTALS_CUH
 
-#include "common/device.cuh"
+#include "common/gpu/device.cuh"
 #include "namd-kernel/cuda/kernels.h"
 
 static_assert(MD_ENERGIES_SIZE + MD_N_STATS <= MD_GPU_TOTALS,

@@ -1,6 +1,6 @@
 /* The reference path as a back end. It keeps no lists. */
-#include "common/memory.h"
-#include "common/timers.h"
+#include "common/base/memory.h"
+#include "common/base/timers.h"
 #include "namd-kernel/reference/reference.h"
 
 #include <string.h>

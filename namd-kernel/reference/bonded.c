@@ -2,7 +2,7 @@
  * energy after a tiny imaginary step, which is exact to rounding. */
 #include "namd-kernel/reference/reference.h"
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 #include <complex.h>
 

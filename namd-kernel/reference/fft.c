@@ -1,8 +1,8 @@
 /* The Cooley-Tukey transform for any length, so that a faulty FFT library cannot check itself. */
 #include "namd-kernel/reference/reference.h"
 
-#include "common/memory.h"
-#include "common/pool.h"
+#include "common/base/memory.h"
+#include "common/parallel/pool.h"
 
 #include <complex.h>
 

@@ -1,8 +1,8 @@
 /* How the reference path gets the atoms of other ranks: by where they are, or by their ids. */
 #include "namd-kernel/reference/reference.h"
 
-#include "common/memory.h"
-#include "common/ranks.h"
+#include "common/base/memory.h"
+#include "common/base/ranks.h"
 
 #include <string.h>
 

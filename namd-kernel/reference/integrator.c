@@ -1,6 +1,6 @@
 /* A move of one group. SHAKE (Ryckaert et al. 1977) and RATTLE (Andersen 1983) correct one
  * constraint at a time until all hold, in water too. */
-#include "common/random.h"
+#include "common/base/random.h"
 #include "namd-kernel/reference/reference.h"
 
 #include <string.h>

@@ -2,9 +2,9 @@
  * counts half. */
 #include "namd-kernel/reference/reference.h"
 
-#include "common/memory.h"
-#include "common/pool.h"
-#include "common/progress.h"
+#include "common/base/memory.h"
+#include "common/base/progress.h"
+#include "common/parallel/pool.h"
 
 #include <math.h>
 #include <string.h>

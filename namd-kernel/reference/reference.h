@@ -4,7 +4,7 @@
 #ifndef MD_REFERENCE_H
 #define MD_REFERENCE_H
 
-#include "namd-kernel/backend.h"
+#include "namd-kernel/backend/backend.h"
 
 /* The sums, followed by what a comparison needs to know. */
 enum {

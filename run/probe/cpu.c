@@ -2,11 +2,11 @@
  * STREAM does: what is read and what is written, without the cache's reading of a line to be
  * written. */
 #define TC_REAL_BITS 64
-#include "common/lanes.h"
-#include "common/memory.h"
-#include "common/pool.h"
-#include "common/ranks.h"
-#include "common/report.h"
+#include "common/base/memory.h"
+#include "common/base/ranks.h"
+#include "common/io/report.h"
+#include "common/parallel/pool.h"
+#include "common/simd/lanes.h"
 #include "run/probe/probe.h"
 
 typedef struct {

@@ -1,7 +1,7 @@
 /* tercet-probe: the limits of a machine, for rooflines and for predictions of scaling. */
-#include "common/ranks.h"
-#include "common/report.h"
-#include "common/run.h"
+#include "common/base/ranks.h"
+#include "common/io/report.h"
+#include "common/program/run.h"
 #include "run/probe/probe.h"
 
 enum { ALL, CPU, GPU, NETWORK };

@@ -1,8 +1,8 @@
 /* Single messages between the first and the last rank, which lie on different nodes if there are
  * several, and global sums. */
-#include "common/memory.h"
-#include "common/ranks.h"
-#include "common/report.h"
+#include "common/base/memory.h"
+#include "common/base/ranks.h"
+#include "common/io/report.h"
 #include "run/probe/probe.h"
 
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "run/probe/model.h"
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 #include <lapacke.h>
 #include <math.h>

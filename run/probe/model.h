@@ -5,7 +5,7 @@
 #ifndef PROBE_MODEL_H
 #define PROBE_MODEL_H
 
-#include "common/compiler.h"
+#include "common/base/compiler.h"
 
 enum { PROBE_MAX_MESSAGES = 26 }; /* the neighbours in three dimensions */
 

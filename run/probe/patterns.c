@@ -1,12 +1,12 @@
 /* Sparse, irregular exchanges: each rank gathers scattered items into a few messages of unequal
  * length for random peers, and scatters what it gets. They go through our exchange and through a
  * plain MPI_Alltoallv. */
-#include "common/fail.h"
-#include "common/memory.h"
-#include "common/random.h"
-#include "common/ranks.h"
-#include "common/report.h"
-#include "common/timers.h"
+#include "common/base/fail.h"
+#include "common/base/memory.h"
+#include "common/base/random.h"
+#include "common/base/ranks.h"
+#include "common/base/timers.h"
+#include "common/io/report.h"
 #include "run/probe/model.h"
 #include "run/probe/probe.h"
 

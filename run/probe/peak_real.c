@@ -1,4 +1,4 @@
-#include "common/lanes.h"
+#include "common/simd/lanes.h"
 #include "run/probe/probe.h"
 
 enum { CHAINS = 12, STEPS = 1000 }; /* enough chains to hide the latency */

@@ -2,7 +2,7 @@
 #ifndef PROBE_H
 #define PROBE_H
 
-#include "common/exchange.h"
+#include "common/parallel/exchange.h"
 
 TC_BEGIN_DECLARATIONS
 

@@ -1,5 +1,5 @@
-#include "common/ranks.h"
-#include "common/timers.h"
+#include "common/base/ranks.h"
+#include "common/base/timers.h"
 #include "run/probe/probe.h"
 
 #include <math.h>

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-import launch
-from launch import Shape
+from tercet import launch
+from tercet.launch import Shape
 
 NO_GPU = "no usable GPU"  # in the programs' message
 

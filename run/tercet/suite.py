@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import launch
+from tercet import launch
 
 BACKENDS = ("cpu", "cuda", "reference")
 PRECISIONS = ("mixed", "double")

@@ -2,11 +2,11 @@
  * sums. */
 #include "scf/cpu/engine.h"
 
-#include "common/memory.h"
-#include "common/progress.h"
-#include "common/ranks.h"
-#include "common/timers.h"
-#include "scf/shared.h"
+#include "common/base/memory.h"
+#include "common/base/progress.h"
+#include "common/base/ranks.h"
+#include "common/base/timers.h"
+#include "scf/linalg/node_shared.h"
 
 #include <time.h>
 #if TC_SIMD_X86

@@ -6,7 +6,7 @@
 #include "scf/cpu/engine.h"
 
 #define SCF_KET_STRIDE SCF_CPU_WIDTH
-#include "scf/kernel/quartet.h"
+#include "scf/kernel/eri.h"
 
 enum { SCF_MOST_PAIRED = SCF_MAX_WIDTH * SCF_MAX_WIDTH };
 

@@ -7,9 +7,9 @@
 #ifndef SCF_CPU_ENGINE_H
 #define SCF_CPU_ENGINE_H
 
-#include "common/pool.h"
-#include "common/simd.h"
-#include "scf/cost.h"
+#include "common/parallel/pool.h"
+#include "common/simd/simd.h"
+#include "scf/integrals/cost.h"
 
 #include <pthread.h>
 

@@ -3,8 +3,8 @@
 #define TC_REAL_BITS 64
 #define SCF_KET_STRIDE 1
 
-#include "scf/backend.h"
-#include "scf/hermite.h"
+#include "scf/backend/backend.h"
+#include "scf/integrals/hermite.h"
 #include "scf/kernel/steps.h"
 
 enum { HERMITES = SCF_UP_TO_DEGREE(2 * SCF_MAX_L) };

@@ -1,8 +1,8 @@
 /* peak_real.c: what a thread can do, for the profile to compare with. */
 #include "scf/cpu/engine.h"
 
-#include "common/lanes.h"
-#include "common/timers.h"
+#include "common/base/timers.h"
+#include "common/simd/lanes.h"
 
 enum { CHAINS = 12, STEPS = 100000, TRIALS = 20 }; /* enough chains to hide the latency */
 

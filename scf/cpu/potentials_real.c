@@ -3,7 +3,7 @@
  */
 #include "scf/cpu/engine.h"
 
-#include "common/timers.h"
+#include "common/base/timers.h"
 
 #define SCF_KET_STRIDE 1
 #include "scf/kernel/potential.h"

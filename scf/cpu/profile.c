@@ -2,9 +2,9 @@
  */
 #include "scf/cpu/engine.h"
 
-#include "common/memory.h"
-#include "common/ranks.h"
-#include "common/report.h"
+#include "common/base/memory.h"
+#include "common/base/ranks.h"
+#include "common/io/report.h"
 
 #include <math.h>
 

@@ -4,8 +4,8 @@
 
 #include "scf/cpu/engine.h"
 
-#include "common/lanes.h"
-#include "scf/shared.h"
+#include "common/simd/lanes.h"
+#include "scf/linalg/node_shared.h"
 
 enum { WIDTH = SCF_CPU_WIDTH, TILE_SLOTS = SCF_TILE * WIDTH };
 

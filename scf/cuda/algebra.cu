@@ -2,10 +2,10 @@
  * for the transpose of each product: the same factors in the other order. */
 #include "scf/cuda/gpu.h"
 
-#include "common/device.cuh"
-#include "common/memory.h"
-#include "common/ranks.h"
-#include "scf/shared.h"
+#include "common/base/memory.h"
+#include "common/base/ranks.h"
+#include "common/gpu/device.cuh"
+#include "scf/linalg/node_shared.h"
 
 #include <cublas_v2.h>
 #include <cusolverDn.h>

@@ -3,7 +3,7 @@
  * runs over the functions c. */
 #include "scf/cuda/walk.cuh"
 
-#include "scf/kernel/slope.h"
+#include "scf/kernel/eri_gradient.h"
 
 /* The sum over `count` integrals, each times its row of the density in one column. */
 SCF_INLINE lane contract_row(const scf_gpu_view &view, const lane *v, int stride, int count,

@@ -5,13 +5,13 @@
  * goes through the host to a rank's other GPUs, and the host adds up the parts of all. */
 #include "scf/cuda/share.h"
 
-#include "common/counts.h"
-#include "common/fail.h"
-#include "common/memory.h"
-#include "common/pool.h"
-#include "common/ranks.h"
-#include "common/timers.h"
-#include "common/tuning.h"
+#include "common/base/counts.h"
+#include "common/base/fail.h"
+#include "common/base/memory.h"
+#include "common/base/ranks.h"
+#include "common/base/timers.h"
+#include "common/gpu/tuning.h"
+#include "common/parallel/pool.h"
 
 #include <pthread.h>
 #include <string.h>

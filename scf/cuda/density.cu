@@ -2,8 +2,8 @@
  * them. These kernels are brief, and bound by memory. */
 #include "scf/cuda/gpu.h"
 
-#include "common/device.cuh"
-#include "scf/kernel/charge.h"
+#include "common/gpu/device.cuh"
+#include "scf/integrals/j_engine_steps.h"
 
 enum { THREADS = 128, WIDTH = SCF_GPU_WIDTH };
 

@@ -3,8 +3,8 @@
 #ifndef SCF_CUDA_GPU_H
 #define SCF_CUDA_GPU_H
 
-#include "common/device.h"
-#include "scf/cost.h"
+#include "common/gpu/device.h"
+#include "scf/integrals/cost.h"
 
 TC_BEGIN_DECLARATIONS
 

@@ -2,7 +2,7 @@
  * its threads read the same source. The grid's y shares out the runs of sources. */
 #include "scf/cuda/gpu.h"
 
-#include "common/device.cuh"
+#include "common/gpu/device.cuh"
 
 #define SCF_KET_STRIDE SCF_GPU_WIDTH
 #include "scf/kernel/potential.h"

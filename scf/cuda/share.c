@@ -1,9 +1,9 @@
 #include "scf/cuda/share.h"
 
-#include "common/fail.h"
-#include "common/memory.h"
-#include "common/pool.h"
-#include "scf/boys_table.h"
+#include "common/base/fail.h"
+#include "common/base/memory.h"
+#include "common/parallel/pool.h"
+#include "scf/integrals/boys_table.h"
 
 enum { WIDTH = SCF_GPU_WIDTH };
 

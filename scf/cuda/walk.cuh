@@ -7,10 +7,10 @@
 
 #include "scf/cuda/gpu.h"
 
-#include "common/device.cuh"
+#include "common/gpu/device.cuh"
 
 #define SCF_KET_STRIDE SCF_GPU_WIDTH
-#include "scf/kernel/quartet.h"
+#include "scf/kernel/eri.h"
 
 enum { WIDTH = SCF_GPU_WIDTH, MOST_THREADS = 4 * WIDTH };
 

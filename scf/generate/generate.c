@@ -6,7 +6,7 @@
  * Code is written per order and per pair type, never per class, so its size stays small. The
  * longest steps are not written out at all: they get tables, for the loops of kernel/steps.h.
  * kernel/quartet.h puts them together. */
-#include "scf/kinds.h"
+#include "scf/integrals/shell_kinds.h"
 
 #include <stdbool.h>
 #include <stdio.h>
@@ -338,7 +338,7 @@ int main(int argc, char **argv)
     }
     list_types();
     printf("/* Written by scf/generate/generate.c. */\n#ifndef SCF_GENERATED_%s\n"
-           "#define SCF_GENERATED_%s\n\n#include \"common/compiler.h\"\n\n",
+           "#define SCF_GENERATED_%s\n\n#include \"common/base/compiler.h\"\n\n",
            argv[1], argv[1]);
     if (steps)
         write_steps();

@@ -2,7 +2,7 @@
 #ifndef SCF_KERNEL_BOYS_H
 #define SCF_KERNEL_BOYS_H
 
-#include "scf/boys_table.h"
+#include "scf/integrals/boys_table.h"
 #include "scf/kernel/rows.h"
 
 /* f[n] = F_n(t) for n <= order, where 0 <= t <= SCF_BOYS_LIMIT. */

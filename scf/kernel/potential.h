@@ -4,7 +4,7 @@
 #ifndef SCF_KERNEL_POTENTIAL_H
 #define SCF_KERNEL_POTENTIAL_H
 
-#include "scf/coulomb.h"
+#include "scf/integrals/j_engine.h"
 #include "scf/kernel/steps.h"
 
 /* The centre is split as that of a source is. */

@@ -4,7 +4,7 @@
 #ifndef SCF_KERNEL_ROWS_H
 #define SCF_KERNEL_ROWS_H
 
-#include "common/lanes.h"
+#include "common/simd/lanes.h"
 
 /* SCF_INLINE opens kernel arithmetic, SCF_CALLED a long step that all classes share.
  * SCF_LONG_STEP is called on a CPU, and inlined on a GPU, where its arrays must stay in registers.

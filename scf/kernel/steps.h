@@ -4,8 +4,8 @@
 #ifndef SCF_KERNEL_STEPS_H
 #define SCF_KERNEL_STEPS_H
 
+#include "scf/integrals/shell_pairs.h"
 #include "scf/kernel/boys.h"
-#include "scf/pairs.h"
 
 #include <string.h>
 

@@ -2,8 +2,8 @@
  *     G_ij = sum over k, l of D_kl ((ij|kl) - (ik|jl) / 2). */
 #include "scf/reference/reference.h"
 
-#include "common/memory.h"
-#include "common/ranks.h"
+#include "common/base/memory.h"
+#include "common/base/ranks.h"
 
 #include <math.h>
 #include <string.h>

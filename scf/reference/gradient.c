@@ -2,9 +2,9 @@
  * shell of every integral. */
 #include "scf/reference/reference.h"
 
-#include "common/memory.h"
-#include "common/ranks.h"
-#include "scf/gradient.h"
+#include "common/base/memory.h"
+#include "common/base/ranks.h"
+#include "scf/solver/gradient.h"
 
 #include <math.h>
 

@@ -3,8 +3,8 @@
 #ifndef SCF_REFERENCE_H
 #define SCF_REFERENCE_H
 
-#include "common/pool.h"
-#include "scf/solver.h"
+#include "common/parallel/pool.h"
+#include "scf/solver/solver.h"
 
 /* f[n] = F_n(t) for n <= order <= SCF_MAX_ORDER. */
 void scf_reference_boys(int order, double t, double f[]);

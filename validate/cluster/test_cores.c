@@ -1,6 +1,6 @@
 /* The division of cores, on synthetic hwloc topologies. */
-#include "common/cores.h"
-#include "common/memory.h"
+#include "common/base/memory.h"
+#include "common/parallel/cores.h"
 #include "validate/testing.h"
 
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "validate/common/lane_checks.h"
 
-#include "common/lanes.h"
+#include "common/simd/lanes.h"
 #include "validate/testing.h"
 
 #include <float.h>

@@ -17,18 +17,18 @@ def make(*arguments):
 
 
 def test_objects_follow_headers_and_flags(tmp_path):
-    build = [f"BUILD={tmp_path}", f"{tmp_path}/objects/native/common/grid.c.o"]
+    build = [f"BUILD={tmp_path}", f"{tmp_path}/objects/native/common/parallel/grid.c.o"]
     assert make(*build).returncode == 0
     assert make("-q", *build).returncode == 0
-    assert make("-q", "-W", "common/compiler.h", *build).returncode == 1
-    assert make("-q", "-W", "common/store.h", *build).returncode == 0
+    assert make("-q", "-W", "common/base/compiler.h", *build).returncode == 1
+    assert make("-q", "-W", "common/io/hdf5_file.h", *build).returncode == 0
     assert make("-q", "CPPFLAGS=-DOTHER", *build).returncode == 1
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the check is for x86")
 def test_processor_without_the_simd_target_is_told(tmp_path):
     objects = [
-        f"{tmp_path}/objects/native/common/simd_{name}.c.o" for name in ("check", "features")
+        f"{tmp_path}/objects/native/common/simd/simd_{name}.c.o" for name in ("check", "features")
     ]
     # No processor has both FMA4 and AVX-512.
     assert make(f"BUILD={tmp_path}", "SIMD_FLAGS=-mfma4 -mavx512f", *objects).returncode == 0
@@ -47,7 +47,7 @@ def provide_on_mock_system(folder, **commands):
         mock = folder / name.replace("_", "-")
         mock.write_text(f"#!/bin/sh\n{body}\n")
         mock.chmod(0o755)
-    script = "source run/packages.sh; need 'a thing' libthing-dev false; need other x true; provide"
+    script = "source run/packaging/packages.sh; need 'a thing' libthing-dev false; need other x true; provide"
     return subprocess.run(
         [shutil.which("bash"), "-ec", script],
         cwd=ROOT,

@@ -1,8 +1,8 @@
 /* The rank grid, the work splits and the thread pool. */
 #include "validate/testing.h"
 
-#include "common/grid.h"
-#include "common/memory.h"
+#include "common/base/memory.h"
+#include "common/parallel/grid.h"
 
 #include <stdatomic.h>
 

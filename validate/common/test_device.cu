@@ -2,7 +2,7 @@
  * name is committed instead; test_shim.py sees that each is caught. */
 #include "validate/common/planting.h"
 
-#include "common/device.cuh"
+#include "common/gpu/device.cuh"
 
 #include <thread>
 

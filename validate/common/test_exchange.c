@@ -1,9 +1,9 @@
 /* The exchange, on any number of ranks. Every word says who sent it, and why. */
 #include "validate/testing.h"
 
-#include "common/exchange.h"
-#include "common/grid.h"
-#include "common/memory.h"
+#include "common/base/memory.h"
+#include "common/parallel/exchange.h"
+#include "common/parallel/grid.h"
 
 #include <string.h>
 

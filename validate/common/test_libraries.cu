@@ -2,8 +2,8 @@
  * libraries' manuals give for bad arguments. */
 #include "validate/common/planting.h"
 
-#include "common/device.cuh"
-#include "common/memory.h"
+#include "common/base/memory.h"
+#include "common/gpu/device.cuh"
 
 #include <cublas_v2.h>
 #include <cufft.h>

@@ -1,9 +1,9 @@
 /* SIMD lanes, random numbers and the reading of numbers. */
 #include "validate/testing.h"
 
-#include "common/random.h"
-#include "common/report.h"
-#include "common/text.h"
+#include "common/base/random.h"
+#include "common/base/text.h"
+#include "common/io/report.h"
 #include "validate/common/lane_checks.h"
 
 TEST(lanes_agree_with_the_c_library)

@@ -1,15 +1,15 @@
 /* The smallest program over common/, with one option of each type. The Python tests beside it drive
  * options, reports, text input, failures and HDF5 through it. */
-#include "common/checkpoint.h"
-#include "common/fail.h"
-#include "common/memory.h"
-#include "common/pool.h"
-#include "common/progress.h"
-#include "common/ranks.h"
-#include "common/report.h"
-#include "common/run.h"
-#include "common/text.h"
-#include "common/timers.h"
+#include "common/base/fail.h"
+#include "common/base/memory.h"
+#include "common/base/progress.h"
+#include "common/base/ranks.h"
+#include "common/base/text.h"
+#include "common/base/timers.h"
+#include "common/io/report.h"
+#include "common/parallel/pool.h"
+#include "common/program/checkpoint.h"
+#include "common/program/run.h"
 
 #include <math.h>
 #include <unistd.h>

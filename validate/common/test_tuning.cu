@@ -2,8 +2,8 @@
  * in SIZE, and print how many trials that took. test_tuning.py varies the cache. */
 #include "validate/testing.h"
 
-#include "common/device.cuh"
-#include "common/tuning.h"
+#include "common/gpu/device.cuh"
+#include "common/gpu/tuning.h"
 
 #include <stdio.h>
 

@@ -14,11 +14,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from xml.etree import ElementTree
 
-import launch
 from faults import build
 from faults.fault import Trial
 from harness import ENVIRONMENT, ROOT
-from tercet import suite
+from tercet import launch, suite
 
 TIMEOUT_SECONDS = 600
 

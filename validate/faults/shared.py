@@ -5,7 +5,7 @@ from faults.fault import Fault
 # Each exchange sends the data of its first round in every later one too.
 STALE_HALO = Fault(
     "stale halo",
-    "common/exchange.c",
+    "common/parallel/exchange.c",
     """    tc_event *handover;
 };
 """,
@@ -29,7 +29,7 @@ static char *sent(tc_exchange *exchange, char *data)
 # In every fourth round, the GPU keeps the halo of the round before.
 HALO_NOT_UPLOADED = Fault(
     "halo is not uploaded",
-    "common/exchange.c",
+    "common/parallel/exchange.c",
     "    if (!is_staged(&exchange->in))\n",
     """    static int n_rounds;
     if (!is_staged(&exchange->in) || (PLANTED && ++n_rounds % 4 == 0))

@@ -1,15 +1,15 @@
 /* libFuzzer's entry to the file readers; TERCET_FUZZ_FORMAT chooses one. This file stands in for
- * common/fail.c, so that a refusal ends the input and not the process. */
-#include "common/fail.h"
-#include "common/memory.h"
-#include "common/options.h"
-#include "common/text.h"
-#include "lqcd/gauge_header.h"
-#include "namd-kernel/coordinates.h"
-#include "namd-kernel/keywords.h"
-#include "namd-kernel/parameters.h"
-#include "namd-kernel/psf.h"
-#include "scf/basis_set.h"
+ * common/base/fail.c, so that a refusal ends the input and not the process. */
+#include "common/base/fail.h"
+#include "common/base/memory.h"
+#include "common/base/text.h"
+#include "common/io/options.h"
+#include "lqcd/gauge/gauge_header.h"
+#include "namd-kernel/input/keywords.h"
+#include "namd-kernel/readers/coordinates.h"
+#include "namd-kernel/readers/psf.h"
+#include "namd-kernel/system/parameters.h"
+#include "scf/basis/basis_set.h"
 
 #include <setjmp.h>
 #include <string.h>

@@ -24,7 +24,7 @@ def test_bundle_runs_in_a_bare_chroot(tmp_path):
     (tmp_path / "xz").chmod(0o755)
     programs = sorted((BUILDS["emulated"] / "bin").iterdir())
     env = {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
-    done = launch([ROOT / "run/bundle", tmp_path, MPIEXEC[0], *programs], env=env)
+    done = launch([ROOT / "run/packaging/bundle", tmp_path, MPIEXEC[0], *programs], env=env)
     assert done.statuses == [0], done.stderr
 
     root = tmp_path / "root"

@@ -40,7 +40,13 @@ def test_spills_and_occupancy(tmp_path):
         launches = {"k hold<1>": [1024, 0], "k hold<2>": [1024, 0], "k share": [256, dynamic_bytes]}
         (tmp_path / "k.json").write_text(json.dumps(launches))
         (tmp_path / "rules.txt").write_text(patterns)
-        command = [sys.executable, ROOT / "run/cuda_report.py", "k.ptxas", "k.json", "rules.txt"]
+        command = [
+            sys.executable,
+            ROOT / "run/packaging/cuda_report.py",
+            "k.ptxas",
+            "k.json",
+            "rules.txt",
+        ]
         return launch(command, cwd=tmp_path)
 
     done = report("# a comment\n\nhold<1>\r\n")

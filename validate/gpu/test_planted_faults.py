@@ -2,11 +2,10 @@
 
 import pytest
 
-import launch
 from faults import build
 from faults.__main__ import is_caught, trials_of
 from faults.fault import Fault
-from tercet import suite
+from tercet import launch, suite
 
 
 def test_every_fault_has_its_place_and_its_case():

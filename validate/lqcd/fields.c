@@ -1,9 +1,9 @@
 #include "validate/lqcd/fields.h"
 
-#include "common/memory.h"
-#include "common/random.h"
-#include "common/ranks.h"
-#include "lqcd/equation.h"
+#include "common/base/memory.h"
+#include "common/base/random.h"
+#include "common/base/ranks.h"
+#include "lqcd/solvers/equation.h"
 
 lq_lattice split_lattice(const int extent[LQ_DIMS])
 {

@@ -2,7 +2,7 @@
 #ifndef LQ_TEST_FIELDS_H
 #define LQ_TEST_FIELDS_H
 
-#include "lqcd/backend.h"
+#include "lqcd/backend/backend.h"
 
 /* This rank's box, on the best grid. */
 lq_lattice split_lattice(const int extent[LQ_DIMS]);

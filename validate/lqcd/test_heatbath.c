@@ -1,5 +1,5 @@
 /* The mean plaquette of the chain against known values. */
-#include "lqcd/heatbath.h"
+#include "lqcd/gauge/heatbath.h"
 #include "validate/lqcd/fields.h"
 #include "validate/testing.h"
 

@@ -1,6 +1,6 @@
 /* The stencils at slots whose data lie more than 2^32 bytes, and 2^31 numbers, into their arrays.
  * Only the pages that are touched take memory. The arithmetic is that of the GPU's kernels too. */
-#include "lqcd/kernels.h"
+#include "lqcd/kernel/kernels.h"
 #include "validate/testing.h"
 
 #include <sys/mman.h>

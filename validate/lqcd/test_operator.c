@@ -1,6 +1,6 @@
 /* Identities of the staggered and Wilson operators, on every back end. */
-#include "common/memory.h"
-#include "lqcd/workspace.h"
+#include "common/base/memory.h"
+#include "lqcd/optimised/workspace.h"
 #include "validate/lqcd/fields.h"
 #include "validate/testing.h"
 

@@ -1,9 +1,9 @@
 /* The solvers on sources and faults that the program does not offer; the check behind --verify. */
-#include "common/memory.h"
-#include "lqcd/correlator.h"
-#include "lqcd/quarks.h"
-#include "lqcd/source.h"
-#include "lqcd/verify.h"
+#include "common/base/memory.h"
+#include "lqcd/measure/correlator.h"
+#include "lqcd/measure/source.h"
+#include "lqcd/measure/verify.h"
+#include "lqcd/solvers/invert.h"
 #include "validate/lqcd/fields.h"
 #include "validate/testing.h"
 

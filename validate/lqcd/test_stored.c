@@ -1,7 +1,7 @@
 /* Read the file TERCET_TEST_FILE, which the program wrote on other ranks than these: each
  * propagator must give the stored correlator. */
-#include "common/memory.h"
-#include "lqcd/correlator.h"
+#include "common/base/memory.h"
+#include "lqcd/measure/correlator.h"
 #include "lqcd/output.h"
 #include "validate/lqcd/fields.h"
 #include "validate/testing.h"

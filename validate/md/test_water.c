@@ -1,11 +1,11 @@
 /* Read what tercet-md wrote for a water box, each rank its part, and compute it again. */
 #include "validate/testing.h"
 
-#include "common/memory.h"
-#include "common/store.h"
-#include "namd-kernel/exclusions.h"
+#include "common/base/memory.h"
+#include "common/io/hdf5_file.h"
 #include "namd-kernel/reference/reference.h"
-#include "namd-kernel/water.h"
+#include "namd-kernel/system/exclusions.h"
+#include "namd-kernel/system/water.h"
 
 static const double EDGES[3] = {25, 26, 28};
 

@@ -85,7 +85,7 @@ def test_tools_run_the_installed_programs(prefix, tmp_path):
 
     launch([prefix / "bin/tercet-gpu-check", "--parts", "apoa1", "--output", tmp_path])
     report = json.loads((tmp_path / "apoa1.json").read_text())
-    assert report["commit"] == succeeds(ROOT / "run/commit").strip()
+    assert report["commit"] == succeeds(ROOT / "run/packaging/commit").strip()
 
 
 def test_submitted_job_starts_the_installed_program(prefix, tmp_path):

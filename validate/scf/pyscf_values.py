@@ -21,7 +21,7 @@ import qcelemental
 from pyscf.tools import molden
 
 from scf.running import CASES, VALUES, case_arguments
-from studies.hartree_fock import pyscf_molecule
+from tercet.studies.hartree_fock import pyscf_molecule
 
 
 def solve(case: dict[str, Any]) -> Any:

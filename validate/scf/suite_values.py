@@ -15,7 +15,7 @@ import pyscf
 from pyscf.gto.basis import parse_gaussian
 
 from harness import CONFIGS
-from studies.hartree_fock import basis_text
+from tercet.studies.hartree_fock import basis_text
 
 TOLERANCES = {
     "total_energy": 5e-9,

@@ -1,5 +1,5 @@
 /* The Boys function of the reference path and of the kernels, against high precision. */
-#include "scf/boys_table.h"
+#include "scf/integrals/boys_table.h"
 #include "scf/reference/reference.h"
 #include "validate/scf/boys_kernel.h"
 #include "validate/testing.h"

@@ -1,9 +1,9 @@
 /* The Fock builds and gradients of the tuned back ends, against the reference path. */
-#include "common/memory.h"
-#include "scf/coulomb.h"
-#include "scf/fock.h"
-#include "scf/guess.h"
+#include "common/base/memory.h"
+#include "scf/integrals/j_engine.h"
 #include "scf/reference/reference.h"
+#include "scf/solver/fock.h"
+#include "scf/solver/guess_sad.h"
 #include "validate/testing.h"
 
 #include <sys/mman.h>

@@ -1,6 +1,6 @@
 /* Reads the file that TERCET_TEST_FILE names, each rank its own rows, whoever wrote it. */
-#include "common/memory.h"
-#include "common/store.h"
+#include "common/base/memory.h"
+#include "common/io/hdf5_file.h"
 #include "validate/testing.h"
 
 static double *read_my_rows(tc_hdf5 *store, const char *name, size_t *count)

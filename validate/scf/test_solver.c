@@ -1,10 +1,10 @@
 /* DIIS, the matrices that ranks share, and that verification notices each planted error. */
-#include "common/memory.h"
-#include "common/report.h"
-#include "scf/diis.h"
-#include "scf/gradient.h"
-#include "scf/results.h"
-#include "scf/shared.h"
+#include "common/base/memory.h"
+#include "common/io/report.h"
+#include "scf/linalg/node_shared.h"
+#include "scf/output/results.h"
+#include "scf/solver/diis.h"
+#include "scf/solver/gradient.h"
 #include "validate/testing.h"
 
 /* A step of order 2: a multiple of a symmetric and of an antisymmetric matrix. */

@@ -4,7 +4,7 @@
 
 #include "cuda_runtime.h"
 
-#include "common/fail.h"
+#include "common/base/fail.h"
 
 #include <mutex>
 #include <set>

@@ -1,7 +1,7 @@
 /* Streams and events. Work only runs when something waits for it. */
 #include "shim.h"
 
-#include "common/timers.h"
+#include "common/base/timers.h"
 
 #include <deque>
 #include <memory>

@@ -3,8 +3,8 @@
  */
 #include "validate/testing.h"
 
-#include "common/exchange.h"
-#include "common/gpu_mpi.h"
+#include "common/gpu/gpu_mpi.h"
+#include "common/parallel/exchange.h"
 
 #include <mpi.h>
 

@@ -1,7 +1,7 @@
 /* The probe's fit, on times that a known model made. */
 #include "validate/testing.h"
 
-#include "common/random.h"
+#include "common/base/random.h"
 #include "run/probe/model.h"
 
 enum { COUNT = 60 };

@@ -3,7 +3,7 @@
 import pytest
 
 from harness import run
-from studies.prediction import plan_error
+from tercet.studies.prediction import plan_error
 
 FIELD = ["--beta", 6, "--sweeps", 0, "--tolerance", 1e-3]
 HISQ = [*FIELD, "--action", "hisq", "--masses", 3]

@@ -10,9 +10,9 @@ from xml.etree import ElementTree
 import pytest
 
 from harness import ROOT
-from studies.apps import APPS
-from studies.points import measured_point
-from studies.prediction import predicted_point, stated_network
+from tercet.studies.apps import APPS
+from tercet.studies.points import measured_point
+from tercet.studies.prediction import predicted_point, stated_network
 
 CASE = "lattice = 4,4,4,4\nbeta = 6\nsweeps = 2\naction = hisq\nmasses = 1\ntolerance = 1e-8\n"
 NAME = "<b>&'é $x"

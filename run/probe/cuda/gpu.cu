@@ -1,7 +1,7 @@
 /* One GPU's bandwidth, peak FLOP/s without tensor cores, and copies to and from pinned memory. All
  * ranks measure at once, and the slowest counts. */
-#include "common/device.cuh"
-#include "common/report.h"
+#include "common/gpu/device.cuh"
+#include "common/io/report.h"
 #include "run/probe/probe.h"
 
 #include <string.h>

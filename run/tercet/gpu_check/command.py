@@ -15,11 +15,11 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-import launch
-from launch import ROOT, Report
+from tercet import launch
 from tercet.gpu_check.jobs import Runner
 from tercet.gpu_check.parts import CORES, Parts, Skipped
 from tercet.gpu_check.publishing import publishable
+from tercet.launch import ROOT, Report
 
 PARTS: dict[str, Callable[[Parts], Report]] = {
     "kernels": Parts.kernels,
@@ -78,7 +78,7 @@ def output_of(*command: str) -> str | None:
 def describe_host() -> Report:
     cards = output_of("nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader")
     gpu, _, driver = (cards or "none, none").partition("\n")[0].rpartition(", ")
-    commit = output_of(str(ROOT / "run/commit"))
+    commit = output_of(str(ROOT / "run/packaging/commit"))
     cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     return {
         "gpu": gpu,

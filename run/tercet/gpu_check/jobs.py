@@ -9,9 +9,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import launch
-from launch import Report
-from tercet import suite
+from tercet import launch, suite
+from tercet.launch import Report
 
 LOG_LINES = 40  # of a failed run, at each end
 

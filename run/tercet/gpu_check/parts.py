@@ -12,10 +12,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import launch
-from launch import Report
-from tercet import gpus, suite
+from tercet import gpus, launch, suite
 from tercet.gpu_check.jobs import Job, Runner
+from tercet.launch import Report
 
 NINE_MASSES = ["--action", "hisq", "--masses", "0.02,0.03,0.05,0.07,0.1,0.15,0.2,0.3,0.5"]
 CLOVER = ["--action", "clover", "--kappa", "0.12", "--csw", "1.769"]

@@ -9,9 +9,8 @@ from argparse import Namespace
 from collections.abc import Callable
 from pathlib import Path
 
-import launch
-from launch import LaunchError, Shape
-from tercet import suite
+from tercet import launch, suite
+from tercet.launch import LaunchError, Shape
 from tercet.suite import BACKENDS, PRECISIONS
 from tercet.validation import coverage, nodes
 from tercet.validation.each_node import check_each_node

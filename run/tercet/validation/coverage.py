@@ -6,8 +6,7 @@ from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterator
 
-import launch
-from tercet import suite
+from tercet import launch, suite
 from tercet.validation.nodes import Node
 from tercet.validation.results import Result
 

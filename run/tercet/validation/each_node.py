@@ -8,8 +8,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-import launch
-from tercet import suite
+from tercet import launch, suite
 from tercet.validation.nodes import MAX_CONCURRENT_RUNS, Node, shape_on
 from tercet.validation.results import CPU, Result, verify
 

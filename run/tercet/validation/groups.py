@@ -9,8 +9,7 @@ from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-import launch
-from tercet import gpus, suite
+from tercet import gpus, launch, suite
 from tercet.validation.nodes import MAX_CONCURRENT_RUNS, Node, shape_on
 from tercet.validation.results import Result, verify
 

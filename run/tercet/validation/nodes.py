@@ -11,9 +11,8 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
-import launch
-from launch import LaunchError, Shape
-from tercet import gpus
+from tercet import gpus, launch
+from tercet.launch import LaunchError, Shape
 from tercet.validation.results import Result
 
 MAX_CONCURRENT_RUNS = 64

@@ -9,8 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from xml.etree import ElementTree
 
-import launch
-from tercet import suite
+from tercet import launch, suite
 
 CPU = "CPU"
 

@@ -1,0 +1,73 @@
+/* paths.h: where inputs are found, and outputs that appear whole or not at all. */
+#ifndef TC_PATHS_H
+#define TC_PATHS_H
+
+#include "common/base/compiler.h"
+
+#include <jansson.h>
+#include <stdio.h>
+
+TC_BEGIN_DECLARATIONS
+
+/* A new string: `path` as seen from the folder that holds `file`. */
+char *tc_path_beside(const char *file, const char *path);
+
+/* A new string: where `name`, a path below configs/, lies for this program, built or installed. */
+char *tc_path_bundled(const char *name);
+
+/* Whether both name one regular file that exists; `a` may be NULL. */
+bool tc_same_file(const char *a, const char *b);
+
+/* Whether writing to both would leave only the second, whether they exist or not. */
+bool tc_same_output(const char *a, const char *b);
+
+/* Whether the path is a pipe, a device or the file that standard output goes to: renaming another
+ * file over it would destroy it. */
+bool tc_path_is_stream(const char *path);
+
+/* Make a rename in the folder of `path` survive a crash, where the file system can. */
+void tc_sync_folder_of(const char *path);
+
+/* For a file that is replaced again and again: refuse a pipe or a device as bad input, and remove
+ * the temporary files that killed runs left beside it. Collective. */
+void tc_output_prepare_series(const char *path);
+
+/* Keep other jobs from writing `path` (see claim.h), and remove the temporary files that killed
+ * runs left beside it. Returns NULL, or a new string that says why not. For rank 0. */
+char *tc_output_claim(const char *path);
+
+/* Claim `path`, and fail as bad input unless it can be written. Collective; for use before long
+ * work, and before anything is done to an older file. */
+void tc_output_check(const char *path);
+
+/* Write an output under a temporary name. Both calls are collective. tc_output_begin() creates the
+ * empty file and returns its name, which lasts until tc_output_commit() syncs it on every rank and
+ * renames it to `path`; all must have closed it by then. Outputs nest: the last begun ends first.
+ */
+const char *tc_output_begin(const char *path);
+void tc_output_commit(void);
+
+/* The same for a text that rank 0 writes: the stream is NULL on the other ranks. Collective.
+ * `path` may be a pipe or a device. */
+FILE *tc_output_open(const char *path);
+void tc_output_close(FILE *stream);
+
+/* A whole output from this rank alone. Returns why it could not be written, or NULL. */
+const char *tc_output_write_json(const char *path, const json_t *value);
+
+/* From now on, a new `path` that would replace a file with contents waits as PATH.failed until
+ * tc_output_finalise(). So however a run fails, it keeps both. tc_output_unprotect() takes NULL
+ * too.
+ */
+void tc_output_protect(const char *path);
+void tc_output_unprotect(const char *path);
+
+/* At the end of a run: give the waiting outputs their names, or say where they stay. Collective. */
+void tc_output_finalise(bool succeeded);
+
+/* Remove the temporary files of the outputs that are under way. */
+void tc_output_discard(void);
+
+TC_END_DECLARATIONS
+
+#endif

@@ -1,0 +1,353 @@
+#include "common/program/checkpoint.h"
+
+#include "common/base/fail.h"
+#include "common/base/memory.h"
+#include "common/base/paths.h"
+#include "common/base/ranks.h"
+#include "common/base/text.h"
+#include "common/base/timers.h"
+#include "common/io/report.h"
+
+#include <fcntl.h>
+#include <math.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+#include <zlib.h>
+
+/* In rising order of weight, since the ranks agree on the largest. */
+typedef enum { NOT_DUE, INTERVAL, TIME_LIMIT, JOB_END, GOT_SIGUSR1, GOT_SIGTERM } cause;
+static const char *const STOPPED[] = {[TIME_LIMIT] = "before the time limit",
+                                      [JOB_END] = "before the end of the job",
+                                      [GOT_SIGUSR1] = "on SIGUSR1",
+                                      [GOT_SIGTERM] = "on SIGTERM"};
+
+/* It follows the HDF5 data of a finished run's checkpoint, where readers ignore it. Changing an
+ * attribute instead would leave a damaged file if the run were killed meanwhile. */
+static const char FINISHED[] = "\ntercet: this run has finished\n";
+enum { FINISHED_BYTES = sizeof FINISHED - 1 };
+
+static atomic_int signalled;
+
+static struct {
+    tc_run *run;              /* NULL unless checkpoints are written or read */
+    json_t *inputs, *ignored; /* objects, by the inputs' names */
+    bool has_resumed;
+    cause cause, deadline_cause;
+    double deadline, spare; /* `spare` seconds are kept for the first write and the exit */
+    double last_asked, last_written, longest_work, longest_write;
+    int n_written;
+} state;
+
+static void note_signal(int number)
+{
+    signalled = number == SIGTERM ? GOT_SIGTERM : GOT_SIGUSR1;
+}
+
+void tc_checkpoint_catch_signals(void)
+{
+    const struct sigaction action = {.sa_handler = note_signal, .sa_flags = SA_RESTART};
+    sigaction(SIGUSR1, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+}
+
+static void set_deadline(const tc_run *run, double began)
+{
+    state.deadline = run->time_limit ? began + run->time_limit : INFINITY;
+    state.deadline_cause = TIME_LIMIT;
+    const char *text = getenv("SLURM_JOB_END_TIME");
+    long end;
+    if (text && tc_parse_integer(text, &end) && end > 0 &&
+        tc_now() + difftime(end, time(NULL)) < state.deadline) {
+        state.deadline = tc_now() + difftime(end, time(NULL));
+        state.deadline_cause = JOB_END;
+    }
+    state.spare = fmin(60, fmax(0, state.deadline - began) / 20);
+}
+
+static json_t *checksum_json(size_t bytes, unsigned long crc)
+{
+    return json_pack("{sI sI}", "bytes", (json_int_t)bytes, "crc32", (json_int_t)crc);
+}
+
+void tc_checkpoint_input(const char *name, const void *data, size_t bytes)
+{
+    if (state.run && tc_rank() == 0)
+        json_object_set_new(state.inputs, name, checksum_json(bytes, crc32_z(0, data, bytes)));
+}
+
+void tc_checkpoint_ignore(const char *name)
+{
+    if (state.run)
+        json_object_set_new(state.ignored, name, json_true());
+}
+
+/* A pipe cannot be read again, so it counts as empty. */
+static json_t *file_checksum(const char *path)
+{
+    struct stat about;
+    FILE *file = stat(path, &about) == 0 && S_ISREG(about.st_mode) ? fopen(path, "rb") : NULL;
+    unsigned char block[1 << 16];
+    unsigned long crc = 0;
+    size_t bytes = 0;
+    for (size_t got; file && (got = fread(block, 1, sizeof block, file)); bytes += got)
+        crc = crc32_z(crc, block, got);
+    if (file)
+        fclose(file);
+    return checksum_json(bytes, crc);
+}
+
+static void replace_paths_by_checksums(void)
+{
+    const char *name;
+    json_t *value, *path;
+    json_object_foreach (state.inputs, name, value) {
+        json_t *paths = json_object_get(value, "files");
+        size_t i;
+        json_array_foreach (paths, i, path)
+            json_array_set_new(paths, i, file_checksum(json_string_value(path)));
+    }
+}
+
+static char *shown(const json_t *value)
+{
+    return value ? json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15))
+                 : tc_format("not given");
+}
+
+/* A new string that names the first input in which they differ, or NULL. */
+static char *difference(json_t *then, json_t *now)
+{
+    json_t *both = json_copy(now), *unused;
+    json_object_update_missing(both, then);
+    const char *name;
+    char *text = NULL;
+    json_object_foreach (both, name, unused) {
+        const json_t *was = json_object_get(then, name), *is = json_object_get(now, name);
+        if (text || json_equal(was, is) || json_object_get(state.ignored, name))
+            continue;
+        char *before = shown(was), *after = shown(is);
+        text = json_is_object(was) || json_is_object(is)
+                   ? tc_format("'%s' differs", name)
+                   : tc_format("'%s' was %s and is now %s", name, before, after);
+        free(before);
+        free(after);
+    }
+    json_decref(both);
+    return text;
+}
+
+static char *previous_name(const char *path)
+{
+    return tc_format("%s.previous", path);
+}
+
+/* Where the mark of a finished run begins in the file, or -1. */
+static off_t find_mark(const char *path)
+{
+    char end[FINISHED_BYTES];
+    const int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return -1;
+    const off_t begin = lseek(file, -FINISHED_BYTES, SEEK_END);
+    const bool found = begin > 0 && read(file, end, sizeof end) == FINISHED_BYTES &&
+                       memcmp(end, FINISHED, sizeof end) == 0;
+    close(file);
+    return found ? begin : -1;
+}
+
+static bool is_unfinished(const char *path)
+{
+    struct stat about;
+    return stat(path, &about) == 0 && about.st_size > 0 && find_mark(path) < 0;
+}
+
+static json_t *inputs_of(const char *path)
+{
+    char *text = tc_hdf5_peek_text(path, "checkpoint_inputs");
+    json_t *inputs = text ? json_loads(text, 0, NULL) : NULL;
+    free(text);
+    return inputs;
+}
+
+static void refuse_to_start_anew(const char *path)
+{
+    const bool unfinished = tc_rank() == 0 && is_unfinished(path);
+    json_t *inputs = unfinished ? inputs_of(path) : NULL;
+    tc_fail_if_any(inputs, TC_EXIT_BAD_INPUT,
+                   "%s holds the state of an unfinished run; continue that with --restart %s, or "
+                   "remove the file to start anew",
+                   path, path);
+    tc_fail_if_any(unfinished, TC_EXIT_BAD_INPUT,
+                   "%s exists, but is damaged or no checkpoint; remove it to start anew, or "
+                   "continue with --restart %s.previous if that is there",
+                   path, path);
+}
+
+/* A run may go on from one file into another, but not into that of a different calculation. */
+static void refuse_another_runs(const tc_run *run)
+{
+    const char *path = run->checkpoint;
+    const bool at_stake =
+        tc_rank() == 0 && !tc_same_file(run->restart, path) && is_unfinished(path);
+    json_t *inputs = at_stake ? inputs_of(path) : NULL;
+    char *other = inputs ? difference(inputs, state.inputs) : NULL;
+    tc_fail_if_any(other, TC_EXIT_BAD_INPUT,
+                   "%s holds the state of an unfinished run from other inputs (%s); give "
+                   "--checkpoint another file, or remove this one",
+                   path, other ? other : "");
+    free(other);
+    json_decref(inputs);
+}
+
+void tc_checkpoint_start(tc_run *run, double began)
+{
+    if (run->time_limit && !run->checkpoint)
+        tc_options_fail(run->options, "time-limit",
+                        "give --checkpoint FILE too, or the work would be lost");
+    if (!run->checkpoint && !run->restart)
+        return;
+    state.run = run;
+    state.inputs = tc_options_inputs(run->options);
+    state.ignored = json_object();
+    state.last_asked = state.last_written = tc_now();
+    if (run->checkpoint) {
+        tc_output_prepare_series(run->checkpoint);
+        if (!run->restart)
+            refuse_to_start_anew(run->checkpoint);
+        tc_checkpoint_catch_signals();
+        set_deadline(run, began);
+    }
+}
+
+static tc_hdf5 *open_restart(const char *path)
+{
+    char *previous = previous_name(path);
+    char *advice = access(previous, R_OK) == 0 && !tc_same_file(path, previous)
+                       ? tc_format("; the checkpoint before it is %s", previous)
+                       : NULL;
+    tc_hdf5 *store = tc_hdf5_open_advising(path, state.run->program->name, advice);
+    free(advice);
+    free(previous);
+    return store;
+}
+
+tc_hdf5 *tc_checkpoint_resume(void)
+{
+    if (!state.run)
+        return NULL;
+    if (tc_rank() == 0)
+        replace_paths_by_checksums();
+    const char *path = state.run->restart;
+    if (!path)
+        return NULL;
+    tc_hdf5 *store = open_restart(path);
+    char *text = tc_hdf5_read_text(store, "checkpoint_inputs");
+    json_t *inputs = text ? json_loads(text, 0, NULL) : NULL;
+    tc_fail_if_any(!json_is_object(inputs), TC_EXIT_BAD_INPUT,
+                   "%s: not a checkpoint; --restart takes the file of --checkpoint", path);
+    char *other = tc_rank() == 0 ? difference(inputs, state.inputs) : NULL;
+    tc_fail_if_any(other, TC_EXIT_BAD_INPUT, "%s: this checkpoint is from other inputs: %s", path,
+                   other ? other : "");
+    free(other);
+    json_decref(inputs);
+    free(text);
+    state.has_resumed = true;
+    if (!state.run->checkpoint)
+        return store;
+    refuse_another_runs(state.run);
+    const off_t mark =
+        tc_rank() == 0 && tc_same_file(path, state.run->checkpoint) ? find_mark(path) : -1;
+    if (mark > 0) /* the run is under way again */
+        (void)!truncate(path, mark);
+    return store;
+}
+
+bool tc_checkpoint_due(void)
+{
+    if (!state.run || !state.run->checkpoint)
+        return false;
+    const double now = tc_now();
+    state.longest_work = fmax(state.longest_work, now - state.last_asked);
+    state.last_asked = now;
+    const double needed = 1.5 * state.longest_work + 2 * state.longest_write + state.spare;
+    double mine = now - state.last_written >= state.run->checkpoint_interval ? INTERVAL : NOT_DUE;
+    if (now + needed >= state.deadline)
+        mine = state.deadline_cause;
+    mine = fmax(mine, signalled);
+    tc_allreduce_max(&mine, 1);
+    state.cause = (cause)mine;
+    return state.cause != NOT_DUE;
+}
+
+/* A second name, so that there is no moment without the first. It is only a reserve, which a file
+ * system without links does without. A run that began from the reserve keeps it until it has
+ * written a checkpoint, since the one in between may be damaged. */
+static void keep_as_previous(const tc_run *run)
+{
+    char *previous = previous_name(run->checkpoint);
+    if (access(run->checkpoint, F_OK) == 0 &&
+        (state.n_written || !tc_same_file(run->restart, previous))) {
+        unlink(previous);
+        (void)!linkat(AT_FDCWD, run->checkpoint, AT_FDCWD, previous, AT_SYMLINK_FOLLOW);
+    }
+    free(previous);
+}
+
+tc_hdf5 *tc_checkpoint_create(void)
+{
+    const tc_run *run = state.run;
+    tc_timer_start("checkpoint");
+    if (tc_rank() == 0)
+        keep_as_previous(run);
+    json_t *settings = tc_options_json(run->options);
+    tc_hdf5 *store = tc_hdf5_create(run->checkpoint, run->program->name, settings);
+    json_decref(settings);
+    char *mine = tc_rank() == 0 ? json_dumps(state.inputs, 0) : NULL;
+    char *inputs = tc_broadcast_text(mine, 0);
+    tc_hdf5_write_text(store, "checkpoint_inputs", inputs);
+    free(inputs);
+    free(mine);
+    return store;
+}
+
+void tc_checkpoint_commit(tc_hdf5 *store)
+{
+    tc_hdf5_close(store);
+    state.longest_write = fmax(state.longest_write, tc_timer_stop("checkpoint"));
+    state.last_asked = state.last_written = tc_now();
+    state.n_written++;
+    if (state.cause > INTERVAL)
+        tc_run_exit_stopped(state.run, "stopped %s; continue with --restart %s",
+                            STOPPED[state.cause], state.run->checkpoint);
+}
+
+void tc_checkpoint_stop(void)
+{
+    if (!state.run)
+        return;
+    const bool stopped = state.cause > INTERVAL;
+    tc_say("checkpoints_written = %d", state.n_written);
+    tc_report_section("checkpoint", json_pack("{si sb ss?}", "written", state.n_written, "resumed",
+                                              state.run->restart != NULL, "stopped",
+                                              stopped ? STOPPED[state.cause] : NULL));
+}
+
+/* Without the mark a rerun is refused, which loses nothing; so a failure here is no error. */
+void tc_checkpoint_mark_finished(void)
+{
+    const char *path = state.has_resumed || state.n_written ? state.run->checkpoint : NULL;
+    const int file = path && tc_rank() == 0 && is_unfinished(path)
+                         ? open(path, O_WRONLY | O_APPEND | O_CLOEXEC)
+                         : -1;
+    if (file >= 0) {
+        (void)!write(file, FINISHED, FINISHED_BYTES);
+        close(file);
+    }
+    json_decref(state.inputs);
+    json_decref(state.ignored);
+    memset(&state, 0, sizeof state);
+}

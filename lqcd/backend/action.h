@@ -1,0 +1,48 @@
+/* action.h: the quark actions, as weights of paths. docs/lqcd.md has the formulas. */
+#ifndef LQ_ACTION_H
+#define LQ_ACTION_H
+
+#include "lqcd/backend/operands.h"
+
+/* Weights of the link, its staples of 3, 5 and 7 links, and the Lepage term. */
+typedef struct {
+    double c1, c3, c5, c7, lepage;
+} lq_smearing;
+
+typedef struct {
+    bool projected; /* the links are first smeared with `first` and projected onto U(3) */
+    lq_smearing first;
+    lq_smearing fat;
+    double naik; /* weight of the long links */
+
+    bool wilson; /* Wilson-clover quarks, which have only these two numbers: */
+    double kappa, clover;
+} lq_action;
+
+/* The matrices of a quark field at one site. */
+static inline int lq_spins(const lq_action *action)
+{
+    return action->wilson ? LQ_SPINS : 1;
+}
+
+static inline lq_action lq_asqtad(double u0)
+{
+    const double v = 1 / (u0 * u0);
+    return (lq_action){.fat = {5. / 8, v / 16, v * v / 64, v * v * v / 384, -v * v / 16},
+                       .naik = -v / 24};
+}
+
+static inline lq_action lq_hisq(double naik_epsilon)
+{
+    return (lq_action){.projected = true,
+                       .first = {1. / 8, 1. / 16, 1. / 64, 1. / 384, 0},
+                       .fat = {1 + naik_epsilon / 8, 1. / 16, 1. / 64, 1. / 384, -1. / 8},
+                       .naik = -(1 + naik_epsilon) / 24};
+}
+
+static inline lq_action lq_clover(double kappa, double csw, double u0)
+{
+    return (lq_action){.wilson = true, .kappa = kappa, .clover = kappa * csw / (8 * u0 * u0 * u0)};
+}
+
+#endif

@@ -1,0 +1,174 @@
+#include "lqcd/gauge/photon.h"
+
+#include "common/base/fail.h"
+#include "common/base/memory.h"
+#include "common/base/ranks.h"
+#include "common/parallel/exchange.h"
+#include "lqcd/gauge/field_file.h"
+#include "lqcd/lattice/noise.h"
+
+#include <math.h>
+#include <string.h>
+
+static lq_photon new_photon(const lq_lattice *lattice)
+{
+    return (lq_photon){lattice, tc_allocate(lattice->n_sites, sizeof(double[LQ_DIMS]))};
+}
+
+/* ---- Files */
+
+static void take_angles(void *photon, size_t site, const double reals[], int n_reals)
+{
+    memcpy(((lq_photon *)photon)->angle[site], reals, (size_t)n_reals * sizeof *reals);
+}
+
+static void give_angles(const void *photon, size_t site, double reals[])
+{
+    memcpy(reals, ((const lq_photon *)photon)->angle[site], sizeof(double[LQ_DIMS]));
+}
+
+lq_photon lq_photon_read(const lq_lattice *lattice, const char *path)
+{
+    const lq_gauge_file file = lq_gauge_file_open(path, LQ_U1_FIELD);
+    const int *has = file.extent, *needs = lattice->extent;
+    if (memcmp(has, needs, sizeof file.extent) != 0)
+        tc_fail(TC_EXIT_BAD_INPUT, "%s: the U(1) field is %s, but the gauge field is %s", path,
+                lq_size_of(has).text, lq_size_of(needs).text);
+    lq_photon photon = new_photon(lattice);
+    char checksum[LQ_CHECKSUM_TEXT];
+    lq_read_sites(&file, lattice, take_angles, &photon, checksum);
+    bool finite = true;
+    for (size_t i = 0; i < LQ_DIMS * lattice->n_sites; i++)
+        finite = finite && isfinite(photon.angle[i / LQ_DIMS][i % LQ_DIMS]);
+    tc_fail_if_any(!finite, TC_EXIT_BAD_INPUT, "%s: the file is corrupt: an angle is not finite",
+                   path);
+    return photon;
+}
+
+void lq_photon_write(const lq_photon *photon, const char *path)
+{
+    lq_write_sites(path, LQ_U1_FIELD, photon->lattice, give_angles, photon);
+}
+
+/* ---- Generating. The action is even in each component of the momentum, so the real waves
+ * cos kx + sin kx along each axis diagonalise it: the field is a Hartley transform of white noise.
+ */
+
+/* A site's angles on their way to the rank that transforms its line, and back. */
+typedef struct {
+    double angle[LQ_DIMS];
+    int32_t line, position, site, home;
+} traveller;
+
+static void transform_lines(traveller sites[], size_t n_sites, int length)
+{
+    double(*lines)[LQ_DIMS] = tc_allocate(n_sites, sizeof *lines);
+    double *wave = TC_NEW(double, length);
+    for (int i = 0; i < length; i++)
+        wave[i] = (cos(2 * M_PI * i / length) + sin(2 * M_PI * i / length)) / sqrt(length);
+    for (size_t i = 0; i < n_sites; i++)
+        memcpy(lines[(size_t)sites[i].line * length + sites[i].position], sites[i].angle,
+               sizeof *lines);
+    for (size_t i = 0; i < n_sites; i++)
+        for (int nu = 0; nu < LQ_DIMS; nu++) {
+            double sum = 0;
+            for (int k = 0; k < length; k++)
+                sum += wave[k * sites[i].position % length] *
+                       lines[(size_t)sites[i].line * length + k][nu];
+            sites[i].angle[nu] = sum;
+        }
+    free(wave);
+    free(lines);
+}
+
+/* The ranks along the axis take its lines in turn. */
+static void transform_axis(const lq_photon *photon, int mu)
+{
+    const lq_lattice *lattice = photon->lattice;
+    const int n_takers = lattice->grid.shape[mu];
+    traveller *out = TC_NEW(traveller, lattice->n_sites);
+    int *taker = TC_NEW(int, lattice->n_sites);
+    for (size_t site = 0; site < lattice->n_sites; site++) {
+        const lq_point point = lq_point_of(lattice, site);
+        int line = 0;
+        for (int nu = 0; nu < LQ_DIMS; nu++)
+            line = nu == mu ? line : line * lattice->local[nu] + point.x[nu];
+        out[site] = (traveller){
+            {0}, line / n_takers, lattice->origin[mu] + point.x[mu], (int32_t)site, tc_rank()};
+        memcpy(out[site].angle, photon->angle[site], sizeof out->angle);
+        taker[site] =
+            tc_grid_neighbour(&lattice->grid, mu, line % n_takers - lattice->grid.coordinates[mu]);
+    }
+    size_t n_taken, n_back;
+    traveller *taken = tc_exchange_items(out, lattice->n_sites, sizeof *out, taker, &n_taken);
+    transform_lines(taken, n_taken, lattice->extent[mu]);
+
+    int *home = TC_NEW(int, n_taken);
+    for (size_t i = 0; i < n_taken; i++)
+        home[i] = taken[i].home;
+    traveller *back = tc_exchange_items(taken, n_taken, sizeof *out, home, &n_back);
+    for (size_t i = 0; i < n_back; i++)
+        memcpy(photon->angle[back[i].site], back[i].angle, sizeof back->angle);
+    free(out);
+    free(taker);
+    free(taken);
+    free(home);
+    free(back);
+}
+
+/* The standard deviation of the mode whose momentum has this point's coordinates, for e = 1. */
+static double mode_size(const lq_lattice *lattice, lq_point point)
+{
+    double k2 = 0;
+    for (int mu = 0; mu < LQ_DIMS; mu++) {
+        if (mu == LQ_T && k2 == 0)
+            return 0;
+        k2 += pow(2 * sin(M_PI * (lattice->origin[mu] + point.x[mu]) / lattice->extent[mu]), 2);
+    }
+    return 1 / sqrt(k2);
+}
+
+lq_photon lq_photon_generate(const lq_lattice *lattice, double alpha, long seed)
+{
+    const lq_photon photon = new_photon(lattice);
+    for (size_t site = 0; site < lattice->n_sites; site++) {
+        const lq_point point = lq_point_of(lattice, site);
+        const double size = sqrt(4 * M_PI * alpha) * mode_size(lattice, point);
+        for (int mu = 0; mu < LQ_DIMS; mu++) {
+            double u[2];
+            lq_noise_pair(LQ_PHOTON_NOISE, seed, lattice, point, mu, u);
+            photon.angle[site][mu] = size * sqrt(-2 * log(u[0])) * cos(2 * M_PI * u[1]);
+        }
+    }
+    for (int mu = 0; mu < LQ_DIMS; mu++)
+        transform_axis(&photon, mu);
+    for (size_t i = 0; i < LQ_DIMS * lattice->n_sites; i++)
+        photon.angle[i / LQ_DIMS][i % LQ_DIMS] = (float)photon.angle[i / LQ_DIMS][i % LQ_DIMS];
+    return photon;
+}
+
+/* ---- Charged links */
+
+lq_gauge *lq_charged_gauge(const lq_gauge *gauge, const lq_photon *photon, double charge)
+{
+    lq_gauge *charged = lq_gauge_create(photon->lattice);
+    for (size_t site = 0; site < photon->lattice->n_sites; site++)
+        for (int mu = 0; mu < LQ_DIMS; mu++) {
+            const double complex phase = cexp(I * charge * photon->angle[site][mu]);
+            lq_matrix *link = lq_link(charged, site, mu);
+            if (gauge)
+                *link = *lq_link(gauge, site, mu);
+            for (int i = 0; i < 9; i++)
+                link->e[i / 3][i % 3] *= phase;
+        }
+    lq_gauge_fill_rim(charged);
+    return charged;
+}
+
+lq_gauge_means lq_photon_measure(const lq_photon *photon)
+{
+    lq_gauge *phases = lq_charged_gauge(NULL, photon, 1);
+    const lq_gauge_means means = lq_gauge_measure(phases);
+    lq_gauge_destroy(phases);
+    return means;
+}

@@ -1,0 +1,39 @@
+/* gamma.h: the gamma matrices, and how the clover term is stored. */
+#ifndef LQ_GAMMA_H
+#define LQ_GAMMA_H
+
+#include "lqcd/kernel/site.h"
+
+/* Row `spin` of g_mu has one entry: i to the power gamma_turns(), in column gamma_partner(). */
+TC_INLINE int gamma_partner(int mu, int spin)
+{
+    return spin ^ (mu < 2 ? 3 : 2);
+}
+
+TC_INLINE int gamma_turns(int mu, int spin)
+{
+    const uint64_t digits = 0x0000133120023311; /* one per row, from the right */
+    return (int)(digits >> 4 * (LQ_SPINS * mu + spin) & 3);
+}
+
+/* a + i^turns b */
+TC_INLINE lane_complex add_turned(lane_complex a, int turns, lane_complex b)
+{
+    if (turns & 1)
+        return turns & 2 ? complex_of(a.re + b.im, a.im - b.re)
+                         : complex_of(a.re - b.im, a.im + b.re);
+    return turns & 2 ? complex_of(a.re - b.re, a.im - b.im) : complex_of(a.re + b.re, a.im + b.im);
+}
+
+/* The clover term is a Hermitian block for spins 0 and 1 and another for 2 and 3, with the index
+ * 3 spin + colour. A block takes the place of its two spins in a field: first its diagonal, then
+ * its lower triangle by rows. This is where element (i, j <= i) starts. */
+enum { LQ_CHIRAL = 6 };
+
+TC_INLINE int clover_offset(int i, int j)
+{
+    const int position = i == j ? i : LQ_CHIRAL + i * (i - 1) + 2 * j;
+    return position / LQ_MATRIX_REALS * LQ_DEPTH_STRIDE + position % LQ_MATRIX_REALS * LQ_TILE;
+}
+
+#endif

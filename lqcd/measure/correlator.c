@@ -1,0 +1,46 @@
+#include "lqcd/measure/correlator.h"
+
+#include "common/base/ranks.h"
+
+#include <math.h>
+
+void lq_correlate(const lq_lattice *lattice, int spins, int t0, const lq_matrix a[],
+                  const lq_matrix b[], double correlator[])
+{
+    const size_t slice = (size_t)spins * lq_slice_sites(lattice);
+    const int nt = lattice->extent[LQ_T];
+    for (int t = 0; t < nt; t++)
+        correlator[t] = 0;
+    for (int t = 0; t < lattice->local[LQ_T]; t++) {
+        long double sum = 0;
+        for (size_t i = t * slice; i < (t + 1) * slice; i++)
+            sum += lq_real_overlap(&a[i], &b[i]);
+        correlator[lq_wrap(lattice->origin[LQ_T] + t - t0, nt)] = (double)sum;
+    }
+    tc_allreduce_sum(correlator, (size_t)nt);
+}
+
+/* log cosh x for x >= 0, but for a constant, without overflow. */
+static double log_cosh(double x)
+{
+    return x + log1p(exp(-2 * x));
+}
+
+double lq_effective_mass(const double correlator[], int nt, int t)
+{
+    const double here = correlator[t] + correlator[(nt - t) % nt];
+    const double next = correlator[t + 1] + correlator[nt - t - 1];
+    const double fall = log(here / next);
+    if (!(next > 0 && fall >= 0 && isfinite(fall)))
+        return NAN;
+    const int to_middle = nt / 2 - t;
+    double low = 0, high = fall + 1;
+    for (int halvings = 0; halvings < 64; halvings++) {
+        const double mass = (low + high) / 2;
+        if (log_cosh(mass * to_middle) - log_cosh(mass * (to_middle - 1)) < fall)
+            low = mass;
+        else
+            high = mass;
+    }
+    return low;
+}

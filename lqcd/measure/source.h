@@ -1,0 +1,20 @@
+/* source.h: the right-hand sides. Each is a unit matrix in colour, times a number per site. */
+#ifndef LQ_SOURCE_H
+#define LQ_SOURCE_H
+
+#include "lqcd/lattice/colour_matrix.h"
+#include "lqcd/lattice/lattice.h"
+
+/* The number is 1 at the origin; 1 on its whole time slice; or there +-1, keyed by site. */
+typedef enum { LQ_POINT, LQ_WALL, LQ_Z2 } lq_source_kind;
+
+typedef struct {
+    lq_source_kind kind;
+    lq_point origin; /* global */
+    long seed;
+} lq_source;
+
+/* A new array with `spins` matrices for each of this rank's sites; all but that of `spin` are 0. */
+lq_matrix *lq_source_make(const lq_lattice *lattice, const lq_source *source, int spins, int spin);
+
+#endif

@@ -1,0 +1,58 @@
+/* verify.h: check a run against the reference path. That builds its own links and applies its own
+ * operator to each propagator, which proves as much as solving again. All calls are collective. */
+#ifndef LQ_VERIFY_H
+#define LQ_VERIFY_H
+
+#include "lqcd/backend/backend.h"
+
+/* The order is that of a checkpoint's list. */
+typedef enum {
+    /* These two are for a source of unit norm, and over max(1, |G|), as rounding grows with G. */
+    LQ_CHECK_RESIDUALS, /* between the reference's residual and the solver's own */
+    LQ_CHECK_WARD, /* staggered: by how far 2m sum_t C(t) = Re tr(b^ G) fails, beyond the residual
+                    */
+    LQ_CHECK_CORRELATORS,
+    /* Those of verify_kernels.h */
+    LQ_CHECK_STENCILS_DOUBLE,
+    LQ_CHECK_STENCILS_SINGLE,
+    LQ_CHECK_STENCILS_16_BIT,
+    LQ_CHECK_VECTORS_DOUBLE,
+    LQ_CHECK_VECTORS_SINGLE,
+    LQ_N_CHECKS
+} lq_check;
+
+typedef struct {
+    double worst[LQ_N_CHECKS];
+    int32_t made[LQ_N_CHECKS];
+} lq_errors;
+
+static inline void lq_note_error(lq_errors *errors, lq_check check, double error)
+{
+    errors->worst[check] = lq_worse(errors->worst[check], error);
+    errors->made[check] = true;
+}
+
+/* Whether each check that was made is within its tolerance; and a line of the report for each. */
+bool lq_errors_pass(const lq_errors *errors);
+void lq_errors_report(const lq_errors *errors);
+
+/* Slices count from `source_time`. */
+typedef struct {
+    const lq_matrix *source, *propagator;
+    int source_time;
+    double mass;              /* of staggered quarks */
+    double residual;          /* as reported */
+    const double *pion;       /* likewise */
+    const lq_matrix *partner; /* under --splitting the other flavour's propagator, or NULL */
+    const double *charged;    /* and their correlator */
+} lq_solution;
+
+/* `reference` comes from lq_reference_create(). The source's columns have equal norms. Each of the
+ * nt `slice_errors` is raised to the estimate of slice_error.h from the reference's residual. */
+void lq_verify(lq_backend *reference, const lq_solution *solution, lq_errors *errors,
+               double slice_errors[]);
+
+/* Report the check of the mean plaquette. */
+void lq_verify_plaquette(const lq_gauge *gauge, double plaquette);
+
+#endif

@@ -1,0 +1,171 @@
+/* Sizes are counted in matrices of doubles, as the allocations of each stage have them. */
+#include "lqcd/memory_estimate.h"
+
+#include "common/base/ranks.h"
+#include "common/gpu/device.h"
+#include "common/program/memory_limit.h"
+#include "common/simd/simd.h"
+#include "lqcd/kernel/kernels.h"
+#include "lqcd/optimised/site_order.h"
+
+#include <math.h>
+
+/* What a matrix takes in single precision, and in 16 bits. */
+#define SINGLE 0.5
+#define COMPRESSED 0.25
+
+typedef struct {
+    const lq_settings *settings;
+    const lq_lattice *lattice;
+    bool wilson, mixed;
+    double sites, spins;
+} plan;
+
+static double gauge_cells(const lq_lattice *lattice)
+{
+    double cells = 1;
+    for (int mu = 0; mu < LQ_DIMS; mu++)
+        cells *= lattice->local[mu] + 2;
+    return cells;
+}
+
+/* Sites on the faces towards other ranks, for one layer. */
+static double surface(const lq_lattice *lattice)
+{
+    double sites = 0;
+    for (int mu = 0; mu < LQ_DIMS && lattice->n_sites; mu++)
+        if (lattice->grid.shape[mu] > 1)
+            sites += 2.0 * (double)lattice->n_sites / lattice->local[mu];
+    return sites;
+}
+
+/* Slots per site: with 16 lanes, half of them may stay empty; see layout.h. */
+static double slot_excess(const lq_lattice *lattice)
+{
+    for (int mu = 0; mu < LQ_DIMS; mu++)
+        if (lattice->local[mu] % 4 == 0)
+            return 1;
+    return TC_SIMD_BYTES == 64 ? 2 : 1;
+}
+
+/* A matrix in the lowest precision, and one in each precision. */
+static double in_lowest(const plan *p)
+{
+    return p->mixed ? SINGLE : 1;
+}
+
+static double in_each(const plan *p)
+{
+    return p->mixed ? 1 + SINGLE : 1;
+}
+
+/* Per site and spin, for so many masses at once. A solver that falls back on double precision needs
+ * more. */
+static double solver_work(const plan *p, int n_masses)
+{
+    const double refining = 1 + 2 * in_lowest(p); /* the true residual; a correction and its own */
+    if (p->settings->solver == LQ_GCR_DD)
+        return refining + 2 * (double)p->settings->gcr_basis * in_lowest(p);
+    if (p->wilson)
+        return refining + 4 * in_lowest(p) / 2; /* r, p, v and t, on the even sites */
+    const double krylov = (LQ_BATCH_STEPS + 3) * in_each(p);
+    return (n_masses + krylov) / 2; /* with a direction per mass, on one parity */
+}
+
+/* Per site: the propagators, the source and the solver's own fields. */
+static double solver_fields(const plan *p)
+{
+    const int n_masses = TC_MAX(p->settings->masses.count, 1);
+    const double of_slices =
+        2 + solver_work(p, 1); /* a residual and its correction; see slices.h */
+    return p->spins * (n_masses + 1 + fmax(solver_work(p, n_masses), of_slices));
+}
+
+/* The fat and long links of overlapping blocks, and the two fields of their solver. */
+static double wide_blocks(const plan *p)
+{
+    const lq_blocks *blocks = &p->settings->blocks;
+    if (!blocks->overlap)
+        return 0;
+    const double links = LQ_KIND_HOPS * (in_lowest(p) + (p->mixed ? COMPRESSED : 1));
+    return (links + 2 * in_lowest(p)) * (double)lq_widened_box(p->lattice, blocks).n_sites;
+}
+
+/* The links, and the larger of the builder's fields and the solver's. */
+static double tuned_backend(const plan *p, double excess, double solver)
+{
+    const double kind = LQ_KIND_HOPS * (in_each(p) + (p->mixed ? COMPRESSED : 0));
+    const double clover_and_inverse = 2 * LQ_SPINS * in_each(p);
+    const double links = kind + (p->wilson ? clover_and_inverse : kind);
+    const double scratch = p->wilson ? LQ_PLANES + 1 : 11; /* of clover.c and smearing.c */
+    const double builder = 2 * LQ_DIMS + scratch;
+    const double halo = p->spins * (p->wilson ? 1 : LQ_REACH) * surface(p->lattice) / 2;
+    const double buffers = 2 * (1 + 2) * in_each(p); /* out and in, for one parity and for both */
+    return excess * p->sites * (links + fmax(builder, solver)) + wide_blocks(p) + buffers * halo;
+}
+
+/* The links and the operand of a hop have ghosts along the cut axes. */
+static double reference_backend(const plan *p, double solver)
+{
+    double cells = 1;
+    for (int mu = 0; mu < LQ_DIMS; mu++)
+        cells *= p->lattice->local[mu] + (p->lattice->grid.shape[mu] == 1 ? 0
+                                          : p->wilson                     ? 2
+                                                                          : 2 * LQ_REACH);
+    const double clover_and_inverse = 2 * LQ_SPINS * LQ_SPINS;
+    if (p->wilson)
+        return (LQ_DIMS + LQ_SPINS) * cells + (clover_and_inverse + solver) * p->sites;
+    const double smearing = 3 * LQ_DIMS + 2; /* its peak, at the last fat link */
+    return fmax(smearing * cells, (2 * LQ_DIMS + 1) * cells + solver * p->sites);
+}
+
+/* The source, and the pieces of propagators that wait for a partner or a checkpoint. */
+static double host_quarks(const plan *p, const tc_run *run)
+{
+    const double pieces = p->wilson ? LQ_SPINS : p->settings->masses.count;
+    const int copies = p->settings->splitting + (run->checkpoint && p->settings->propagators);
+    return p->sites * p->spins * (1 + copies * pieces);
+}
+
+lq_footprint lq_footprint_of(const tc_run *run, const lq_settings *settings,
+                             const lq_lattice *lattice)
+{
+    const bool wilson = settings->action == LQ_WILSON_CLOVER;
+    const plan p = {.settings = settings,
+                    .lattice = lattice,
+                    .wilson = wilson,
+                    .mixed = run->precision == TC_PRECISION_MIXED,
+                    .sites = (double)lattice->n_sites,
+                    .spins = wilson ? LQ_SPINS : 1};
+    const int n_gauges = settings->u1 || settings->generate_u1 ? 2 : 1;
+    double host = n_gauges * LQ_DIMS * gauge_cells(lattice), device = 0;
+    if (run->checkpoint && !settings->gauge)
+        host += LQ_DIMS * SINGLE * p.sites;
+    if (settings->has_action) {
+        host += host_quarks(&p, run);
+        if (run->verify) /* the operands and outcomes of verify_kernels.c */
+            host += reference_backend(&p, 7 * p.spins);
+        plan in_double = p;
+        in_double.mixed = false;
+        if (run->backend == TC_BACKEND_REFERENCE)
+            host += reference_backend(&p, solver_fields(&in_double));
+        else if (run->backend == TC_BACKEND_CPU)
+            host += tuned_backend(&p, slot_excess(lattice), solver_fields(&p));
+        device = tuned_backend(&p, 1, solver_fields(&p));
+    }
+    return (lq_footprint){host * sizeof(lq_matrix), device * sizeof(lq_matrix)};
+}
+
+void lq_footprint_require(const tc_run *run, const lq_settings *settings, const lq_lattice *lattice)
+{
+    /* The footprint may be a fifth too high, more so for a benchmark, which solves nothing; and a
+     * rank's neighbours may have smaller boxes. */
+    const double certain = settings->benchmark ? 0.4 : 0.8;
+    const double mean_sites = (double)lq_global_volume(lattice) / tc_rank_count();
+    const double share = mean_sites / fmax(mean_sites, (double)lattice->n_sites);
+    const lq_footprint footprint = lq_footprint_of(run, settings, lattice);
+    tc_memory_require(certain * share * footprint.host, 0, "the %s lattice",
+                      lq_size_of(lattice->extent).text);
+    if (run->backend == TC_BACKEND_CUDA)
+        tc_device_require(footprint.device, 0);
+}

@@ -1,0 +1,209 @@
+#include "lqcd/optimised/link_builder.h"
+
+static lq_matrices new_matrices(const lq_workspace *space)
+{
+    lq_matrix *both = lq_workspace_allocate(space, 2 * LQ_MATRIX_REALS, LQ_DOUBLE);
+    return (lq_matrices){{both, both + space->layout.n_slots}};
+}
+
+lq_matrices lq_matrices_new(const lq_builder *b)
+{
+    return new_matrices(b->space);
+}
+
+void lq_matrices_free(const lq_builder *b, lq_matrices f)
+{
+    b->space->kernels->release(f.of[0]);
+}
+
+static void count(const lq_builder *b, int products, int fields_moved)
+{
+    enum { PRODUCT_FLOPS = 198, SUM_FLOPS = 54 }; /* see transport_site() */
+    const double n_sites = (double)b->space->layout.lattice->n_sites;
+    b->backend->flops += n_sites * (PRODUCT_FLOPS * products + SUM_FLOPS);
+    b->backend->bytes += n_sites * fields_moved * sizeof(lq_matrix);
+}
+
+void lq_carry(const lq_builder *b, lq_matrices out, int mu, lq_sense way, lq_transport t)
+{
+    const lq_workspace *space = b->space;
+    lq_view middle[2];
+    lq_stencil_begin(b->step[mu][way], (const void *[]){t.middle.of[1], t.middle.of[0]}, middle);
+    lq_stencil_end(b->step[mu][way]);
+    for (int parity = 0; parity < 2; parity++) {
+        const lq_transport_job job = {.out = out.of[parity],
+                                      .base = t.base.of[parity],
+                                      .left = t.left.of[parity],
+                                      .right = t.right.of[parity],
+                                      .middle = middle[parity],
+                                      .keep = t.keep,
+                                      .weight = t.weight,
+                                      .backward = way == LQ_BACKWARD};
+        space->kernels->transport(&space->queue, &job, space->layout.n_slots);
+    }
+    const int products = (t.left.of[0] != NULL) + (t.right.of[0] != NULL);
+    count(b, products, 2 + products + (t.base.of[0] != NULL));
+}
+
+void lq_shift(const lq_builder *b, lq_matrices out, int mu, lq_sense way, lq_matrices in)
+{
+    lq_carry(b, out, mu, way, (lq_transport){.middle = in, .weight = 1});
+}
+
+void lq_matrices_combine(const lq_builder *b, lq_matrices out, double cx, lq_matrices x, double cy,
+                         lq_matrices y)
+{
+    const lq_workspace *space = b->space;
+    for (int parity = 0; parity < 2; parity++) {
+        const lq_combination job = {
+            out.of[parity], {x.of[parity], {cx, cx, cx}}, {y.of[parity], {cy, cy, cy}}, LQ_NO_SUM};
+        space->kernels->real[LQ_DOUBLE]->combine(&space->queue, &job, space->layout.n_slots);
+    }
+    count(b, 0, 3);
+}
+
+/* A bit for each hop whose term is negative. Each passage through the time boundary gives a factor
+ * -1, and for staggered quarks so do backward hops and the staggered phase. */
+static int32_t negative_hops(const lq_lattice *lattice, lq_point local, const void *action)
+{
+    int x[LQ_DIMS];
+    for (int mu = 0; mu < LQ_DIMS; mu++)
+        x[mu] = lq_wrap(lattice->origin[mu] + local.x[mu], lattice->extent[mu]);
+    const int phase[LQ_DIMS] = {x[3], x[3] + x[0], x[3] + x[0] + x[1], 0};
+    const int nt = lattice->extent[LQ_T];
+    int32_t bits = 0;
+    for (int i = 0; i < LQ_DIRAC_HOPS; i++) {
+        const lq_hop hop = lq_dirac_hop(i);
+        int flips = hop.mu == LQ_T ? (x[LQ_T] + hop.distance + 2 * nt) / nt : 0;
+        if (!((const lq_action *)action)->wilson)
+            flips += phase[hop.mu] + (hop.distance < 0);
+        bits |= (flips & 1) << i;
+    }
+    return bits;
+}
+
+static void store(const lq_workspace *space, const lq_links *links, int32_t *const signs[2],
+                  int hop, lq_matrices f)
+{
+    for (int parity = 0; parity < 2; parity++) {
+        const lq_store_job job = {hop < LQ_KIND_HOPS ? links->naik[parity] : links->fat[parity],
+                                  f.of[parity], signs[parity], hop, lq_dirac_hop(hop).distance < 0};
+        space->kernels->store(&space->queue, &job, space->layout.n_slots);
+    }
+}
+
+void lq_store_links(const lq_builder *b, const lq_links *links, int hop, lq_matrices f)
+{
+    store(b->space, links, b->signs, hop, f);
+    count(b, 0, 2);
+}
+
+typedef struct {
+    const lq_backend *backend;
+    const lq_blocks *blocks;
+} widening;
+
+static int32_t negative_wide_hops(const lq_lattice *box, lq_point point, const void *context)
+{
+    const widening *w = context;
+    bool own;
+    return negative_hops(w->backend->lattice, lq_unwidened(box, w->blocks, point, &own),
+                         &w->backend->action);
+}
+
+void lq_store_wide_links(const lq_builder *b, lq_wide_links wide, int hop, lq_matrices f)
+{
+    const lq_workspace *space = &wide.overlap->space;
+    const lq_matrices spread = new_matrices(space);
+    lq_overlap_spread(wide.overlap, LQ_DOUBLE, spread.of[0], f.of[0]);
+    store(space, wide.links, b->wide_signs, hop, spread);
+    lq_matrices_free(b, spread);
+}
+
+lq_link_copies lq_new_copies(const lq_builder *b, size_t slot_reals, double bound)
+{
+    lq_link_copies copies = {.bound = bound};
+    for (lq_precision p = LQ_DOUBLE; p <= lq_lowest_precision(b->backend); p++)
+        copies.of[p] = lq_workspace_allocate(b->space, slot_reals, p);
+    if (bound > 0 && b->backend->mixed)
+        copies.compressed = lq_workspace_allocate(b->space, slot_reals / 2, LQ_SINGLE);
+    return copies;
+}
+
+lq_links lq_new_wide_links(lq_builder *b, const lq_overlap *overlap)
+{
+    const lq_precision p = lq_lowest_precision(b->backend);
+    lq_links links = {0};
+    for (int parity = 0; parity < 2; parity++) {
+        b->wide_signs[parity] =
+            lq_workspace_tabulate(&overlap->space, parity, -1, negative_wide_hops,
+                                  &(widening){b->backend, &overlap->blocks});
+        links.fat[parity].of[p] = lq_workspace_allocate(&overlap->space, 2 * LQ_KIND_ELEMENTS, p);
+        links.naik[parity].bound = 1;
+        if (p == LQ_SINGLE)
+            links.naik[parity].compressed =
+                lq_workspace_allocate(&overlap->space, LQ_KIND_ELEMENTS, p);
+        else
+            links.naik[parity].of[p] =
+                lq_workspace_allocate(&overlap->space, 2 * LQ_KIND_ELEMENTS, p);
+    }
+    return links;
+}
+
+void lq_links_free(const lq_workspace *space, lq_links *links)
+{
+    const lq_link_copies *kinds[] = {links->fat, links->naik, links->clover, links->clover_inverse};
+    for (size_t i = 0; i < 2 * TC_COUNT(kinds); i++) {
+        const lq_link_copies *copies = &kinds[i / 2][i % 2];
+        space->kernels->release(copies->of[LQ_DOUBLE]);
+        space->kernels->release(copies->of[LQ_SINGLE]);
+        space->kernels->release(copies->compressed);
+    }
+}
+
+void lq_builder_replace_links(lq_builder *b, const lq_matrices u[LQ_DIMS])
+{
+    for (int mu = 0; mu < LQ_DIMS; mu++) {
+        lq_matrices_free(b, b->u[mu]);
+        b->u[mu] = u[mu];
+        lq_shift(b, b->below[mu], mu, LQ_BACKWARD, b->u[mu]);
+    }
+}
+
+lq_builder lq_builder_open(const lq_workspace *space, const lq_gauge *gauge, lq_backend *backend)
+{
+    lq_builder b = {.space = space, .backend = backend};
+    lq_matrices u[LQ_DIMS];
+    for (int mu = 0; mu < LQ_DIMS; mu++) {
+        for (lq_sense way = LQ_FORWARD; way <= LQ_BACKWARD; way++) {
+            const lq_hop hop = {mu, way == LQ_FORWARD ? 1 : -1};
+            b.step[mu][way] =
+                lq_stencil_create(space, LQ_DOUBLE, &(lq_stencil_shape){&hop, 1, 1, NULL});
+        }
+        u[mu] = lq_matrices_new(&b);
+        b.below[mu] = lq_matrices_new(&b);
+        for (int parity = 0; parity < 2; parity++)
+            lq_workspace_put(space, u[mu].of[parity], parity, 1, gauge->link[mu],
+                             gauge->padding.cell);
+    }
+    lq_builder_replace_links(&b, u);
+    for (int parity = 0; parity < 2; parity++)
+        b.signs[parity] = lq_workspace_tabulate(space, parity, -1, negative_hops, &backend->action);
+    return b;
+}
+
+void lq_builder_close(lq_builder *b)
+{
+    double unused[LQ_N_SUMS][LQ_COLUMNS];
+    b->space->kernels->collect(&b->space->queue, unused); /* the halos may still be in use */
+    for (int mu = 0; mu < LQ_DIMS; mu++) {
+        lq_stencil_destroy(b->step[mu][LQ_FORWARD]);
+        lq_stencil_destroy(b->step[mu][LQ_BACKWARD]);
+        lq_matrices_free(b, b->u[mu]);
+        lq_matrices_free(b, b->below[mu]);
+    }
+    for (int parity = 0; parity < 2; parity++) {
+        b->space->kernels->release(b->signs[parity]);
+        b->space->kernels->release(b->wide_signs[parity]);
+    }
+}

@@ -1,0 +1,34 @@
+/* links.h: the links and the clover term as the tuned operators read them. Collective. */
+#ifndef LQ_LINKS_H
+#define LQ_LINKS_H
+
+#include "lqcd/backend/backend.h"
+#include "lqcd/optimised/schwarz_overlap.h"
+
+/* By parity, the links that each slot needs, with all signs and adjoints applied. The long links
+ * lack their weight, so that no element exceeds 1. Wilson quarks have plain links as `fat`. */
+typedef struct {
+    lq_link_copies fat[2], naik[2];
+    lq_link_copies clover[2], clover_inverse[2];
+} lq_links;
+
+/* Hop number `hop` of D. The last LQ_KIND_HOPS are those of Wilson's H. */
+static inline lq_hop lq_dirac_hop(int hop)
+{
+    return (lq_hop){hop % LQ_KIND_HOPS / 2, (hop < LQ_KIND_HOPS ? 3 : 1) * (hop % 2 ? -1 : 1)};
+}
+
+/* Where a second copy of the staggered links goes, in the most compact form only. */
+typedef struct {
+    const lq_overlap *overlap;
+    lq_links *links;
+} lq_wide_links;
+
+/* New links of the back end's action, in each of its precisions; the work is counted there.
+ * wide.overlap may be NULL. */
+lq_links lq_staggered_links(const lq_workspace *space, const lq_gauge *gauge, lq_backend *backend,
+                            lq_wide_links wide);
+lq_links lq_wilson_links(const lq_workspace *space, const lq_gauge *gauge, lq_backend *backend);
+void lq_links_free(const lq_workspace *space, lq_links *links);
+
+#endif

@@ -1,0 +1,177 @@
+#include "lqcd/optimised/site_order.h"
+
+#include "common/base/memory.h"
+
+/* A half-turn is a set of axes, one bit each: it moves a site by half the box along all of them. */
+enum { N_HALF_TURNS = 1 << LQ_DIMS };
+
+static lq_point shift_of(const lq_lattice *lattice, int turn)
+{
+    lq_point shift;
+    for (int mu = 0; mu < LQ_DIMS; mu++)
+        shift.x[mu] = turn >> mu & 1 ? lattice->local[mu] / 2 : 0;
+    return shift;
+}
+
+static lq_point shifted(const lq_lattice *lattice, lq_point point, lq_point shift)
+{
+    for (int mu = 0; mu < LQ_DIMS; mu++)
+        if (shift.x[mu])
+            point.x[mu] = lq_wrap(point.x[mu] + shift.x[mu], lattice->local[mu]);
+    return point;
+}
+
+/* Short axes make many hops shuffle, and cut ones are worse. Ties go to the later axes. */
+enum { CUT_COST = 10 };
+
+static double turn_cost(const lq_lattice *lattice, int turn)
+{
+    double cost = 0;
+    for (int mu = 0; mu < LQ_DIMS; mu++)
+        if (turn >> mu & 1)
+            cost +=
+                (lattice->grid.shape[mu] > 1 ? CUT_COST : 0) + 1.0 / lattice->local[mu] - 1e-9 * mu;
+    return cost;
+}
+
+/* Fill in the half-turn of each lane that holds a site, and return their number. */
+static int choose_turns(const lq_lattice *lattice, int group, int of_lane[N_HALF_TURNS])
+{
+    int n_lanes = 1;
+    unsigned taken = 1;
+    of_lane[0] = 0;
+    for (; n_lanes < group; n_lanes *= 2) {
+        int best = 0;
+        for (int turn = 1; turn < N_HALF_TURNS; turn++)
+            if (!(taken >> turn & 1) && lq_parity(shift_of(lattice, turn)) == LQ_EVEN &&
+                (!best || turn_cost(lattice, turn) < turn_cost(lattice, best)))
+                best = turn;
+        if (!best)
+            break;
+        for (int l = 0; l < n_lanes; l++) {
+            of_lane[n_lanes + l] = of_lane[l] ^ best;
+            taken |= 1u << of_lane[n_lanes + l];
+        }
+    }
+    return n_lanes;
+}
+
+/* Whether there is a quarter-turn that keeps the parity and, done twice, is this half-turn. */
+static bool can_halve(const lq_lattice *lattice, int turn)
+{
+    for (int mu = 0; mu < LQ_DIMS; mu++)
+        if (turn == 1 << mu)
+            return lattice->grid.shape[mu] == 1 && lattice->local[mu] % 8 == 0;
+    return false;
+}
+
+/* Fill in how far each lane that holds a site lies from the first, and return their number. */
+static int choose_shifts(lq_layout *layout, int group, lq_point of_lane[N_HALF_TURNS])
+{
+    const lq_lattice *lattice = layout->lattice;
+    int turns[N_HALF_TURNS] = {0};
+    const int n_lanes = lattice->n_sites ? choose_turns(lattice, group, turns) : 1;
+    of_lane[0] = (lq_point){{0}};
+    for (int bit = 1; bit < n_lanes; bit *= 2) {
+        const bool quarter =
+            turn_cost(lattice, turns[bit]) > CUT_COST && can_halve(lattice, turns[bit >> 2]);
+        lq_point shift = shift_of(lattice, turns[quarter ? bit >> 2 : bit]);
+        for (int mu = 0; mu < LQ_DIMS && quarter; mu++)
+            shift.x[mu] /= 2;
+        layout->quarters |= quarter ? bit : 0;
+        for (int l = 0; l < bit; l++)
+            of_lane[bit + l] = shifted(lattice, of_lane[l], shift);
+    }
+    return n_lanes;
+}
+
+static bool is_interior(const lq_layout *layout, lq_point point)
+{
+    const lq_lattice *lattice = layout->lattice;
+    for (int mu = 0; mu < LQ_DIMS; mu++)
+        if (lattice->grid.shape[mu] > 1 &&
+            (point.x[mu] < layout->reach || point.x[mu] >= lattice->local[mu] - layout->reach))
+            return false;
+    return true;
+}
+
+/* Sites go slab by slab, each a few layers of z thick and taken from the first time to the last, so
+ * that neighbours in time are still in the cache. Long hops would leave any slab thin enough. */
+static int slab_layers(const lq_layout *layout, const lq_point shifts[], int n_lanes)
+{
+    enum { SLICE_SLOTS = 4096 };
+    const int *local = layout->lattice->local;
+    int in_plane = 0;
+    for (int l = 0; l < n_lanes; l++)
+        in_plane += shifts[l].x[2] == 0 && shifts[l].x[3] == 0;
+    const int layer_slots = TC_MAX(local[0] * local[1] / 2 * n_lanes / in_plane, 1);
+    return layout->reach > 1 ? local[2] : TC_MAX(SLICE_SLOTS / layer_slots, 2);
+}
+
+static size_t site_in_slabs(const lq_lattice *lattice, int layers, size_t place)
+{
+    const size_t plane = (size_t)lattice->local[0] * (size_t)lattice->local[1];
+    const size_t nz = (size_t)lattice->local[2], nt = (size_t)lattice->local[3];
+    const size_t z0 = place / (plane * nt * layers) * layers, rest = place - z0 * plane * nt;
+    const size_t slice = plane * TC_MIN((size_t)layers, nz - z0);
+    return (rest / slice * nz + z0) * plane + rest % slice;
+}
+
+/* Give slots from next[parity] on to the groups that have none yet: all, or the interior ones. */
+static void place_groups(lq_layout *layout, int group, const lq_point shifts[], int n_lanes,
+                         bool interior_only, size_t next[2])
+{
+    const lq_lattice *lattice = layout->lattice;
+    const int layers = slab_layers(layout, shifts, n_lanes);
+    for (size_t i = 0; i < lattice->n_sites; i++) {
+        const size_t first = site_in_slabs(lattice, layers, i);
+        if (layout->slot[first] != LQ_NO_SITE)
+            continue;
+        const lq_point point = lq_point_of(lattice, first);
+        bool wanted = true;
+        for (int l = 0; l < n_lanes && interior_only; l++)
+            wanted = wanted && is_interior(layout, shifted(lattice, point, shifts[l]));
+        if (!wanted)
+            continue;
+        const int parity = lq_parity(point);
+        for (int l = 0; l < n_lanes; l++) {
+            const size_t site = lq_site_at(lattice, shifted(lattice, point, shifts[l]));
+            layout->slot[site] = (int32_t)next[parity] + l;
+            layout->site[parity][layout->slot[site]] = (int32_t)site;
+        }
+        next[parity] += (size_t)group;
+    }
+}
+
+static int32_t *new_unset(size_t count)
+{
+    int32_t *array = TC_NEW(int32_t, count);
+    for (size_t i = 0; i < count; i++)
+        array[i] = LQ_NO_SITE;
+    return array;
+}
+
+lq_layout lq_layout_make(const lq_lattice *lattice, int group, int tile, int reach)
+{
+    lq_layout layout = {.lattice = lattice, .tile = (size_t)tile, .reach = reach};
+    lq_point shifts[N_HALF_TURNS];
+    const int n_lanes = choose_shifts(&layout, group, shifts);
+    const size_t n_groups = lattice->n_sites / 2 / (size_t)n_lanes;
+    layout.n_slots = TC_CEIL_DIV(n_groups * (size_t)group, layout.tile) * layout.tile;
+    layout.slot = new_unset(lattice->n_sites);
+    for (int parity = 0; parity < 2; parity++)
+        layout.site[parity] = new_unset(layout.n_slots);
+
+    size_t next[2] = {0, 0};
+    place_groups(&layout, group, shifts, n_lanes, true, next);
+    layout.n_interior = TC_MIN(next[0], next[1]) / layout.tile * layout.tile;
+    place_groups(&layout, group, shifts, n_lanes, false, next);
+    return layout;
+}
+
+void lq_layout_free(lq_layout *layout)
+{
+    free(layout->site[0]);
+    free(layout->site[1]);
+    free(layout->slot);
+}

@@ -1,0 +1,83 @@
+/* state.h: what the files of the tuned back end share: its state, and counting work. */
+#ifndef LQ_STATE_H
+#define LQ_STATE_H
+
+#include "lqcd/optimised/links.h"
+#include "lqcd/optimised/stencil.h"
+
+typedef struct {
+    lq_backend base;
+    lq_workspace space;
+    lq_links links;
+    lq_stencil *stencil[LQ_N_PRECISIONS], *block_stencil;
+    int32_t *cuts[2];
+    int32_t *by_slice[2]; /* see lq_slices_job */
+    double *slice_norm2;  /* in the kernels' memory too */
+    lq_overlap *overlap;
+} tuned;
+
+static inline const lq_workspace *space_of(const lq_backend *self)
+{
+    return &((const tuned *)self)->space;
+}
+
+/* The matrices that a field has for each slot. */
+static inline size_t matrices_per_slot(const lq_backend *self, int parity)
+{
+    return (parity == LQ_BOTH ? 2 : 1) * (size_t)lq_spins(&self->action);
+}
+
+static inline size_t flat_slots(const lq_backend *self, int parity)
+{
+    return matrices_per_slot(self, parity) * space_of(self)->layout.n_slots;
+}
+
+/* Count the work for each matrix of a field; site_*.h explain the numbers. */
+static inline void count(lq_backend *self, int parity, double flops, size_t bytes)
+{
+    const double n_matrices =
+        (double)(matrices_per_slot(self, parity) * self->lattice->n_sites) / 2;
+    self->flops += n_matrices * flops;
+    self->bytes += n_matrices * (double)bytes;
+}
+
+static inline void count_combination(lq_backend *self, lq_field out, const lq_combination *job)
+{
+    const int n_terms = (job->x.data != NULL) + (job->y.data != NULL);
+    count(self, out.parity, 2 * LQ_MATRIX_REALS * (n_terms + (job->sum != LQ_NO_SUM)),
+          (size_t)(n_terms + 1) * lq_matrix_bytes(out.precision));
+}
+
+/* The fields that a pass has touched; the caches serve a second read. */
+typedef struct {
+    size_t count;
+    const void *data[2 * LQ_MAX_TERMS];
+} field_set;
+
+static inline void touch(field_set *set, const void *data)
+{
+    for (size_t i = 0; i < set->count; i++)
+        if (set->data[i] == data)
+            return;
+    set->data[set->count++] = data;
+}
+
+static inline void collect_overlaps(lq_backend *self, lq_field like, const lq_pairs *pairs,
+                                    field_set cached, double complex products[][LQ_COLUMNS])
+{
+    const lq_workspace *space = space_of(self);
+    space->kernels->collect_overlaps(&space->queue, pairs->n_pairs, (double *)products);
+    field_set read = cached;
+    for (int i = 0; i < pairs->n_pairs; i++) {
+        touch(&read, pairs->left[i]);
+        touch(&read, pairs->right[i]);
+    }
+    count(self, like.parity, 4 * LQ_MATRIX_REALS * pairs->n_pairs,
+          (read.count - cached.count) * lq_matrix_bytes(like.precision));
+}
+
+/* Each fills in its part of the table. */
+void lq_add_field_operations(lq_operations *ops);
+void lq_add_hop_operations(lq_operations *ops);
+
+#endif

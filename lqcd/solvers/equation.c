@@ -1,0 +1,121 @@
+#include "lqcd/solvers/equation.h"
+
+#include "common/base/progress.h"
+
+/* The precisions of a correction, in the order in which they are tried, and by how much one
+ * correction is asked to lower the residual at most: rounding would let it gain little more. */
+typedef enum { COMPRESSED, SINGLE, DOUBLE, N_LEVELS } level;
+static const double greatest_fall[N_LEVELS] = {2e-4, 3e-6, 1e-13};
+
+/* A correction aims at this fraction of the tolerance, to leave room for drift. */
+#define AIM 0.8
+/* It lowers the residual at least to this fraction, however near the tolerance is. */
+#define LEAST_FALL 0.3
+
+/* Double precision gives up after so many corrections in a row that do not halve the residual. */
+enum { MAX_STALLS = 3 };
+
+void lq_apply(const lq_equation *equation, lq_field out, double weight, lq_field in, lq_term add)
+{
+    lq_backend *backend = equation->backend;
+    const lq_operations *ops = backend->ops;
+    if (!backend->action.wilson) {
+        ops->dirac(backend, out, lq_times(weight, in), add,
+                   lq_times(2 * equation->mass * weight, in), LQ_NO_SUM);
+        return;
+    }
+    ops->wilson(backend, out, LQ_CLOVER, lq_nothing, lq_times(weight, in), add);
+    ops->wilson(backend, out, LQ_ONE, lq_times(-backend->action.kappa * weight, in), lq_nothing,
+                lq_times(1, out));
+}
+
+double lq_relative_residual(const double r2[LQ_COLUMNS], const double b2[LQ_COLUMNS])
+{
+    double worst = 0;
+    for (int c = 0; c < LQ_COLUMNS; c++)
+        worst = lq_worse(worst, r2[c] == 0 ? 0 : sqrt(r2[c] / b2[c]));
+    return worst;
+}
+
+bool lq_correction_step(const lq_correction *correction, double fall)
+{
+    const lq_equation *equation = correction->equation;
+    lq_counts *counts = &equation->backend->counts;
+    counts->iterations++;
+    counts->in_single += correction->r.precision == LQ_SINGLE;
+    const double residual = fall * correction->residual;
+    tc_progress(lq_fraction_solved(residual, equation->tolerance), "iteration %ld, residual %.1e",
+                counts->iterations, residual);
+    return fall > correction->goal && isfinite(fall) &&
+           counts->iterations < equation->last_iteration;
+}
+
+/* The way to the tolerance is divided evenly among as few corrections as the level allows. */
+static double next_goal(double residual, double tolerance, level at)
+{
+    const double fall = AIM * tolerance / residual;
+    const double n_corrections = ceil(log(fall) / log(greatest_fall[at]));
+    return fmin(pow(fall, 1 / n_corrections), LEAST_FALL);
+}
+
+static void add_correction(lq_correction job, level at, lq_field x, lq_field r, const double r2[],
+                           lq_corrector *correct, const void *settings)
+{
+    lq_backend *backend = job.equation->backend;
+    double norm[LQ_COLUMNS], inverse[LQ_COLUMNS];
+    for (int c = 0; c < LQ_COLUMNS; c++) {
+        norm[c] = sqrt(r2[c]);
+        inverse[c] = norm[c] > 0 ? 1 / norm[c] : 0;
+    }
+    backend->compression = at == COMPRESSED ? LQ_LONG_COMPRESSED : LQ_UNCOMPRESSED;
+    job.delta = backend->ops->new_field(backend, LQ_BOTH, at == DOUBLE ? LQ_DOUBLE : LQ_SINGLE);
+    job.r = backend->ops->new_field(backend, LQ_BOTH, job.delta.precision);
+    lq_convert(backend, job.r, lq_weighted(inverse, r));
+    if (correct(&job, settings))
+        lq_accumulate(backend, x, norm, job.delta);
+    backend->ops->free_field(backend, job.delta);
+    backend->ops->free_field(backend, job.r);
+}
+
+static void find_residual(const lq_equation *equation, lq_field r, double r2[LQ_COLUMNS],
+                          lq_field x, lq_field b)
+{
+    lq_apply(equation, r, -1, x, lq_times(1, b));
+    lq_global_norms(equation->backend, r, r2);
+    equation->backend->counts.reliable_updates++;
+}
+
+double lq_refine(const lq_equation *equation, lq_field x, lq_field b, lq_corrector *correct,
+                 const void *settings)
+{
+    lq_backend *backend = equation->backend;
+    const lq_field r = backend->ops->new_field(backend, LQ_BOTH, LQ_DOUBLE);
+    double b2[LQ_COLUMNS], r2[LQ_COLUMNS];
+    lq_global_norms(backend, b, b2);
+    for (int c = 0; c < LQ_COLUMNS; c++)
+        r2[c] = b2[c];
+    if (equation->resumption.resumed)
+        find_residual(equation, r, r2, x, b);
+    double residual = lq_relative_residual(r2, b2), best = residual;
+    level at = backend->mixed ? COMPRESSED : DOUBLE;
+    lq_field from = equation->resumption.resumed ? r : b;
+    for (int stalls = 0; stalls < MAX_STALLS && residual > equation->tolerance &&
+                         backend->counts.iterations < equation->last_iteration;
+         from = r) {
+        if (backend->near_critical)
+            at = DOUBLE;
+        const double goal = next_goal(residual, equation->tolerance, at), before = residual;
+        add_correction((lq_correction){equation, .goal = goal, .residual = residual}, at, x, from,
+                       r2, correct, settings);
+        lq_offer(&equation->resumption);
+        find_residual(equation, r, r2, x, b);
+        residual = lq_relative_residual(r2, b2);
+        if (at == DOUBLE)
+            stalls = residual < best / 2 ? 0 : stalls + 1;
+        else if (!(residual < before * sqrt(goal))) /* it gained under half of its digits */
+            at++;
+        best = fmin(best, residual);
+    }
+    backend->ops->free_field(backend, r);
+    return residual;
+}

@@ -1,0 +1,137 @@
+#include "lqcd/solvers/invert.h"
+
+#include "common/base/fail.h"
+#include "common/base/memory.h"
+#include "lqcd/solvers/bicgstab.h"
+#include "lqcd/solvers/gcr.h"
+#include "lqcd/solvers/multimass.h"
+#include "lqcd/solvers/slices.h"
+
+static void solve_plainly(const lq_equation *equation, int n_masses, const double masses[],
+                          lq_field b, const lq_field x[], double residuals[])
+{
+    if (equation->backend->action.wilson)
+        residuals[0] = lq_refine(equation, x[0], b, lq_bicgstab, NULL);
+    else
+        lq_multimass_solve(equation, n_masses, masses, b, x, residuals);
+}
+
+/* Restarted GCR can stall where the plain solver does not, as with blocks far too small. */
+static double solve_by_gcr(const lq_equation *equation, const lq_gcr *gcr, lq_field b, lq_field x)
+{
+    lq_backend *backend = equation->backend;
+    double residual = lq_refine(equation, x, b, lq_gcr_dd, gcr);
+    const long before = backend->counts.iterations, polishing = backend->counts.polishing;
+    if (residual <= equation->tolerance || before >= equation->last_iteration)
+        return residual;
+    tc_warn("gcr-dd stalls at the residual %.1e, so the plain solver takes over", residual);
+    backend->counts.fallbacks++;
+    backend->ops->combine(backend, x, lq_nothing, lq_nothing, LQ_NO_SUM);
+    lq_equation plain = *equation;
+    plain.resumption = (lq_resumption){0}; /* GCR could not go on from its state */
+    solve_plainly(&plain, 1, &equation->mass, b, &x, &residual);
+    backend->near_critical = false; /* GCR has only the lowest precision */
+    backend->counts.polishing = polishing + backend->counts.iterations - before;
+    return residual;
+}
+
+/* For the equation's mass, by GCR if there is one. */
+static double solve_one(const lq_equation *equation, lq_field b, lq_field x, void *gcr)
+{
+    if (gcr)
+        return solve_by_gcr(equation, gcr, b, x);
+    double residual;
+    solve_plainly(equation, 1, &equation->mass, b, &x, &residual);
+    return residual;
+}
+
+static void solve_all(lq_equation equation, const lq_problem *problem, lq_gcr *gcr, lq_field b,
+                      const lq_quarks *quarks)
+{
+    if (!gcr)
+        solve_plainly(&equation, problem->n_masses, problem->masses, b, quarks->propagators,
+                      quarks->residuals);
+    for (int i = 0; i < problem->n_masses && gcr; i++) {
+        equation.mass = problem->masses[i];
+        quarks->residuals[i] = solve_by_gcr(&equation, gcr, b, quarks->propagators[i]);
+    }
+}
+
+static void refine_all(lq_equation equation, const lq_problem *problem, lq_gcr *gcr, lq_field b,
+                       const lq_quarks *quarks)
+{
+    lq_backend *backend = equation.backend;
+    lq_slice_goal goal = {problem->slice_tolerance, problem->source_time,
+                          .by_parity = !gcr && !backend->action.wilson, .solve = solve_one,
+                          .context = gcr};
+    for (int parity = 0; parity < 2; parity++)
+        lq_global_norms(backend, lq_half(backend, b, parity), goal.b2[parity]);
+    for (int i = 0; i < problem->n_masses; i++) {
+        equation.mass = problem->masses[i];
+        double *errors = quarks->slice_errors + (size_t)i * backend->lattice->extent[LQ_T];
+        lq_refine_slices(&equation, &goal, b,
+                         &(lq_slice_state){quarks->propagators[i], &quarks->residuals[i],
+                                           &quarks->levels[i], errors});
+    }
+}
+
+typedef struct {
+    const lq_keeper *keeper;
+    const lq_quarks *quarks;
+} offering;
+
+static void offer(void *context)
+{
+    const offering *to = context;
+    to->keeper->offer(to->keeper->context, to->quarks);
+}
+
+lq_quarks lq_quarks_solve(lq_backend *backend, const lq_problem *problem, const lq_matrix source[])
+{
+    const lq_operations *ops = backend->ops;
+    const int n = problem->n_masses;
+    lq_quarks quarks = {backend,
+                        n,
+                        TC_NEW(lq_field, n),
+                        TC_NEW(double, n),
+                        TC_NEW(double, (size_t)n * backend->lattice->extent[LQ_T]),
+                        .levels = TC_NEW(double, n)};
+    for (int i = 0; i < n; i++) {
+        quarks.propagators[i] = ops->new_field(backend, LQ_BOTH, LQ_DOUBLE);
+        quarks.levels[i] = INFINITY;
+    }
+    const lq_field b = ops->new_field(backend, LQ_BOTH, LQ_DOUBLE);
+    ops->put(backend, b, source);
+    const lq_keeper *keeper = &problem->keeper;
+    if (keeper->restore)
+        keeper->restore(keeper->context, &quarks);
+
+    const lq_equation equation = {
+        backend, .tolerance = problem->tolerance,
+        .last_iteration = backend->counts.iterations + problem->max_iterations,
+        .resumption = {keeper->offer ? offer : NULL, &(offering){keeper, &quarks},
+                       keeper->restore != NULL}};
+    lq_gcr blocks = {.basis = problem->gcr_basis}, *gcr = blocks.basis ? &blocks : NULL;
+    if (gcr)
+        gcr->schwarz = lq_schwarz_open(backend, problem->block_sweeps);
+    if (!quarks.refining)
+        solve_all(equation, problem, gcr, b, &quarks);
+    quarks.refining = true;
+    if (problem->slice_tolerance > 0)
+        refine_all(equation, problem, gcr, b, &quarks);
+    if (gcr)
+        lq_schwarz_close(&gcr->schwarz);
+    quarks.out_of_iterations = backend->counts.iterations >= equation.last_iteration;
+    ops->free_field(backend, b);
+    return quarks;
+}
+
+void lq_quarks_free(lq_quarks *quarks)
+{
+    for (int i = 0; i < quarks->n_masses; i++)
+        quarks->backend->ops->free_field(quarks->backend, quarks->propagators[i]);
+    free(quarks->propagators);
+    free(quarks->residuals);
+    free(quarks->slice_errors);
+    free(quarks->levels);
+}

@@ -1,0 +1,43 @@
+/* invert.h: quark propagators, the solutions of M G = b, by whichever solver suits. On the host, a
+ * source or propagator has a matrix per spin for each of this rank's sites. Collective. */
+#ifndef LQ_INVERT_H
+#define LQ_INVERT_H
+
+#include "lqcd/backend/backend.h"
+
+typedef struct {
+    lq_backend *backend;
+    int n_masses;
+    lq_field *propagators; /* of each mass, in double */
+    double *residuals;     /* likewise: |b - M G| / |b| in double, of the worst column */
+    double *slice_errors;  /* nt for each mass: the estimates of slice_error.h */
+    bool refining;         /* the solver has ended, and only slices.h's corrections remain */
+    double *levels;        /* of each mass, for those */
+    bool out_of_iterations;
+} lq_quarks;
+
+/* What checkpoints do with a solve. Its state is the fields `propagators`, although they may be no
+ * propagators yet, and once `refining` also the residuals and levels. Any back end, precision and
+ * rank grid can go on from it. */
+typedef struct {
+    void (*offer)(void *context, const lq_quarks *unfinished); /* called now and then, or NULL */
+    void (*restore)(void *context, lq_quarks *empty);          /* NULL starts from zero */
+    void *context;
+} lq_keeper;
+
+typedef struct {
+    int n_masses;         /* 1 for Wilson quarks */
+    const double *masses; /* staggered quarks: positive, in any order; they may repeat */
+    double tolerance;
+    long max_iterations;
+    long gcr_basis, block_sweeps; /* 0 for the plain solver: multi-mass CG or BiCGstab */
+    lq_keeper keeper;
+    double slice_tolerance; /* see slices.h; 0 leaves the slices as they are, and unjudged */
+    int source_time;
+} lq_problem;
+
+/* The work is added to the back end's counts. */
+lq_quarks lq_quarks_solve(lq_backend *backend, const lq_problem *problem, const lq_matrix source[]);
+void lq_quarks_free(lq_quarks *quarks);
+
+#endif

@@ -1,0 +1,101 @@
+/* With y the solution of (4m^2 - D^2) y = b, which does not mix the parities, x = (2m - D) y. It
+ * has the same residual as y. */
+#include "lqcd/solvers/multimass.h"
+
+#include "common/base/memory.h"
+#include "lqcd/solvers/multishift_cg.h"
+
+/* The distinct masses, lightest first. */
+typedef struct {
+    int count;
+    int *first_mass; /* the system's place among the given masses; y is kept in that one's x */
+    lq_system *systems;
+    double (*r2)[LQ_COLUMNS], b2[LQ_COLUMNS]; /* over both parities */
+} shifts;
+
+static shifts list_shifts(int n_masses, const double masses[])
+{
+    shifts s = {.first_mass = TC_NEW(int, n_masses),
+                .systems = TC_NEW(lq_system, n_masses),
+                .r2 = tc_allocate((size_t)n_masses, sizeof *s.r2)};
+    for (double last = 0;; s.count++) {
+        int next = -1;
+        for (int i = 0; i < n_masses; i++)
+            if (masses[i] > last && (next < 0 || masses[i] < masses[next]))
+                next = i;
+        if (next < 0)
+            return s;
+        last = masses[next];
+        s.first_mass[s.count] = next;
+        s.systems[s.count].sigma = 4 * last * last;
+    }
+}
+
+/* Single precision can stall on a very light mass, so double has the last word. */
+static void polish(lq_cg *cg, lq_system *system, bool residual_known)
+{
+    if (!residual_known)
+        lq_cg_run(cg, system, 1, cg->backend->mixed);
+    if (cg->backend->mixed && system->residual > cg->tolerance)
+        lq_cg_run(cg, system, 1, false);
+}
+
+static bool is_zero(lq_backend *backend, lq_field field, double norm2[LQ_COLUMNS])
+{
+    lq_global_norms(backend, field, norm2);
+    return norm2[0] + norm2[1] + norm2[2] == 0;
+}
+
+/* One multi-mass pass, then single-mass passes for those that it left short of the tolerance. The
+ * former can only start from zero, so an interrupted one is not taken up again. */
+static void solve_parity(const lq_equation *equation, shifts *s, lq_field b, const lq_field y[])
+{
+    lq_backend *backend = equation->backend;
+    double b2[LQ_COLUMNS], y2[LQ_COLUMNS];
+    if (is_zero(backend, b, b2))
+        return;
+    for (int i = 0; i < s->count; i++) {
+        s->systems[i].x = lq_half(backend, y[s->first_mass[i]], b.parity);
+        s->systems[i].p = backend->ops->new_field(backend, b.parity, LQ_DOUBLE);
+    }
+    lq_cg cg = lq_cg_open(equation, b, b2);
+    const bool fresh = !equation->resumption.resumed || is_zero(backend, s->systems[0].x, y2);
+    lq_cg_run(&cg, s->systems, fresh ? s->count : 1, backend->mixed);
+    const long shared_iterations = backend->counts.iterations;
+    for (int i = 0; i < s->count; i++) {
+        polish(&cg, &s->systems[i], i == 0);
+        backend->ops->free_field(backend, s->systems[i].p);
+        for (int c = 0; c < LQ_COLUMNS; c++)
+            s->r2[i][c] += s->systems[i].residual2[c];
+    }
+    backend->counts.polishing += backend->counts.iterations - shared_iterations;
+    for (int c = 0; c < LQ_COLUMNS; c++)
+        s->b2[c] += b2[c];
+    lq_cg_close(&cg);
+}
+
+void lq_multimass_solve(const lq_equation *equation, int n_masses, const double masses[],
+                        lq_field b, const lq_field x[], double residuals[])
+{
+    lq_backend *backend = equation->backend;
+    const lq_operations *ops = backend->ops;
+    shifts s = list_shifts(n_masses, masses);
+    for (int parity = 0; parity < 2; parity++)
+        solve_parity(equation, &s, lq_half(backend, b, parity), x);
+
+    const lq_field y = ops->new_field(backend, LQ_BOTH, LQ_DOUBLE);
+    for (int k = 0; k < s.count; k++) {
+        const double mass = masses[s.first_mass[k]];
+        ops->combine(backend, y, lq_times(1, x[s.first_mass[k]]), lq_nothing, LQ_NO_SUM);
+        for (int i = 0; i < n_masses; i++)
+            if (masses[i] == mass) {
+                ops->dirac(backend, x[i], lq_times(-1, y), lq_times(2 * mass, y), lq_nothing,
+                           LQ_NO_SUM);
+                residuals[i] = lq_relative_residual(s.r2[k], s.b2);
+            }
+    }
+    ops->free_field(backend, y);
+    free(s.first_mass);
+    free(s.systems);
+    free(s.r2);
+}

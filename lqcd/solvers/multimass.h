@@ -1,0 +1,12 @@
+/* multimass.h: staggered propagators of several masses from one Krylov space per parity. */
+#ifndef LQ_MULTIMASS_H
+#define LQ_MULTIMASS_H
+
+#include "lqcd/solvers/equation.h"
+
+/* Solve (2 masses[i] + D) x[i] = b, whatever the equation's own mass, and give each true relative
+ * residual. The x are double fields of zeros. Collective. */
+void lq_multimass_solve(const lq_equation *equation, int n_masses, const double masses[],
+                        lq_field b, const lq_field x[], double residuals[]);
+
+#endif

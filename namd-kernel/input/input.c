@@ -1,0 +1,263 @@
+#include "namd-kernel/input/input.h"
+
+#include "common/base/fail.h"
+#include "common/base/memory.h"
+#include "common/base/ranks.h"
+#include "namd-kernel/backend/memory_estimate.h"
+#include "namd-kernel/pme/ewald.h"
+#include "namd-kernel/readers/coordinates.h"
+#include "namd-kernel/readers/psf.h"
+#include "namd-kernel/system/units.h"
+#include "namd-kernel/system/water.h"
+
+#include <string.h>
+
+/* Returns whether the system is the water box. */
+static bool water_edges(const md_settings *settings, double edges[3])
+{
+    const tc_reals *box = &settings->water_box;
+    for (int k = 0; k < 3; k++)
+        edges[k] = box->count ? box->values[k % box->count] : 0;
+    return box->count > 0;
+}
+
+static bool keeps_no_term(const md_system *system, md_term_kind kind, const int atoms[])
+{
+    (void)system, (void)kind, (void)atoms;
+    return false;
+}
+
+/* Rigid bonds take their lengths from the bonds and angles, even if those add no energy. */
+static int n_kinds_needed(const md_settings *settings)
+{
+    if (settings->terms == MD_TERMS_ALL)
+        return MD_N_TERM_KINDS;
+    return settings->rigid == MD_RIGID_NONE ? 0 : MD_ANGLE + 1;
+}
+
+static void apply_parameters(const md_settings *settings, md_system *system)
+{
+    md_parameters parameters = {0};
+    if (settings->water_box.count)
+        md_water_parameters(&parameters);
+    for (int i = 0; i < settings->parameters.count; i++)
+        if (settings->charmm_parameters)
+            md_read_charmm_parameters(settings->parameters.values[i], &parameters);
+        else
+            md_read_xplor_parameters(settings->parameters.values[i], &parameters);
+    system->lj = md_parameters_tabulate(&parameters, &system->structure);
+
+    system->bonded = md_bonded_assign(&parameters, &system->structure, n_kinds_needed(settings));
+    system->groups = md_find_groups(&system->structure, &system->bonded, settings->rigid);
+    md_bonded_index(system, settings->terms == MD_TERMS_ALL ? md_term_is_flexible : keeps_no_term);
+    md_parameters_free(&parameters);
+}
+
+static void copy_if_given(const tc_reals *vector, double to[3])
+{
+    if (vector->count)
+        memcpy(to, vector->values, 3 * sizeof(double));
+}
+
+/* An atom must not reach two images of another. */
+static void check_cell_size(const md_cell *cell, const md_settings *settings)
+{
+    for (int axis = 0; axis < 3; axis++) {
+        if (!cell->periodic[axis])
+            continue;
+        if (cell->width[axis] * (1 + 1e-12) < 2 * settings->cutoff)
+            tc_fail(TC_EXIT_BAD_INPUT,
+                    "the cell is too small for the cutoff of %g: across vector %d its faces are "
+                    "%g angstrom apart, less than twice that",
+                    settings->cutoff, axis + 1, cell->width[axis]);
+        if (cell->width[axis] < settings->pairlist_distance / 4)
+            tc_fail(TC_EXIT_BAD_INPUT, "pairlistdist (%g) spans more than four cells",
+                    settings->pairlist_distance);
+    }
+}
+
+static md_cell read_cell(const md_settings *settings, tc_hdf5 *checkpoint)
+{
+    md_cell cell = {0};
+    double edges[3];
+    water_edges(settings, edges);
+    for (int axis = 0; axis < 3; axis++) {
+        cell.basis[axis][axis] = edges[axis];
+        copy_if_given(&settings->cell_vectors[axis], cell.basis[axis]);
+    }
+    copy_if_given(&settings->cell_origin, cell.origin);
+    if (checkpoint && tc_hdf5_has(checkpoint, "cell/vectors")) {
+        tc_hdf5_read(checkpoint, "cell/vectors", TC_FLOAT64,
+                     &(tc_hyperslab){2, {3, 3}, {0}, {3, 3}}, cell.basis);
+        tc_hdf5_read_list(checkpoint, "cell/origin", TC_FLOAT64, 3, cell.origin);
+    } else if (settings->extended_system) {
+        md_read_extended_system(settings->extended_system, &cell);
+    }
+    if (!md_cell_complete(&cell))
+        tc_fail(TC_EXIT_BAD_INPUT, "%s: the cell's vectors are not independent",
+                settings->extended_system ? settings->extended_system : "cellBasisVector1 to 3");
+    check_cell_size(&cell, settings);
+    return cell;
+}
+
+static md_pair_model pair_model(const md_settings *settings, bool all_double)
+{
+    const md_form switched = settings->force_switching ? MD_FORCE_SWITCHED : MD_SWITCHED;
+    md_pair_model model = {.form = settings->switching ? switched : MD_TRUNCATED,
+                           .cutoff = settings->cutoff,
+                           .switch_distance = settings->switch_distance,
+                           .coulomb = MD_COULOMB / settings->dielectric,
+                           .one_four_scale = settings->one_four_scale};
+    if (!settings->pme)
+        return model;
+    if (settings->pme_tolerance * model.cutoff > 0.5)
+        tc_fail(TC_EXIT_BAD_INPUT, "PMETolerance (%g) is too large for a cutoff of %g",
+                settings->pme_tolerance, model.cutoff);
+    model.beta = md_ewald_coefficient(model.cutoff, settings->pme_tolerance);
+    model.correction = md_fit_ewald_correction(model.beta, model.cutoff, all_double);
+    return model;
+}
+
+/* NAMD refuses a spacing above 1.5 angstrom, unless PMEGridSpacing asks for it. Then the mesh must
+ * still resolve the Gaussians of width 1/beta, to about 1% of the force at the limit. */
+static void check_spacing(const md_settings *settings, const md_pme_grid *grid, int axis,
+                          double length, double beta)
+{
+    const double resolved = (0.35 + 0.05 * grid->order) / beta;
+    const double widest = fmax(1.5, fmin(settings->pme_grid_spacing, resolved));
+    if (length / grid->size[axis] > widest * (1 + 1e-9))
+        tc_fail(TC_EXIT_BAD_INPUT,
+                "the PME mesh is too coarse: %d points along vector %d give a spacing of %.3g "
+                "angstrom, above %.3g; set PMEGridSize%c to %d or more, or give only "
+                "PMEGridSpacing 1",
+                grid->size[axis], axis + 1, length / grid->size[axis], widest, 'X' + axis,
+                md_pme_grid_size(length / widest));
+}
+
+static md_pme_grid choose_pme_grid(const md_settings *settings, const md_system *system)
+{
+    enum { MAX_POINTS = 4096 };
+    const md_cell *cell = &system->cell;
+    if (!md_cell_is_periodic(cell))
+        tc_fail(TC_EXIT_BAD_INPUT, "PME needs a cell of three vectors: give cellBasisVector1 to 3, "
+                                   "or extendedSystem");
+    md_pme_grid grid = {.order = (int)settings->pme_order,
+                        .self_energy = md_ewald_self_energy(&system->structure, &system->model)};
+    for (int axis = 0; axis < 3; axis++) {
+        const double length = sqrt(md_dot(cell->basis[axis], cell->basis[axis]));
+        const double lowest = length / settings->pme_grid_spacing;
+        grid.size[axis] = settings->pme_grid_size[axis]
+                              ? (int)settings->pme_grid_size[axis]
+                              : md_pme_grid_size(fmin(fmax(lowest, grid.order), MAX_POINTS + 1));
+        if (grid.size[axis] < grid.order || grid.size[axis] > MAX_POINTS)
+            tc_fail(TC_EXIT_BAD_INPUT,
+                    "PMEGridSize%c, given or from PMEGridSpacing, must lie between PMEInterpOrder "
+                    "(%d) and %d",
+                    'X' + axis, grid.order, MAX_POINTS);
+        check_spacing(settings, &grid, axis, length, system->model.beta);
+    }
+    return grid;
+}
+
+static md_structure provide_structure(const md_settings *settings)
+{
+    const double water_atoms_per_cubic_angstrom = 0.1;
+    double edges[3];
+    if (!water_edges(settings, edges))
+        return md_read_psf(settings->structure);
+    md_require_memory_for_atoms(water_atoms_per_cubic_angstrom * edges[0] * edges[1] * edges[2]);
+    return md_water_structure(edges);
+}
+
+md_system md_input_system(const md_settings *settings, bool all_double, tc_hdf5 *checkpoint)
+{
+    md_system system = {.structure = provide_structure(settings),
+                        .model = pair_model(settings, all_double)};
+    system.cell = read_cell(settings, checkpoint);
+    if (settings->pme)
+        system.pme = choose_pme_grid(settings, &system);
+    md_require_memory_for_atoms(system.structure.n_atoms);
+    if (!settings->plan_ranks)
+        md_require_memory_for_pme(&system, all_double);
+    apply_parameters(settings, &system);
+    system.exclusions = md_find_exclusions(&system.structure, settings->exclude);
+    return system;
+}
+
+md_problem md_input_problem(const tc_run *run, const md_settings *settings, const md_system *system,
+                            int n_ranks)
+{
+    const double radius =
+        md_settings_list_radius(settings, run->backend == TC_BACKEND_CUDA, n_ranks);
+    return (md_problem){system, run->precision == TC_PRECISION_DOUBLE, radius,
+                        fmin(settings->cutoff + settings->prune_buffer, radius)};
+}
+
+/* As in NAMD, `coordinates` must fit the structure even where binary ones replace them. */
+md_vector *md_input_positions(const md_settings *settings, int n_atoms)
+{
+    double edges[3];
+    if (water_edges(settings, edges))
+        return md_water_positions(edges);
+    if (!settings->binary_coordinates)
+        return md_read_text_coordinates(settings->coordinates, n_atoms);
+    if (settings->coordinates)
+        free(md_read_text_coordinates(settings->coordinates, n_atoms));
+    return md_read_binary_coordinates(settings->binary_coordinates, n_atoms);
+}
+
+/* NULL if no file has them. */
+static md_vector *read_velocities(const md_settings *settings, int n_atoms)
+{
+    if (settings->binary_velocities)
+        return md_read_binary_coordinates(settings->binary_velocities, n_atoms);
+    if (!settings->velocities)
+        return NULL;
+    md_vector *velocities = md_read_text_coordinates(settings->velocities, n_atoms);
+    for (int atom = 0; atom < n_atoms; atom++)
+        for (int k = 0; k < 3; k++)
+            velocities[atom][k] /= MD_VELOCITY_UNIT_PER_PS;
+    return velocities;
+}
+
+tc_grid md_input_grid(const md_settings *settings, const md_system *system, md_vector positions[],
+                      int n_ranks)
+{
+    const md_cell *cell = &system->cell;
+    double extents[3];
+    for (int axis = 0; axis < 3; axis++) {
+        double lowest = INFINITY, highest = -INFINITY;
+        for (int atom = 0; atom < system->structure.n_atoms && !cell->periodic[axis]; atom++) {
+            lowest = fmin(lowest, md_cell_fraction(cell, positions[atom], axis));
+            highest = fmax(highest, md_cell_fraction(cell, positions[atom], axis));
+        }
+        extents[axis] = cell->periodic[axis] ? cell->width[axis] : highest - lowest + 1;
+    }
+    int shape[3] = {1, 1, n_ranks};
+    tc_grid_best_shape(3, extents, 0, n_ranks, shape);
+    for (int axis = 0; axis < settings->grid.count; axis++)
+        shape[axis] = (int)settings->grid.values[axis];
+    return tc_grid_make(3, shape, tc_rank());
+}
+
+static md_vector *read_stored(tc_hdf5 *checkpoint, const char *name, size_t n_atoms)
+{
+    md_vector *vectors = TC_NEW(md_vector, n_atoms);
+    tc_hdf5_read(checkpoint, name, TC_FLOAT64, &(tc_hyperslab){2, {n_atoms, 3}, {0}, {n_atoms, 3}},
+                 vectors);
+    return vectors;
+}
+
+md_domain md_input_domain(const md_settings *settings, const md_system *system, tc_hdf5 *checkpoint)
+{
+    const int n_atoms = system->structure.n_atoms;
+    md_vector *positions = checkpoint ? read_stored(checkpoint, "positions", n_atoms)
+                                      : md_input_positions(settings, n_atoms);
+    md_vector *velocities = checkpoint ? read_stored(checkpoint, "velocities", n_atoms)
+                                       : read_velocities(settings, n_atoms);
+    const md_domain domain = md_domain_make(
+        system, positions, velocities, md_input_grid(settings, system, positions, tc_rank_count()));
+    free(positions);
+    free(velocities);
+    return domain;
+}

@@ -1,0 +1,204 @@
+#include "namd-kernel/input/keywords.h"
+
+#include "common/base/fail.h"
+#include "common/base/memory.h"
+#include "common/base/text.h"
+#include "common/io/option_value.h"
+
+#include <string.h>
+
+typedef enum {
+    IGNORED,
+    REFUSED,
+    REFUSED_UNLESS_OFF,
+    REFUSED_UNLESS_NEUTRAL /* the group names the one value that changes nothing */
+} treatment;
+
+typedef struct {
+    treatment treatment;
+    const char *neutral, *names;
+} keyword_group;
+
+static const keyword_group GROUPS[] = {
+    {REFUSED_UNLESS_NEUTRAL, "0", "limitdist rescaleFreq reassignFreq"},
+    {REFUSED_UNLESS_NEUTRAL, "1", "nonbondedScaling"},
+    {REFUSED_UNLESS_NEUTRAL, "tip3", "waterModel"},
+    {REFUSED_UNLESS_OFF, NULL,
+     "langevinPiston BerendsenPressure MonteCarloPressure multigrator tCouple stochRescale "
+     "loweAndersen zeroMomentum LJPME MSM FMA FMM FullDirect GBIS SASA LJcorrection "
+     "LJcorrectionAlt martiniSwitching vdwGeometricSigma drude lonepairs amber gromacs gromacsPair "
+     "GoForcesOn velocityQuenching fixedAtoms constraints extraBonds colvars tclForces tclBC SMD "
+     "TMD symmetryRestraints eFieldOn constantForce consForce consTorqueOn movDragOn rotDragOn "
+     "gridforce mgridforce sphericalBC cylindricalBC alch les pairInteraction soluteScaling "
+     "accelMD qmForces extForces tabulatedEnergies freeEnergy IMDon molly useCompressedPsf "
+     "genCompressedPsf usePluginIO groupRestraints stirOn cosAngles"},
+    {REFUSED, NULL,
+     "langevinFile parmfile ambercoor grotopfile grocoorfile cv tclForcesScript tclBCScript "
+     "reinitatoms reloadCharges coorfile moveallby move measure callback checkpoint revert"},
+    /* tuning */
+    {IGNORED, NULL,
+     "margin stepspercycle pairlistsPerCycle pairlistShrink pairlistGrow pairlistTrigger "
+     "pairlistMinProcs usePairlists outputPairlists splitPatch hgroupCutoff twoAwayX twoAwayY "
+     "twoAwayZ maxPatches minAtomsPerPatch ldBalancer ldbStrategy ldbPeriod firstLdbStep "
+     "ldbUnloadZero ldbUnloadPME CUDASOAintegrate GPUResident DeviceMigration GPUAtomMigration "
+     "CUDAForceTable GPUForceTable useCUDA2 bondedCUDA bondedGPU usePMECUDA usePMEGPU PMEOffload "
+     "PMEProcessors PMEPencils FFTWEstimate FFTWUseWisdom FFTWWisdomFile benchmarkTime startup "
+     "paraTypeXplor nonbondedFreq longSplitting MTSAlgorithm rigidDieOnError minTinyStep "
+     "minBabyStep minLineGoal maximumMove PMEBarrier noPatchesOnZero noPatchesOnOne"},
+    /* output that we lack */
+    {IGNORED, NULL, "mergeCrossterms outputPressure outputMomenta forceDCDfile forceDCDfreq"},
+    /* details of a feature that is refused where it is turned on */
+    {IGNORED, NULL,
+     "langevinCol tCoupleTemp tCoupleFile tCoupleCol stochRescaleTemp stochRescalePeriod "
+     "stochRescaleFreq rescaleTemp reassignTemp reassignIncr reassignHold loweAndersenTemp "
+     "loweAndersenRate loweAndersenCutoff useGroupPressure useFlexibleCell useConstantRatio "
+     "useConstantArea langevinPistonTarget langevinPistonPeriod langevinPistonDecay "
+     "langevinPistonTemp surfaceTensionTarget strainRate BerendsenPressureTarget "
+     "BerendsenPressureCompressibility BerendsenPressureRelaxationTime BerendsenPressureFreq "
+     "MonteCarloPressureTarget MonteCarloTemp MonteCarloPressureFreq "
+     "MSMGridSpacing solventDielectric ionConcentration alphaCutoff surfaceTension drudeTemp "
+     "drudeDamping drudeBondLen drudeBondConst drudeHardWall drudeNbtholeCut readexclusions scnb "
+     "fixedAtomsFile fixedAtomsCol fixedAtomsForces consexp consref conskfile conskcol "
+     "constraintScaling selectConstraints selectConstrX selectConstrY selectConstrZ "
+     "extraBondsFile colvarsConfig colvarsInput SMDFile SMDk SMDVel SMDDir SMDOutputFreq eField "
+     "eFieldNormalized consForceFile sphericalBCCenter sphericalBCr1 sphericalBCk1 "
+     "sphericalBCexp1 alchType alchFile alchCol alchOutFreq alchOutFile alchLambda alchLambda2 "
+     "alchEquilSteps alchVdwShiftCoeff alchElecLambdaStart alchVdwLambdaEnd alchDecouple IMDport "
+     "IMDfreq IMDwait IMDignore"},
+};
+
+typedef struct {
+    char *name;
+    const keyword_group *group;
+    char *refusal; /* the keyword, its value and its origin, if that value is refused */
+    bool given, by_flag, is_named;
+} keyword;
+
+struct md_keywords {
+    const tc_options *options;
+    keyword *all;
+    size_t count, capacity;
+};
+
+/* The callback that reads flags has no context to keep them in. */
+static struct {
+    char **words; /* name, value, name, value, ... */
+    size_t count, capacity;
+} kept_flags;
+
+bool md_keywords_keep_flag(const char *name, const char *value)
+{
+    kept_flags.words =
+        tc_reserve(kept_flags.words, &kept_flags.capacity, kept_flags.count + 2, sizeof(char *));
+    kept_flags.words[kept_flags.count++] = tc_format("%s", name);
+    kept_flags.words[kept_flags.count++] = tc_format("%s", value);
+    return true;
+}
+
+static TC_NORETURN void fail_unknown(const md_keywords *keywords, const char *name,
+                                     const char *origin)
+{
+    tc_option *names = TC_NEW(tc_option, keywords->count + 2);
+    for (size_t i = 0; i < keywords->count; i++)
+        names[i].name = keywords->all[i].name;
+    names[keywords->count].name = tc_options_nearest(keywords->options, name);
+    tc_options *candidates = tc_options_create();
+    tc_options_add(candidates, names, &(bool){false});
+
+    const char *nearest = tc_options_nearest(candidates, name);
+    const char *advice =
+        nearest ? tc_format("did you mean %s%s?", origin ? "" : "--", nearest) : "see --help";
+    if (origin)
+        tc_fail(TC_EXIT_BAD_INPUT, "%s: unknown keyword '%.60s'; %s", origin, name, advice);
+    tc_fail(TC_EXIT_BAD_INPUT, "unknown option --%s; %s", name, advice);
+}
+
+static bool is_refused(const keyword_group *group, const char *value)
+{
+    double number, neutral;
+    if (group->treatment == IGNORED || group->treatment == REFUSED)
+        return group->treatment == REFUSED;
+    if (group->treatment == REFUSED_UNLESS_OFF)
+        return tc_option_switch_word(value) != 0;
+    if (tc_parse_real(group->neutral, &neutral) && tc_parse_real(value, &number))
+        return number != neutral;
+    return strcasecmp(value, group->neutral) != 0;
+}
+
+/* A NULL origin is the command line. */
+void md_keywords_set(md_keywords *keywords, const char *name, const char *value, const char *origin)
+{
+    keyword *word = keywords->all, *end = word + keywords->count;
+    while (word < end && strcasecmp(word->name, name) != 0)
+        word++;
+    if (word == end)
+        fail_unknown(keywords, name, origin);
+    if (origin && (word->by_flag || word->refusal)) /* a run may lie between two values */
+        return;
+    word->given = true;
+    word->by_flag = !origin;
+    free(word->refusal);
+    word->refusal = is_refused(word->group, value)
+                        ? tc_format("%s%s%.*s (%s)", word->name, *value ? " " : "",
+                                    (int)TC_MIN(strcspn(value, "\n"), 40), value,
+                                    origin ? origin : "command line")
+                        : NULL;
+}
+
+md_keywords *md_keywords_create(const tc_options *options)
+{
+    md_keywords *keywords = TC_NEW(md_keywords, 1);
+    keywords->options = options;
+    for (const keyword_group *group = GROUPS; group < GROUPS + TC_COUNT(GROUPS); group++)
+        for (const char *name = group->names; *name; name += strspn(name, " ")) {
+            const int length = (int)strcspn(name, " ");
+            keywords->all = tc_reserve(keywords->all, &keywords->capacity, keywords->count + 1,
+                                       sizeof(keyword));
+            keywords->all[keywords->count++] =
+                (keyword){.name = tc_format("%.*s", length, name), .group = group};
+            name += length;
+        }
+
+    for (size_t i = 0; i < kept_flags.count; i += 2) {
+        md_keywords_set(keywords, kept_flags.words[i], kept_flags.words[i + 1], NULL);
+        free(kept_flags.words[i]);
+        free(kept_flags.words[i + 1]);
+    }
+    kept_flags.count = 0;
+    return keywords;
+}
+
+static void append(char **list, const char *item)
+{
+    char *longer = *list ? tc_format("%s, %s", *list, item) : tc_format("%s", item);
+    free(*list);
+    *list = longer;
+}
+
+void md_keywords_check(md_keywords *keywords)
+{
+    char *refused = NULL, *ignored = NULL;
+    for (keyword *word = keywords->all; word < keywords->all + keywords->count; word++) {
+        if (word->refusal)
+            append(&refused, word->refusal);
+        else if (word->given && word->group->treatment == IGNORED && !word->is_named)
+            append(&ignored, word->name);
+        word->is_named = word->given;
+    }
+    if (refused)
+        tc_fail(TC_EXIT_BAD_INPUT,
+                "not supported: %s\n  to run without one, override the config with a flag such as "
+                "--langevinPiston off",
+                refused);
+    if (ignored)
+        tc_warn("ignored, as they do not change the physics here: %s", ignored);
+    free(ignored);
+}
+
+void md_keywords_destroy(md_keywords *keywords)
+{
+    for (size_t i = 0; i < keywords->count; i++)
+        free(keywords->all[i].name);
+    free(keywords->all);
+    free(keywords);
+}

@@ -1,0 +1,69 @@
+/* settings.h: the keywords and flags that tercet-md acts on. */
+#ifndef MD_SETTINGS_H
+#define MD_SETTINGS_H
+
+#include "common/io/options.h"
+#include "namd-kernel/system/exclusions.h"
+#include "namd-kernel/system/hydrogen_groups.h"
+
+typedef enum { MD_TERMS_ALL, MD_TERMS_NONBONDED } md_terms;
+
+/* A file that gets a frame every `interval` steps, if that is not 0. */
+typedef struct {
+    char *path;
+    long interval;
+} md_series;
+
+static inline bool md_is_due(long step, long interval)
+{
+    return interval > 0 && step % interval == 0;
+}
+
+typedef struct {
+    char *structure, *coordinates, *binary_coordinates, *extended_system;
+    char *velocities, *binary_velocities;
+    tc_paths parameters;
+    tc_reals water_box, cell_vectors[3], cell_origin;
+
+    md_terms terms;
+    md_exclude_rule exclude;
+    bool charmm_parameters, switching, force_switching, pme;
+    double cutoff, switch_distance, one_four_scale, dielectric;
+
+    long pme_grid_size[3], pme_order, pme_interval;
+    double pme_grid_spacing, pme_tolerance;
+
+    double timestep_fs, temperature, rigid_tolerance;
+    long first_step, last_step, run_steps, minimize_steps, seed, rigid_iterations;
+    md_rigid_rule rigid;
+    bool minimization, com_motion, use_settle;
+    bool langevin, langevin_hydrogen;
+    double langevin_temperature, langevin_damping_per_ps;
+
+    char *output_name;
+    bool binary_output, binary_restart, keeps_restarts, dcd_cell;
+    bool wrap_water, wrap_all, wrap_nearest, trusts_config;
+    long energy_interval, energy_digits, sample_interval, timing_interval;
+    md_series restart, dcd, velocity_dcd, xst, h5md;
+
+    double pairlist_distance, prune_buffer;
+    tc_integers grid;
+    long repeat, plan_ranks;
+    double config_seconds, energy_tolerance;
+    char *forces;
+} md_settings;
+
+extern const tc_option md_options[];
+
+/* By its name or alias; or NULL. */
+const tc_option *md_find_option(const char *name);
+
+/* Refuse settings that are incomplete or contradict one another. */
+void md_settings_check(const md_settings *settings, const tc_options *options);
+
+/* The same for those that matter only if steps are taken. */
+void md_settings_check_dynamics(const md_settings *settings, const tc_options *options);
+
+double md_settings_list_radius(const md_settings *settings, bool on_gpu, int n_ranks);
+
+#endif

@@ -1,0 +1,24 @@
+/* noise.h: normal deviates that depend only on the seed, the atom and the step. */
+#ifndef MD_NOISE_H
+#define MD_NOISE_H
+
+#include "common/base/random.h"
+
+#include <math.h>
+
+/* The thermostat has stream 0; each drawing of velocities has its own. Box and Muller's method in
+ * single precision is good to 6.7 standard deviations. */
+TC_INLINE void md_noise(uint64_t seed, int id, uint64_t step, uint32_t stream, double normal[3])
+{
+    const philox4x32_ctr_t bits = tc_random_bits(seed, (uint64_t)stream << 32 | (uint32_t)id, step);
+    float radius[2], angle[2];
+    for (int i = 0; i < 2; i++) {
+        radius[i] = sqrtf(-2 * logf(((float)bits.v[i] + 0.5f) * 0x1p-32f));
+        angle[i] = (float)(int32_t)bits.v[2 + i] * (float)(M_PI * 0x1p-31);
+    }
+    normal[0] = radius[0] * cosf(angle[0]);
+    normal[1] = radius[0] * sinf(angle[0]);
+    normal[2] = radius[1] * cosf(angle[1]);
+}
+
+#endif

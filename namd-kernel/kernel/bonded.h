@@ -1,0 +1,254 @@
+/* bonded.h: the arithmetic of the bonded terms, for the cpu and cuda back ends. Each lane of
+ * doubles has one term. */
+#ifndef MD_KERNEL_BONDED_H
+#define MD_KERNEL_BONDED_H
+
+#include "namd-kernel/system/energies.h"
+#include "namd-kernel/system/lane_vectors.h"
+
+/* A term's atoms as a chain of nearest images from the first, which lies at 0, and their forces. */
+typedef struct {
+    md_lane_vector at[MD_MAX_TERM_ATOMS], force[MD_MAX_TERM_ATOMS];
+} md_term;
+
+TC_INLINE void md_difference(const lane a[3], const lane b[3], lane apart[3])
+{
+    for (int k = 0; k < 3; k++)
+        apart[k] = a[k] - b[k];
+}
+
+TC_INLINE lane md_inverse_or_zero(lane x)
+{
+    return lane_keep(x > 0, 1 / x);
+}
+
+/* atan2 to rounding, and 0 at the origin. The series gets an angle below pi/8. */
+TC_INLINE lane md_angle_of(lane y, lane x)
+{
+    const lane low = lane_min(lane_abs(x), lane_abs(y)), high = lane_max(lane_abs(x), lane_abs(y));
+    const lane_mask is_wide = low > (M_SQRT2 - 1) * high;
+    const lane t = lane_select(is_wide, low - high, low) *
+                   md_inverse_or_zero(lane_select(is_wide, low + high, high));
+    const lane t2 = t * t, t4 = t2 * t2;
+    lane even = lane_zero(), odd = lane_zero();
+    TC_UNROLL
+    for (int n = 37; n > 0; n -= 4) {
+        even = even * t4 + 1.0 / n;
+        odd = odd * t4 + 1.0 / (n + 2);
+    }
+    lane angle = t * (even - t2 * odd) + lane_keep(is_wide, lane_broadcast(M_PI / 4));
+    angle = lane_select(lane_abs(y) > lane_abs(x), M_PI / 2 - angle, angle);
+    angle = lane_select(x < 0, M_PI - angle, angle);
+    return lane_select(y < 0, -angle, angle);
+}
+
+TC_INLINE lane md_bond(lane stiffness, lane rest, md_term *term)
+{
+    const lane r = lane_sqrt(md_lane_dot(term->at[1], term->at[1])), stretch = r - rest;
+    const lane pull = 2 * stiffness * stretch * md_inverse_or_zero(r);
+    for (int k = 0; k < 3; k++) {
+        term->force[0][k] = pull * term->at[1][k];
+        term->force[1][k] = -term->force[0][k];
+    }
+    return stiffness * stretch * stretch;
+}
+
+/* A straight angle has no plane to bend in, and gets no force. */
+TC_INLINE lane md_angle(lane stiffness, lane rest, md_term *term)
+{
+    md_lane_vector a, b, normal, across_a, across_b;
+    md_difference(term->at[0], term->at[1], a);
+    md_difference(term->at[2], term->at[1], b);
+    md_lane_cross(a, b, normal);
+    md_lane_cross(normal, a, across_a);
+    md_lane_cross(b, normal, across_b);
+    const lane area = lane_sqrt(md_lane_dot(normal, normal));
+    const lane a2 = md_lane_dot(a, a), b2 = md_lane_dot(b, b);
+    const lane bend = md_angle_of(area, md_lane_dot(a, b)) - rest;
+    const lane scale = 2 * stiffness * bend * md_inverse_or_zero(area * a2 * b2);
+    for (int k = 0; k < 3; k++) {
+        term->force[0][k] = scale * b2 * across_a[k];
+        term->force[2][k] = scale * a2 * across_b[k];
+        term->force[1][k] = -term->force[0][k] - term->force[2][k];
+    }
+    return stiffness * bend * bend;
+}
+
+typedef struct {
+    lane cos_phi, sin_phi;
+    md_lane_vector gradient[4];
+} md_dihedral;
+
+/* Blondel and Karplus, J. Comput. Chem. 17, 1132 (1996). Three atoms in a line leave the angle
+ * undefined; it is then 0 and has no gradient. */
+TC_INLINE md_dihedral md_dihedral_of(md_lane_vector at[4])
+{
+    md_lane_vector first, axis, last, m, n;
+    md_difference(at[1], at[0], first);
+    md_difference(at[2], at[1], axis);
+    md_difference(at[3], at[2], last);
+    md_lane_cross(first, axis, m);
+    md_lane_cross(axis, last, n);
+    const lane m2 = md_lane_dot(m, m), n2 = md_lane_dot(n, n), axis2 = md_lane_dot(axis, axis);
+    const lane over_both = md_inverse_or_zero(m2 * n2), over_axis2 = md_inverse_or_zero(axis2);
+    const lane length = lane_sqrt(axis2), scale = lane_sqrt(over_both);
+    const lane of_first = md_lane_dot(first, axis) * over_axis2;
+    const lane of_last = md_lane_dot(last, axis) * over_axis2;
+    md_dihedral d;
+    d.cos_phi = lane_select(over_both > 0, md_lane_dot(m, n) * scale, lane_broadcast(1));
+    d.sin_phi = length * md_lane_dot(first, n) * scale;
+    for (int k = 0; k < 3; k++) {
+        d.gradient[0][k] = -length * n2 * over_both * m[k];
+        d.gradient[3][k] = length * m2 * over_both * n[k];
+        const lane passed_on = of_last * d.gradient[3][k] - of_first * d.gradient[0][k];
+        d.gradient[1][k] = passed_on - d.gradient[0][k];
+        d.gradient[2][k] = -passed_on - d.gradient[3][k];
+    }
+    return d;
+}
+
+TC_INLINE void md_dihedral_forces(const md_dihedral *d, lane derivative, md_lane_vector force[4])
+{
+    for (int i = 0; i < 4; i++)
+        for (int k = 0; k < 3; k++)
+            force[i][k] = -derivative * d->gradient[i][k];
+}
+
+/* Turning n times by phi from -phase gives n phi - phase without a call to cos. */
+TC_INLINE void md_add_torsion(const md_dihedral *d, const md_torsion *const torsion[TC_LANES],
+                              lane *energy, lane *derivative)
+{
+    lane stiffness = lane_zero(), n = stiffness, c = stiffness, s = stiffness;
+    TC_UNROLL
+    for (int l = 0; l < TC_LANES; l++) {
+        MD_IN_LANE(stiffness, l) = torsion[l]->k;
+        MD_IN_LANE(n, l) = torsion[l]->n;
+        MD_IN_LANE(c, l) = torsion[l]->cos_phase;
+        MD_IN_LANE(s, l) = -torsion[l]->sin_phase;
+    }
+    for (lane left = lane_max(n, lane_broadcast(1)); lane_any(left > 0); left -= 1) {
+        const lane turned = c * d->cos_phi - s * d->sin_phi;
+        s = lane_select(left > 0, s * d->cos_phi + c * d->sin_phi, s);
+        c = lane_select(left > 0, turned, c);
+    }
+    const lane away = lane_any(n == 0) ? md_angle_of(s, c) : lane_zero();
+    *energy += stiffness * lane_select(n > 0, 1 + c, away * away);
+    *derivative += stiffness * lane_select(n > 0, -n * s, 2 * away);
+}
+
+/* A lane whose run has ended gets the table's first torsion, which is none. */
+TC_INLINE lane md_torsions(const md_torsion table[], const int tags[TC_LANES], md_term *term)
+{
+    const md_dihedral d = md_dihedral_of(term->at);
+    const md_torsion *torsion[TC_LANES];
+    for (int l = 0; l < TC_LANES; l++)
+        torsion[l] = &table[tags[l]];
+    lane energy = lane_zero(), derivative = lane_zero();
+    for (bool goes_on = true; goes_on;) {
+        md_add_torsion(&d, torsion, &energy, &derivative);
+        goes_on = false;
+        for (int l = 0; l < TC_LANES; l++) {
+            goes_on |= !torsion[l]->is_last;
+            torsion[l] = torsion[l]->is_last ? table : torsion[l] + 1;
+        }
+    }
+    md_dihedral_forces(&d, derivative, term->force);
+    return energy;
+}
+
+/* The cubic Hermite basis at an angle: by end of the interval, for the value and for the slope. */
+typedef struct {
+    lane_int below;
+    lane weight[2][2], derivative[2][2];
+} md_hermite;
+
+TC_INLINE md_hermite md_hermite_at(const md_dihedral *d)
+{
+    const lane place = lane_max(
+        (md_angle_of(d->sin_phi, d->cos_phi) / M_PI + 1) * (MD_CMAP_SIZE / 2.0), lane_zero());
+    const lane_int below = lane_truncate(place);
+    const lane t = place - lane_from_int(below), u = 1 - t;
+    const md_hermite basis = {below,
+                              {{u * u * (1 + 2 * t), t * u * u}, {t * t * (1 + 2 * u), -t * t * u}},
+                              {{-6 * t * u, u * (u - 2 * t)}, {6 * t * u, t * (t - 2 * u)}}};
+    return basis;
+}
+
+TC_INLINE lane md_cross_term(const md_cmap maps[], const int tags[TC_LANES], md_term *term)
+{
+    const md_dihedral phi = md_dihedral_of(term->at), psi = md_dihedral_of(term->at + 4);
+    const md_hermite p = md_hermite_at(&phi), q = md_hermite_at(&psi);
+    lane energy = lane_zero(), by_phi = lane_zero(), by_psi = lane_zero();
+    for (int corner = 0; corner < 4; corner++) {
+        const int i = corner / 2, j = corner % 2;
+        int nodes[TC_LANES];
+        for (int l = 0; l < TC_LANES; l++)
+            nodes[l] = (tags[l] * MD_CMAP_SIZE + (MD_IN_LANE(p.below, l) + i) % MD_CMAP_SIZE) *
+                           MD_CMAP_SIZE +
+                       (MD_IN_LANE(q.below, l) + j) % MD_CMAP_SIZE;
+        for (int part = 0; part < 4; part++) {
+            const int a = part / 2, b = part % 2;
+            const lane value = md_lanes_of((const double *)maps + part, 4, nodes);
+            energy += value * p.weight[i][a] * q.weight[j][b];
+            by_phi += value * p.derivative[i][a] * q.weight[j][b];
+            by_psi += value * p.weight[i][a] * q.derivative[j][b];
+        }
+    }
+    md_dihedral_forces(&phi, by_phi * (MD_CMAP_SIZE / (2 * M_PI)), term->force);
+    md_dihedral_forces(&psi, by_psi * (MD_CMAP_SIZE / (2 * M_PI)), term->force + 4);
+    return energy;
+}
+
+/* Take a vector to its nearest image, if that is shorter than half the cell's least width. */
+TC_INLINE void md_to_nearest_image(const md_cell *cell, lane apart[3])
+{
+    const double whole_only = 0x1.8p52; /* a sum with this has no fraction */
+    if (!lane_any(md_lane_dot(apart, apart) >= cell->nearest2))
+        return;
+    for (int axis = 0; axis < 3; axis++) {
+        const double *normal = cell->reciprocal[axis];
+        const lane fraction = normal[0] * apart[0] + normal[1] * apart[1] + normal[2] * apart[2];
+        for (int k = 0; k < 3 && cell->periodic[axis]; k++)
+            apart[k] -= ((fraction + whole_only) - whole_only) * cell->basis[axis][k];
+    }
+}
+
+/* Fill in `term` and return the energy. The rows of `tuples` are the local atoms, then the tags. */
+TC_INLINE lane md_term_evaluate(md_term_kind kind, const md_bonded_tables *tables,
+                                const md_cell *cell, const int tuples[][TC_LANES],
+                                md_vector position[], md_term *term)
+{
+    const int arity = md_term_arity(kind), *tags = tuples[arity];
+    md_lane_vector here, before, link;
+    md_load_vector(position, tuples[0], before);
+    for (int k = 0; k < 3; k++)
+        term->at[0][k] = lane_zero();
+    TC_UNROLL
+    for (int i = 1; i < arity; i++) {
+        md_load_vector(position, tuples[i], here);
+        md_difference(here, before, link);
+        md_to_nearest_image(cell, link);
+        for (int k = 0; k < 3; k++) {
+            term->at[i][k] = term->at[i - 1][k] + link[k];
+            before[k] = here[k];
+        }
+    }
+    if (kind >= MD_DIHEDRAL)
+        return kind == MD_CMAP ? md_cross_term(tables->cmaps, tags, term)
+                               : md_torsions(tables->torsions, tags, term);
+    const lane stiffness = md_lanes_of(&tables->harmonics->k, 2, tags);
+    const lane rest = md_lanes_of(&tables->harmonics->rest, 2, tags);
+    return kind == MD_ANGLE ? md_angle(stiffness, rest, term) : md_bond(stiffness, rest, term);
+}
+
+TC_INLINE void md_term_virial(md_term_kind kind, const md_term *term, lane virial[MD_N_VIRIAL])
+{
+    for (int k = 0, c = 0; k < 3; k++)
+        for (int l = 0; l <= k; l++, c++) {
+            virial[c] = lane_zero();
+            for (int i = 1; i < md_term_arity(kind); i++)
+                virial[c] += term->at[i][k] * term->force[i][l];
+        }
+}
+
+#endif

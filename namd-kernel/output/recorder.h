@@ -1,0 +1,38 @@
+/* recorder.h: write the files that the settings ask for, when they are due. All calls but
+ * md_recorder_is_due() are collective. */
+#ifndef MD_RECORDER_H
+#define MD_RECORDER_H
+
+#include "namd-kernel/simulation/simulation.h"
+
+typedef struct md_recorder md_recorder;
+
+/* A final state that cannot be written is bad input, unless no step is to be taken. It is then left
+ * out with a warning, so that a config from elsewhere can be evaluated as it is. */
+md_recorder *md_recorder_create(const tc_run *run, const md_settings *settings, bool takes_steps);
+
+/* Before any step: refuse files that cannot be written, that another job is writing, or that belong
+ * to an unfinished run. The second call does so for a stem of md_record_state(). */
+void md_recorder_claim(md_recorder *recorder);
+void md_claim_stem(const char *stem);
+
+/* Whether the restart files or the final state replace this file, which may be NULL. */
+bool md_recorder_replaces(const md_recorder *recorder, const char *path);
+
+bool md_recorder_is_due(const md_recorder *recorder, long step);
+
+/* After each step. A minimizer's velocities are written as 0. */
+void md_recorder_step(md_recorder *recorder, const md_simulation *simulation, bool has_velocities);
+
+/* Mark the trajectories in a checkpoint; cut them back to it, so that frames are appended there.
+ * One that is not as it was is begun anew, with a warning. */
+void md_recorder_checkpoint(md_recorder *recorder, tc_hdf5 *store);
+void md_recorder_resume(md_recorder *recorder, tc_hdf5 *store);
+
+/* Write STEM.coor, .vel and .xsc now. */
+void md_record_state(const md_simulation *simulation, const char *stem);
+
+/* Write the final state, and free the recorder. */
+void md_recorder_close(md_recorder *recorder, const md_simulation *simulation);
+
+#endif

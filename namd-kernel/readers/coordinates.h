@@ -1,0 +1,17 @@
+/* coordinates.h: read positions and cells. Positions come as a new array, in the file's order; a
+ * file that does not have `n_atoms` of them is bad input. */
+#ifndef MD_COORDINATES_H
+#define MD_COORDINATES_H
+
+#include "namd-kernel/system/system.h"
+
+/* PDB, or CHARMM's CRD, which begins with a '*' title or its count. */
+md_vector *md_read_text_coordinates(const char *path, int n_atoms);
+
+/* NAMD's .coor or .vel, in either byte order. */
+md_vector *md_read_binary_coordinates(const char *path, int n_atoms);
+
+/* Set the origin, and those basis vectors that NAMD's .xsc file has. */
+void md_read_extended_system(const char *path, md_cell *cell);
+
+#endif

@@ -1,0 +1,83 @@
+#include "namd-kernel/run_state.h"
+
+#include "common/base/ranks.h"
+#include "common/io/report.h"
+#include "common/program/checkpoint.h"
+#include "namd-kernel/output/frame.h"
+#include "namd-kernel/output/report.h"
+
+_Static_assert(sizeof(long) == sizeof(int64_t), "counters are stored as they are");
+
+static void copy_numbers(md_run_state *c, tc_hdf5 *store, bool writes)
+{
+    md_simulation *s = c->simulation;
+    md_log *log = &c->log;
+    const struct {
+        const char *name, *unit; /* a count has none */
+        void *value;
+    } numbers[] = {{"script/steps_done", NULL, &c->n_done},
+                   {"script/steps_taken", NULL, &s->n_steps_taken},
+                   {"script/velocity_draws", NULL, &s->n_draws},
+                   {"minimizer/timestep", "1", &c->fire.timestep},
+                   {"minimizer/steering", "1", &c->fire.alpha},
+                   {"minimizer/steps_downhill", NULL, &c->fire.n_downhill},
+                   {"log/lines", NULL, &log->n_lines},
+                   {"log/steps_averaged", NULL, &log->n_steps_averaged},
+                   {"log/samples", NULL, &log->n_samples},
+                   {"log/kinetic_sum", "kcal/mol", &s->kinetic_so_far},
+                   {"log/mean_excess", "kcal/mol", &log->mean_excess},
+                   {"log/pressure_sum", "bar", &log->pressures[0]},
+                   {"log/group_pressure_sum", "bar", &log->pressures[1]},
+                   {"log/first_total", "kcal/mol", &log->first_total},
+                   {"log/energy_error", "1", &log->energy_error}};
+    tc_allreduce_sum(&s->kinetic_so_far, 1);
+    for (size_t i = 0; i < TC_COUNT(numbers); i++) {
+        const char *unit = numbers[i].unit;
+        const tc_element element = unit ? TC_FLOAT64 : TC_INT64;
+        if (writes)
+            tc_hdf5_write_list(store, numbers[i].name, unit ? unit : "1", element, 1,
+                               numbers[i].value);
+        else
+            tc_hdf5_read_list(store, numbers[i].name, element, 1, numbers[i].value);
+    }
+    s->kinetic_so_far *= tc_rank() == 0;
+}
+
+void md_checkpoint_write(md_run_state *c)
+{
+    static const char *const NAMES[] = {"positions", "velocities"};
+    static const char *const UNITS[] = {"angstrom", "angstrom/(48.88821 fs)"};
+    const md_simulation *s = c->simulation;
+    tc_say("WRITING CHECKPOINT AT STEP %ld", s->step);
+    tc_hdf5 *store = tc_checkpoint_create();
+    md_frame frame = md_frame_take(s, true, false);
+    const tc_hyperslab box = {2, {s->system.structure.n_atoms, 3}, {frame.first}, {frame.count, 3}};
+    for (int q = MD_POSITIONS; q <= MD_VELOCITIES; q++)
+        tc_hdf5_write(store, NAMES[q], UNITS[q], TC_FLOAT64, &box, frame.vectors[q]);
+    md_frame_free(&frame);
+    tc_hdf5_write_list(store, "step", "1", TC_INT64, 1, &s->step);
+    tc_hdf5_write_list(store, "seed", "1", TC_INT64, 1, &s->seed);
+    tc_hdf5_write_list(store, "script/commands", "1", TC_INT64, 2,
+                       (long[]){c->n_commands, c->history});
+    tc_hdf5_write_list(store, "script/steps", "1", TC_INT64, 1, &c->n_steps);
+    md_write_cell(store, &s->system.cell);
+    copy_numbers(c, store, true);
+    md_recorder_checkpoint(c->recorder, store);
+    tc_checkpoint_commit(store);
+}
+
+md_stored_command md_checkpoint_command(tc_hdf5 *checkpoint)
+{
+    long commands[2], n_steps = 0;
+    tc_hdf5_read_list(checkpoint, "script/commands", TC_INT64, 2, commands);
+    if (tc_hdf5_has(checkpoint, "script/steps"))
+        tc_hdf5_read_list(checkpoint, "script/steps", TC_INT64, 1, &n_steps);
+    return (md_stored_command){commands[0], commands[1], n_steps};
+}
+
+void md_checkpoint_resume(md_run_state *c, tc_hdf5 *checkpoint)
+{
+    copy_numbers(c, checkpoint, false);
+    md_recorder_resume(c->recorder, checkpoint);
+    tc_say("Info: RESUMING AT STEP %ld", c->simulation->step);
+}

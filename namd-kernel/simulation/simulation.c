@@ -1,0 +1,357 @@
+#include "namd-kernel/simulation/simulation.h"
+
+#include "common/base/fail.h"
+#include "common/base/memory.h"
+#include "common/base/ranks.h"
+#include "common/base/timers.h"
+#include "namd-kernel/input/input.h"
+#include "namd-kernel/integrator/noise.h"
+#include "namd-kernel/simulation/comparison.h"
+#include "namd-kernel/system/units.h"
+
+#include <float.h>
+#include <string.h>
+#include <time.h>
+
+/* A hydrogen this fast has 1,200 kcal/mol. */
+static const double SPEED_LIMIT_PER_PS = 1000;
+
+static const md_backend *const BACKENDS[] = {[TC_BACKEND_CUDA] = &md_cuda_backend,
+                                             [TC_BACKEND_CPU] = &md_cpu_backend,
+                                             [TC_BACKEND_REFERENCE] = &md_reference_backend};
+
+/* Hand the domain's atoms to the back end, which builds their lists. */
+static void load(md_simulation *s)
+{
+    s->work = s->backend->load(s->state, &s->domain);
+    md_list_rebuilt(&s->validity);
+    s->n_lists++;
+}
+
+static void read_back(md_simulation *s)
+{
+    s->backend->read(s->state, s->domain.home.position, s->domain.velocity, NULL);
+}
+
+static void repartition(md_simulation *s)
+{
+    md_domain_repartition(&s->domain, &s->system, s->work);
+    load(s);
+}
+
+static void rebuild_lists(md_simulation *s)
+{
+    tc_timer_start("pairlist");
+    if (s->backend->try_relist(s->state)) {
+        md_list_rebuilt(&s->validity);
+        s->n_lists++;
+    } else {
+        read_back(s);
+        repartition(s);
+    }
+    tc_timer_stop("pairlist");
+}
+
+/* The lowest id above `last` whose vector is not shorter than `limit`, on any rank; or -1. */
+static int next_beyond(const md_atoms *home, md_vector vectors[], double limit, int last)
+{
+    double minus_lowest = -INFINITY;
+    for (int i = 0; i < home->count; i++)
+        if (home->id[i] > last && !(sqrt(md_dot(vectors[i], vectors[i])) < limit))
+            minus_lowest = fmax(minus_lowest, -home->id[i]);
+    tc_allreduce_max(&minus_lowest, 1);
+    return isfinite(minus_lowest) ? (int)-minus_lowest : -1;
+}
+
+/* A new string with the first few of those atoms; or NULL. */
+static char *name_atoms(const md_atoms *home, md_vector vectors[], double limit)
+{
+    enum { MAX_NAMED = 6 };
+    int id = next_beyond(home, vectors, limit, -1);
+    if (id < 0)
+        return NULL;
+    char *names = tc_format("%d", id + 1);
+    for (int n = 1; n <= MAX_NAMED && (id = next_beyond(home, vectors, limit, id)) >= 0; n++) {
+        char *longer =
+            n < MAX_NAMED ? tc_format("%s, %d", names, id + 1) : tc_format("%s and more", names);
+        free(names);
+        names = longer;
+    }
+    return names;
+}
+
+static TC_NORETURN void fail_blown_up(md_simulation *s, double speed_limit)
+{
+    s->backend->read(s->state, NULL, s->domain.velocity, NULL);
+    const char *names = name_atoms(&s->domain.home, s->domain.velocity, speed_limit);
+    if (!s->pair_timing[MD_WITH_ENERGIES].n_evaluations)
+        tc_fail(TC_EXIT_BAD_INPUT,
+                "rigidBonds cannot give atoms %s their lengths; check the coordinates", names);
+    tc_fail(TC_EXIT_FAILED,
+            "the system blew up at step %ld: atoms %s are faster than %g angstrom/ps, or their "
+            "rigid bonds cannot be held\n  no file was written from this state; minimize first, or "
+            "take a shorter timestep",
+            s->step, names, SPEED_LIMIT_PER_PS);
+}
+
+md_update md_idle_update(const md_simulation *s)
+{
+    return (md_update){.seed = s->seed,
+                       .step = (uint64_t)s->step,
+                       .velocity_scale = 1,
+                       .speed_limit = SPEED_LIMIT_PER_PS / MD_VELOCITY_UNIT_PER_PS,
+                       .has_pme = s->system.pme.order > 0,
+                       .rigid_tolerance = s->settings->rigid_tolerance,
+                       .rigid_iterations = (int)s->settings->rigid_iterations,
+                       .uses_settle = s->settings->use_settle};
+}
+
+md_force_request md_request_forces(md_simulation *s, bool pme_is_due, bool with_energies)
+{
+    return (md_force_request){.with_pme = s->system.pme.order && (pme_is_due || with_energies),
+                              .with_energies = with_energies,
+                              .energies = s->pending.energies,
+                              .validity = &s->validity,
+                              .timing = &s->pair_timing[with_energies]};
+}
+
+void md_compute_forces(md_simulation *s, const md_force_request *request)
+{
+    s->backend->compute_forces(s->state, request);
+    s->pending.has_energies = request->with_energies;
+}
+
+static void apply(md_simulation *s, const md_update *update)
+{
+    s->backend->update(s->state, update);
+    s->pending.measures |= update->measures;
+    s->pending.speed_limit = update->speed_limit;
+}
+
+/* On return the maxima in `stats` are those of all ranks. */
+static void collect(md_simulation *s, double stats[MD_N_STATS], const md_force_request *next)
+{
+    s->backend->collect_stats(s->state, stats, next);
+    tc_allreduce_max(&stats[MD_N_STAT_SUMS], MD_N_STATS - MD_N_STAT_SUMS);
+    if (stats[MD_STAT_FAULT] >= 1)
+        fail_blown_up(s, s->pending.speed_limit);
+    s->kinetic_so_far += stats[MD_STAT_KINETIC];
+    if (s->pending.measures) {
+        memcpy(s->stats, stats, sizeof s->stats);
+        tc_allreduce_sum(s->stats, MD_N_STAT_SUMS);
+    }
+    if (s->pending.has_energies) {
+        memcpy(s->energies, s->pending.energies, sizeof s->energies);
+        tc_allreduce_sum(s->energies, MD_ENERGIES_SIZE);
+        s->energies[MD_ENERGY_ELEC] += s->system.pme.self_energy;
+    }
+    s->pending.measures = s->pending.has_energies = false;
+}
+
+void md_kick_and_drift(md_simulation *s, const md_update *update, const md_force_request *next)
+{
+    double stats[MD_N_STATS];
+    apply(s, update);
+    collect(s, stats, next);
+    md_list_drifted(&s->validity, stats);
+    if (md_list_expires(&s->validity, 0))
+        rebuild_lists(s);
+}
+
+void md_kick(md_simulation *s, const md_update *update)
+{
+    apply(s, update);
+}
+
+void md_collect_stats(md_simulation *s)
+{
+    double stats[MD_N_STATS];
+    collect(s, stats, NULL);
+}
+
+void md_measure(md_simulation *s, md_update update)
+{
+    update.measures = true;
+    md_kick(s, &update);
+    md_collect_stats(s);
+}
+
+static void compute_forces_and_energies(md_simulation *s)
+{
+    const md_force_request request = md_request_forces(s, true, true);
+    md_compute_forces(s, &request);
+}
+
+static void remove_net_momentum(md_simulation *s)
+{
+    const md_atoms *home = &s->domain.home;
+    md_vector *velocity = s->domain.velocity;
+    double totals[4] = {0}; /* the momentum and the mass */
+    for (int i = 0; i < home->count; i++) {
+        const double mass = s->system.structure.mass[home->id[i]];
+        for (int k = 0; k < 3; k++)
+            totals[k] += mass * velocity[i][k];
+        totals[3] += mass;
+    }
+    tc_allreduce_sum(totals, 4);
+    for (int i = 0; i < home->count && totals[3] > 0; i++)
+        for (int k = 0; k < 3; k++)
+            velocity[i][k] -= totals[k] / totals[3];
+}
+
+static void draw_velocities(md_simulation *s, double temperature)
+{
+    const md_atoms *home = &s->domain.home;
+    md_vector *velocity = s->domain.velocity;
+    s->n_draws++;
+    for (int i = 0; i < home->count; i++) {
+        const double mass = s->system.structure.mass[home->id[i]];
+        md_noise(s->seed, home->id[i], (uint64_t)s->step, (uint32_t)s->n_draws, velocity[i]);
+        for (int k = 0; k < 3; k++)
+            velocity[i][k] *= mass > 0 ? sqrt(MD_BOLTZMANN * temperature / mass) : 0;
+    }
+    if (!s->settings->com_motion)
+        remove_net_momentum(s);
+}
+
+void md_reinit_velocities(md_simulation *s, double temperature)
+{
+    tc_timer_start("pairlist");
+    read_back(s);
+    draw_velocities(s, temperature);
+    repartition(s);
+    tc_timer_stop("pairlist");
+    compute_forces_and_energies(s);
+    md_measure(s, md_idle_update(s));
+}
+
+void md_rescale_velocities(md_simulation *s, double factor)
+{
+    md_update update = md_idle_update(s);
+    update.velocity_scale = factor;
+    md_measure(s, update);
+}
+
+void md_simulation_change_backend(md_simulation *s, const md_backend *backend)
+{
+    read_back(s);
+    s->backend->destroy(s->state);
+    s->backend = backend;
+    s->state = backend->create(&s->problem);
+    repartition(s);
+    compute_forces_and_energies(s);
+    md_measure(s, md_idle_update(s));
+}
+
+/* Forces that are not finite are the input's fault only if the reference path finds huge ones. */
+static void refuse_overflow(const md_simulation *s)
+{
+    const double huge = 1e10;
+    md_atoms home = s->domain.home;
+    md_vector *forces = TC_NEW(md_vector, home.count);
+    s->backend->read(s->state, NULL, NULL, forces);
+    const char *names = name_atoms(&home, forces, DBL_MAX);
+    free(forces);
+    if (!names)
+        return;
+    s->backend->read(s->state, home.position, NULL, NULL);
+    const double rms_force =
+        md_expect_forces(&s->problem, &home, &home, false, (double[MD_REFERENCE_ENERGIES_SIZE]){0})
+            .rms_scale;
+    if (rms_force * sqrt(s->system.structure.n_atoms) < huge)
+        tc_fail(TC_EXIT_FAILED,
+                "the forces on atoms %s are not finite, though the reference path's are; this "
+                "machine or its libraries may be faulty",
+                names);
+    tc_fail(TC_EXIT_BAD_INPUT,
+            "atoms overlap: the forces on atoms %s are not finite; check the coordinates and the "
+            "cell",
+            names);
+}
+
+static uint64_t choose_seed(const tc_run *run, const md_settings *settings)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    uint64_t seed = tc_options_given(run->options, "seed") ? (uint64_t)settings->seed
+                                                           : (uint64_t)(now.tv_sec ^ now.tv_nsec);
+    tc_broadcast(&seed, sizeof seed, 0);
+    return seed;
+}
+
+md_simulation *md_simulation_create(const tc_run *run, const md_settings *settings,
+                                    tc_hdf5 *checkpoint)
+{
+    md_simulation *s = TC_NEW(md_simulation, 1);
+    s->settings = settings;
+    s->backend = BACKENDS[run->backend];
+    s->step = settings->first_step;
+    s->seed = choose_seed(run, settings);
+    if (checkpoint) {
+        tc_hdf5_read_list(checkpoint, "step", TC_INT64, 1, &s->step);
+        tc_hdf5_read_list(checkpoint, "seed", TC_INT64, 1, &s->seed);
+    }
+    s->problem = md_input_problem(run, settings, &s->system, tc_rank_count());
+    s->validity.problem = &s->problem;
+    tc_timer_start("read");
+    s->system = md_input_system(settings, s->problem.all_double, checkpoint);
+    s->domain = md_input_domain(settings, &s->system, checkpoint);
+    const bool reads_velocities = settings->velocities || settings->binary_velocities;
+    if (!checkpoint && reads_velocities && !settings->com_motion)
+        remove_net_momentum(s);
+    if (!checkpoint && !reads_velocities && settings->temperature > 0)
+        draw_velocities(s, settings->temperature);
+    s->state = s->backend->create(&s->problem);
+    tc_timer_stop("read");
+
+    tc_timer_start("pairlist");
+    load(s);
+    tc_timer_stop("pairlist");
+    md_update constrain = md_idle_update(s);
+    constrain.moves_positions = true;
+    constrain.speed_limit = INFINITY;
+    if (!checkpoint && s->system.groups.n_constraints)
+        md_kick_and_drift(s, &constrain, NULL);
+    compute_forces_and_energies(s);
+    refuse_overflow(s);
+    if (!checkpoint)
+        md_measure(s, md_idle_update(s));
+    return s;
+}
+
+void md_simulation_destroy(md_simulation *s)
+{
+    s->backend->destroy(s->state);
+    md_domain_free(&s->domain);
+    md_system_free(&s->system);
+    free(s);
+}
+
+long md_degrees_of_freedom(const md_simulation *s)
+{
+    const bool drifts = s->settings->langevin || s->settings->com_motion;
+    return 3L * s->system.structure.n_atoms - s->system.groups.n_constraints - (drifts ? 0 : 3);
+}
+
+double md_temperature(const md_simulation *s, double kinetic_energy)
+{
+    return 2 * kinetic_energy / (MD_BOLTZMANN * (double)TC_MAX(md_degrees_of_freedom(s), 1));
+}
+
+/* As in NAMD, the kinetic part is the mean over the velocities half a step before and after,
+ * v -+ a dt/2. The virial theorem of Verlet's method holds for those, so both pressures agree on
+ * average. */
+double md_pressure(const md_simulation *s, bool of_groups, bool is_minimizing)
+{
+    const double *virial = &s->energies[MD_VIRIAL], *stats = s->stats;
+    const double half_step2 = pow(s->settings->timestep_fs / MD_TIME_UNIT_FS / 2, 2);
+    const double motion =
+        of_groups ? 2 * stats[MD_STAT_GROUP_KINETIC] + half_step2 * stats[MD_STAT_GROUP_FORCE2]
+                  : 2 * stats[MD_STAT_KINETIC] +
+                        half_step2 * (stats[MD_STAT_FORCE2] + stats[MD_STAT_HALF_STEP_VIRIAL]);
+    const double push =
+        virial[0] + virial[2] + virial[5] + (is_minimizing ? 0 : motion) +
+        (of_groups ? -stats[MD_STAT_INNER_VIRIAL] : stats[MD_STAT_CONSTRAINT_VIRIAL]);
+    const md_cell *cell = &s->system.cell;
+    return md_cell_is_periodic(cell) ? MD_PRESSURE_UNIT_BAR * push / (3 * md_cell_volume(cell)) : 0;
+}

@@ -1,0 +1,272 @@
+#include "namd-kernel/simulation/verify_steps.h"
+
+#include "common/base/memory.h"
+#include "common/base/random.h"
+#include "common/base/ranks.h"
+#include "common/base/timers.h"
+#include "common/io/report.h"
+#include "namd-kernel/simulation/comparison.h"
+#include "namd-kernel/system/units.h"
+
+#include <float.h>
+#include <string.h>
+
+/* A rank samples about so many rigid waters, and as many other groups of each size. */
+enum { SAMPLED_GROUPS = 1024 };
+
+enum { MINIMIZATION, WITH_THERMOSTAT, CONSTANT_ENERGY, N_KINDS };
+
+/* The state from which a step is repeated. */
+typedef struct {
+    long step, n_lists;
+    bool lacks_closing; /* the velocities are those of half a step before */
+    bool is_wanted;     /* even if the lists are not renewed in it */
+    md_atoms home, sample;
+    md_vector *velocity; /* of the sample */
+} snapshot;
+
+struct md_step_check {
+    bool has_seen[N_KINDS], has_seen_renewal;
+    bool is_active, is_minimizing, has_seen_pme; /* these and the next are of one command */
+    long first_step;
+    snapshot *before; /* or NULL */
+    md_errors errors;
+    long n_repeats;
+    double n_groups; /* this rank's, over all repeats */
+};
+
+md_step_check *md_step_check_create(void)
+{
+    return TC_NEW(md_step_check, 1);
+}
+
+static int stratum_of(const md_simulation *s, int group)
+{
+    const int *first = &s->domain.group_first[group];
+    return s->system.groups.length[s->domain.home.id[*first]] > 0 ? 0 : first[1] - *first;
+}
+
+static snapshot *take_snapshot(const md_simulation *s, bool lacks_closing, bool is_wanted)
+{
+    const md_domain *domain = &s->domain;
+    const int count = domain->home.count;
+    snapshot *shot = TC_NEW(snapshot, 1);
+    *shot = (snapshot){
+        s->step,
+        s->n_lists,
+        lacks_closing,
+        is_wanted,
+        .home = {count, tc_copy_of(domain->home.id, count, sizeof(int)), TC_NEW(md_vector, count)},
+        .sample = {0, TC_NEW(int, count), TC_NEW(md_vector, count)},
+        .velocity = TC_NEW(md_vector, count)};
+    s->backend->read(s->state, shot->home.position, shot->velocity, NULL);
+
+    int n_groups[MD_LARGEST_GROUP + 1] = {0};
+    for (int g = 0; g < domain->n_groups; g++)
+        n_groups[stratum_of(s, g)]++;
+    for (int g = 0; g < domain->n_groups; g++) {
+        double uniform[2];
+        tc_random_pair(s->step, domain->home.id[domain->group_first[g]], 0, 0, uniform);
+        if (uniform[0] * n_groups[stratum_of(s, g)] > SAMPLED_GROUPS)
+            continue;
+        for (int i = domain->group_first[g]; i < domain->group_first[g + 1]; i++) {
+            const int place = shot->sample.count++;
+            shot->sample.id[place] = shot->home.id[i];
+            memcpy(shot->sample.position[place], shot->home.position[i], sizeof(md_vector));
+            memmove(shot->velocity[place], shot->velocity[i], sizeof(md_vector));
+        }
+    }
+    return shot;
+}
+
+static void drop_snapshot(md_step_check *check)
+{
+    md_atoms_free(&check->before->home);
+    md_atoms_free(&check->before->sample);
+    free(check->before->velocity);
+    free(check->before);
+    check->before = NULL;
+}
+
+static bool has_impulse(const md_simulation *s, long step)
+{
+    return s->system.pme.order && step % s->settings->pme_interval == 0;
+}
+
+/* Velocity Verlet, written anew from the settings: the half kick that ends a step, and the
+ * thermostat, half kick and drift that begin the next. */
+static void plan_verlet(const md_simulation *s, long step, md_update updates[2])
+{
+    const md_settings *settings = s->settings;
+    const double dt = settings->timestep_fs / MD_TIME_UNIT_FS;
+    updates[0] = updates[1] =
+        (md_update){.seed = s->seed,
+                    .step = (uint64_t)step,
+                    .velocity_scale = 1,
+                    .kick = dt / 2,
+                    .pme_kick = has_impulse(s, step) ? (double)settings->pme_interval * dt / 2 : 0};
+    updates[1].moves_positions = true;
+    updates[1].drift = dt;
+    if (settings->langevin) {
+        updates[1].damping =
+            -expm1(-1e-3 * settings->timestep_fs * settings->langevin_damping_per_ps);
+        updates[1].thermal_energy = MD_BOLTZMANN * settings->langevin_temperature;
+        updates[1].spares_hydrogens = !settings->langevin_hydrogen;
+    }
+}
+
+/* The back end's state of the sample, wherever its atoms are now. */
+static void fetch_state(const md_simulation *s, const md_atoms *sample, md_vector *state[2])
+{
+    const md_atoms *home = &s->domain.home;
+    md_vector *mine[2] = {TC_NEW(md_vector, home->count), TC_NEW(md_vector, home->count)};
+    s->backend->read(s->state, mine[0], mine[1], NULL);
+    for (int q = 0; q < 2; q++) {
+        state[q] = md_reference_look_up(&(md_atoms){home->count, home->id, mine[q]}, sample->id,
+                                        sample->count);
+        free(mine[q]);
+    }
+}
+
+/* Errors are velocities, in the norm of the kinetic energy, which constraints do not enlarge. They
+ * are measured against the kick. Allowed on top of that are the tolerance of the rigid bonds, the
+ * rounding of positions, and that of the noise, whose single-precision functions differ on a GPU.
+ */
+static void compare_group(md_step_check *check, const md_simulation *s, const md_update updates[2],
+                          const md_expected_forces *want, md_vector *got[2], int first, int end)
+{
+    const snapshot *shot = check->before;
+    const double kick = updates[0].kick + updates[1].kick, drift = updates[1].drift;
+    double error2 = 0, scale2 = 0, typical2 = 0, allowed2 = 0;
+    for (int i = first; i < end; i++) {
+        const double *position = shot->sample.position[i], *velocity = shot->velocity[i];
+        const double mass = md_reference_mass(&s->system, &updates[1], shot->sample.id[i]);
+        md_vector apart;
+        md_reference_separation(&s->system.cell, got[0][i], position, apart);
+        for (int k = 0; k < 3; k++)
+            error2 += mass * (pow(apart[k] / drift, 2) + pow(got[1][i][k] - velocity[k], 2));
+        const bool is_rigid = s->system.groups.length[shot->sample.id[end - 1]] > 0;
+        const double slack = (is_rigid ? 4 * s->settings->rigid_tolerance : 0) +
+                             100 * DBL_EPSILON * (1 + sqrt(md_dot(position, position)));
+        const double noise = sqrt(2 * updates[1].damping * updates[1].thermal_energy / mass);
+        const double force =
+            want->scale[i] + sqrt(md_dot(want->forces[i].pme_force, want->forces[i].pme_force)) *
+                                 updates[1].pme_kick / kick;
+        scale2 += pow(kick * force, 2) / mass;
+        typical2 += pow(kick * want->rms_scale, 2) / mass;
+        allowed2 += mass * pow(slack / drift + 16 * FLT_EPSILON * noise +
+                                   2 * kick * want->forces[i].edge_force / mass,
+                               2);
+    }
+    md_errors_add(&check->errors, sqrt(error2), sqrt(scale2), sqrt(typical2), sqrt(allowed2));
+}
+
+/* From the snapshot to now. `opening` is NULL if the positions have not moved since. */
+static void repeat(md_step_check *check, const md_simulation *s, const md_update *opening)
+{
+    const snapshot *shot = check->before;
+    const md_atoms *sample = &shot->sample;
+    md_update updates[2];
+    plan_verlet(s, shot->step, updates);
+    if (check->is_minimizing) {
+        updates[0] = (md_update){.velocity_scale = 1, .longest_step = opening->longest_step};
+        updates[1] = *opening;
+    }
+    md_expected_forces want =
+        md_expect_forces(&s->problem, &shot->home, sample, updates[1].pme_kick > 0,
+                         (double[MD_REFERENCE_ENERGIES_SIZE]){0});
+    md_vector *got[2];
+    fetch_state(s, sample, got);
+    for (int first = 0, end = 0; first < sample->count; first = end) {
+        while (end < sample->count && s->system.groups.parent[sample->id[end]] == sample->id[first])
+            end++;
+        const md_reference_group group = {end - first, &sample->id[first], &sample->position[first],
+                                          &shot->velocity[first], &want.forces[first]};
+        for (int m = !shot->lacks_closing; m < (opening ? 2 : 1); m++)
+            md_reference_update(&s->system, &updates[m], &group, (double[MD_N_STATS]){0});
+        compare_group(check, s, updates, &want, got, first, end);
+        check->n_groups++;
+    }
+    check->n_repeats++;
+    check->has_seen_pme |= updates[1].pme_kick > 0;
+    check->has_seen_renewal |= s->n_lists > shot->n_lists;
+    free(got[0]);
+    free(got[1]);
+    md_expected_forces_free(&want);
+}
+
+void md_step_check_begin(md_step_check *check, const md_simulation *s, bool is_minimizing)
+{
+    const int kind = is_minimizing           ? MINIMIZATION
+                     : s->settings->langevin ? WITH_THERMOSTAT
+                                             : CONSTANT_ENERGY;
+    if (!check || check->has_seen[kind])
+        return;
+    check->has_seen[kind] = check->is_active = true;
+    check->is_minimizing = is_minimizing;
+    check->has_seen_pme = false;
+    check->first_step = s->step;
+    check->errors.limit = md_tolerances_for(s->problem.all_double);
+    check->before = take_snapshot(s, false, true);
+}
+
+/* A minimization ends without velocities, so its last step has no closing to repeat. */
+static bool wants_next(const md_step_check *check, const md_simulation *s, bool is_last)
+{
+    if (is_last)
+        return !check->is_minimizing;
+    return s->step == check->first_step + 1 || (!check->has_seen_pme && has_impulse(s, s->step));
+}
+
+static bool expects_renewal(const md_step_check *check, const md_simulation *s, bool is_last)
+{
+    return !check->has_seen_renewal && !is_last &&
+           md_list_expires(&s->validity, 2 * s->validity.last_step);
+}
+
+bool md_step_check_is_due(const md_step_check *check, const md_simulation *s, bool is_last)
+{
+    return check && check->is_active &&
+           (check->before || wants_next(check, s, is_last) || expects_renewal(check, s, is_last));
+}
+
+void md_step_check_advance(md_step_check *check, const md_simulation *s, const md_update *update,
+                           bool is_last)
+{
+    tc_timer_start("verify");
+    if (check->before && (check->before->is_wanted || s->n_lists > check->before->n_lists))
+        repeat(check, s, update);
+    if (check->before)
+        drop_snapshot(check);
+    if (wants_next(check, s, is_last) || expects_renewal(check, s, is_last))
+        check->before = take_snapshot(s, true, wants_next(check, s, is_last));
+    tc_timer_stop("verify");
+}
+
+void md_step_check_end(md_step_check *check, const md_simulation *s)
+{
+    if (!check)
+        return;
+    check->is_active = false;
+    if (!check->before)
+        return;
+    tc_timer_start("verify");
+    if (!check->is_minimizing)
+        repeat(check, s, NULL);
+    drop_snapshot(check);
+    tc_timer_stop("verify");
+}
+
+void md_step_check_report(md_step_check *check, const md_simulation *s)
+{
+    tc_allreduce_sum(&check->n_groups, 1);
+    if (check->n_repeats) {
+        tc_report_integer("verified.steps", check->n_repeats);
+        tc_report_integer("verified.groups_per_step",
+                          lround(check->n_groups / (double)check->n_repeats));
+        md_errors_report(check->errors, "steps_rms", "steps_worst_group");
+    } else if (s->n_steps_taken) {
+        tc_report_unchecked("the integrator, since all steps were taken before the checkpoint");
+    }
+    free(check);
+}

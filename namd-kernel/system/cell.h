@@ -1,0 +1,57 @@
+/* cell.h: the simulation cell, periodic along none, some or all of its axes. */
+#ifndef MD_CELL_H
+#define MD_CELL_H
+
+#include "common/base/compiler.h"
+
+#include <math.h>
+
+typedef double md_vector[3];
+
+typedef struct {
+    double basis[3][3]; /* a row per axis; open axes get unit vectors normal to the others */
+    double origin[3];   /* the centre of the cell */
+    bool periodic[3];
+    double reciprocal[3][3]; /* reciprocal[a] . basis[b] is 1 if a == b, else 0 */
+    double width[3];         /* the distance between the two faces that an axis crosses */
+    double nearest2;         /* a vector whose square is below this is its own nearest image */
+} md_cell;
+
+TC_INLINE double md_dot(const double a[3], const double b[3])
+{
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
+}
+
+TC_INLINE void md_cross(const double a[3], const double b[3], double product[3])
+{
+    product[0] = a[1] * b[2] - a[2] * b[1];
+    product[1] = a[2] * b[0] - a[0] * b[2];
+    product[2] = a[0] * b[1] - a[1] * b[0];
+}
+
+/* The coordinate along an axis in units of its basis vector; the cell spans 0 to 1. */
+TC_INLINE double md_cell_fraction(const md_cell *cell, const double position[3], int axis)
+{
+    const md_vector offset = {position[0] - cell->origin[0], position[1] - cell->origin[1],
+                              position[2] - cell->origin[2]};
+    return md_dot(cell->reciprocal[axis], offset) + 0.5;
+}
+
+TC_INLINE bool md_cell_is_periodic(const md_cell *cell)
+{
+    return cell->periodic[0] && cell->periodic[1] && cell->periodic[2];
+}
+
+/* Derive the rest from `basis`, where a zero vector stands for an open axis. Returns false if the
+ * vectors that are given are not independent. */
+bool md_cell_complete(md_cell *cell);
+
+double md_cell_volume(const md_cell *cell);
+
+/* The lattice vector made of these numbers of basis vectors. */
+void md_cell_translation(const md_cell *cell, const int steps[3], double translation[3]);
+
+/* How many cells away a position lies. Rounding may leave it a hair outside that one. */
+void md_cell_image(const md_cell *cell, const double position[3], int steps[3]);
+
+#endif

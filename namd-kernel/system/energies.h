@@ -1,0 +1,32 @@
+/* energies.h: what an evaluation of the forces adds up, as places in an array of doubles. */
+#ifndef MD_ENERGIES_H
+#define MD_ENERGIES_H
+
+#include "namd-kernel/system/system.h"
+
+enum {
+    MD_ENERGY_VDW,
+    MD_ENERGY_ELEC,
+    MD_ENERGY_BONDED, /* an energy for each md_term_kind */
+    MD_PAIR_COUNT =
+        MD_ENERGY_BONDED + MD_N_TERM_KINDS, /* within the cutoff, the excluded ones too */
+    MD_COMPUTED_PAIR_COUNT,                 /* by the kernel, within the cutoff or not */
+    MD_VIRIAL, /* minus the energy's derivative by a strain: xx, yx, yy, zx, zy, zz */
+    MD_N_VIRIAL = 6,
+    MD_ENERGIES_SIZE = MD_VIRIAL + MD_N_VIRIAL,
+    MD_N_ENERGY_TERMS = MD_PAIR_COUNT
+};
+
+/* As the report names them. */
+static const char *const MD_ENERGY_NAMES[MD_N_ENERGY_TERMS] = {
+    "vdw", "elec", "bond", "angle", "urey_bradley", "dihedral", "improper", "cmap"};
+
+static inline double md_potential_energy(const double energies[MD_ENERGIES_SIZE])
+{
+    double total = 0;
+    for (int s = 0; s < MD_N_ENERGY_TERMS; s++)
+        total += energies[s];
+    return total;
+}
+
+#endif

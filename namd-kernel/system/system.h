@@ -1,0 +1,193 @@
+/* system.h: what is simulated: atoms, their interactions and the cell. Every rank holds all of it
+ * except the positions and velocities. Units are those of units.h; atoms count from 0. */
+#ifndef MD_SYSTEM_H
+#define MD_SYSTEM_H
+
+#include "namd-kernel/system/cell.h"
+
+/* No coordinate of an input may be larger than this. */
+#define MD_LARGEST_COORDINATE 1e6
+
+typedef enum {
+    MD_BOND,
+    MD_ANGLE,
+    MD_UREY_BRADLEY,
+    MD_DIHEDRAL,
+    MD_IMPROPER,
+    MD_CMAP,
+    MD_N_TERM_KINDS
+} md_term_kind;
+
+enum { MD_MAX_TERM_ATOMS = 8 };
+
+TC_INLINE int md_term_arity(md_term_kind kind)
+{
+    return kind == MD_CMAP ? 8 : kind >= MD_DIHEDRAL ? 4 : kind == MD_ANGLE ? 3 : 2;
+}
+
+/* Roughly, for the report. */
+TC_INLINE int md_term_flops(md_term_kind kind)
+{
+    return kind == MD_CMAP ? 500 : kind >= MD_DIHEDRAL ? 170 : kind == MD_ANGLE ? 100 : 25;
+}
+
+/* Each tuple is `arity` atoms followed by one number, its tag. */
+typedef struct {
+    int arity;
+    size_t count, capacity;
+    int *items;
+} md_tuples;
+
+TC_INLINE int *md_tuple(const md_tuples *list, size_t index)
+{
+    return list->items + index * (list->arity + 1);
+}
+
+enum { MD_TYPE_NAME_BYTES = 16 };
+typedef char md_type_name[MD_TYPE_NAME_BYTES]; /* in upper case */
+
+/* What a PDB file calls an atom; each is cut to its columns there. */
+typedef struct {
+    char segment[5], residue_id[6], residue[5], name[5];
+} md_label;
+
+/* What a PSF file says. A term's tag is how often it stands there in a row. */
+typedef struct {
+    int n_atoms, n_types;
+    double *charge, *mass;
+    int *type;
+    md_label *labels;
+    md_type_name *type_names;
+    md_tuples terms[MD_N_TERM_KINDS], explicit_exclusions;
+} md_structure;
+
+typedef enum { MD_ORDINARY, MD_ONE_FOUR, MD_EXCLUDED } md_pair_kind;
+
+// clang-format off
+typedef struct { int atom; md_pair_kind kind; } md_partner;
+// clang-format on
+
+/* The pairs that are not ordinary, each listed from both ends: atom i has the partners from
+ * first[i] up to first[i + 1]. */
+typedef struct {
+    size_t *first;
+    md_partner *partners;
+} md_exclusions;
+
+// clang-format off
+typedef struct { double epsilon, half_rmin; } md_lj_type;
+typedef struct { double a, b; } md_lj_pair; /* U = a / r^12 - b / r^6 */
+// clang-format on
+
+/* Lennard-Jones parameters of the structure's types. */
+typedef struct {
+    int n_types;
+    md_lj_type *types;
+    md_lj_pair *pairs; /* [MD_ORDINARY or MD_ONE_FOUR][type][type] */
+    bool *overridden;  /* [type][type]: an NBFIX replaces what mixing `types` would give */
+} md_lennard_jones;
+
+/* How the Lennard-Jones term ends at the cutoff. Without PME, both switched forms go with shifted
+ * electrostatics. */
+typedef enum { MD_TRUNCATED, MD_SWITCHED, MD_FORCE_SWITCHED } md_form;
+
+enum { MD_MAX_CORRECTION_TERMS = 40, MD_CORRECTION_PIECES = 32, MD_PIECE_TERMS = 4 };
+
+/* The part of 1/r that the mesh carries, erf(beta r)/r, and its force over r, as polynomials in
+ * 2 r^2/cutoff^2 - 1. The numbers of terms are even. That force is also there in pieces: cubics in
+ * r^2, of which the nearest whole number to r^2 (MD_CORRECTION_PIECES - 1)/cutoff^2 picks one. */
+typedef struct {
+    int n_terms, n_energy_terms;
+    double energy[MD_MAX_CORRECTION_TERMS], force[MD_MAX_CORRECTION_TERMS];
+    float pieces[MD_PIECE_TERMS][MD_CORRECTION_PIECES];
+    bool pieces_suffice; /* for single precision; a tight PMETolerance makes them too coarse */
+} md_ewald_correction;
+
+typedef struct {
+    md_form form;
+    double cutoff, switch_distance;
+    double coulomb; /* Coulomb's constant over the dielectric */
+    double one_four_scale;
+    double beta; /* the Ewald coefficient; 0 without PME */
+    md_ewald_correction correction;
+} md_pair_model;
+
+enum { MD_HIGHEST_ORDER = 8 };
+
+typedef struct {
+    int size[3], order;
+    double self_energy;
+} md_pme_grid;
+
+/* k (x - rest)^2, for a distance or an angle in radians. */
+typedef struct {
+    double k, rest;
+} md_harmonic;
+
+/* k (1 + cos(n phi - phase)), or k (phi - phase)^2 if n is 0. A dihedral is a run of these. */
+typedef struct {
+    double k, phase, cos_phase, sin_phase;
+    int n;
+    bool is_last;
+} md_torsion;
+
+enum { MD_CMAP_SIZE = 24 };
+
+/* By phi and psi from -180 degrees: the value, and its derivatives by psi, phi and both, with
+ * angles in steps of the grid. */
+typedef struct {
+    double node[MD_CMAP_SIZE][MD_CMAP_SIZE][2][2];
+} md_cmap;
+
+typedef struct {
+    md_harmonic *harmonics;
+    md_torsion *torsions; /* the first has no effect */
+    md_cmap *cmaps;
+    size_t n_harmonics, n_torsions, n_cmaps;
+} md_bonded_tables;
+
+/* The terms that add energy. A tag is a place in the table of its kind. The terms that begin with
+ * atom i are those from first[kind][i] up to first[kind][i + 1]; `first` is NULL without any. */
+typedef struct {
+    md_tuples terms[MD_N_TERM_KINDS];
+    int *first[MD_N_TERM_KINDS];
+    md_bonded_tables tables;
+} md_bonded;
+
+enum { MD_LARGEST_GROUP = 5 };
+#define MD_HEAVIEST_HYDROGEN 3.5
+
+/* A group is an atom with the hydrogens on it. It always lies on one rank, its parent first. */
+typedef struct {
+    int *parent;    /* by atom; a parent is its own */
+    double *length; /* by atom: a hydrogen's fixed distance from its parent, or for the parent of a
+                       rigid water that between its hydrogens; else 0 */
+    long n_constraints;
+} md_groups;
+
+typedef struct {
+    md_structure structure;
+    md_exclusions exclusions;
+    md_lennard_jones lj;
+    md_pair_model model;
+    md_pme_grid pme;
+    md_bonded bonded;
+    md_groups groups;
+    md_cell cell;
+} md_system;
+
+/* Some of a system's atoms. */
+typedef struct {
+    int count;
+    int *id;
+    md_vector *position;
+} md_atoms;
+
+/* Give the lists of a new structure their arities. */
+md_structure md_structure_empty(void);
+
+void md_tuples_add(md_tuples *list, const int atoms[], int tag);
+void md_atoms_free(md_atoms *atoms);
+void md_system_free(md_system *system);
+
+#endif

@@ -1,0 +1,101 @@
+/* backend.h: what the SCF loop needs from a back end. All matrices are over the working functions
+ * of basis.h. */
+#ifndef SCF_BACKEND_H
+#define SCF_BACKEND_H
+
+#include "common/program/run.h"
+#include "scf/basis/basis.h"
+#include "scf/linalg/algebra.h"
+
+TC_BEGIN_DECLARATIONS
+
+/* The one-electron operators: the core Hamiltonian is kinetic energy plus nuclear attraction, and
+ * the position is measured from the origin of the coordinates. */
+enum { SCF_OVERLAP, SCF_CORE, SCF_POSITION, SCF_OPERATORS = SCF_POSITION + 3 };
+
+/* The first shell may be the derivative of an f shell; on the CPU only if there are no nuclei. */
+typedef double scf_block[SCF_OF_DEGREE(SCF_MAX_L + 1)][SCF_MAX_WIDTH];
+
+/* Add the integrals between two shells to zeroed blocks. Any thread may call it. */
+typedef void scf_one_electron(const scf_molecule *molecule, const scf_shell *a, const scf_shell *b,
+                              scf_block blocks[SCF_OPERATORS]);
+
+/* Bounds on what a quartet adds to an element of the Fock matrix, in hartree. */
+typedef struct {
+    double neglect;       /* smaller contributions are left out */
+    double single_below;  /* smaller ones may be computed in single precision */
+    double coulomb_share; /* Coulomb terms are held to both bounds times this */
+} scf_accuracy;
+
+/* That share in a build whose errors count in the energy. Neglected Coulomb terms mostly have one
+ * sign and do not fall with distance, so their sum grows as the square of the size. Bounds that
+ * fall with the number of functions keep the error per atom level. */
+static inline double scf_coulomb_share(int n_cartesian)
+{
+    return TC_MIN(1, 100.0 / n_cartesian);
+}
+
+/* What an engine is made for. */
+typedef struct {
+    double screening;     /* it will neglect no less */
+    bool mixed, gradient; /* an engine serves either two_electron() or gradient() */
+} scf_purpose;
+
+typedef struct {
+    double flops, bytes; /* this rank's */
+    double planned;      /* the predicted cost of its tasks (cost.h) */
+} scf_work;
+
+/* A closed shell has a density alone. An open one has also a spin density, alpha less beta, which
+ * feels only exchange. */
+typedef enum { SCF_CHARGE, SCF_SPIN } scf_channel;
+
+/* What the counts of common/base/counts.h call its build. */
+static inline const char *scf_kind_of_step(scf_channel channel)
+{
+    return channel == SCF_CHARGE ? "fock" : "spin_fock";
+}
+
+/* All operations but one_electron() are collective. */
+typedef struct {
+    const scf_algebra *algebra;
+    scf_one_electron *one_electron;
+    int batch_width; /* of its pair list; 0 if it has none */
+
+    void *(*create)(const scf_basis *basis, const tc_run *run, scf_purpose purpose);
+    void (*destroy)(void *engine);
+
+    /* g = J - K / 2 of a symmetric density, or -K / 2 of a spin density; both matrices are in the
+     * algebra's memory. */
+    scf_work (*two_electron)(void *engine, scf_channel channel, const double *density,
+                             scf_accuracy accuracy, double *g);
+
+    /* Add this rank's part of the derivative of tr(density g) / 2 at a fixed density, which is a
+     * host matrix. The charge channel includes the attraction and repulsion of the nuclei. */
+    void (*gradient)(void *engine, scf_channel channel, const double *density,
+                     scf_accuracy accuracy, double (*gradient)[3]);
+
+    /* Time one build by class and by task, and report that; NULL if it cannot. With planned ranks,
+     * also report the balance that those times would give them. */
+    void (*profile)(void *engine, const double *density, scf_accuracy accuracy, int planned_ranks);
+} scf_backend;
+
+extern const scf_backend scf_reference_backend, scf_cpu_backend;
+extern const scf_backend scf_cuda_backend TC_CUDA_ONLY;
+
+const scf_backend *scf_backend_of(const tc_run *run);
+
+/* New host matrices of all one-electron operators. Collective. */
+void scf_one_electron_matrices(const scf_backend *backend, const scf_basis *basis,
+                               double *matrices[SCF_OPERATORS]);
+
+/* A new host matrix: the overlap of the working functions of `rows` with those of `columns`. */
+double *scf_cross_overlap(const scf_backend *backend, const scf_basis *rows,
+                          const scf_basis *columns);
+
+/* That of the cpu back end, which the cuda back end uses too. */
+scf_one_electron scf_cpu_one_electron;
+
+TC_END_DECLARATIONS
+
+#endif

@@ -1,0 +1,333 @@
+#include "scf/integrals/shell_pairs.h"
+
+#define TC_KD_AXES 7 /* the two centres of a pair, and the logarithm of its bound */
+#include "common/base/memory.h"
+#include "common/parallel/kd_order.h"
+#include "scf/integrals/primitive_pairs.h"
+#include "scf/linalg/node_shared.h"
+
+#include <math.h>
+#include <string.h>
+
+/* In a batch, a factor of e between two bounds wastes about as much work as this distance. */
+static const double bohr_per_log_bound = 2;
+
+/* The recurrence passes through (2 alpha)^order, at most the product of two pairs' factors, and a
+ * float must hold that. */
+static const double steepest_for_floats = 1e16;
+
+typedef struct {
+    uint32_t group[2];
+    int type, contraction, n_primitives; /* before and after screening */
+    float bound, origin[3];
+} candidate;
+
+typedef struct {
+    candidate *found;
+    size_t n_found, capacity;
+    double *primitives;
+    double steepest; /* the largest (2 p)^order */
+} thread_work;
+
+typedef struct {
+    scf_pairs *pairs;
+    double cutoff; /* of a primitive pair's bound */
+    bool with_slopes;
+    int type_of[SCF_KINDS][SCF_KINDS];
+    thread_work *threads;
+} builder;
+
+static void group_shells(scf_pairs *pairs, const scf_basis *basis)
+{
+    static const scf_kind kind_of_degree[SCF_MAX_L + 1] = {SCF_S, SCF_P, SCF_D, SCF_F};
+    pairs->groups = TC_NEW(scf_group, basis->n_shells);
+    for (int s = 0; s < basis->n_shells; s++) {
+        const scf_shell *shell = &basis->shells[s];
+        scf_group *group = &pairs->groups[pairs->n_groups++];
+        *group = (scf_group){.kind = kind_of_degree[shell->l], .first = shell->first};
+        group->of_degree[shell->l] = shell;
+        if (s + 1 < basis->n_shells && scf_share_exponents(shell, shell + 1)) {
+            group->kind = SCF_SP;
+            group->of_degree[1] = &basis->shells[++s];
+        }
+        group->width = scf_shape_of_kind(group->kind).width;
+    }
+}
+
+static void describe_types(builder *build)
+{
+    scf_pairs *pairs = build->pairs;
+    size_t most_primitives[SCF_KINDS] = {0};
+    for (const scf_group *g = pairs->groups; g < pairs->groups + pairs->n_groups; g++)
+        most_primitives[g->kind] =
+            TC_MAX(most_primitives[g->kind], (size_t)scf_leading_shell(g)->n_primitives);
+    for (int type = 0; type < SCF_PAIR_TYPES; type++) {
+        const scf_pair_shape shape = scf_shape_of(type);
+        const size_t most = most_primitives[shape.kind_a] * most_primitives[shape.kind_b];
+        build->type_of[shape.kind_a][shape.kind_b] = type;
+        if (most == 0)
+            continue;
+        pairs->terms[type] = TC_NEW(scf_term, shape.n_terms);
+        scf_list_terms(shape.kind_a, shape.kind_b, pairs->terms[type]);
+        pairs->most_slot_values = TC_MAX(pairs->most_slot_values, most * scf_packed_size(type));
+    }
+    for (int h = 0; h < SCF_PAIR_HERMITES; h++) {
+        const scf_monomial m = scf_monomial_at(h);
+        double self_repulsion = sqrt(0.5) / (2 * scf_degree(m) + 1);
+        for (int axis = 0; axis < 3; axis++)
+            self_repulsion *= scf_odd_factorial(m.power[axis]);
+        pairs->unit_norms[h] = sqrt(self_repulsion);
+    }
+}
+
+/* The higher kind comes first; like kinds go by position, so that nearby pairs point one way. */
+static bool comes_first(const scf_group *a, const scf_group *b)
+{
+    if (a->kind != b->kind)
+        return a->kind > b->kind;
+    const scf_shell *x = scf_leading_shell(a), *y = scf_leading_shell(b);
+    return x->centre[0] >= y->centre[0];
+}
+
+static void consider_pair(builder *build, uint32_t a, uint32_t b, thread_work *work)
+{
+    const scf_group *groups = build->pairs->groups;
+    const bool swap = !comes_first(&groups[a], &groups[b]);
+    candidate pair = {.group = {swap ? b : a, swap ? a : b}};
+    pair.type = build->type_of[groups[pair.group[0]].kind][groups[pair.group[1]].kind];
+    pair.contraction =
+        scf_leading_shell(&groups[a])->n_primitives * scf_leading_shell(&groups[b])->n_primitives;
+    pair.n_primitives = scf_list_primitives(build->pairs, pair.type, pair.group, build->cutoff,
+                                            false, work->primitives);
+    if (pair.n_primitives == 0)
+        return;
+    double bound = 0, narrowest = INFINITY;
+    for (int k = 0; k < pair.n_primitives; k++) {
+        const double *field = work->primitives + (size_t)k * scf_primitive_size(pair.type, false);
+        bound += field[SCF_FIELD_BOUND];
+        narrowest = fmin(narrowest, field[SCF_FIELD_INVERSE_EXPONENT]);
+    }
+    pair.bound = (float)bound;
+    for (int axis = 0; axis < 3; axis++)
+        pair.origin[axis] = (float)(scf_leading_shell(&groups[pair.group[0]])->centre[axis] +
+                                    work->primitives[axis]);
+    const double order = scf_shape_of(pair.type).order + (build->with_slopes ? 0.5 : 0);
+    work->steepest = fmax(work->steepest, pow(2 / narrowest, order));
+    work->found = tc_reserve(work->found, &work->capacity, work->n_found + 1, sizeof pair);
+    work->found[work->n_found++] = pair;
+}
+
+static void find_pairs(void *context, tc_range groups, int thread)
+{
+    builder *build = context;
+    for (size_t a = groups.begin; a < groups.end; a++)
+        for (size_t b = 0; b <= a; b++)
+            consider_pair(build, (uint32_t)a, (uint32_t)b, &build->threads[thread]);
+}
+
+/* A total order, so that every rank gets the same list whatever its threads did. */
+static int by_type_and_contraction(const void *left, const void *right)
+{
+    const candidate *x = left, *y = right;
+    if (x->type != y->type)
+        return x->type - y->type;
+    if (x->contraction != y->contraction)
+        return y->contraction - x->contraction;
+    const int side = x->group[0] == y->group[0];
+    return (int)x->group[side] - (int)y->group[side];
+}
+
+/* Join the threads' finds in the list of thread 0, and sort it. */
+static void sort_candidates(builder *build)
+{
+    thread_work *all = &build->threads[0];
+    for (int t = 1; t < tc_pool_size(); t++) {
+        const thread_work *work = &build->threads[t];
+        all->found = tc_reserve(all->found, &all->capacity, all->n_found + work->n_found + 1,
+                                sizeof(candidate));
+        for (size_t i = 0; i < work->n_found; i++)
+            all->found[all->n_found++] = work->found[i];
+        all->steepest = fmax(all->steepest, work->steepest);
+    }
+    qsort(all->found, all->n_found, sizeof(candidate), by_type_and_contraction);
+}
+
+/* A new list of the candidates in the order of the slots. */
+static tc_kd_point *cluster_candidates(const builder *build)
+{
+    const candidate *found = build->threads[0].found;
+    const size_t count = build->threads[0].n_found, width = build->pairs->width;
+    tc_kd_point *points = TC_NEW(tc_kd_point, count);
+    for (size_t i = 0; i < count; i++) {
+        points[i].item = (int)i;
+        points[i].position[6] = (float)(-bohr_per_log_bound * logf(found[i].bound));
+        for (int k = 0; k < 6; k++)
+            points[i].position[k] =
+                (float)scf_leading_shell(&build->pairs->groups[found[i].group[k / 3]])
+                    ->centre[k % 3];
+    }
+    /* A run of one contraction takes in enough of the next to end with a whole batch. */
+    for (size_t begin = 0, end = 0; begin < count; begin = end) {
+        while (end < count && found[end].type == found[begin].type &&
+               (found[end].contraction == found[begin].contraction || (end - begin) % width))
+            end++;
+        tc_kd_order(points + begin, (int)(end - begin), (int)width);
+    }
+    return points;
+}
+
+static void allocate_slots(scf_pairs *pairs, size_t n_batches)
+{
+    const size_t n_slots = n_batches * pairs->width;
+    pairs->batches = TC_NEW(scf_batch, n_batches);
+    for (int side = 0; side < 2; side++) {
+        pairs->slots.group[side] = TC_NEW(uint32_t, n_slots);
+        pairs->slots.first[side] = TC_NEW(uint32_t, n_slots);
+    }
+    for (int axis = 0; axis < 3; axis++)
+        pairs->slots.origin[axis] = TC_NEW(float, n_slots);
+    pairs->slots.bound = TC_NEW(float, n_slots);
+    pairs->slots.n_primitives = TC_NEW(int, n_slots);
+}
+
+static void take_slot(scf_pairs *pairs, size_t slot, const candidate *pair, bool is_empty)
+{
+    scf_batch *batch = &pairs->batches[slot / pairs->width];
+    batch->n_primitives = TC_MAX(batch->n_primitives, pair->n_primitives);
+    for (int side = 0; side < 2; side++) {
+        pairs->slots.group[side][slot] = pair->group[side];
+        pairs->slots.first[side][slot] = pairs->groups[pair->group[side]].first;
+    }
+    for (int axis = 0; axis < 3; axis++)
+        pairs->slots.origin[axis][slot] = pair->origin[axis];
+    pairs->slots.bound[slot] = is_empty ? 0 : pair->bound;
+    pairs->slots.n_primitives[slot] = is_empty ? 0 : pair->n_primitives;
+}
+
+static void form_batches(builder *build)
+{
+    scf_pairs *pairs = build->pairs;
+    const candidate *found = build->threads[0].found;
+    const size_t count = build->threads[0].n_found, width = pairs->width;
+    tc_kd_point *order = cluster_candidates(build);
+    allocate_slots(pairs, count / width + SCF_PAIR_TYPES);
+    size_t next = 0;
+    for (int type = 0; type < SCF_PAIR_TYPES; type++) {
+        for (; next < count && found[next].type == type; pairs->n_batches++) {
+            scf_batch *batch = &pairs->batches[pairs->n_batches];
+            *batch = (scf_batch){.type = type, .primitives = pairs->n_values};
+            for (size_t i = 0; i < width; i++) {
+                const bool is_empty = next == count || found[next].type != type;
+                next += !is_empty;
+                take_slot(pairs, pairs->n_batches * width + i, &found[order[next - 1].item],
+                          is_empty);
+            }
+            pairs->n_values += width * batch->n_primitives * scf_primitive_size(type, false);
+        }
+        pairs->first_batch[type + 1] = pairs->n_batches;
+    }
+    free(order);
+}
+
+static void fill_slot(const builder *build, size_t slot, double list[])
+{
+    const scf_pairs *pairs = build->pairs;
+    const int type = pairs->batches[slot / pairs->width].type;
+    const uint32_t group[2] = {pairs->slots.group[0][slot], pairs->slots.group[1][slot]};
+    const size_t n_fields = scf_primitive_size(type, false);
+    const double symmetry = group[0] == group[1] ? 0.5 : 1;
+    double tail = 0;
+    for (int k = scf_list_primitives(pairs, type, group, build->cutoff, build->with_slopes, list);
+         k-- > 0;) {
+        double *field = list + (size_t)k * scf_primitive_size(type, build->with_slopes);
+        for (int axis = 0; axis < 3; axis++)
+            field[axis] +=
+                scf_shell_of_slot(pairs, slot, 0)->centre[axis] - pairs->slots.origin[axis][slot];
+        field[SCF_FIELD_BOUND] = tail += field[SCF_FIELD_BOUND];
+        size_t at = scf_primitive_at(pairs, slot, k);
+        for (size_t f = 0; f < n_fields; f++, at += pairs->width) {
+            const double factor = f >= SCF_FIELD_TERMS ? symmetry : 1;
+            pairs->values_f64[at] = factor * field[f];
+            for (size_t axis = 0; pairs->slopes && axis < 3; axis++)
+                pairs->slopes[axis * pairs->n_values + at] =
+                    factor * field[(1 + axis) * n_fields + f];
+        }
+    }
+}
+
+static void fill_slots(void *context, tc_range slots, int thread)
+{
+    const builder *build = context;
+    for (size_t slot = slots.begin; slot < slots.end; slot++)
+        if (build->pairs->slots.n_primitives[slot])
+            fill_slot(build, slot, build->threads[thread].primitives);
+}
+
+static void round_values(void *context, tc_range values, int thread)
+{
+    (void)thread;
+    scf_pairs *pairs = context;
+    for (size_t i = values.begin; i < values.end; i++)
+        pairs->values_f32[i] = (float)pairs->values_f64[i];
+}
+
+static void fill_values(builder *build, bool with_floats)
+{
+    scf_pairs *pairs = build->pairs;
+    pairs->values_f64 = SCF_SHARED_NEW(double, pairs->n_values *(build->with_slopes ? 4 : 1));
+    pairs->slopes = build->with_slopes ? pairs->values_f64 + pairs->n_values : NULL;
+    scf_shared_for(pairs->values_f64, pairs->n_batches * pairs->width, 4 * (size_t)pairs->width,
+                   fill_slots, build);
+
+    if (with_floats && build->threads[0].steepest < steepest_for_floats) {
+        pairs->values_f32 = SCF_SHARED_NEW(float, pairs->n_values);
+        scf_shared_for(pairs->values_f32, pairs->n_values, 0, round_values, pairs);
+    }
+}
+
+scf_pairs *scf_pairs_create(const scf_basis *basis, int width, scf_purpose purpose)
+{
+    scf_pairs *pairs = TC_NEW(scf_pairs, 1);
+    *pairs = (scf_pairs){.basis = basis, .width = width, .n_functions = basis->n_cartesian};
+    group_shells(pairs, basis);
+
+    /* The margin allows for the other pair's bound and the density. A pair that is left out still
+     * feels the nuclei, whose potential grows with the molecule. */
+    const double margin = fmin(0.01, scf_coulomb_share(basis->n_cartesian) / 10);
+    builder build = {pairs, fmax(purpose.screening * margin, 1e-25), purpose.gradient,
+                     .threads = TC_NEW(thread_work, tc_pool_size())};
+    describe_types(&build);
+    for (int t = 0; t < tc_pool_size(); t++)
+        build.threads[t].primitives = TC_NEW(double, 8 * pairs->most_slot_values);
+
+    tc_pool_for_dynamic(pairs->n_groups, 1, find_pairs, &build);
+    sort_candidates(&build);
+    form_batches(&build);
+    fill_values(&build, purpose.mixed);
+
+    for (int t = 0; t < tc_pool_size(); t++) {
+        free(build.threads[t].found);
+        free(build.threads[t].primitives);
+    }
+    free(build.threads);
+    return pairs;
+}
+
+void scf_pairs_destroy(scf_pairs *pairs)
+{
+    for (int side = 0; side < 2; side++) {
+        free(pairs->slots.group[side]);
+        free(pairs->slots.first[side]);
+    }
+    for (int axis = 0; axis < 3; axis++)
+        free(pairs->slots.origin[axis]);
+    for (int type = 0; type < SCF_PAIR_TYPES; type++)
+        free(pairs->terms[type]);
+    free(pairs->slots.bound);
+    free(pairs->slots.n_primitives);
+    scf_shared_free(pairs->values_f64);
+    scf_shared_free(pairs->values_f32);
+    free(pairs->batches);
+    free(pairs->groups);
+    free(pairs);
+}

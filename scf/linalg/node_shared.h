@@ -1,0 +1,33 @@
+/* node_shared.h: large arrays that exist once per node, for all its ranks. Small ones, and those of
+ * a rank that is alone on its node, are ordinary memory; every call here takes both kinds. Any rank
+ * may read at any time. Writing goes through these calls, which are all collective. */
+#ifndef SCF_NODE_SHARED_H
+#define SCF_NODE_SHARED_H
+
+#include "common/parallel/pool.h"
+
+TC_BEGIN_DECLARATIONS
+
+/* Zeroed. */
+void *scf_shared_allocate(size_t count, size_t item_bytes) __attribute__((returns_nonnull));
+void scf_shared_free(void *array);
+#define SCF_SHARED_NEW(type, count) ((type *)scf_shared_allocate(count, sizeof(type)))
+
+/* Run a loop over all items once, shared out among the threads of the ranks that have `array`.
+ * A thread takes `chunk` items at a time, or one even range if that is 0. */
+void scf_shared_for(const void *array, size_t n_items, size_t chunk, tc_pool_loop *loop,
+                    void *context);
+
+/* Stands before and after any other writing. Returns true on one of the ranks that have `array`. */
+bool scf_shared_meet(const void *array);
+
+/* Each rank of the job has written its own elements of a zeroed array: give all to everybody. */
+void scf_shared_gather(double *array, size_t count);
+
+/* The sum or the largest of a value, over the ranks that have `array`. */
+double scf_shared_sum(const void *array, double value);
+double scf_shared_max(const void *array, double value);
+
+TC_END_DECLARATIONS
+
+#endif

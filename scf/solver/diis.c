@@ -1,0 +1,177 @@
+#include "scf/solver/diis.h"
+
+#include "common/base/ranks.h"
+
+#include <lapacke.h>
+#include <math.h>
+#include <string.h>
+
+enum { MOST = SCF_DIIS_DEPTH + 1 };
+
+/* Where the step of this age is kept in a history of this depth. */
+static int place_of(const scf_diis *diis, int age, int depth)
+{
+    return (diis->n_added - 1 - age) % depth;
+}
+
+static double dot(const scf_diis *diis, double *const x[], double *const y[])
+{
+    double sum = 0;
+    for (int spin = 0; spin < diis->n_spins; spin++)
+        sum += diis->algebra->dot(diis->n, x[spin], y[spin]);
+    return sum;
+}
+
+/* kept = x + factor y */
+static void keep(const scf_diis *diis, double *const x[], double factor, double *const y[],
+                 double *kept[])
+{
+    for (int spin = 0; spin < diis->n_spins; spin++) {
+        if (!kept[spin])
+            kept[spin] = diis->algebra->allocate((size_t)diis->n * diis->n);
+        diis->algebra->combine(diis->n, 1, x[spin], factor, y[spin], kept[spin]);
+    }
+}
+
+void scf_diis_add(scf_diis *diis, double *const fock[], double *const error[])
+{
+    const int place = diis->n_added++ % SCF_DIIS_DEPTH;
+    diis->length[place] = sqrt(dot(diis, error, error));
+    const double scale = diis->length[place] > 0 ? 1 / diis->length[place] : 0;
+    keep(diis, fock, scale, error, diis->sums[place]);
+    for (int i = 0; i < TC_MIN(diis->n_added, SCF_DIIS_DEPTH); i++)
+        diis->cosines[place][i] = diis->cosines[i][place] =
+            i == place ? 1 : scale * dot(diis, error, diis->sums[i]);
+}
+
+void scf_diis_add_density(scf_diis *diis, double *const density[], double energy)
+{
+    const int new = place_of(diis, 0, SCF_EDIIS_DEPTH);
+    keep(diis, density, 0, density, diis->densities[new]);
+    diis->energies[new] = energy;
+    diis->n_densities = TC_MIN(diis->n_densities + 1, SCF_EDIIS_DEPTH);
+    for (int age = 0; age < diis->n_densities; age++) {
+        const int old = place_of(diis, age, SCF_EDIIS_DEPTH);
+        diis->traces[new][old] =
+            dot(diis, density, diis->sums[place_of(diis, age, SCF_DIIS_DEPTH)]);
+        diis->traces[old][new] =
+            dot(diis, diis->densities[old], diis->sums[place_of(diis, 0, SCF_DIIS_DEPTH)]);
+    }
+}
+
+/* Solve a symmetric system in place; returns false if it is nearly singular. */
+static bool solve(int order, double matrix[MOST][MOST], double y[])
+{
+    double singular[MOST];
+    lapack_int rank;
+    return LAPACKE_dgelss(LAPACK_COL_MAJOR, order, order, 1, matrix[0], MOST, y, MOST, singular,
+                          1e-12, &rank) == 0 &&
+           rank == order;
+}
+
+/* The weights, by age, of the last `count` steps. Returns false if their errors are too nearly
+ * dependent. With s the inverse lengths over that of the first, the equations are
+ * cosines y + lambda s = 0  and  s . y = 1. */
+static bool weigh_by_error(const scf_diis *diis, int count, double weights[])
+{
+    double matrix[MOST][MOST] = {{0}}, y[MOST] = {0}, s[MOST];
+    for (int i = 0; i < count; i++) {
+        const int place = place_of(diis, i, SCF_DIIS_DEPTH);
+        s[i] = diis->length[place_of(diis, 0, SCF_DIIS_DEPTH)] / diis->length[place];
+        if (!(s[i] > 0 && isfinite(s[i])))
+            return false;
+        for (int j = 0; j < count; j++)
+            matrix[i][j] = diis->cosines[place][place_of(diis, j, SCF_DIIS_DEPTH)];
+        matrix[i][count] = matrix[count][i] = s[i];
+    }
+    y[count] = 1;
+    if (!solve(count + 1, matrix, y))
+        return false;
+    for (int i = 0; i < count; i++)
+        weights[i] = y[i] * s[i];
+    return true;
+}
+
+/* The energy of a mix is  sum c_i E_i + sum c_i c_j A_ij / 2,  A_ij = -tr (D_i - D_j)(F_i - F_j)
+ * / 2. Sets the weights at which it is stationary among the ages in the set `face`, and returns it,
+ * from the newest energy; or infinity if there is no such point within the face. */
+static double stationary_mix(const scf_diis *diis, unsigned face, double weights[MOST])
+{
+    double a[MOST][MOST] = {{0}}, matrix[MOST][MOST], energies[MOST];
+    const int count = diis->n_densities;
+    for (int i = 0; i < count; i++) {
+        const int p = place_of(diis, i, SCF_EDIIS_DEPTH);
+        const bool inside = face >> i & 1;
+        energies[i] = diis->energies[p] - diis->energies[place_of(diis, 0, SCF_EDIIS_DEPTH)];
+        for (int j = 0; j < count; j++) {
+            const int q = place_of(diis, j, SCF_EDIIS_DEPTH);
+            const double(*t)[SCF_EDIIS_DEPTH] = diis->traces;
+            a[i][j] =
+                inside && (face >> j & 1) ? (t[p][q] + t[q][p] - t[p][p] - t[q][q]) / 2 : i == j;
+        }
+        a[i][count] = a[count][i] = inside;
+        weights[i] = inside ? -energies[i] : 0;
+    }
+    weights[count] = 1;
+    memcpy(matrix, a, sizeof a);
+    if (!solve(count + 1, matrix, weights))
+        return INFINITY;
+    double energy = 0;
+    for (int i = 0; i < count; i++) {
+        if (weights[i] < -1e-12)
+            return INFINITY;
+        for (int j = 0; j < count; j++)
+            energy += weights[i] * weights[j] * (energies[i] + a[i][j] / 2);
+    }
+    return energy;
+}
+
+/* The least energy lies at a stationary point of some face of the simplex. Mixes without the newest
+ * step would only repeat an earlier iteration. */
+static void weigh_by_energy(const scf_diis *diis, double weights[])
+{
+    double least = 0, trial[MOST];
+    for (unsigned face = 1; face < 1u << diis->n_densities; face += 2) {
+        const double energy = stationary_mix(diis, face, trial);
+        if (energy < least) {
+            least = energy;
+            memcpy(weights, trial, diis->n_densities * sizeof(double));
+        }
+    }
+}
+
+void scf_diis_mix(const scf_diis *diis, bool by_energy, double *const fock[], double *scratch)
+{
+    double weights[SCF_DIIS_DEPTH] = {1};
+    const int count = TC_MIN(diis->n_added, SCF_DIIS_DEPTH);
+    if (by_energy)
+        weigh_by_energy(diis, weights);
+    else
+        for (int used = count; used > 1 && !weigh_by_error(diis, used, weights);)
+            used--;
+    weights[0] = 1;
+    for (int age = 1; age < count; age++)
+        weights[0] -= weights[age];
+    tc_broadcast(weights, sizeof weights, 0);
+
+    for (int spin = 0; spin < diis->n_spins; spin++) {
+        for (int age = 0; age < count; age++) {
+            const double *sum = diis->sums[place_of(diis, age, SCF_DIIS_DEPTH)][spin];
+            if (age == 0 || weights[age] != 0)
+                diis->algebra->combine(diis->n, age > 0, age ? scratch : sum, weights[age] / 2, sum,
+                                       scratch);
+        }
+        diis->algebra->add_transpose(diis->n, scratch, 1, fock[spin]);
+    }
+}
+
+void scf_diis_forget(scf_diis *diis)
+{
+    for (int spin = 0; spin < diis->n_spins; spin++) {
+        for (int i = 0; i < SCF_DIIS_DEPTH; i++)
+            diis->algebra->release(diis->sums[i][spin]);
+        for (int i = 0; i < SCF_EDIIS_DEPTH; i++)
+            diis->algebra->release(diis->densities[i][spin]);
+    }
+    *diis = (scf_diis){diis->algebra, diis->n, .n_spins = diis->n_spins};
+}

@@ -1,0 +1,69 @@
+/* solver.h: the self-consistent field, restricted for a closed shell and else unrestricted. */
+#ifndef SCF_SOLVER_H
+#define SCF_SOLVER_H
+
+#include "scf/solver/fock.h"
+
+/* When to test internal stability. `auto` spares a closed shell that shows no sign of risk. */
+typedef enum { SCF_STABILITY_AUTO, SCF_STABILITY_ON, SCF_STABILITY_OFF } scf_stability_choice;
+
+typedef struct {
+    int n_occupied[2]; /* alpha and beta */
+    long max_iterations;
+    double tolerance;      /* of the largest element of the orthonormal commutator */
+    double screening;      /* 0 to choose it from the tolerance and the overlap matrix */
+    double overlap_cutoff; /* eigenvectors of the overlap below this are dropped */
+    char *guess;           /* the file of an earlier run, or NULL */
+    bool first_build;      /* stop after the Fock matrix of the guess, built in full */
+    bool profile;          /* time one more full build at the end */
+    long planned_ranks;    /* for that profile, or 0 */
+    tc_hdf5 *resumed;      /* a checkpoint to go on from, which the solver closes; or NULL */
+    bool more_follows;     /* so the converged state is worth a checkpoint */
+    scf_stability_choice stability;
+} scf_goal;
+
+/* 1 for a restricted calculation. */
+static inline int scf_count_spins(const scf_goal *goal)
+{
+    return goal->n_occupied[0] == goal->n_occupied[1] ? 1 : 2;
+}
+
+typedef enum { SCF_UNTESTED, SCF_STABLE, SCF_UNSTABLE, SCF_UNDECIDED } scf_verdict;
+
+typedef struct {
+    scf_verdict verdict; /* on the present orbitals */
+    double eigenvalue;   /* the lowest of their Hessian, if it was tested */
+    int n_followed, n_products;
+    double first_energy; /* at the first stationary point, if an instability was followed */
+    double guess_gap;    /* between the frontier levels of the atomic guess; NaN without one */
+} scf_stability;
+
+/* Host matrices over the working functions, the same on every rank. */
+typedef struct {
+    bool converged;
+    int iterations, n_full_builds;
+    int fallback_from; /* the iteration after which plain DIIS was given up, or 0 */
+    int n_spins, n_orbitals, n_occupied[2];
+    double energy, commutator, screening; /* the energy includes the repulsion of the nuclei */
+    double smallest_overlap, smallest_kept_overlap;
+    double seconds_per_iteration; /* the mean of those that this run made */
+    scf_stability stability;
+
+    /* By channel (fock.h). `fock` and the energy belong to `density`. */
+    double *operators[SCF_OPERATORS], *density[2], *fock[2];
+
+    /* By spin. The orbitals, one a row, diagonalise its Fock matrix. */
+    double *orbitals[2], *orbital_energies[2];
+} scf_solution;
+
+/* The screening that scf_solve() would choose. Collective. */
+double scf_screening(const scf_basis *basis, const scf_goal *goal, const scf_backend *backend);
+
+/* As tc_checkpoint_resume(), for a run in this basis. */
+tc_hdf5 *scf_checkpoint_resume(const scf_basis *basis);
+
+/* Iterate from the guess, printing a line per iteration. Both are collective. */
+scf_solution scf_solve(const scf_basis *basis, const scf_goal *goal, const tc_run *run);
+void scf_solution_free(scf_solution *solution);
+
+#endif
