@@ -44,7 +44,7 @@ class Symbols:
         self.origin = next(at for at, _, name in self.functions if name == RECORDER)
 
     def titles(self, addresses: list[int]) -> list[str]:
-        """Such as "move.cu move_groups" and "mesh_real.cu.32 spread<4>"."""
+        """Such as "integrate.cu update_groups" and "pme_real.cu.32 spread<4>"."""
         found = [
             self.functions[bisect(self.functions, (self.origin + at + 1,)) - 1] for at in addresses
         ]

@@ -49,8 +49,8 @@ class Run:
 
 
 def cases(apps: Sequence[str] = launch.APPS) -> list[Case]:
-    listed = configparser.ConfigParser(interpolation=None, inline_comment_prefixes=";")
-    listed.read(sorted(launch.ROOT.glob("configs/*/suite.ini")), encoding="utf-8")
+    listed = configparser.ConfigParser(interpolation=None)
+    listed.read_string((launch.ROOT / "configs/suite.ini").read_text(encoding="utf-8"))
     found = []
     for name in listed.sections():
         app, _, stem = name.partition("/")

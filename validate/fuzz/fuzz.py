@@ -13,10 +13,14 @@ ROOT = Path(__file__).resolve().parents[2]
 FOLDER = ROOT / os.environ.get("TERCET_BUILD", "build") / "fuzz"
 SOURCES = {
     "validate/fuzz": "readers",
-    "common": "memory option_value options paths text",
-    "lqcd": "gauge_header lattice",
-    "scf": "basis_set molecule",
-    "namd-kernel": "charmm coordinates keywords parameters psf statement system xplor",
+    "common/base": "memory paths text",
+    "common/io": "option_value options",
+    "lqcd/gauge": "gauge_header",
+    "lqcd/lattice": "lattice",
+    "scf/basis": "basis_set geometry molecule xyz xyz_comment",
+    "namd-kernel/input": "keywords",
+    "namd-kernel/readers": "charmm coordinates parameter_line psf xplor",
+    "namd-kernel/system": "parameters system",
 }
 
 
@@ -36,7 +40,10 @@ SEEDS: dict[str, list[str | bytes]] = {
         "# a\n[b]\na = on\nb = 2 ; c\nc: 1.5d0\nd = two\ne = 'x y' # z\n",
         *(f"{key} = {value}\n" for key in "fghijk" for value in ("1,2 3", "1-2:03:04")),
     ],
-    "xyz": ["2\nwater\nO1 0.1 0.2 0.3\n1 1D0 -1 0 x\n1\n\nH 0 0 0\n"],
+    "xyz": [
+        '1\nProperties=species:S:1:q:R:1:pos:R:3 charge=1 pbc="F F F"\nD 1 0 0 0\n',
+        "2\nwater\nO1 0.1 0.2 0.3\n1 1D0 -1 0 x\n1\n\nH 0 0 0\n",
+    ],
     "basis": [
         "cartesian\n****\nH -He 0\nSP 2 1.0\n1.2 0.4 0.6\n.3 .7 .4\n****\n"
         "I 0\nI-ECP 0 2\np\n1\n2 1 5\n",

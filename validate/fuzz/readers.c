@@ -10,6 +10,7 @@
 #include "namd-kernel/readers/psf.h"
 #include "namd-kernel/system/parameters.h"
 #include "scf/basis/basis_set.h"
+#include "scf/basis/xyz.h"
 
 #include <setjmp.h>
 #include <string.h>
@@ -97,14 +98,21 @@ static void read_keywords(const char *path)
     md_keywords_check(keywords);
 }
 
+static void read_xyz(const char *path)
+{
+    static tc_options *none;
+    none = none ? none : tc_options_create();
+    scf_molecule molecule = scf_xyz_read(path, SCF_ANGSTROM, none);
+    scf_molecule_free(&molecule);
+}
+
 static void read_as(const char *format, const char *path)
 {
     md_parameters parameters = {0};
     if (!strcmp(format, "ini")) {
         read_ini(path);
     } else if (!strcmp(format, "xyz")) {
-        scf_molecule molecule = scf_molecule_read(path);
-        scf_molecule_free(&molecule);
+        read_xyz(path);
     } else if (!strcmp(format, "basis")) {
         scf_basis_set_destroy(scf_basis_set_read(path, NULL));
     } else if (!strcmp(format, "psf")) {

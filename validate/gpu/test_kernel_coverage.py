@@ -18,6 +18,6 @@ def test_kernels_that_are_left_out_are_named(monkeypatch, tmp_path):
     monkeypatch.setattr(kernel_coverage, "commands_for", lambda app: [one_case])
     monkeypatch.setattr(kernel_coverage, "KEPT", tmp_path)
     missed = kernel_coverage.unlaunched_kernels("md")
-    assert {"mesh_real.cu.32 spread<4>", "mesh_real.cu.64 spread<4>"} <= set(missed)
+    assert {"pme_real.cu.32 spread<4>", "pme_real.cu.64 spread<4>"} <= set(missed)
     pair_kernels = [title.split()[0][-2:] for title in missed if "run_jobs" in title]
     assert 0 < pair_kernels.count("32") < pair_kernels.count("64")  # the run was in mixed precision
