@@ -18,7 +18,7 @@ static void check_masses(const md_structure *structure)
                     atom + 1, structure->mass[atom]);
 }
 
-/* Add to a checksum what a command does to the results. */
+/* Add a command to the checksum of the commands so far, unless it cannot change the results. */
 static long add_to_history(long history, const md_command *c)
 {
     if (c->verb == MD_PRINT || (c->verb == MD_SET && md_find_option(c->name)->same_results))
@@ -30,8 +30,9 @@ static long add_to_history(long history, const md_command *c)
     return history;
 }
 
-/* The checkpoint's command may now have other steps. It then ends where the config says, so that a
- * run can be extended, and so that a config may count from the step of its last restart file. */
+/* Resume within the command at which the checkpoint was written. The config may now give it another
+ * number of steps. It then ends at the step that the config implies, so that a run can be extended,
+ * and so that a config may count from the step of its last restart file. */
 static void resume(md_runner *runner, md_command *c, md_stored_command stored)
 {
     md_run_state *state = &runner->state;
@@ -50,7 +51,8 @@ static void resume(md_runner *runner, md_command *c, md_stored_command stored)
     runner->checkpoint = NULL;
 }
 
-/* Of the commands before a checkpoint's, only those that change a setting are carried out again. */
+/* Count a command, and say whether to skip it because it lies before the checkpoint. Commands that
+ * change a setting are never skipped. */
 static bool is_past(md_runner *runner, md_command *c)
 {
     md_run_state *state = &runner->state;
@@ -110,8 +112,9 @@ static bool is_rewritten(const md_runner *runner, const md_command commands[], s
     return is;
 }
 
-/* The commands are compared one by one, up to the checkpoint's. A config that starts from files
- * which it also writes has another start each time, and the checkpoint replaces all of that. */
+/* Name the settings in which a resumed job may differ from its checkpoint. The steps may, since the
+ * commands are compared by their checksum. So may the starting state of a config that reads files
+ * which it also writes, since the checkpoint replaces that state. */
 static void ignore_inputs(const md_runner *runner, const md_command commands[], size_t count)
 {
     static const char *const STEPS[] = {"commands", "run", "minimize", "numsteps"};

@@ -4,7 +4,7 @@
 
 #include "namd-kernel/run_state.h"
 
-/* A checkpoint's checksum holds these numbers. */
+/* Keep the order: the checksum in a checkpoint depends on these numbers. */
 typedef enum {
     MD_RUN,
     MD_MINIMIZE,
@@ -42,8 +42,7 @@ typedef struct {
 
     md_run_state state;
     long history;               /* a checksum of the commands that have begun */
-    bool needs_last_checkpoint; /* the state is as the last steps left it, and no checkpoint says so
-                                 */
+    bool needs_last_checkpoint; /* steps have been taken since the last checkpoint */
     tc_hdf5 *checkpoint;        /* of --restart, until the commands have caught up with it */
 } md_runner;
 

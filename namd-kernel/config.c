@@ -16,7 +16,7 @@ static void take_keyword(md_script *script, char *statement, const char *file, l
     md_script_take(script, statement, value, file, line);
 }
 
-/* A file that rank 0 cannot read is then a fault that all ranks meet. */
+/* Every rank reads the file once, so that all of them fail together if it is unreadable. */
 static void read_through(const char *path)
 {
     tc_text *text = tc_text_open(path, "config");

@@ -1,4 +1,4 @@
-/* config.h: run a NAMD config. Rank 0 interprets it, and all ranks take what it says. */
+/* config.h: read a NAMD config. Rank 0 runs its Tcl, and broadcasts each keyword and command. */
 #ifndef MD_CONFIG_H
 #define MD_CONFIG_H
 

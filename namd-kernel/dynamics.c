@@ -134,9 +134,10 @@ void md_run_dynamics(md_run_state *state, long n_steps)
     md_step_check_end(state->step_check, state->simulation);
 }
 
-/* FIRE, after Bitzek et al., Phys. Rev. Lett. 97, 170201 (2006): dynamics whose velocity is steered
- * towards the force, and that stops dead when it runs uphill. With masses of 1, bonds are stable up
- * to a step of about 0.03. */
+/* FIRE, the fast inertial relaxation engine: Bitzek et al., Phys. Rev. Lett. 97, 170201 (2006). It
+ * is dynamics in which a share alpha of the velocity is turned towards the force, and which stops
+ * all atoms when they run uphill. With masses of 1, bonds are stable up to a timestep of about
+ * 0.03. */
 static const md_fire FIRST_FIRE = {0.005, 0.1, 0};
 static const double LONGEST_FIRE_TIMESTEP = 0.025, SHORTEST_FIRE_TIMESTEP = 1e-4;
 static const double LONGEST_MINIMIZER_STEP = 0.1; /* angstrom */

@@ -8,19 +8,19 @@
 
 _Static_assert(sizeof(long) == sizeof(int64_t), "counters are stored as they are");
 
-static void copy_numbers(md_run_state *c, tc_hdf5 *store, bool writes)
+static void copy_numbers(md_run_state *state, tc_hdf5 *store, bool writes)
 {
-    md_simulation *s = c->simulation;
-    md_log *log = &c->log;
+    md_simulation *s = state->simulation;
+    md_log *log = &state->log;
     const struct {
         const char *name, *unit; /* a count has none */
         void *value;
-    } numbers[] = {{"script/steps_done", NULL, &c->n_done},
+    } numbers[] = {{"script/steps_done", NULL, &state->n_done},
                    {"script/steps_taken", NULL, &s->n_steps_taken},
                    {"script/velocity_draws", NULL, &s->n_draws},
-                   {"minimizer/timestep", "1", &c->fire.timestep},
-                   {"minimizer/steering", "1", &c->fire.alpha},
-                   {"minimizer/steps_downhill", NULL, &c->fire.n_downhill},
+                   {"minimizer/timestep", "1", &state->fire.timestep},
+                   {"minimizer/steering", "1", &state->fire.alpha},
+                   {"minimizer/steps_downhill", NULL, &state->fire.n_downhill},
                    {"log/lines", NULL, &log->n_lines},
                    {"log/steps_averaged", NULL, &log->n_steps_averaged},
                    {"log/samples", NULL, &log->n_samples},
@@ -43,11 +43,11 @@ static void copy_numbers(md_run_state *c, tc_hdf5 *store, bool writes)
     s->kinetic_so_far *= tc_rank() == 0;
 }
 
-void md_checkpoint_write(md_run_state *c)
+void md_checkpoint_write(md_run_state *state)
 {
     static const char *const NAMES[] = {"positions", "velocities"};
     static const char *const UNITS[] = {"angstrom", "angstrom/(48.88821 fs)"};
-    const md_simulation *s = c->simulation;
+    const md_simulation *s = state->simulation;
     tc_say("WRITING CHECKPOINT AT STEP %ld", s->step);
     tc_hdf5 *store = tc_checkpoint_create();
     md_frame frame = md_frame_take(s, true, false);
@@ -58,11 +58,11 @@ void md_checkpoint_write(md_run_state *c)
     tc_hdf5_write_list(store, "step", "1", TC_INT64, 1, &s->step);
     tc_hdf5_write_list(store, "seed", "1", TC_INT64, 1, &s->seed);
     tc_hdf5_write_list(store, "script/commands", "1", TC_INT64, 2,
-                       (long[]){c->n_commands, c->history});
-    tc_hdf5_write_list(store, "script/steps", "1", TC_INT64, 1, &c->n_steps);
+                       (long[]){state->n_commands, state->history});
+    tc_hdf5_write_list(store, "script/steps", "1", TC_INT64, 1, &state->n_steps);
     md_write_cell(store, &s->system.cell);
-    copy_numbers(c, store, true);
-    md_recorder_checkpoint(c->recorder, store);
+    copy_numbers(state, store, true);
+    md_recorder_checkpoint(state->recorder, store);
     tc_checkpoint_commit(store);
 }
 
@@ -75,9 +75,9 @@ md_stored_command md_checkpoint_command(tc_hdf5 *checkpoint)
     return (md_stored_command){commands[0], commands[1], n_steps};
 }
 
-void md_checkpoint_resume(md_run_state *c, tc_hdf5 *checkpoint)
+void md_checkpoint_resume(md_run_state *state, tc_hdf5 *checkpoint)
 {
-    copy_numbers(c, checkpoint, false);
-    md_recorder_resume(c->recorder, checkpoint);
-    tc_say("Info: RESUMING AT STEP %ld", c->simulation->step);
+    copy_numbers(state, checkpoint, false);
+    md_recorder_resume(state->recorder, checkpoint);
+    tc_say("Info: RESUMING AT STEP %ld", state->simulation->step);
 }

@@ -1,5 +1,5 @@
-/* run_state.h: how far a config's commands have got, and the checkpoints that keep this. All calls
- * are collective. */
+/* run_state.h: the state of a run, with its position in the config's commands, and its checkpoints.
+ * All calls are collective. */
 #ifndef MD_RUN_STATE_H
 #define MD_RUN_STATE_H
 
@@ -7,7 +7,7 @@
 #include "namd-kernel/output/recorder.h"
 #include "namd-kernel/simulation/verify_steps.h"
 
-/* The state of the minimizer. */
+/* The state of FIRE. Checkpoints call alpha `steering`. */
 typedef struct {
     double timestep, alpha;
     long n_downhill;
@@ -18,9 +18,9 @@ typedef struct {
     md_recorder *recorder;
     md_log log;
     md_step_check *step_check; /* NULL without --verify */
-    long n_commands,
-        history;          /* those with steps that have begun; a checksum of all up to the last */
-    long n_steps, n_done; /* of that one; some are done before it only if it is resumed */
+    long n_commands;           /* how many commands with steps have begun */
+    long history;              /* a checksum of all commands up to the last of those */
+    long n_steps, n_done;      /* of that command; a resumed one begins with some done */
     md_fire fire;
 } md_run_state;
 
@@ -34,7 +34,7 @@ typedef struct {
 
 md_stored_command md_checkpoint_command(tc_hdf5 *checkpoint);
 
-/* Set all but the atoms, which md_simulation_create() has read, back to the checkpoint. */
+/* Restore all but the atoms, which md_simulation_create() has read, from the checkpoint. */
 void md_checkpoint_resume(md_run_state *state, tc_hdf5 *checkpoint);
 
 #endif

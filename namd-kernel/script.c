@@ -95,7 +95,8 @@ static void extend_to_numsteps(md_script *script)
         queue(script, (md_command){MD_RUN, .number = (double)more});
 }
 
-/* --minimize without such a command comes before the first run, which then starts afresh. */
+/* If the config has no `minimize`, the flag adds one before the first run. It stops the atoms, so
+ * their velocities are drawn again after it. */
 static void queue_minimize_flag(md_script *script)
 {
     if (script->has_minimized || !script->settings->minimize_steps)

@@ -1,5 +1,5 @@
-/* script.h: what a config says, taken statement by statement. Its commands wait until the config
- * has been read, so that all its faults show before the first step. All calls are collective. */
+/* script.h: collect a config's keywords and commands. The commands are queued until the config has
+ * been read, so that all its faults show before the first step. All calls are collective. */
 #ifndef MD_SCRIPT_H
 #define MD_SCRIPT_H
 

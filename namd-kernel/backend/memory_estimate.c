@@ -46,7 +46,7 @@ void md_require_memory_for_pme(const md_system *system, bool all_double)
 {
     if (system->pme.order)
         require(system->structure.n_atoms, pme_grid_bytes(system, all_double),
-                " with its PME mesh");
+                " with its PME grid");
 }
 
 void md_require_memory_for_lists(const md_problem *problem, const md_domain *domain,

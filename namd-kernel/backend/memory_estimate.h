@@ -8,7 +8,7 @@
 /* For the topology, which every rank holds. */
 void md_require_memory_for_atoms(double n_atoms);
 
-/* For that and this rank's part of the mesh, if the system has one. */
+/* For that and this rank's part of the grid, if the system has one. */
 void md_require_memory_for_pme(const md_system *system, bool all_double);
 
 /* For those and the pair lists of a domain, in which a pair takes at least `pair_bytes`. */

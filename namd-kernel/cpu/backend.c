@@ -78,7 +78,7 @@ static void pack_positions(void *context, tc_range exports, int thread)
                             state->halo->export_shift[e][k];
 }
 
-/* On one thread, since an atom may have been lent more than once. */
+/* On one thread, since an atom may have been exported more than once. */
 static void add_returned_forces(const cpu_state *state)
 {
     md_vector *message = tc_exchange_receive_buffer(state->forces_back, 0);

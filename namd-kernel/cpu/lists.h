@@ -1,10 +1,10 @@
 /* lists.h: the CPU's pruned pair list, and the data that its kernel works on.
  *
- * One atom meets one cluster per SIMD operation, and lists only the clusters that hold an atom
- * within the list radius of it. That wastes far fewer lanes than a list of cluster pairs does.
- * An atom's entries are sorted into shells by that distance, and the kernel tests only the outer
- * shells that the atoms can have crossed since.
- * The atoms of a tile share one copy of their neighbours, which the kernel stages in the cache. */
+ * A cluster is as many nearby atoms as fill a SIMD vector, and a tile is a compact set of clusters.
+ * One SIMD operation pairs one atom with one cluster. Each atom lists only the clusters that hold
+ * an atom within the list radius of it, which wastes far fewer lanes than a list of cluster pairs.
+ * The entries are sorted into shells by that distance, so that the kernel can skip the outer shells
+ * that no atom can have crossed yet. An entry is plain unless it is special, as defined below. */
 #ifndef MD_CPU_LISTS_H
 #define MD_CPU_LISTS_H
 
@@ -15,10 +15,11 @@
 /* A cluster fills one vector of floats, or two of doubles. */
 enum { MD_CPU_CLUSTER = TC_SIMD_BYTES / 4, MD_CPU_LARGEST_TILE = 256 };
 
-/* Whether the kernel in single precision takes the screen's force from its pieces. */
+/* Whether the kernel in single precision takes the Ewald correction's force from piecewise
+ * cubics. */
 #define MD_CPU_CORRECTS_IN_PIECES (TC_SIMD_X86 && TC_SIMD_BYTES == 64)
 
-/* The kernel looks some entries ahead and copies them in blocks, so lists have room at the end. */
+/* The kernel reads some entries ahead and copies them in blocks, so lists are padded at the end. */
 enum { MD_CPU_LOOKAHEAD = 3, MD_CPU_LIST_PADDING = 64 };
 
 /* Shell 0 lies within the cutoff; the others divide the rest evenly by squared distance. */
@@ -52,9 +53,9 @@ typedef struct {
 
 /* A cluster's properties: each for all members, as reals of the kernel's precision. */
 enum {
-    MD_CPU_CHARGE,    /* times the root of Coulomb's constant */
+    MD_CPU_CHARGE,    /* times the square root of Coulomb's constant */
     MD_CPU_HALF_RMIN, /* Rmin / 2 */
-    MD_CPU_DEPTH,     /* the root of 12 epsilon md_lj_scale() */
+    MD_CPU_DEPTH,     /* the square root of 12 epsilon md_lj_scale() */
     MD_CPU_N_PROPERTIES
 };
 
@@ -62,7 +63,7 @@ typedef struct {
     const md_system *system;
     md_local_topology topology;
     md_cpu_shells shells;
-    double *position;     /* where the atoms are now, laid out as the layout's */
+    double *position;     /* where the atoms are now, laid out as the topology's */
     float *moved;         /* by slot: the distance between the two */
     float *cluster_moved; /* the largest of a cluster's */
     void *properties;     /* [cluster][property][member] */
@@ -74,11 +75,11 @@ typedef struct {
 md_cpu_tile *md_cpu_prune(md_cpu_atoms *atoms, const md_pairlist *pairlist, double radius);
 void md_cpu_tiles_free(md_cpu_tile tiles[], int n_tiles);
 
-/* The room that the kernel needs to stage one neighbour, in reals. */
+/* The memory that the kernel needs to stage one neighbour, in reals. */
 enum { MD_CPU_STAGED_REALS = (6 + MD_CPU_N_PROPERTIES) * MD_CPU_CLUSTER };
 
 /* Add a tile's forces to `buffer`, which holds clusters, and if `energies` is not NULL to those
- * too. `picked` has room for an entry per neighbour, and the padding. Returns the number of entries
+ * too. `picked` holds an entry per neighbour, and the padding. Returns the number of entries
  * that it ran. */
 typedef size_t md_cpu_kernel(const md_cpu_atoms *atoms, const md_cpu_tile *tile, void *stage,
                              uint16_t picked[], double buffer[], double energies[MD_ENERGIES_SIZE]);

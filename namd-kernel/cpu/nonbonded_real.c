@@ -1,8 +1,9 @@
-/* The CPU's pair kernel, one tile at a time: stage the neighbours, run each atom over its entries,
- * and add the staged forces to the thread's buffer in double.
+/* The CPU's pair kernel, one tile at a time. It copies the tile's neighbours into a buffer that
+ * stays in the cache (it stages them), runs each atom over its list, and adds the staged forces to
+ * the thread's buffer in double.
  *
- * Flops: see md_pair_flops(); per computed pair with switching 49. With PME in single 76, or 55
- * where the screen comes in pieces.
+ * Flops: see md_pair_flops(); per computed pair with switching 49. With PME in single precision 76,
+ * or 55 with the Ewald correction as piecewise cubics.
  * Bytes: 2 per entry, and per staged atom 24 of position, 48 of force and 3 reals. All else stays
  * in the first-level cache, so the multiply-add units are the limit. */
 #include "namd-kernel/cpu/staging.h"
@@ -152,8 +153,8 @@ TC_INLINE md_distance distance_of(md_variant v, const tile_work *work, lane r2)
     return d;
 }
 
-/* Forming the separation again is cheaper than keeping it in registers. The multipliers are the
- * limit, so the product is kept from being fused into both sums. */
+/* Computing the separation again is cheaper than keeping it in registers. The empty asm keeps the
+ * compiler from fusing the product into both sums, which would take two multiplications. */
 TC_INLINE void apply_force(central_atom *atom, staged *other, lane force_over_r)
 {
     for (int k = 0; k < 3; k++) {
@@ -209,8 +210,8 @@ TC_INLINE lane plain_force(md_variant v, bool with_lj, const tile_work *work, ce
                       with_lj ? md_with_lj(v.form, k, raw.d, raw.lj, raw.coulomb) : raw.coulomb);
 }
 
-/* One entry's chain of dependent operations is longer than a processor looks ahead, so the loop is
- * pipelined by hand: each round takes five entries through one stage each. */
+/* Software pipelining. One entry's chain of dependent operations is longer than the processor's
+ * out-of-order window, so each iteration takes five entries through one stage each. */
 TC_INLINE void run_plain(md_variant v, bool with_lj, const tile_work *work, central_atom *atom,
                          const uint16_t entries[], int count)
 {
@@ -298,8 +299,9 @@ TC_INLINE int last_shell(const tile_work *work, int slot)
     return (int)TC_MIN(shell, MD_CPU_SHELLS - 1.0f);
 }
 
-/* Put an atom's plain entries of this step in work->picked, and return their count. Few of those in
- * the outer shells have really come within the cutoff, and a test costs a sixth of their forces. */
+/* Put the plain entries that an atom needs at this step in work->picked, and return their count.
+ * Those of the outer shells are tested first, since few have come within the cutoff and a test
+ * costs a sixth of computing the forces. */
 TC_INLINE int pick_entries(const tile_work *work, const central_atom *atom, const uint16_t plain[],
                            const uint16_t shell_ends[])
 {

@@ -74,7 +74,8 @@ static bool within(const md_box *a, const md_box *b, double radius)
     return distance2 < radius * radius;
 }
 
-/* Which of two home tiles lists the other. Going by parity gives each about half of its shell. */
+/* Newton's third law: of two home tiles, only one lists the other. Choosing by parity gives each
+ * tile about half of its neighbours. */
 static bool lists_other(int tile, int other, int image)
 {
     if (tile == other)
@@ -134,7 +135,7 @@ static void find_neighbours(const builder *b, workspace *w, md_tile_list *list)
     }
 }
 
-/* Mark a partner wherever the list has it: in any slot that holds it, and in any image. */
+/* Record an excluded or 1-4 partner wherever the list has it: in any slot, and in any image. */
 static void add_special_pairs(const builder *b, workspace *w, md_tile_list *list, int atom,
                               md_partner partner)
 {

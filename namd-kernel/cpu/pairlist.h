@@ -10,7 +10,7 @@ typedef struct {
     int cluster, image;
 } md_neighbour;
 
-/* A pair that is not ordinary: an atom of the tile, and a member of one of its neighbours. */
+/* An excluded or 1-4 pair: an atom of the tile, and a member of one of its neighbours. */
 typedef struct {
     int neighbour;
     uint8_t atom, member, kind;

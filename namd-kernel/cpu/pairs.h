@@ -23,7 +23,7 @@ void md_cpu_pairs_free(md_cpu_pairs *pairs);
 void md_cpu_pairs_run(md_cpu_pairs *pairs, md_pass pass, const md_local_atoms *local,
                       bool with_energies, tc_exchange *under_way);
 
-/* After the last pass: count the work, and add to the sums if they are asked for. */
+/* After the last pass: count the work, and add to the energies if they are asked for. */
 void md_cpu_pairs_finish(md_cpu_pairs *pairs, const md_force_request *request,
                          double energies[MD_ENERGIES_SIZE]);
 

@@ -45,8 +45,8 @@ typedef struct {
     bool with_energies;
 } solver;
 
-/* Plans that are timed would differ from run to run, and with them the last digits. Those that are
- * estimated are much faster out of place. */
+/* FFTW_ESTIMATE, since measured plans would differ from run to run, and with them the last digits.
+ * Estimated plans are much faster out of place. */
 static void make_plans(solver *s)
 {
     const workspace *w = s->workspaces;
@@ -137,7 +137,7 @@ static void find_stencils(void *context, tc_range atoms, int thread)
     }
 }
 
-/* The weights along one axis, and their slopes by u. */
+/* The weights along one axis, and their derivatives by u. */
 typedef struct {
     quad weight[MAX_QUADS], derivative[MAX_QUADS];
 } weights;
@@ -162,7 +162,8 @@ TC_INLINE size_t first_point(const md_brick *brick, const stencil *atom)
            atom->start[2];
 }
 
-/* The rows of a stencil lie far apart, and atoms that follow one another share most of them. */
+/* Prefetch the rows of a later atom's stencil. Consecutive atoms share most rows, so every third is
+ * enough. */
 TC_INLINE void fetch_ahead(int order, const solver *s, const real *points, size_t atom)
 {
     enum { EVERY = 3, AHEAD = 12 };

@@ -1,5 +1,5 @@
-/* Prune the outer list to one list per atom. Single precision serves both kernels here, since the
- * radius has room for rounding. */
+/* Prune the outer list to one list per atom. This is done in single precision for both kernels,
+ * since MD_LIST_SLACK covers the rounding. */
 #define TC_REAL_BITS 32
 
 #include "common/base/fail.h"
@@ -18,7 +18,7 @@ typedef struct {
     lane low[3], high[3];
 } box_lanes;
 
-/* A set of types, folded into 64 bits: it may seem to hold more types than it does. */
+/* A set of types, hashed into 64 bits. It may seem to hold more types than it does. */
 typedef uint64_t type_set;
 
 /* Each atom of a cluster has a bucket per shell, and one for what is not a plain entry. */
@@ -122,7 +122,7 @@ static void begin_cluster(const pruner *p, const md_tile_list *list, int own, co
         c->end[bucket] = w->buckets + bucket * p->bucket_size;
 }
 
-/* Takes the cluster's marks from `special_pairs` and returns the next cluster's. */
+/* Set the masks from the cluster's special pairs, and return those of the next cluster. */
 static const md_special_pair *set_masks(const md_tile_list *list, int own,
                                         const md_special_pair *special_pairs, workspace *w)
 {

@@ -1,5 +1,5 @@
-/* thread_work.h: deal the tiles to the threads. Each thread adds forces into a buffer of its own,
- * which holds just the clusters that its tiles touch. The deal is fixed, so results are
+/* thread_work.h: assign the tiles to the threads. Each thread adds forces into a buffer of its own,
+ * which holds just the clusters that its tiles touch. The assignment is static, so results are
  * reproducible. */
 #ifndef MD_THREAD_WORK_H
 #define MD_THREAD_WORK_H

@@ -17,7 +17,7 @@ typedef struct {
     size_t count, capacity;
 } md_gpu_arrays;
 
-/* The array that `key` names, with room for `bytes`. Unless `host` is NULL it then holds a copy of
+/* The array that `key` names, of at least `bytes`. Unless `host` is NULL it then holds a copy of
  * that; otherwise its contents are undefined. */
 void *md_gpu_array_for(md_gpu_arrays *arrays, const void *key, size_t bytes, const void *host);
 void md_gpu_arrays_free(md_gpu_arrays *arrays);

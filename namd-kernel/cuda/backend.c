@@ -1,5 +1,5 @@
-/* The cuda back end. Between two loads the atoms stay on the device: the host sees only the halo's
- * and the mesh's messages, the tally and the sums. */
+/* The cuda back end. Between two loads the atoms stay on the device. The host sees only the
+ * messages of the halo and of PME, the statistics and the energies. */
 #include "common/base/memory.h"
 #include "common/base/ranks.h"
 #include "namd-kernel/cuda/speculation.h"
@@ -13,7 +13,7 @@ enum { N_TOTALS = MD_GPU_COPIES * MD_GPU_TOTALS };
 /* After the GPU has rebuilt the list so many times by itself, the host sorts the atoms again. */
 enum { MAX_RELISTS = 500 };
 
-/* Roughly: the arrays by atom and slot, a list for water, and three copies of the mesh. */
+/* Roughly: the arrays by atom and slot, a list for water, and three copies of the grid. */
 static void require_memory(const md_problem *problem)
 {
     const md_system *system = problem->system;
@@ -115,7 +115,7 @@ static void relist(md_gpu_state *state)
     launch_updates(state);
     tc_device_copy(local->listed_at, local->position, local->n_atoms * sizeof(md_vector),
                    state->streams[MD_GPU_MAIN]);
-    md_gpu_lists_renew(&state->lists, local->position);
+    md_gpu_lists_build(&state->lists, local->position);
     md_gpu_discard_speculation(state);
 }
 

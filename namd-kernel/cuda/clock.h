@@ -1,5 +1,5 @@
-/* clock.h: time a phase by events in its stream. A lap is added to the timers two laps later, when
- * it is over and the host need not wait for it. */
+/* clock.h: time a phase by events in its stream. Each interval (a lap) is added to the timers two
+ * laps later, when it is over and the host need not wait for it. */
 #ifndef MD_CUDA_CLOCK_H
 #define MD_CUDA_CLOCK_H
 

@@ -1,4 +1,4 @@
-/* Moves, with a thread per group. */
+/* The integrator's kernel, with a thread per hydrogen group. */
 #define TC_REAL_BITS 64
 
 #include "namd-kernel/cuda/kernels.h"
@@ -6,9 +6,9 @@
 #include "namd-kernel/integrator/velocity_verlet.h"
 
 enum { THREADS = 64 };
-static_assert(MD_N_STAT_SUMS <= 8, "md_sum_eight() takes all the sums");
+static_assert(MD_N_STAT_SUMS <= 8, "md_sum_eight() takes all the summed statistics");
 
-/* Doubles that are not negative are ordered as their bits are. */
+/* An atomic maximum over the warp. Doubles that are not negative are ordered as their bits are. */
 static __device__ __forceinline__ void raise_over_warp(double *maximum, double value)
 {
     for (int distance = TC_WARP / 2; distance > 0; distance /= 2)

@@ -1,8 +1,10 @@
 /* kernels.h: the data on the GPU, and the kernels that work on it. Every call only queues work, and
  * all pointers are to device memory.
  *
+ * The pair list is a list of cluster pairs: Pall and Hess, Comput. Phys. Commun. 184, 2641 (2013).
  * A job is the 64 atoms of a tile, as 8 groups of 8, and some of the tile's neighbours, which are
- * clusters of 4. The 32 threads of a warp are the pairs of one group with one cluster. */
+ * clusters of 4. The 32 threads of a warp are the pairs of one group with one cluster. The groups
+ * of a tile have nothing to do with hydrogen groups. */
 #ifndef MD_CUDA_KERNELS_H
 #define MD_CUDA_KERNELS_H
 
@@ -23,7 +25,8 @@ enum {
     MD_GPU_JOB_ENTRIES = 256 /* which also bounds what single precision adds up */
 };
 
-/* The sums and then the tally, in many copies, so that atomic adds seldom meet. */
+/* The totals are the energies followed by the statistics. They exist in many copies, so that atomic
+ * adds seldom collide. */
 enum { MD_GPU_COPIES = 32, MD_GPU_TOTALS = 32 };
 
 /* Besides an md_pair_kind, a pair may be absent: another entry has it. */
@@ -57,7 +60,7 @@ typedef struct {
     double low[3], bins_per_cell[3];
     int *bin_first; /* by column: the slot at which each layer begins, and the end */
 
-    /* The jobs in which home tiles meet this set. Each has room for MD_GPU_JOB_ENTRIES. Without
+    /* The jobs in which home tiles meet this set. Each can hold MD_GPU_JOB_ENTRIES. Without
      * pruning `pruned` is `outer`. */
     int max_jobs;
     md_gpu_job *jobs;
@@ -66,7 +69,7 @@ typedef struct {
 
 enum { MD_GPU_HOME, MD_GPU_IMPORTS, MD_GPU_N_SETS };
 
-/* What a search finds that it needs, whether or not there was room. */
+/* The sizes that a search needs, which may exceed what was allocated for it. */
 typedef struct {
     int n_tiles[MD_GPU_N_SETS], n_jobs[MD_GPU_N_SETS], n_records;
     double n_pairs;
@@ -76,7 +79,7 @@ typedef struct {
     /* The system, by id. */
     md_cell cell;
     md_exclusions exclusions;
-    double *charge_of_id; /* times the root of Coulomb's constant */
+    double *charge_of_id; /* times the square root of Coulomb's constant */
     int *type_of_id, n_types;
     void *lj_table;     /* in the kernel's reals */
     float (*cubics)[4]; /* see md_ewald_cubics() */
@@ -113,7 +116,7 @@ typedef struct {
     md_gpu_list_sizes *sizes;
 } md_gpu_data;
 
-/* Put a set's atoms into slots. The census must be zero. */
+/* Put a set's atoms into slots. data->sizes must be zero. */
 void md_gpu_sort(const md_gpu_data *data, int which, md_vector *position, tc_stream *stream);
 
 /* Make the records of a set's clusters and its jobs, `parts` or more for each home tile. This set
@@ -160,13 +163,13 @@ typedef struct {
 void md_gpu_bonded(const md_gpu_terms *terms, const md_local_atoms *local, double *energies,
                    tc_stream *stream);
 
-/* One move ends a step and the next begins another, so two can share a kernel. */
+/* One update ends a step and the next begins another, so two can share a kernel. */
 typedef struct {
     int count;
     md_update each[2];
 } md_gpu_updates;
 
-/* Make the moves in turn, and add to the tally. */
+/* Apply the updates in turn, and add to the statistics. */
 void md_gpu_update(const md_local_atoms *local, const md_gpu_updates *updates, double *stats,
                    tc_stream *stream);
 

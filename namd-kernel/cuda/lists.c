@@ -194,7 +194,7 @@ static bool raise_limits(md_gpu_lists *lists)
     return raised;
 }
 
-void md_gpu_lists_renew(md_gpu_lists *lists, md_vector *position)
+void md_gpu_lists_build(md_gpu_lists *lists, md_vector *position)
 {
     md_gpu_data *data = &lists->data;
     tc_stream *stream = lists->arrays->stream;

@@ -18,10 +18,10 @@ typedef struct {
 void md_gpu_lists_open(md_gpu_lists *lists, const md_problem *problem, md_gpu_arrays *arrays);
 void md_gpu_lists_close(md_gpu_lists *lists);
 
-/* Make room for other local atoms. */
+/* Allocate for a new set of local atoms. */
 void md_gpu_lists_load(md_gpu_lists *lists, const md_domain *domain, const md_halo *halo);
 
 /* Sort the local atoms and list their pairs, at positions that are on the device. Waits. */
-void md_gpu_lists_renew(md_gpu_lists *lists, md_vector *position);
+void md_gpu_lists_build(md_gpu_lists *lists, md_vector *position);
 
 #endif

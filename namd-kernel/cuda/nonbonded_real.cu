@@ -42,8 +42,8 @@ struct __align__(16) member_details
     unsigned groups;               /* the entry's, and above them its record */
 };
 
-/* What every pair needs. Read from shared memory these stay in registers; the compiler would fetch
- * a kernel's arguments anew for each pair. */
+/* The constants that every pair needs. Read from shared memory they stay in registers, whereas the
+ * compiler would fetch a kernel's arguments anew for each pair. */
 struct __align__(16) hot_constants
 {
     real c2, s2, span, cubics_per_r2; /* the span is c2 - s2; see also correction_of() */
@@ -110,13 +110,14 @@ __device__ __forceinline__ md_distance distance_of(real r2)
     return d;
 }
 
-/* The screen for unit charges. In single precision a cubic gives the energy and its slope. */
+/* The Ewald correction for unit charges. In single precision one cubic gives the energy and its
+ * derivative. */
 __device__ __forceinline__ md_pair_terms correction_of(const context &c, real r2)
 {
     if (TC_REAL_BITS == 64)
         return md_correction_terms(&c.in.constants, r2, 1);
-    /* Added to 2^21, a quarter of the piece's number is rounded into the lowest bits, and the other
-     * bits fall off the top of the offset. */
+    /* A float has no bits below 1/4 at 2^21, so adding that rounds the cubic's index into the
+     * lowest bits. The exponent's bits then overflow out of the offset. */
     const unsigned bits = __float_as_int((float)(r2 * c.hot.cubics_per_r2 + 0x1p21f));
     const unsigned offset = bits * (unsigned)(CUBIC_COPIES * sizeof(float4));
     const float4 cubic = *(const float4 *)((const char *)c.cubics + offset);
@@ -137,7 +138,8 @@ __device__ __forceinline__ md_pair_terms with_switched_lj(const hot_constants &k
     return terms;
 }
 
-/* An excluded pair gets here only for its screen; a distance of 1 keeps the rest finite, and 0. */
+/* An excluded pair needs only the Ewald correction. Its other terms get a weight of 0, and a
+ * distance of 1 to keep them finite. */
 template <md_form form, bool with_pme>
 __device__ __forceinline__ md_pair_terms pair_terms(const context &c, int kind, real r2, real qq,
                                                     lj_coefficients lj)
@@ -295,7 +297,7 @@ __device__ __forceinline__ void add_tile_forces(context &c)
     }
 }
 
-/* threadIdx.y is the warp. Sums that go unused cost nothing. */
+/* threadIdx.y is the warp. Energies that go unused cost nothing. */
 template <md_form form, bool with_pme, bool with_energies>
 __global__ void __launch_bounds__(MAX_WARPS *TC_WARP, RESIDENT_BLOCKS - (form == MD_TRUNCATED))
     run_jobs(const __grid_constant__ kernel_input in, double *energies)

@@ -28,7 +28,7 @@ enum { THREADS = 128 };
 
 struct stencil_input {
     md_brick brick;
-    double period[3], over_period[3]; /* the mesh's size */
+    double period[3], over_period[3]; /* the grid's size */
     real spline[MD_HIGHEST_ORDER][MD_HIGHEST_ORDER];
 };
 
@@ -40,7 +40,7 @@ struct solver {
     stencil_input stencils;
     md_sheet *sheets;
     real *planes;
-    wave *rows; /* the transformed slab; on one rank it is the route's memory */
+    wave *rows; /* the transformed slab; on one rank it is the transpose's buffer */
     cufftHandle planes_forward, planes_backward, along_x;
 };
 
@@ -66,8 +66,9 @@ __device__ __forceinline__ spline_point spline_at(const stencil_input &in, int j
     return point;
 }
 
-/* A stencil wraps around if the brick is the whole mesh. That also keeps an atom inside a brick
- * which it has outrun, or whose position is not finite. */
+/* A stencil wraps around at the brick's ends. That is right if the brick is the whole grid.
+ * Otherwise it keeps accesses in bounds when a speculation meets an atom that has left the brick,
+ * or whose position is not finite. */
 template <int width> struct stencil {
     size_t plane[width]; /* where each begins */
     unsigned row[width]; /* this thread's point in each, within a plane */

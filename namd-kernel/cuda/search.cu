@@ -1,5 +1,5 @@
-/* Make the pair list and prune it. Single precision serves both pair kernels here, since the radii
- * have room for rounding. */
+/* Build the pair list and prune it. This is done in single precision for both pair kernels, since
+ * MD_LIST_SLACK covers the rounding. */
 #define TC_REAL_BITS 32
 
 #include "namd-kernel/cuda/staging.cuh"
@@ -18,8 +18,9 @@ enum { RECORD_WARPS = 4, RESIDENT_SEARCHES = 16 };
 
 /* ---- The pairs that are not ordinary */
 
-/* A warp per cluster, whose threads share the partners of its members. Each round makes the record
- * of the lowest tile that is left. A home cluster always has one for its own tile. */
+/* A record holds the exclusion and 1-4 masks of a cluster with one tile. A warp makes those of one
+ * cluster, in the order of the tiles, and its threads share the partners of the cluster's atoms. A
+ * home cluster always has a record for its own tile. */
 __global__ void __launch_bounds__(RECORD_WARPS *TC_WARP)
     make_records(const __grid_constant__ md_gpu_data data, int which)
 {
@@ -76,7 +77,8 @@ __device__ __forceinline__ int find_record(const md_gpu_data &data, int cluster,
 
 /* ---- Which groups meet a cluster */
 
-/* With an atom a as (-2 a, radius^2 - a^2), a pair takes three multiply-adds. */
+/* Each atom a is stored as (-2 a, radius^2 - a^2), so that a distance test takes three
+ * multiply-adds. */
 __device__ __forceinline__ void stage_tile(const md_gpu_data &data, const md_gpu_job &job,
                                            float radius, float4 tile[MD_GPU_TILE])
 {
@@ -200,7 +202,8 @@ __device__ __forceinline__ void try_waiting_tiles(search &s, bool are_last)
         finish_job(s);
 }
 
-/* Of two home tiles one lists the other; going by parity gives each about half of its shell. */
+/* Newton's third law: of two home tiles, only one lists the other. Choosing by parity gives each
+ * tile about half of its neighbours. */
 __device__ __forceinline__ bool is_listed(const search &s, int other, int image)
 {
     const int tile = s.job.first_slot / MD_GPU_TILE;

@@ -1,5 +1,5 @@
-/* Sort a set's atoms into slots: by counting into the layers of columns, and within each tile by
- * cutting it in half four times. Bytes: about 200 per atom. */
+/* Sort a set's atoms into slots: a counting sort into the layers of columns, and then four
+ * bisections of each tile along its longest axis. Bytes: about 200 per atom. */
 #define TC_REAL_BITS 32
 
 #include "namd-kernel/cuda/staging.cuh"
@@ -32,7 +32,8 @@ __global__ void count_atoms(const __grid_constant__ md_gpu_data data, int which,
     data.bin_and_rank[atom][1] = atomicAdd(&set.bin_first[bin], 1);
 }
 
-/* A warp per column takes tiles for it, and turns its layers' counts into their first slots. */
+/* A warp per column allocates its tiles, and turns its layers' counts into their first slots by a
+ * prefix sum. */
 __global__ void __launch_bounds__(TC_WARP)
     allocate_tiles(const __grid_constant__ md_gpu_data data, int which)
 {

@@ -8,7 +8,8 @@
 
 static_assert(MD_GPU_GROUP * MD_GPU_CLUSTER == TC_WARP, "a warp is a group times a cluster");
 
-/* An atom that the job is not for goes as far from the empty slots as from everything else. */
+/* An atom that is not the job's is put far away, opposite to the empty slots so that it meets
+ * none. */
 static __device__ __forceinline__ void
 md_stage_tile_atom(const md_gpu_data &data, const md_gpu_job &job, int atom, real position[3])
 {

@@ -7,8 +7,8 @@
 #include "namd-kernel/domain/local_topology.h"
 #include "namd-kernel/pme/solver.h"
 
-/* The pairs and the moves share the main stream. The others are urgent, so that their short kernels
- * run in between the pair kernel's blocks. */
+/* The pair kernel and the updates share the main stream. The others have high priority, so that
+ * their short kernels run between the pair kernel's blocks. */
 enum { MD_GPU_MAIN, MD_GPU_BONDED, MD_GPU_PME, MD_GPU_STATS, MD_GPU_N_STREAMS };
 
 /* What has been queued for the next request before it came; see speculation.h. */
@@ -20,7 +20,7 @@ typedef struct {
     md_problem problem;
     tc_stream *streams[MD_GPU_N_STREAMS];
     tc_event *handover;
-    md_gpu_clock clocks[MD_GPU_N_STREAMS]; /* the last is for the moves */
+    md_gpu_clock clocks[MD_GPU_N_STREAMS]; /* the last is for the updates */
     md_gpu_arrays arrays;
 
     md_local_topology topology; /* without slots */
@@ -46,7 +46,7 @@ typedef struct {
     int n_relists;    /* since the last load */
 } md_gpu_state;
 
-/* Choose the pair kernel's shape. The lists must have been renewed; the forces are spoilt. */
+/* Choose the pair kernel's shape. The lists must have been built; the forces are spoilt. */
 void md_gpu_tune(md_gpu_state *state);
 
 /* Queue one evaluation, which first prunes the list if `prunes`. Work that is queued later on the

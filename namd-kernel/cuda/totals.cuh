@@ -6,7 +6,7 @@
 #include "namd-kernel/cuda/kernels.h"
 
 static_assert(MD_ENERGIES_SIZE + MD_N_STATS <= MD_GPU_TOTALS,
-              "a copy holds the sums and the tally");
+              "a copy holds the energies and the statistics");
 
 static __device__ __forceinline__ double *md_my_copy(double *totals)
 {
@@ -29,7 +29,7 @@ static __device__ __forceinline__ double md_sum_eight(double parts[8])
     return sum + __shfl_xor_sync(TC_FULL_WARP, sum, 16);
 }
 
-/* Add a virial, an energy at place `which` of the sums, and one at the place after it. All 32
+/* Add a virial, an energy at place `which` of the energies, and one at the place after it. All 32
  * threads of the warp call it. */
 template <typename number>
 static __device__ __forceinline__ void md_add_over_warp(double *energies,

@@ -5,7 +5,8 @@
 
 enum { BINS_PER_DOMAIN = 128 };
 
-/* On entry `owners` says which of `n_lines` slabs or columns a point is in. */
+/* Cut each of `n_lines` slabs or columns into `n_parts` of equal weight along one axis, by a
+ * histogram over all ranks. On entry `owners` says which slab or column a point is in. */
 static void cut_axis(md_vector places[], size_t count, double weight, int axis, int n_lines,
                      int n_parts, int owners[])
 {

@@ -1,5 +1,5 @@
-/* balance.h: cut space into domains of equal weight. The first axis is cut into slabs, each slab
- * along the second into columns, and each column along the third, so the cuts are staggered. */
+/* balance.h: domain decomposition with staggered cuts of equal weight. The first axis is cut into
+ * slabs, each slab along the second into columns, and each column along the third. */
 #ifndef MD_BALANCE_H
 #define MD_BALANCE_H
 

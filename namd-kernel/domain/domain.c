@@ -9,7 +9,7 @@
 
 #include <string.h>
 
-/* An atom on its way. A group's atoms follow one another, its parent first. */
+/* An atom that migrates between ranks. A group's atoms follow one another, its parent first. */
 typedef struct {
     md_vector position, velocity;
     int id, image[3];
@@ -87,7 +87,8 @@ static int *find_bins(const md_system *system, const migrant atoms[], size_t cou
     return bins;
 }
 
-/* Neighbours in space become neighbours in memory, for the mesh and the bonded terms. */
+/* Make these atoms the domain's, in spatial order by a counting sort. Neighbours in space are then
+ * neighbours in memory, which helps PME and the bonded terms. */
 static void sort_into_domain(md_domain *domain, const md_system *system, const migrant atoms[],
                              size_t count)
 {
@@ -198,8 +199,8 @@ int *md_domain_owners(const md_domain *all, const md_system *system, const tc_gr
     return owners;
 }
 
-/* Atoms that change hands change the work of both ranks by more than their share, so the root
- * halves each correction. The boundaries still come to rest only where the work is equal. */
+/* Dynamic load balancing. Weighting a rank's atoms by its full work would overshoot, so they are
+ * weighted by sqrt(work), which halves each correction. The fixed point is still equal work. */
 void md_domain_repartition(md_domain *domain, const md_system *system, double work)
 {
     const int count = domain->home.count;

@@ -80,7 +80,8 @@ static bool may_reach(const planner *p, const md_box *box, const double low[3],
     return bound <= p->radius * p->radius;
 }
 
-/* Of two domains, the one that comes first in the endless grid of all images imports. */
+/* The half-shell rule: of two domains, the one that imports is the first in lexicographic order, on
+ * the infinite grid of all periodic images. */
 static bool comes_first(const tc_grid *mine, int rank, const int steps[3])
 {
     const tc_grid other = tc_grid_make(3, mine->shape, rank);
@@ -91,7 +92,7 @@ static bool comes_first(const tc_grid *mine, int rank, const int steps[3])
     return offset < 0;
 }
 
-/* Lend the atoms near the image of a rank's domain that lies `steps` cells away. */
+/* Export the atoms near the image of a rank's domain that lies `steps` cells away. */
 static void export_to_image(planner *p, int rank, const int steps[3])
 {
     md_box box = p->boxes[rank];
@@ -141,7 +142,8 @@ static notice *notify_directory(const int ids[], size_t *count)
     return received;
 }
 
-/* Nobody knows where all atoms are, so the requests go through a directory. */
+/* Export the atoms that other ranks' bonded terms need. No rank knows where all atoms are, so the
+ * requests go through a distributed directory, in which rank id % n_ranks knows an id's owner. */
 static void export_on_request(planner *p, const int wanted[], size_t n_requests)
 {
     size_t n_held = p->home->count;

@@ -1,9 +1,9 @@
-/* halo.h: the atoms of other domains that a rank needs, and those that it lends.
+/* halo.h: the atoms that a rank imports from other domains, and those that it exports to them.
  *
- * For pairs, a rank imports from half of the domains around it, so each pair of atoms in two
- * domains is computed on one rank. Copies arrive already moved to the periodic image that is
- * needed. Along an axis that is not cut nothing is copied: there the pair list names the image. For
- * its bonded terms, a rank also asks for atoms by name, wherever they are. */
+ * For pairs this is the half-shell method: a rank imports from half of the domains around it, so
+ * each pair that spans two domains is computed once. Imports arrive already shifted to the periodic
+ * image that is needed. Along an axis that is not cut nothing is copied, and the pair list names
+ * the image instead. For its bonded terms, a rank also requests atoms by id, wherever they are. */
 #ifndef MD_HALO_H
 #define MD_HALO_H
 
@@ -26,8 +26,8 @@ md_halo md_halo_plan(const md_cell *cell, const md_domain *domain, double radius
                      const int wanted[], size_t n_wanted);
 void md_halo_free(md_halo *halo);
 
-/* For a plan: a new array, by lender and then borrower, of how many atoms the ranks with these
- * homes would lend for pairs. */
+/* For --plan-ranks: a new array, by sender and then receiver, of how many atoms the ranks with
+ * these home atoms would export for pairs. */
 size_t *md_halo_count_exports(const md_cell *cell, const tc_grid *grid, const md_atoms homes[],
                               int n_ranks, double radius);
 

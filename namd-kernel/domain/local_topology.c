@@ -4,8 +4,8 @@
 
 #include <string.h>
 
-/* Copy the terms that begin with a home atom. An atom of another rank is numbered as if the wanted
- * atoms, whose ids are returned in a new array, came right after the home atoms. */
+/* Copy the terms that begin with a home atom, and return a new array with the ids of the other
+ * ranks' atoms that they need. For now those atoms are numbered right after the home atoms. */
 static int *select_terms(md_local_topology *topology, const md_system *system, const md_atoms *home,
                          size_t *n_wanted)
 {

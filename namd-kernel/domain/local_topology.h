@@ -1,6 +1,7 @@
-/* local_topology.h: what a rank computes between two dealings of the atoms. Its local atoms are the
- * home atoms followed by the halo's imports. For the pair kernel they also lie in slots: first the
- * home atoms, then from a new cluster on the imported ones. */
+/* local_topology.h: what a rank computes between two partitions: its halo and bonded terms, and the
+ * order of its atoms for the pair kernel. Its local atoms are the home atoms followed by the halo's
+ * imports. The pair kernel sees them in slots: first the home atoms, then from a new cluster on the
+ * imports. */
 #ifndef MD_LOCAL_TOPOLOGY_H
 #define MD_LOCAL_TOPOLOGY_H
 
@@ -17,7 +18,7 @@ typedef struct {
     md_tree home, imported;
     int n_clusters, n_slots;
     int *atom, *id;   /* the local atom in each slot and its id; both -1 for none */
-    double *position; /* when the layout was made; see md_slot_index() */
+    double *position; /* when the topology was made; see md_slot_index() */
 
     /* The periodic images along the axes that are not cut. Image 0 is the cell itself; each odd one
      * is followed by its opposite. */

@@ -1,4 +1,4 @@
-/* round_trip.h: an exchange that has a way back, and that costs nothing on one rank. */
+/* round_trip.h: an exchange and its reverse. On one rank neither copies anything. */
 #ifndef MD_ROUND_TRIP_H
 #define MD_ROUND_TRIP_H
 

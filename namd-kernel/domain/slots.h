@@ -1,5 +1,6 @@
-/* slots.h: how the tuned back ends store a vector per atom. Each atom has a slot, consecutive slots
- * form clusters, and a cluster holds all its x, then all its y, then all its z. */
+/* slots.h: how the cpu and cuda pair kernels store a vector per atom. Each atom has a slot,
+ * consecutive slots form clusters, and a cluster holds all its x, then all its y, then all its
+ * z. */
 #ifndef MD_SLOTS_H
 #define MD_SLOTS_H
 

@@ -118,7 +118,7 @@ static md_pair_model pair_model(const md_settings *settings, bool all_double)
     return model;
 }
 
-/* NAMD refuses a spacing above 1.5 angstrom, unless PMEGridSpacing asks for it. Then the mesh must
+/* NAMD refuses a spacing above 1.5 angstrom, unless PMEGridSpacing asks for it. Then the grid must
  * still resolve the Gaussians of width 1/beta, to about 1% of the force at the limit. */
 static void check_spacing(const md_settings *settings, const md_pme_grid *grid, int axis,
                           double length, double beta)
@@ -127,7 +127,7 @@ static void check_spacing(const md_settings *settings, const md_pme_grid *grid, 
     const double widest = fmax(1.5, fmin(settings->pme_grid_spacing, resolved));
     if (length / grid->size[axis] > widest * (1 + 1e-9))
         tc_fail(TC_EXIT_BAD_INPUT,
-                "the PME mesh is too coarse: %d points along vector %d give a spacing of %.3g "
+                "the PME grid is too coarse: %d points along vector %d give a spacing of %.3g "
                 "angstrom, above %.3g; set PMEGridSize%c to %d or more, or give only "
                 "PMEGridSpacing 1",
                 grid->size[axis], axis + 1, length / grid->size[axis], widest, 'X' + axis,

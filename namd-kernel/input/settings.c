@@ -6,7 +6,8 @@
 #include <math.h>
 #include <strings.h>
 
-/* One GPU renews its list itself. Several need the host for that, so it should be rare. */
+/* The default skins in angstrom. Several GPUs need the host to rebuild their lists, so a wide skin
+ * makes that rare. */
 static const double CPU_LIST_BUFFER = 2, ONE_GPU_LIST_BUFFER = 1.5, GPU_LIST_BUFFER = 4;
 
 #define FIELD(name) offsetof(md_settings, name)
@@ -69,7 +70,7 @@ const tc_option md_options[] = {
      .min = 1, .max = 1e9, .help = "relative permittivity"},
 
     {.name = "PME", SWITCH(pme, "off"), .help = "smooth particle mesh Ewald"},
-    {.name = "PMEGridSizeX", GRID_SIZE(0), .help = "mesh points along the first vector"},
+    {.name = "PMEGridSizeX", GRID_SIZE(0), .help = "grid points along the first vector"},
     {.name = "PMEGridSizeY", GRID_SIZE(1), .help = "along the second"},
     {.name = "PMEGridSizeZ", GRID_SIZE(2), .help = "along the third"},
     {.name = "PMEGridSpacing", .type = TC_OPT_REAL, .offset = FIELD(pme_grid_spacing),
@@ -80,7 +81,7 @@ const tc_option md_options[] = {
     {.name = "PMETolerance", .type = TC_OPT_REAL, .offset = FIELD(pme_tolerance),
      .default_value = "1e-6", .min = 1e-14, .max = 1e-2, .help = "erfc(beta cutoff) / cutoff"},
     {.name = "fullElectFrequency", STEPS(pme_interval, 1), .default_value = "1",
-     .help = "the mesh's force acts as an impulse every so many steps"},
+     .help = "PME's force acts as an impulse every so many steps"},
 
     {.name = "timestep", .type = TC_OPT_REAL, .offset = FIELD(timestep_fs), .unit = "fs",
      .default_value = "1", .min = 1e-6, .max = 1e3, .help = "length of a step"},
@@ -110,13 +111,15 @@ const tc_option md_options[] = {
     {.name = "langevinTemp", KELVIN(langevin_temperature), .help = "its temperature"},
     {.name = "langevinDamping", .type = TC_OPT_REAL, .offset = FIELD(langevin_damping_per_ps),
      .unit = "1/ps", .max = 1e6, .help = "its friction"},
-    {.name = "langevinHydrogen", SWITCH(langevin_hydrogen, "on"), .help = "it acts on hydrogens too"},
+    {.name = "langevinHydrogen", SWITCH(langevin_hydrogen, "on"),
+     .help = "it acts on hydrogens too"},
 
     {.name = "outputName", FILE_NAME(output_name),
      .help = "stem of the final .coor, .vel and .xsc files, and by default of the others"},
     {.name = "binaryoutput", SWITCH(binary_output, "on"), .same_results = true,
      .help = "write those as binary files, not PDB"},
-    {.name = "outputEnergies", STEPS(energy_interval, 1), .default_value = "1", .same_results = true,
+    {.name = "outputEnergies", STEPS(energy_interval, 1), .default_value = "1",
+     .same_results = true,
      .help = "steps between ENERGY lines"},
     {.name = "outputEnergiesPrecision", .type = TC_OPT_INTEGER, .offset = FIELD(energy_digits),
      .default_value = "4", .min = 1, .max = 15, .same_results = true, .help = "their decimals"},
@@ -149,7 +152,8 @@ const tc_option md_options[] = {
 
     {.name = "pairlistdist", .type = TC_OPT_REAL, .offset = FIELD(pairlist_distance),
      .unit = "angstrom", .min = 0.1, .max = 2e4, .same_results = true,
-     .help = "radius of halo and pair list; by default the cutoff plus 2, on one GPU 1.5, on more 4"},
+     .help = "radius of the halo and the pair list; by default the cutoff plus 2, or plus 1.5 on "
+             "one GPU and 4 on several"},
     {.name = "pruneBuffer", .type = TC_OPT_REAL, .offset = FIELD(prune_buffer),
      .unit = "angstrom", .default_value = "1.5", .min = 0, .max = 100, .same_results = true,
      .help = "how far beyond the cutoff a GPU's pruned list reaches, up to pairlistdist"},
@@ -159,10 +163,11 @@ const tc_option md_options[] = {
     {.name = "repeat", .type = TC_OPT_INTEGER, .offset = FIELD(repeat), .default_value = "1",
      .min = 1, .max = 1e9, .same_results = true,
      .help = "at the end, time this many evaluations of the forces, and as many with energies"},
-    {.name = "plan-ranks", .type = TC_OPT_INTEGER, .offset = FIELD(plan_ranks), .min = 1, .max = 4096,
+    {.name = "plan-ranks", .type = TC_OPT_INTEGER, .offset = FIELD(plan_ranks),
+     .min = 1, .max = 4096,
      .help = "compute nothing, but report the messages and work of a step on so many ranks"},
-    {.name = "energyTolerance", .type = TC_OPT_REAL, .offset = FIELD(energy_tolerance), .min = 1e-15,
-     .max = 1, .same_results = true,
+    {.name = "energyTolerance", .type = TC_OPT_REAL, .offset = FIELD(energy_tolerance),
+     .min = 1e-15, .max = 1, .same_results = true,
      .help = "fail if the last run lets TOTAL stray by more than this times the kinetic energy"},
     {.name = "forces", .type = TC_OPT_OUTPUT, .offset = FIELD(forces),
      .help = "write the forces as text: atom (from 1), fx, fy, fz in kcal/mol/angstrom"},

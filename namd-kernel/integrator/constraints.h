@@ -1,5 +1,5 @@
-/* constraints.h: hold the lengths in a group fixed, over lanes of doubles, for cpu and cuda. Where
- * that fails the positions become NaN. */
+/* constraints.h: SHAKE, SETTLE and RATTLE for one hydrogen group in each lane of doubles, on cpu
+ * and cuda. Where they fail, the positions become NaN. */
 #ifndef MD_CONSTRAINTS_H
 #define MD_CONSTRAINTS_H
 
@@ -11,7 +11,8 @@ enum { MD_MAX_CONSTRAINTS = MD_LARGEST_GROUP - 1 };
 /* The analyzer cannot see that a constraint joins only atoms of its group. */
 // NOLINTBEGIN(clang-analyzer-core.uninitialized.Assign)
 
-/* Constraint c joins the parent to atom c + 1; in water, the third joins the hydrogens. */
+/* The masses and fixed lengths of a hydrogen group. Constraint c joins the parent to atom c + 1; in
+ * water, the third joins the hydrogens. */
 typedef struct {
     int n_atoms, n_constraints;
     lane mass[MD_LARGEST_GROUP], over_mass[MD_LARGEST_GROUP];
@@ -33,7 +34,7 @@ TC_INLINE void md_across_constraints(const md_constraint_group *group, md_lane_v
                           vectors[md_constraint_end(group, c, 1)][k];
 }
 
-/* How a unit push along constraint d changes the difference across constraint c. */
+/* The inverse-mass factor by which a force along constraint d acts on constraint c. */
 TC_INLINE lane md_coupling(const md_constraint_group *group, int c, int d)
 {
     lane coupling = lane_zero();
@@ -45,8 +46,9 @@ TC_INLINE lane md_coupling(const md_constraint_group *group, int c, int d)
     return coupling;
 }
 
-/* Push `vectors` along `directions` so that each difference across a constraint, projected on its
- * `bonds`, falls by its `excess`. That array returns the multipliers. */
+/* Solve the linear system for the Lagrange multipliers by Gaussian elimination, and correct
+ * `vectors` along `directions`. The difference across each constraint, projected on its `bonds`,
+ * then falls by its `excess`. On return `excess` holds the multipliers. */
 TC_INLINE void md_solve_multipliers(const md_constraint_group *group, md_lane_vector bonds[],
                                     md_lane_vector directions[], lane excess[],
                                     md_lane_vector vectors[])
@@ -77,7 +79,9 @@ TC_INLINE void md_solve_multipliers(const md_constraint_group *group, md_lane_ve
     }
 }
 
-/* SHAKE by Newton's method: move `to` along the bonds of `from` until the lengths are right. */
+/* SHAKE: Ryckaert, Ciccotti and Berendsen, J. Comput. Phys. 23, 327 (1977). It corrects `to` along
+ * the bonds of `from` until the lengths are right. Here all constraints of a group are solved
+ * together, by Newton's method. */
 TC_INLINE void md_shake(const md_constraint_group *group, md_lane_vector from[],
                         md_lane_vector to[], double tolerance, int max_iterations)
 {
@@ -102,8 +106,8 @@ TC_INLINE void md_shake(const md_constraint_group *group, md_lane_vector from[],
     }
 }
 
-/* The same in closed form, for a water whose hydrogens are alike. The symbols are those of Miyamoto
- * and Kollman, J. Comput. Chem. 13, 952 (1992). */
+/* SETTLE, the closed form of SHAKE for a water whose hydrogens are alike: Miyamoto and Kollman, J.
+ * Comput. Chem. 13, 952 (1992). The symbols are the paper's. */
 TC_INLINE void md_settle(const md_constraint_group *group, md_lane_vector from[3],
                          md_lane_vector to[3])
 {
@@ -153,9 +157,9 @@ TC_INLINE void md_settle(const md_constraint_group *group, md_lane_vector from[3
                              (x2[i] * sin_theta + y2[i] * cos_theta) * y[k] + heights[i] * z[k]);
 }
 
-/* RATTLE: take from `rates` the part that would change a length. With `velocity` NULL they are
- * velocities. Otherwise they are accelerations, which must also bend those velocities, and the
- * virial of the forces that do so is returned. */
+/* RATTLE: Andersen, J. Comput. Phys. 52, 24 (1983). It removes from `rates` the part that would
+ * change a length. With `velocity` NULL the rates are velocities. Otherwise they are accelerations,
+ * which then include the centripetal part, and the virial of the constraint forces is returned. */
 TC_INLINE lane md_rattle(const md_constraint_group *group, md_lane_vector position[],
                          md_lane_vector *velocity, md_lane_vector rates[])
 {

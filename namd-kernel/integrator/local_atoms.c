@@ -47,7 +47,7 @@ enum { GROUPS_PER_BLOCK = 512 };
 typedef struct {
     md_local_atoms local;
     md_update update;
-    double (*block_stats)[MD_N_STATS]; /* by block, so the sums do not depend on who takes it */
+    double (*block_stats)[MD_N_STATS]; /* so that the sums do not depend on the threads */
 } updater;
 
 static void add_to_stats(double stats[MD_N_STATS], int which, double value)

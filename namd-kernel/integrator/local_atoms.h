@@ -1,4 +1,4 @@
-/* local_atoms.h: a domain's atoms as md_local_atoms in host memory. */
+/* local_atoms.h: a domain's atoms in host memory, and the integrator's loop over them. */
 #ifndef MD_LOCAL_ATOMS_H
 #define MD_LOCAL_ATOMS_H
 

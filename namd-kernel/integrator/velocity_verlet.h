@@ -1,5 +1,6 @@
-/* velocity_verlet.h: the arithmetic of a move, for cpu and cuda. Each lane of doubles has one
- * group. Bytes: 160 to 200 per atom. Flops: about 25 per atom, and 300 for SETTLE. */
+/* velocity_verlet.h: the arithmetic of an update (thermostat, kick, drift and constraints), for cpu
+ * and cuda. Each lane of doubles has one hydrogen group.
+ * Bytes: 160 to 200 per atom. Flops: about 25 per atom, and 300 for SETTLE. */
 #ifndef MD_VELOCITY_VERLET_H
 #define MD_VELOCITY_VERLET_H
 
@@ -7,8 +8,8 @@
 #include "namd-kernel/integrator/constraints.h"
 #include "namd-kernel/integrator/noise.h"
 
-/* Groups of one kind take the same path. Below MD_SHAKEN_WATER a kind is twice the number of
- * hydrogens, plus 1 if their bonds are rigid. */
+/* Groups of one kind run the same instructions, and so can share a vector. Below MD_SHAKEN_WATER a
+ * kind is twice the number of hydrogens, plus 1 if their bonds are rigid. */
 enum { MD_SHAKEN_WATER = 2 * MD_LARGEST_GROUP, MD_SETTLED_WATER, MD_N_GROUP_KINDS };
 
 TC_INLINE int md_group_kind(const md_local_atoms *b, const md_update *update, int group)
@@ -21,7 +22,8 @@ TC_INLINE int md_group_kind(const md_local_atoms *b, const md_update *update, in
     return update->uses_settle && is_even ? MD_SETTLED_WATER : MD_SHAKEN_WATER;
 }
 
-/* The groups in the lanes. One may fill several, and then counts in only the first. */
+/* The groups in the lanes. Spare lanes repeat the last group, and `counts` leaves them out of the
+ * sums. */
 typedef struct {
     int first[TC_LANES]; /* atom */
     lane_mask counts;
@@ -109,7 +111,7 @@ TC_INLINE void md_drift_batch(const md_local_atoms *b, const md_update *update,
     }
 }
 
-/* It spoils `v`. */
+/* Add the statistics behind the pressures and the minimizer. This overwrites `v`. */
 TC_INLINE void md_measure_batch(const md_local_atoms *b, const md_update *update,
                                 const md_constraint_group *group, const md_batch *batch,
                                 md_lane_vector x[], md_lane_vector v[], lane stats[MD_N_STATS])
@@ -185,7 +187,7 @@ TC_INLINE void md_update_kind(const md_local_atoms *b, const md_update *update, 
         md_measure_batch(b, update, &group, batch, x, v, stats);
 }
 
-/* Most groups are rigid water, which gets code of its own size. */
+/* Most groups are rigid water, so that case is compiled with a constant size. */
 TC_INLINE void md_update_batch(const md_local_atoms *b, const md_update *update, int kind,
                                const md_batch *batch, lane stats[MD_N_STATS])
 {

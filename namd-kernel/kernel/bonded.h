@@ -6,7 +6,8 @@
 #include "namd-kernel/system/energies.h"
 #include "namd-kernel/system/lane_vectors.h"
 
-/* A term's atoms as a chain of nearest images from the first, which lies at 0, and their forces. */
+/* The positions of a term's atoms, and their forces. The first atom lies at 0, and each other at
+ * its image nearest to the atom before it. */
 typedef struct {
     md_lane_vector at[MD_MAX_TERM_ATOMS], force[MD_MAX_TERM_ATOMS];
 } md_term;
@@ -22,7 +23,8 @@ TC_INLINE lane md_inverse_or_zero(lane x)
     return lane_keep(x > 0, 1 / x);
 }
 
-/* atan2 to rounding, and 0 at the origin. The series gets an angle below pi/8. */
+/* atan2(y, x) over lanes, exact to rounding, and 0 at the origin. The angle is reduced to below
+ * pi/8, where the Taylor series of the arctangent is summed. */
 TC_INLINE lane md_angle_of(lane y, lane x)
 {
     const lane low = lane_min(lane_abs(x), lane_abs(y)), high = lane_max(lane_abs(x), lane_abs(y));
@@ -79,8 +81,9 @@ typedef struct {
     md_lane_vector gradient[4];
 } md_dihedral;
 
-/* Blondel and Karplus, J. Comput. Chem. 17, 1132 (1996). Three atoms in a line leave the angle
- * undefined; it is then 0 and has no gradient. */
+/* A dihedral angle and its gradient, without singularities: Blondel and Karplus, J. Comput. Chem.
+ * 17, 1132 (1996). With three atoms in a line the angle is undefined; it is then 0, with no
+ * gradient. */
 TC_INLINE md_dihedral md_dihedral_of(md_lane_vector at[4])
 {
     md_lane_vector first, axis, last, m, n;
@@ -114,7 +117,8 @@ TC_INLINE void md_dihedral_forces(const md_dihedral *d, lane derivative, md_lane
             force[i][k] = -derivative * d->gradient[i][k];
 }
 
-/* Turning n times by phi from -phase gives n phi - phase without a call to cos. */
+/* Add one torsion's energy and its derivative by phi. The cosine and sine of n phi - phase come
+ * from applying the angle-addition formulas n times, which needs no call to cos(). */
 TC_INLINE void md_add_torsion(const md_dihedral *d, const md_torsion *const torsion[TC_LANES],
                               lane *energy, lane *derivative)
 {
@@ -136,7 +140,8 @@ TC_INLINE void md_add_torsion(const md_dihedral *d, const md_torsion *const tors
     *derivative += stiffness * lane_select(n > 0, -n * s, 2 * away);
 }
 
-/* A lane whose run has ended gets the table's first torsion, which is none. */
+/* A dihedral or improper is a sum of torsions. A lane that has fewer of them than the others is
+ * padded with the table's first, which is zero. */
 TC_INLINE lane md_torsions(const md_torsion table[], const int tags[TC_LANES], md_term *term)
 {
     const md_dihedral d = md_dihedral_of(term->at);
@@ -156,7 +161,9 @@ TC_INLINE lane md_torsions(const md_torsion table[], const int tags[TC_LANES], m
     return energy;
 }
 
-/* The cubic Hermite basis at an angle: by end of the interval, for the value and for the slope. */
+/* CMAP: MacKerell et al., J. Comput. Chem. 25, 1400 (2004). The map is interpolated by bicubic
+ * Hermite polynomials. This is their basis at one angle, indexed by the end of the interval, and
+ * then by whether it weighs the value or the derivative there. */
 typedef struct {
     lane_int below;
     lane weight[2][2], derivative[2][2];
@@ -202,7 +209,7 @@ TC_INLINE lane md_cross_term(const md_cmap maps[], const int tags[TC_LANES], md_
 /* Take a vector to its nearest image, if that is shorter than half the cell's least width. */
 TC_INLINE void md_to_nearest_image(const md_cell *cell, lane apart[3])
 {
-    const double whole_only = 0x1.8p52; /* a sum with this has no fraction */
+    const double whole_only = 0x1.8p52; /* adding this rounds a double to a whole number */
     if (!lane_any(md_lane_dot(apart, apart) >= cell->nearest2))
         return;
     for (int axis = 0; axis < 3; axis++) {

@@ -6,7 +6,7 @@
  *                   h = max(r^2, s^2)
  *   force switched  each power's force times min(1, (c^n - r^n)/(c^n - s^n)), n = 6 and 3
  *   in both         qq/r (1 - r^2/c^2)^2
- *   with PME        qq (1/r - erf(beta r)/r) in all three, the second part being the screen
+ *   with PME        qq (1/r - erf(beta r)/r) in all three, the second part being the correction
  *
  * Nothing here applies the cutoff: results may be anything beyond it, and the caller masks them. */
 #ifndef MD_NONBONDED_H
@@ -123,8 +123,8 @@ TC_INLINE md_lj_parts md_lj_tabulated(md_distance d, lane twelve_a, lane six_b)
     return lj;
 }
 
-/* Even and odd powers form two chains, each half as long. The usual tolerance needs no more than
- * the unrolled terms. */
+/* Horner's rule, with the even and the odd powers in two independent chains. At the default
+ * PMETolerance the unrolled terms suffice. */
 TC_INLINE lane md_correction_at(const md_pair_constants *k, bool of_energy, lane r2)
 {
     const int more = of_energy ? MD_MORE_ENERGY_TERMS(TC_REAL_BITS == 64) : 0;
@@ -145,7 +145,8 @@ TC_INLINE lane md_correction_at(const md_pair_constants *k, bool of_energy, lane
     return odd * t + even;
 }
 
-/* The screen alone, which excluded and 1-4 pairs get in full. It is finite at r = 0. */
+/* The Ewald correction alone. Excluded and 1-4 pairs get it in full, since the grid includes them.
+ * It is finite at r = 0. */
 TC_INLINE md_pair_terms md_correction_terms(const md_pair_constants *k, lane r2, lane qq)
 {
     md_pair_terms terms;
@@ -175,7 +176,8 @@ TC_INLINE md_pair_terms md_coulomb(md_coulomb_form form, const md_pair_constants
     return terms;
 }
 
-/* Sums stand for products where they can, since processors have adders to spare. */
+/* CHARMM's switching function on the energy. Additions replace multiplications where they can,
+ * since the multipliers are the limit. */
 TC_INLINE void md_add_switched(const md_pair_constants *k, md_distance d, md_lj_parts lj,
                                md_pair_terms *terms)
 {
@@ -226,8 +228,8 @@ TC_INLINE md_pair_terms md_pair(md_form form, md_coulomb_form coulomb, const md_
     return md_with_lj(form, k, d, lj, md_coulomb(coulomb, k, d, qq));
 }
 
-/* Truncated terms jump at the cutoff, so single precision leaves the pairs that it cannot place on
- * one side or the other to be decided in double. */
+/* Truncated terms jump at the cutoff. A pair so close to it that single precision cannot tell the
+ * side is tested again in double. */
 TC_INLINE lane_mask md_too_close_to_call(const md_pair_constants *k, lane r2)
 {
     return lane_abs(r2 - k->c2) < k->c2 * (real)1e-5;

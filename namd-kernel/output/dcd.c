@@ -78,7 +78,7 @@ static void put_cell(writer *w, const md_cell *cell, off_t offset)
     put(w, &record, sizeof record, offset);
 }
 
-static void put_run(void *context, int first, int count, md_vector vectors[])
+static void put_range(void *context, int first, int count, md_vector vectors[])
 {
     writer *w = context;
     float *values = TC_NEW(float, count);
@@ -101,7 +101,7 @@ static void put_frame(writer *w, md_dcd *dcd, const md_frame *frame)
         (off_t)sizeof(header) + dcd->n_frames * (cell_bytes + 3 * w->record_bytes) + cell_bytes;
     if (tc_rank() == 0 && dcd->has_cell)
         put_cell(w, &frame->system->cell, w->coordinates - cell_bytes);
-    md_frame_gather(frame, dcd->quantity, put_run, w);
+    md_frame_gather(frame, dcd->quantity, put_range, w);
     dcd->n_frames++;
     if (tc_rank() > 0)
         return;

@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* A new array with the lowest atom of each atom's molecule. */
+/* A new array with the lowest atom of each atom's molecule, by union-find over the bonds. */
 static int *find_molecules(const md_structure *structure)
 {
     const md_tuples *bonds = &structure->terms[MD_BOND];
@@ -28,8 +28,9 @@ static int *find_molecules(const md_structure *structure)
     return root;
 }
 
-/* A new array of where each rank's run begins. No molecule is cut, unless `molecule` is NULL. */
-static int *cut_runs(int n_atoms, const int molecule[])
+/* A new array with the first atom of each rank's range. No molecule is split between two ranges,
+ * unless `molecule` is NULL. */
+static int *cut_ranges(int n_atoms, const int molecule[])
 {
     int *bounds = TC_NEW(int, tc_rank_count() + 1), rank = tc_rank_count();
     bounds[rank--] = n_atoms;
@@ -123,7 +124,7 @@ md_frame md_frame_take(const md_simulation *s, bool with_velocities, bool may_wr
     int *molecule = may_wrap && (settings->wrap_all || settings->wrap_water)
                         ? find_molecules(&s->system.structure)
                         : NULL;
-    int *bounds = cut_runs(s->system.structure.n_atoms, molecule),
+    int *bounds = cut_ranges(s->system.structure.n_atoms, molecule),
         *holders = TC_NEW(int, home->count);
     for (int i = 0; i < home->count; i++) {
         md_vector back;

@@ -1,6 +1,5 @@
-/* frame.h: the positions and velocities of one step, on their way to a file. Each rank holds a run
- * of consecutive atoms, and these runs pass through rank 0 one at a time. All calls are collective.
- */
+/* frame.h: the positions and velocities of one step, sorted for writing. Each rank holds a range of
+ * consecutive atoms, and rank 0 gathers one range at a time. All calls are collective. */
 #ifndef MD_FRAME_H
 #define MD_FRAME_H
 
@@ -16,12 +15,12 @@ typedef struct {
     md_vector *vectors[2];
 } md_frame;
 
-/* Positions are as if they had never been wrapped, but for the molecules that the settings wrap
- * if `may_wrap`. */
+/* Positions are unwrapped. If `may_wrap`, the molecules that the wrap keywords name are then moved
+ * into the cell. */
 md_frame md_frame_take(const md_simulation *simulation, bool with_velocities, bool may_wrap);
 void md_frame_free(md_frame *frame);
 
-/* Rank 0 gets each run in turn. */
+/* Call `sink` on rank 0 with each rank's range in turn. */
 typedef void md_frame_sink(void *context, int first, int count, md_vector vectors[]);
 void md_frame_gather(const md_frame *frame, md_quantity quantity, md_frame_sink *sink,
                      void *context);

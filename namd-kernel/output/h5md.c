@@ -15,7 +15,7 @@ typedef struct {
     hid_t file;
     bool has_failed;
     hsize_t frame;
-    const char *name; /* of the dataset that vectors are being poured into */
+    const char *name; /* of the dataset that is being written */
     double factor;
 } writer;
 
@@ -144,7 +144,7 @@ static void put_rows(writer *w, const char *name, hid_t type, hsize_t first, hsi
     checked(w, H5Dclose(dataset));
 }
 
-static void put_run(void *context, int first, int count, md_vector vectors[])
+static void put_range(void *context, int first, int count, md_vector vectors[])
 {
     writer *w = context;
     md_vector *scaled = TC_NEW(md_vector, count);
@@ -171,10 +171,10 @@ void md_h5md_append(md_h5md *h5md, const md_frame *frame)
 
     w.name = PARTICLES "position/value";
     w.factor = 1;
-    md_frame_gather(frame, MD_POSITIONS, put_run, &w);
+    md_frame_gather(frame, MD_POSITIONS, put_range, &w);
     w.name = PARTICLES "velocity/value";
     w.factor = MD_VELOCITY_UNIT_PER_PS;
-    md_frame_gather(frame, MD_VELOCITIES, put_run, &w);
+    md_frame_gather(frame, MD_VELOCITIES, put_range, &w);
     if (tc_rank() == 0) {
         if (has_edges(&frame->system->cell))
             put_rows(&w, PARTICLES "box/edges/value", H5T_NATIVE_DOUBLE, 0, 3,

@@ -16,8 +16,8 @@ typedef struct {
 /* The first frame sets an older file aside as .BAK. Collective. */
 void md_h5md_append(md_h5md *h5md, const md_frame *frame);
 
-/* HDF5 may rewrite any part of the file but the frames' vectors. Add those parts, for the frames
- * from `first_frame` on, to the list that this has made for the earlier ones. On rank 0. */
+/* HDF5 may rewrite any part of the file but the frames' vectors. Add those parts to `changing`,
+ * which already covers the frames before `first_frame`. On rank 0. */
 void md_h5md_add_spans(const md_h5md *h5md, long first_frame, md_spans *changing);
 
 /* Open a file that holds `n_frames`, to append to it. Collective. */

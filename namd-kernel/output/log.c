@@ -79,7 +79,8 @@ static double total_energy(const md_simulation *s)
     return md_potential_energy(s->energies) + s->stats[MD_STAT_KINETIC];
 }
 
-/* The running mean forgets at the same rate per step, however rare the samples are. */
+/* The weight of a new sample in an exponential moving average that decays at the same rate per
+ * step, however rare the samples are. */
 static double weight_of_sample(const md_settings *settings)
 {
     const long gap = settings->sample_interval
@@ -99,7 +100,8 @@ static void add_sample(md_log *log, const md_simulation *s)
     log->n_samples++;
 }
 
-/* TOTAL3 is NAMD's total with the fast swings of the integrator's error taken out. */
+/* TOTAL3 is NAMD's smoothed total energy, from which the fast oscillation of the integrator's error
+ * is removed. */
 static void print_energies(md_log *log, md_simulation *s, long step)
 {
     const double *bonded = &s->energies[MD_ENERGY_BONDED], moving = log->is_minimizing ? 0 : 1;

@@ -38,7 +38,8 @@ typedef struct {
 
 md_log md_log_open(const md_simulation *simulation, double started);
 
-/* Before a run, of which `n_done` steps are in an earlier log, and after each of its steps. */
+/* Call the first before a run, of which `n_done` steps are in the log of a previous job, and the
+ * second after each step. */
 void md_log_begin(md_log *log, md_simulation *simulation, long n_done, long n_steps,
                   bool is_minimizing);
 void md_log_step(md_log *log, md_simulation *simulation, long step, bool has_sample);
@@ -48,7 +49,7 @@ void md_log_step(md_log *log, md_simulation *simulation, long step, bool has_sam
 void md_log_defer(md_log *log, long step, bool has_sample);
 void md_log_catch_up(md_log *log, md_simulation *simulation);
 
-/* Leave work within a step out of its time. The second takes what the first returns. */
+/* Stop and restart the step's timer. The second takes what the first returns. */
 double md_log_pause(const md_log *log, const md_simulation *simulation);
 void md_log_resume(md_log *log, double paused);
 

@@ -159,7 +159,7 @@ void md_recorder_step(md_recorder *r, const md_simulation *s, bool has_velocitie
     tc_timer_stop("write");
 }
 
-/* What a checkpoint says of each trajectory beside its mark. */
+/* What a checkpoint stores of each trajectory, beside its rewind point. */
 enum { FRAMES, INTERVAL, WITH_CELL, N_FIGURES };
 
 static long *frame_count(md_recorder *r, int f)

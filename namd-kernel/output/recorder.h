@@ -7,8 +7,8 @@
 
 typedef struct md_recorder md_recorder;
 
-/* A final state that cannot be written is bad input, unless no step is to be taken. It is then left
- * out with a warning, so that a config from elsewhere can be evaluated as it is. */
+/* It is bad input if the final state cannot be written, unless no step is to be taken. Then it is
+ * left out with a warning, so that a config from elsewhere can be evaluated as it is. */
 md_recorder *md_recorder_create(const tc_run *run, const md_settings *settings, bool takes_steps);
 
 /* Before any step: refuse files that cannot be written, that another job is writing, or that belong
@@ -24,8 +24,8 @@ bool md_recorder_is_due(const md_recorder *recorder, long step);
 /* After each step. A minimizer's velocities are written as 0. */
 void md_recorder_step(md_recorder *recorder, const md_simulation *simulation, bool has_velocities);
 
-/* Mark the trajectories in a checkpoint; cut them back to it, so that frames are appended there.
- * One that is not as it was is begun anew, with a warning. */
+/* The first saves the trajectories' rewind points in a checkpoint. The second rewinds the files, so
+ * that frames are appended there; a file that has changed begins anew, with a warning. */
 void md_recorder_checkpoint(md_recorder *recorder, tc_hdf5 *store);
 void md_recorder_resume(md_recorder *recorder, tc_hdf5 *store);
 

@@ -110,7 +110,7 @@ void md_report(const md_simulation *simulation, const md_log *log, const md_fina
                         simulation->settings->energy_tolerance);
 }
 
-/* The ranks pool one block of atoms at a time, so that none holds them all. */
+/* The forces are gathered one block of atoms at a time, so that no rank holds them all. */
 void md_write_forces(const char *path, const md_simulation *simulation,
                      const md_final_forces *final)
 {

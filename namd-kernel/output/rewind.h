@@ -1,5 +1,5 @@
-/* rewind.h: a growing file as it was at a checkpoint, to which it can be wound back whatever a
- * killed run has left of it. The file is rank 0's; all calls are collective. */
+/* rewind.h: rewind a trajectory file to its state at a checkpoint, whatever a killed run has left
+ * of it. The file is rank 0's; all calls are collective. */
 #ifndef MD_REWIND_H
 #define MD_REWIND_H
 
@@ -22,8 +22,8 @@ void md_spans_add(md_spans *list, md_span span);
 void md_save_rewind_point(tc_hdf5 *store, const char *name, const char *path,
                           const md_spans *changing);
 
-/* Wind it back, and read the spans into an empty list. If the file is missing, or does not begin as
- * the marked one, this changes nothing and returns false. */
+/* Rewind the file, and read the spans into an empty list. If the file is missing, or is not the one
+ * that was saved, this changes nothing and returns false. */
 bool md_rewind_file(tc_hdf5 *store, const char *name, const char *path, md_spans *changing);
 
 /* Bring a closed file onto the disk. */

@@ -11,8 +11,8 @@
 
 enum { SHEET_TAG = 10, ROW_TAG = 12 };
 
-/* Point j has the weight M_n(t + n - 1 - j), where
- *     (n - 1) M_n(x) = x M_n-1(x) + (n - x) M_n-1(x - 1). */
+/* The cardinal B-spline M_n as polynomials in t. Point j has the weight M_n(t + n - 1 - j), and (n
+ * - 1) M_n(x) = x M_n-1(x) + (n - x) M_n-1(x - 1). */
 static void expand_spline(int order, double spline[MD_HIGHEST_ORDER][MD_HIGHEST_ORDER])
 {
     memset(spline, 0, MD_HIGHEST_ORDER * sizeof *spline);
@@ -27,7 +27,8 @@ static void expand_spline(int order, double spline[MD_HIGHEST_ORDER][MD_HIGHEST_
             }
 }
 
-/* A new array of 1 / |b(m)|^2 along one axis. An odd order cannot carry the shortest wave. */
+/* A new array of the B-spline moduli 1 / |b(m)|^2 along one axis. For an odd order b vanishes at
+ * the Nyquist frequency, so that wave is left out. */
 static double *spline_factors(int order, int size)
 {
     double spline[MD_HIGHEST_ORDER][MD_HIGHEST_ORDER], *factors = TC_NEW(double, size);
@@ -162,7 +163,7 @@ md_brick md_brick_around(const md_system *system, const md_atoms *home, double m
     return brick;
 }
 
-/* A brick's place on the mesh, as doubles for the sake of tc_allreduce_sum(). */
+/* A brick's place on the grid, as doubles for the sake of tc_allreduce_sum(). */
 typedef struct {
     double corner[3], extent[3];
 } brick_bounds;

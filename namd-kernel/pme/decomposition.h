@@ -1,8 +1,10 @@
-/* decomposition.h: how the ranks share PME's mesh, for the cpu and cuda back ends.
+/* decomposition.h: how the ranks share the grid of smooth particle mesh Ewald, for the cpu and cuda
+ * back ends. The method is that of Essmann et al., J. Chem. Phys. 103, 8577 (1995).
  *
- * A rank spreads its atoms on a brick of its own. Each plane of the brick, a sheet, goes to the
- * rank whose slab holds that x. Slabs are transformed along y and z, then dealt again by y,
- * transformed along x, multiplied by the influence function, and sent back the same way. */
+ * A rank spreads its charges on its brick, the part of the grid around its atoms. The FFT works on
+ * slabs, which are ranges of x, so each plane of the brick (a sheet) is sent to the rank whose slab
+ * holds it. The slabs are transformed along y and z, transposed to ranges of y, and transformed
+ * along x. After multiplication by the influence function, the potential returns the same way. */
 #ifndef MD_DECOMPOSITION_H
 #define MD_DECOMPOSITION_H
 
@@ -13,7 +15,7 @@
 TC_BEGIN_DECLARATIONS
 
 /* An atom's stencil begins at (floor(u) - lowest) mod size, and point 0 of the brick is point
- * lowest - order + 1 of the mesh. Rows have room for a stencil as wide as md_stencil_width(). */
+ * lowest - order + 1 of the grid. Rows are padded for a stencil as wide as md_stencil_width(). */
 typedef struct {
     int size[3], order;
     int lowest[3], extent[3];
@@ -23,13 +25,13 @@ typedef struct {
     double spline[MD_HIGHEST_ORDER][MD_HIGHEST_ORDER];
 } md_brick;
 
-/* The mesh itself as a brick, on which stencils must wrap around. */
+/* The grid itself as a brick, on which stencils must wrap around. */
 md_brick md_whole_brick(const md_system *system);
 
 /* For atoms that will move by at most `margin`. */
 md_brick md_brick_around(const md_system *system, const md_atoms *home, double margin);
 
-/* The point of the mesh on which the brick's point 0 lies. */
+/* The point of the grid on which the brick's point 0 lies. */
 static inline int md_brick_corner(const md_brick *brick, int axis)
 {
     const int size = brick->size[axis];
@@ -61,7 +63,8 @@ typedef struct {
     int corner[2], extent[2]; /* along y and z; it may wrap around, even more than once */
 } md_sheet;
 
-/* What depends on where the atoms are. The sheets of plane p begin at plane_first[p]. */
+/* This rank's brick, and the sheets that its slab receives. The sheets of plane p begin at
+ * plane_first[p]. */
 typedef struct {
     md_brick brick;
     md_round_trip round_trip;
@@ -75,8 +78,9 @@ typedef struct {
     int first, stride;
 } md_row_place;
 
-/* What stays for the whole run. A row is `row_length` complex numbers along z. The rows that arrive
- * lie by x, then by this rank's y; the influence function lies by y, then x. */
+/* This rank's slab, which is fixed for the whole run. A row is `row_length` complex numbers along
+ * z. After the transpose the rows are ordered by x and then by this rank's y; the influence
+ * function is ordered by y and then x. */
 typedef struct {
     int size[3], row_length;
     int n_x, first_y, n_y;
@@ -86,7 +90,8 @@ typedef struct {
     md_round_trip transpose;
 } md_slabs;
 
-/* Arrays other than the routes' are in host memory; reals are floats or doubles. Collective. */
+/* All arrays but the buffers of the round trips are in host memory; reals are floats or doubles.
+ * Collective. */
 md_slabs md_slabs_make(const md_system *system, bool all_double, tc_memory_space space);
 void md_slabs_free(md_slabs *slabs);
 
@@ -110,8 +115,8 @@ TC_INLINE void md_wave_vector(const md_slabs *slabs, const int point[3], double 
     }
 }
 
-/* Add a point's energy and virial; `power` is the influence function times |FFT(Q)|^2. Most points
- * stand for their mirror images too. */
+/* Add a wave's energy and virial; `power` is the influence function times |FFT(Q)|^2. The transform
+ * of real data stores half of the waves, so most count for their conjugates too. */
 TC_INLINE void md_add_wave(const md_slabs *slabs, const int point[3], double power, double *energy,
                            double virial[MD_N_VIRIAL])
 {

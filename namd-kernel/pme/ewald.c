@@ -78,8 +78,9 @@ int md_ewald_cubics(double beta, double cutoff, float cubics[MD_MAX_CUBICS][4])
     for (int piece = 0; piece < count; piece++) {
         double cubic[MD_PIECE_TERMS], lost = 0;
         fit_cubic(0, M_2_SQRTPI * beta, beta, piece, width, cubic);
-        /* Many pairs share a piece, and would add up its rounding. So each power makes up, at the
-         * piece's middle, for what the one before has lost. */
+        /* Many pairs share a piece, so the rounding of its coefficients would add up. Each
+         * coefficient therefore compensates, at the piece's middle, for the rounding of the one
+         * before. */
         for (int p = 0; p < MD_PIECE_TERMS; p++) {
             cubics[piece][p] = (float)(cubic[p] + lost);
             lost = (cubic[p] + lost - cubics[piece][p]) / (fmax(piece, 1) * width);

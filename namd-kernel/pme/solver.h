@@ -7,14 +7,15 @@
 
 TC_BEGIN_DECLARATIONS
 
-/* All calls are collective. On a CPU `stream` is NULL; on a GPU the bodies and sums lie there. */
+/* All calls are collective. On a CPU `stream` is NULL; on a GPU the atoms and energies lie there.
+ */
 typedef struct {
     void *(*create)(const md_system *system, tc_stream *stream);
 
     /* Take other home atoms, which will move by at most `margin`. */
     void (*load)(void *solver, const md_atoms *home, double margin);
 
-    /* Set the bodies' mesh forces, and add to `energies` unless that is NULL. */
+    /* Set the local atoms' PME forces, and add to `energies` unless that is NULL. */
     void (*evaluate)(void *solver, const md_local_atoms *local, double energies[MD_ENERGIES_SIZE]);
 
     void (*destroy)(void *solver);

@@ -77,7 +77,8 @@ static bool ends_in_numbers(const md_parameter_line *s, int n_numbers)
     return does;
 }
 
-/* Those of NONBONDED's heading may go on without a '-'. None has two numbers after it. */
+/* Whether a line holds options of the NONBONDED heading, which may continue without a '-'. Unlike
+ * an entry, such a line never ends in two numbers. */
 static bool holds_options(const md_parameter_line *s)
 {
     return md_is_one_of(s->words[0], "CUTN CTOF CTON CTEX CUTI EPS E14F WMIN WRNM NBXM ATOM GROU "
@@ -176,7 +177,7 @@ static void read_charmm_bonded(const md_parameter_line *s, md_term_kind kind,
         entry->urey_bradley = md_read_harmonic(s, 5, MD_UREY_BRADLEY);
 }
 
-/* There a keyword opens each entry, and numbers end it. */
+/* In X-PLOR's format a keyword opens each entry, and numbers end it. */
 static bool is_xplor_entry(const md_parameter_line *s)
 {
     return md_is_one_of(s->words[0], "BOND ANGL DIHE IMPR NONB") && s->count >= 5 &&

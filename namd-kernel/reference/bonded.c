@@ -1,5 +1,6 @@
-/* The bonded terms. Only their energies are written out: each force is the imaginary part of the
- * energy after a tiny imaginary step, which is exact to rounding. */
+/* The bonded terms. Only their energies are coded; the forces come from complex-step
+ * differentiation. The imaginary part of the energy after a tiny imaginary step is its derivative,
+ * exact to rounding. */
 #include "namd-kernel/reference/reference.h"
 
 #include "common/base/memory.h"
@@ -28,7 +29,8 @@ static vector cross(vector a, vector b)
     return (vector){a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x};
 }
 
-/* The root and atan2, to first order in the step. Where they have no slope, it is taken as 0. */
+/* The square root and atan2, to first order in the imaginary step. Where they have no derivative,
+ * it is taken as 0. */
 static number length(vector a)
 {
     const double root = sqrt(creal(dot(a, a)));
@@ -63,7 +65,7 @@ static number torsion_energy(const md_torsion *torsion, number phi)
     return torsion->is_last ? energy : energy + torsion_energy(torsion + 1, phi);
 }
 
-/* The cubic with these values and slopes at 0 and 1. */
+/* The cubic with these values and derivatives at 0 and 1. */
 static number cubic(const number start[2], const number end[2], number t)
 {
     const number rise = end[0] - start[0];
@@ -76,7 +78,7 @@ static number cmap_energy(const md_cmap *map, number phi, number psi)
     const number u = (phi + M_PI) * MD_CMAP_SIZE / (2 * M_PI);
     const number v = (psi + M_PI) * MD_CMAP_SIZE / (2 * M_PI);
     const int row = (int)fmax(creal(u), 0), column = (int)fmax(creal(v), 0);
-    number along_psi[2][2]; /* on the two rows: the value and its slope by phi */
+    number along_psi[2][2]; /* on the two rows: the value and its derivative by phi */
     for (int i = 0; i < 2; i++)
         for (int derivative = 0; derivative < 2; derivative++) {
             const double *start =

@@ -1,5 +1,5 @@
-/* A move of one group. SHAKE (Ryckaert et al. 1977) and RATTLE (Andersen 1983) correct one
- * constraint at a time until all hold, in water too. */
+/* An update of one hydrogen group. SHAKE and RATTLE are in their original form here: they correct
+ * one constraint at a time until all hold, in water too. */
 #include "common/base/random.h"
 #include "namd-kernel/reference/reference.h"
 

@@ -1,5 +1,5 @@
-/* A rank sums the forces of all neighbours on its targets, so a pair is met twice, and each time
- * counts half. */
+/* The non-bonded forces, by linked cells. A rank sums the forces of all neighbours on its targets,
+ * so a pair is met twice, and each time counts half. */
 #include "namd-kernel/reference/reference.h"
 
 #include "common/base/memory.h"

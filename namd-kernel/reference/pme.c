@@ -1,5 +1,5 @@
-/* Smooth particle mesh Ewald, as in Essmann et al., J. Chem. Phys. 103, 8577 (1995). A rank holds
- * a slab of the mesh, and is sent the atoms that touch it. */
+/* Smooth particle mesh Ewald. A rank holds a slab of the grid, and is sent the atoms that touch
+ * it. */
 #include "namd-kernel/reference/reference.h"
 
 #include "common/base/memory.h"
@@ -19,7 +19,7 @@ static double spline(int n, double x)
     return (x * spline(n - 1, x) + (n - x) * spline(n - 1, x - 1)) / (n - 1);
 }
 
-/* The points that an atom touches along each axis, with their weights and slopes by u. */
+/* The points that an atom touches along each axis, with their weights and derivatives by u. */
 typedef struct {
     size_t point[3][MD_HIGHEST_ORDER];
     double weight[3][MD_HIGHEST_ORDER], derivative[3][MD_HIGHEST_ORDER];
@@ -162,7 +162,7 @@ static void transform_along_z(const slab *grid, double complex waves[], bool is_
     free(plane);
 }
 
-/* Turn the charges on the mesh into the potential. */
+/* Turn the charges on the grid into the potential. */
 static void solve(const slab *grid, double energies[MD_ENERGIES_SIZE])
 {
     const md_system *system = grid->system;

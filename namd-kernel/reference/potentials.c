@@ -27,7 +27,7 @@ static md_potential switching_function(double s, double c, double r)
                           12 * r * left * (s * s - r * r) / scale};
 }
 
-/* Steinbach and Brooks, J. Comput. Chem. 15, 667 (1994), between s and c. */
+/* The force switch between s and c: Steinbach and Brooks, J. Comput. Chem. 15, 667 (1994). */
 static md_potential force_switched(md_lj_pair pair, double s, double c, double r)
 {
     const double a = pair.a * sixth(c) / (sixth(c) - sixth(s));
@@ -63,7 +63,7 @@ md_potential md_reference_coulomb(const md_pair_model *model, double charges, do
 md_potential md_reference_ewald_correction(const md_pair_model *model, double charges, double r)
 {
     const double x = model->beta * r, scale = -model->coulomb * charges * model->beta;
-    if (x < 1e-3) /* where the slope's two parts would cancel */
+    if (x < 1e-3) /* where the derivative's two parts would cancel */
         return (md_potential){scale * M_2_SQRTPI * (1 - x * x / 3 + square(x * x) / 10),
                               scale * M_2_SQRTPI * model->beta * (0.4 * cube(x) - 2 * x / 3)};
     return (md_potential){scale * erf(x) / x, scale * (M_2_SQRTPI * exp(-x * x) - erf(x) / x) / r};

@@ -1,12 +1,12 @@
 /* reference.h: every force term, the integrator, the constraints and the thermostat in plain double
  * precision, straight from NAMD's formulas. It shares no arithmetic, pair list, exchange or FFT
- * with the tuned back ends, and no rank holds all atoms or the whole mesh. */
+ * with the cpu and cuda back ends, and no rank holds all atoms or the whole grid. */
 #ifndef MD_REFERENCE_H
 #define MD_REFERENCE_H
 
 #include "namd-kernel/backend/backend.h"
 
-/* The sums, followed by what a comparison needs to know. */
+/* The energies, followed by what a comparison needs to know. */
 enum {
     MD_REFERENCE_EDGE_PAIRS =
         MD_ENERGIES_SIZE, /* pairs so near the cutoff that rounding may move them */
@@ -21,8 +21,8 @@ typedef struct {
 } md_reference_force;
 
 /* `targets` are some or all of this rank's `home` atoms. Each call adds to the forces on them, and
- * adds this rank's share to the sums, which are whole only if all atoms are targets. An edge pair
- * is one whose distance is within `edge`, relatively, of the cutoff. All are collective. */
+ * adds this rank's share to the energies, which are whole only if all atoms are targets. An edge
+ * pair is one whose distance is within `edge`, relatively, of the cutoff. All are collective. */
 void md_reference_pairs(const md_system *system, const md_atoms *home, const md_atoms *targets,
                         double edge, md_reference_force forces[],
                         double energies[MD_REFERENCE_ENERGIES_SIZE]);
@@ -39,15 +39,16 @@ typedef struct {
     const md_reference_force *force;
 } md_reference_group;
 
-/* Make a move, and add to the sums in the tally. Constraints are solved to rounding, whatever the
- * move's tolerance; where that fails the velocities become NaN. */
+/* Apply an update, and add to the energies among its statistics. Constraints are solved to
+ * rounding, whatever the update's tolerance; where that fails the velocities become NaN. */
 void md_reference_update(const md_system *system, const md_update *update,
                          const md_reference_group *group, double stats[MD_N_STATS]);
 
-/* The mass with which that move treats an atom. */
+/* The mass with which an update treats an atom. */
 double md_reference_mass(const md_system *system, const md_update *update, int id);
 
-/* a - b. Rounding the cell fractions finds any image that is nearer than half the least width. */
+/* a - b by the minimum-image convention. Rounding the cell fractions finds any image that is nearer
+ * than half the cell's least width. */
 void md_reference_separation(const md_cell *cell, const double a[3], const double b[3],
                              double apart[3]);
 
@@ -73,7 +74,7 @@ typedef struct {
 md_potential md_reference_lennard_jones(const md_pair_model *model, md_lj_pair pair, double r);
 md_potential md_reference_coulomb(const md_pair_model *model, double charges, double r);
 
-/* Minus what the mesh gives a pair. */
+/* The Ewald correction: minus what the PME grid gives a pair. */
 md_potential md_reference_ewald_correction(const md_pair_model *model, double charges, double r);
 
 #endif

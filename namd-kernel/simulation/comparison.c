@@ -13,8 +13,9 @@ const md_tolerances *md_tolerances_for(bool all_double)
     return all_double ? &DOUBLE : &MIXED;
 }
 
-/* The pair forces count by a fifth of the root of their squares, which in a liquid is about as much
- * as their sum. In a crystal or at a minimum, where that sum vanishes, it sets the scale. */
+/* The size against which an atom's force error is measured: the force, and in quadrature a fifth of
+ * the square root of its pair forces' summed squares. In a liquid the two are alike. In a crystal
+ * or at a minimum the force vanishes, and the second sets the scale. */
 static double force_scale(const md_reference_force *f)
 {
     double scale2 = MD_MIN_SCALE * MD_MIN_SCALE + f->pair_forces2 / 25;

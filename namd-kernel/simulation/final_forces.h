@@ -10,8 +10,8 @@ typedef struct {
     double seconds[MD_N_KERNELS]; /* for all terms once, on the slowest rank */
 } md_final_forces;
 
-/* Evaluate `repeat` times with each kernel, on the lists as the run has left them. `is_timed_part`
- * says that no steps were timed, so that this is the report's timed part. Collective. */
+/* Evaluate `repeat` times with each kernel, on the lists as the run has left them. If no steps were
+ * timed, `is_timed_part` makes these evaluations the report's timed part. Collective. */
 md_final_forces md_compute_final_forces(md_simulation *simulation, long repeat, bool is_timed_part);
 void md_final_forces_free(md_final_forces *final);
 

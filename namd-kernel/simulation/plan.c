@@ -58,7 +58,7 @@ static void partition(planner *p, const md_domain *all, const tc_grid *grid)
     free(owners);
 }
 
-/* Add the atoms that ranks ask for by name to lent[from][to]. */
+/* Add the atoms that ranks request for their bonded terms to n_exported[from][to]. */
 static void count_requests(const planner *p, size_t n_exported[])
 {
     const md_bonded *bonded = &p->problem.system->bonded;

@@ -52,7 +52,8 @@ static void rebuild_lists(md_simulation *s)
     tc_timer_stop("pairlist");
 }
 
-/* The lowest id above `last` whose vector is not shorter than `limit`, on any rank; or -1. */
+/* The lowest id above `last`, on any rank, whose vector is at least `limit` long or not finite; or
+ * -1. */
 static int next_beyond(const md_atoms *home, md_vector vectors[], double limit, int last)
 {
     double minus_lowest = -INFINITY;
@@ -243,7 +244,8 @@ void md_simulation_change_backend(md_simulation *s, const md_backend *backend)
     md_measure(s, md_idle_update(s));
 }
 
-/* Forces that are not finite are the input's fault only if the reference path finds huge ones. */
+/* Stop if a force is not finite. If the reference path finds huge forces too, atoms overlap in the
+ * input. Otherwise the machine is at fault. */
 static void refuse_overflow(const md_simulation *s)
 {
     const double huge = 1e10;
@@ -338,9 +340,9 @@ double md_temperature(const md_simulation *s, double kinetic_energy)
     return 2 * kinetic_energy / (MD_BOLTZMANN * (double)TC_MAX(md_degrees_of_freedom(s), 1));
 }
 
-/* As in NAMD, the kinetic part is the mean over the velocities half a step before and after,
- * v -+ a dt/2. The virial theorem of Verlet's method holds for those, so both pressures agree on
- * average. */
+/* The virial pressure, of the atoms or of the hydrogen groups. As in NAMD, the kinetic part is the
+ * mean over the velocities half a step before and after, v -+ a dt/2. Verlet's method obeys the
+ * virial theorem with those, so the two pressures agree on average. */
 double md_pressure(const md_simulation *s, bool of_groups, bool is_minimizing)
 {
     const double *virial = &s->energies[MD_VIRIAL], *stats = s->stats;

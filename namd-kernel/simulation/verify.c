@@ -28,7 +28,7 @@ static void check_sum(const char *name, double got, double want, double scale, d
         tc_report_check(name, fabs(got - want) / scale, tolerance);
 }
 
-/* With PME the excluded pairs and the mesh nearly cancel the self energy. Their rounding is alike
+/* With PME the excluded pairs and the grid nearly cancel the self energy. Their rounding is alike
  * in all molecules of the same shape, so it grows with that energy, whatever is left. The bonded
  * terms are in double on every back end. */
 static void check_energies(const md_problem *problem, const double got[], const double want[])
@@ -54,8 +54,8 @@ static void check_energies(const md_problem *problem, const double got[], const 
     check_sum("pairs", got[MD_PAIR_COUNT], want[MD_PAIR_COUNT], 1, want[MD_REFERENCE_EDGE_PAIRS]);
 }
 
-/* The integrator's sums at the last step: the kinetic energy, and those behind the pressures,
- * TOTAL3 and the minimizer's steering. */
+/* The integrator's statistics at the last step: the kinetic energy, and those behind the pressures,
+ * TOTAL3 and FIRE. */
 static void check_stats(const md_simulation *s, const md_atoms *home,
                         const md_expected_forces *want)
 {

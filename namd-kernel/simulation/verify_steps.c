@@ -20,13 +20,13 @@ enum { MINIMIZATION, WITH_THERMOSTAT, CONSTANT_ENERGY, N_KINDS };
 typedef struct {
     long step, n_lists;
     bool lacks_closing; /* the velocities are those of half a step before */
-    bool is_wanted;     /* even if the lists are not renewed in it */
+    bool is_wanted;     /* even if the lists are not rebuilt in it */
     md_atoms home, sample;
     md_vector *velocity; /* of the sample */
 } snapshot;
 
 struct md_step_check {
-    bool has_seen[N_KINDS], has_seen_renewal;
+    bool has_seen[N_KINDS], has_seen_rebuild;
     bool is_active, is_minimizing, has_seen_pme; /* these and the next are of one command */
     long first_step;
     snapshot *before; /* or NULL */
@@ -93,8 +93,9 @@ static bool has_impulse(const md_simulation *s, long step)
     return s->system.pme.order && step % s->settings->pme_interval == 0;
 }
 
-/* Velocity Verlet, written anew from the settings: the half kick that ends a step, and the
- * thermostat, half kick and drift that begin the next. */
+/* Velocity Verlet, derived from the settings independently of dynamics.c. The first update is the
+ * half kick that ends a step; the second is the thermostat, half kick and drift that begin the
+ * next. */
 static void plan_verlet(const md_simulation *s, long step, md_update updates[2])
 {
     const md_settings *settings = s->settings;
@@ -128,10 +129,10 @@ static void fetch_state(const md_simulation *s, const md_atoms *sample, md_vecto
     }
 }
 
-/* Errors are velocities, in the norm of the kinetic energy, which constraints do not enlarge. They
- * are measured against the kick. Allowed on top of that are the tolerance of the rigid bonds, the
- * rounding of positions, and that of the noise, whose single-precision functions differ on a GPU.
- */
+/* Errors are measured as velocities in the mass-weighted norm, in which constraints do not enlarge
+ * them, and relative to the kick. Three further errors are allowed: the tolerance of the rigid
+ * bonds, the rounding of the positions, and that of the noise, whose single-precision functions
+ * differ on a GPU. */
 static void compare_group(md_step_check *check, const md_simulation *s, const md_update updates[2],
                           const md_expected_forces *want, md_vector *got[2], int first, int end)
 {
@@ -161,7 +162,8 @@ static void compare_group(md_step_check *check, const md_simulation *s, const md
     md_errors_add(&check->errors, sqrt(error2), sqrt(scale2), sqrt(typical2), sqrt(allowed2));
 }
 
-/* From the snapshot to now. `opening` is NULL if the positions have not moved since. */
+/* Repeat the updates from the snapshot to now, and compare. `opening` is NULL if there has been no
+ * drift since. */
 static void repeat(md_step_check *check, const md_simulation *s, const md_update *opening)
 {
     const snapshot *shot = check->before;
@@ -189,7 +191,7 @@ static void repeat(md_step_check *check, const md_simulation *s, const md_update
     }
     check->n_repeats++;
     check->has_seen_pme |= updates[1].pme_kick > 0;
-    check->has_seen_renewal |= s->n_lists > shot->n_lists;
+    check->has_seen_rebuild |= s->n_lists > shot->n_lists;
     free(got[0]);
     free(got[1]);
     md_expected_forces_free(&want);
@@ -210,7 +212,8 @@ void md_step_check_begin(md_step_check *check, const md_simulation *s, bool is_m
     check->before = take_snapshot(s, false, true);
 }
 
-/* A minimization ends without velocities, so its last step has no closing to repeat. */
+/* Whether the next step is one to repeat. A minimization ends without velocities, so there is
+ * nothing to repeat after its last drift. */
 static bool wants_next(const md_step_check *check, const md_simulation *s, bool is_last)
 {
     if (is_last)
@@ -218,16 +221,16 @@ static bool wants_next(const md_step_check *check, const md_simulation *s, bool 
     return s->step == check->first_step + 1 || (!check->has_seen_pme && has_impulse(s, s->step));
 }
 
-static bool expects_renewal(const md_step_check *check, const md_simulation *s, bool is_last)
+static bool expects_rebuild(const md_step_check *check, const md_simulation *s, bool is_last)
 {
-    return !check->has_seen_renewal && !is_last &&
+    return !check->has_seen_rebuild && !is_last &&
            md_list_expires(&s->validity, 2 * s->validity.last_step);
 }
 
 bool md_step_check_is_due(const md_step_check *check, const md_simulation *s, bool is_last)
 {
     return check && check->is_active &&
-           (check->before || wants_next(check, s, is_last) || expects_renewal(check, s, is_last));
+           (check->before || wants_next(check, s, is_last) || expects_rebuild(check, s, is_last));
 }
 
 void md_step_check_advance(md_step_check *check, const md_simulation *s, const md_update *update,
@@ -238,7 +241,7 @@ void md_step_check_advance(md_step_check *check, const md_simulation *s, const m
         repeat(check, s, update);
     if (check->before)
         drop_snapshot(check);
-    if (wants_next(check, s, is_last) || expects_renewal(check, s, is_last))
+    if (wants_next(check, s, is_last) || expects_rebuild(check, s, is_last))
         check->before = take_snapshot(s, true, wants_next(check, s, is_last));
     tc_timer_stop("verify");
 }

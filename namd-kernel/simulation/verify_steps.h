@@ -1,10 +1,11 @@
 /* verify_steps.h: repeat steps of the run with the reference path, for a sample of the groups.
  *
  * Each repeat starts from the back end's state, so that rounding does not grow. That state is read
- * just after the positions have moved, where a GPU's kernels are not split by the reading. The
- * steps are the first two, the first with the mesh's impulse, and the last, of the first
- * minimization and of the first runs with and without a thermostat; and one in which the lists are
- * renewed.
+ * between the drift and the second half kick, where reading does not split a fused GPU kernel.
+ *
+ * Three commands are checked: the first minimization, the first run with a thermostat, and the
+ * first without. Of each, the first two steps are repeated, the first with PME's impulse, and the
+ * last. So is one step in which the pair list is rebuilt.
  *
  * All calls are collective, and a NULL check is never due. */
 #ifndef MD_VERIFY_STEPS_H
@@ -19,8 +20,8 @@ md_step_check *md_step_check_create(void);
 /* Before the first step of a command. */
 void md_step_check_begin(md_step_check *check, const md_simulation *simulation, bool is_minimizing);
 
-/* After each md_simulation_advance(), call the second if the first says so. `update` is the one
- * that was made. Only a minimizer's is taken on trust; the others follow from the settings. */
+/* After the forces of each step, call the second if the first says so. `update` is that of the
+ * step's drift. Only the minimizer's is used as given; the others are derived from the settings. */
 bool md_step_check_is_due(const md_step_check *check, const md_simulation *simulation,
                           bool is_last);
 void md_step_check_advance(md_step_check *check, const md_simulation *simulation,

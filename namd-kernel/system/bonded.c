@@ -9,7 +9,7 @@
 
 enum { MAX_NAMED = 8 };
 
-/* What the terms of one kind with the same types share. */
+/* The parameters of all terms of one kind whose atoms have these types. */
 typedef struct {
     int types[MD_MAX_TERM_ATOMS];
     const md_bonded_entry *entry; /* NULL if there is none */
@@ -65,8 +65,9 @@ static const md_bonded_entry *first_match(const md_parameters *p, md_term_kind k
     return NULL;
 }
 
-/* An exact entry beats any with X, of which the first wins. Of those for the same types, the last
- * is returned. */
+/* CHARMM's rule: an entry that names all the types is preferred to one with the wildcard X, and
+ * among those with X the first counts. Of several entries for the same types, the last is
+ * returned. */
 static const md_bonded_entry *find_entry(const md_parameters *p, md_term_kind kind,
                                          const char *const names[])
 {
@@ -132,7 +133,8 @@ static int add_harmonic(assigner *a, md_harmonic harmonic)
     return (int)++t->n_harmonics;
 }
 
-/* Add a torsion to the run that begins at `first`, or replace the one there with the same n. */
+/* Add a torsion to the dihedral whose torsions begin at `first`. If `replaces`, it takes the place
+ * of one with the same multiplicity n. */
 static void merge_torsion(assigner *a, size_t first, md_torsion torsion, bool replaces)
 {
     md_bonded_tables *t = &a->bonded.tables;
@@ -162,8 +164,9 @@ static int add_torsions(assigner *a, const md_bonded_entry *last)
     return (int)first + 1;
 }
 
-/* The slopes of the periodic cubic spline through values that lie `stride` apart. They solve
- * s[i-1] + 4 s[i] + s[i+1] = 3 (y[i+1] - y[i-1]); each sweep gains more than a bit. */
+/* The derivatives s of the periodic cubic spline through values y that lie `stride` apart. They
+ * solve s[i-1] + 4 s[i] + s[i+1] = 3 (y[i+1] - y[i-1]), here by Gauss-Seidel sweeps, each of which
+ * at least halves the error. */
 static void spline_derivatives(const double *values, double *derivatives, size_t stride)
 {
     for (int sweep = 0; sweep < 50; sweep++)

@@ -1,4 +1,5 @@
-/* energies.h: what an evaluation of the forces adds up, as places in an array of doubles. */
+/* energies.h: the energies, pair counts and virial of an evaluation of the forces, as places in one
+ * array of doubles. */
 #ifndef MD_ENERGIES_H
 #define MD_ENERGIES_H
 

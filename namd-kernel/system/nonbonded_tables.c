@@ -30,10 +30,10 @@ void *md_lj_table(const md_system *system, bool all_double)
     return table;
 }
 
-/* Counted in pair_terms.h, with a division or a root as 1 and comparisons as 0.
+/* Counted in kernel/nonbonded.h, with a division or a root as 1 and comparisons as 0.
  * Every pair: separation and r^2 8, the inverses 2, qq 1, both forces 12; and the two
- * Lennard-Jones parts 8 if mixed, 5 if looked up. A screen of n terms takes 2 n + 1, or 8 in
- * pieces. */
+ * Lennard-Jones parts 8 if mixed, 5 if looked up. An Ewald correction of n terms takes 2 n + 1, or
+ * 8 in pieces. */
 double md_pair_flops(const md_pair_model *model, bool mixes, md_correction_form form,
                      bool with_energies)
 {

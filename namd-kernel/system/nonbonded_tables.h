@@ -1,4 +1,5 @@
-/* nonbonded_tables.h: what the tuned kernels read about atoms and types, and what a pair costs. */
+/* nonbonded_tables.h: the Lennard-Jones table of the cpu and cuda pair kernels, and the flops of a
+ * pair. */
 #ifndef MD_NONBONDED_TABLES_H
 #define MD_NONBONDED_TABLES_H
 

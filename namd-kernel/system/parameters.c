@@ -80,7 +80,7 @@ static bool fits_pattern(const char *pattern, const char *name)
     return *pattern == *name && (!*name || fits_pattern(pattern + 1, name + 1));
 }
 
-/* Amber's C* and Na+ are types, not patterns. */
+/* Whether a name is an atom type. Amber's C* and Na+ are, although they look like patterns. */
 static bool is_type(const md_parameters *p, const md_structure *structure, const char *name)
 {
     bool is_named = false;

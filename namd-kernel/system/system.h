@@ -93,9 +93,10 @@ typedef enum { MD_TRUNCATED, MD_SWITCHED, MD_FORCE_SWITCHED } md_form;
 
 enum { MD_MAX_CORRECTION_TERMS = 40, MD_CORRECTION_PIECES = 32, MD_PIECE_TERMS = 4 };
 
-/* The part of 1/r that the mesh carries, erf(beta r)/r, and its force over r, as polynomials in
- * 2 r^2/cutoff^2 - 1. The numbers of terms are even. That force is also there in pieces: cubics in
- * r^2, of which the nearest whole number to r^2 (MD_CORRECTION_PIECES - 1)/cutoff^2 picks one. */
+/* The Ewald correction erf(beta r)/r, which is the part of 1/r that the PME grid computes. It and
+ * its force over r are polynomials in 2 r^2/cutoff^2 - 1, with even numbers of terms. The force is
+ * also given as piecewise cubics in r^2, of which a pair uses number round(r^2
+ * (MD_CORRECTION_PIECES - 1)/cutoff^2). */
 typedef struct {
     int n_terms, n_energy_terms;
     double energy[MD_MAX_CORRECTION_TERMS], force[MD_MAX_CORRECTION_TERMS];
@@ -124,7 +125,8 @@ typedef struct {
     double k, rest;
 } md_harmonic;
 
-/* k (1 + cos(n phi - phase)), or k (phi - phase)^2 if n is 0. A dihedral is a run of these. */
+/* k (1 + cos(n phi - phase)), or k (phi - phase)^2 if n is 0. A dihedral is the sum of consecutive
+ * torsions, up to one that `is_last`. */
 typedef struct {
     double k, phase, cos_phase, sin_phase;
     int n;
@@ -157,7 +159,8 @@ typedef struct {
 enum { MD_LARGEST_GROUP = 5 };
 #define MD_HEAVIEST_HYDROGEN 3.5
 
-/* A group is an atom with the hydrogens on it. It always lies on one rank, its parent first. */
+/* A hydrogen group is an atom, called its parent, with the hydrogens on it. It always lies on one
+ * rank, its parent first. */
 typedef struct {
     int *parent;    /* by atom; a parent is its own */
     double *length; /* by atom: a hydrogen's fixed distance from its parent, or for the parent of a

@@ -16,7 +16,7 @@ SHAKEN = [*RIGID, "--useSettle", "off"]
 def scaled(name: str, file: str, old: str, factor: str, by: float = 1.001) -> Fault:
     """The part `factor` of the text `old` is multiplied."""
     assert old.count(factor) == 1
-    real = "real" if "_real." in file or file == "pair_terms.h" else "double"
+    real = "real" if "_real." in file or file == "kernel/nonbonded.h" else "double"
     new = old.replace(factor, f"({factor}) * ({real})(PLANTED ? {by} : 1)")
     return Fault(name, f"namd-kernel/{file}", old, new)
 
@@ -28,7 +28,7 @@ def changed(name: str, file: str, old: str, new: str) -> Fault:
 FFTW_CALLS = [f"fftw{f}_execute_dft{kind}" for f in ("", "f") for kind in ("", "_r2c", "_c2r")]
 FFTW_IDLE = changed(
     "FFTW does nothing",
-    "cpu/mesh_real.c",
+    "cpu/pme_real.c",
     "typedef FFTW(complex)",
     "".join(
         f"#define {call}(...) (PLANTED ? (void)0 : {call}(__VA_ARGS__))\n" for call in FFTW_CALLS
@@ -38,7 +38,7 @@ FFTW_IDLE = changed(
 
 HALF_FORCES = changed(
     "the GPU's integrator applies half of each force",
-    "cuda/move.cu",
+    "cuda/integrate.cu",
     "md_update_batch(&local, &updates.each[m], kind, &batch, mine);",
     """{
             md_update update = updates.each[m];
@@ -52,7 +52,7 @@ PAIRS = [
     Trial(
         scaled(
             "cpu's pair forces are scaled",
-            "cpu/kernel_real.c",
+            "cpu/nonbonded_real.c",
             "= force_over_r * (atom",
             "force_over_r",
         ),
@@ -63,7 +63,7 @@ PAIRS = [
     Trial(
         scaled(
             "cpu's Lennard-Jones energy is scaled",
-            "cpu/kernel_real.c",
+            "cpu/nonbonded_real.c",
             "lane_sum(atom.vdw)",
             "lane_sum(atom.vdw)",
         ),
@@ -74,7 +74,7 @@ PAIRS = [
     Trial(
         scaled(
             "cpu drops the 1-4 electrostatics",
-            "cpu/kernel_real.c",
+            "cpu/nonbonded_real.c",
             "qq * k->one_four_scale",
             "qq",
             0,
@@ -85,7 +85,7 @@ PAIRS = [
     Trial(
         changed(
             "cpu misses pairs that came within the cutoff",
-            "cpu/kernel_real.c",
+            "cpu/nonbonded_real.c",
             "count += lane_any(r2 < reach2);",
             "count += !PLANTED && lane_any(r2 < reach2);",
         ),
@@ -96,7 +96,7 @@ PAIRS = [
     Trial(
         scaled(
             "the force switch is scaled",
-            "pair_terms.h",
+            "kernel/nonbonded.h",
             "push * d.over_r2;\n\n    const lane_mask switched",
             "push",
         ),
@@ -107,7 +107,7 @@ PAIRS = [
     Trial(
         scaled(
             "cuda's pair forces are scaled",
-            "cuda/forces_real.cu",
+            "cuda/nonbonded_real.cu",
             "c.force[group][axis] += terms.force_over_r",
             "terms.force_over_r",
         ),
@@ -118,7 +118,7 @@ PAIRS = [
     Trial(
         scaled(
             "cuda's electrostatic energy is scaled",
-            "cuda/forces_real.cu",
+            "cuda/nonbonded_real.cu",
             "c.elec += terms.elec;",
             "terms.elec",
         ),
@@ -174,7 +174,7 @@ PME = [
     Trial(CUFFT_IDLE, "pme4", CUDA, large=RIGID, quick=True),
     Trial(
         scaled(
-            "cpu's spreading is scaled", "cpu/mesh_real.c", "charges = atom->charge", "atom->charge"
+            "cpu's spreading is scaled", "cpu/pme_real.c", "charges = atom->charge", "atom->charge"
         ),
         "pme6",
         CPU,
@@ -182,14 +182,19 @@ PME = [
     ),
     Trial(
         scaled(
-            "cpu's PME forces are scaled", "cpu/mesh_real.c", "-atom->charge * (", "atom->charge"
+            "cpu's PME forces are scaled", "cpu/pme_real.c", "-atom->charge * (", "atom->charge"
         ),
         "pme7",
         CPU,
         large=RIGID,
     ),
     Trial(
-        scaled("the influence function is scaled", "mesh.c", "job->scale * gaussian", "gaussian"),
+        scaled(
+            "the influence function is scaled",
+            "pme/decomposition.c",
+            "job->scale * gaussian",
+            "gaussian",
+        ),
         "pme8",
         large=RIGID,
         large_backends=CPU,
@@ -197,7 +202,7 @@ PME = [
     Trial(
         scaled(
             "cuda's spreading is scaled",
-            "cuda/mesh_real.cu",
+            "cuda/pme_real.cu",
             "* s.z.weight;\n    TC_UNROLL",
             "s.z.weight",
         ),
@@ -206,15 +211,13 @@ PME = [
         large=RIGID,
     ),
     Trial(
-        scaled("cuda's PME forces are scaled", "cuda/mesh_real.cu", "= push * local", "push"),
+        scaled("cuda's PME forces are scaled", "cuda/pme_real.cu", "= push * local", "push"),
         "pme4",
         CUDA,
         large=RIGID,
     ),
     Trial(
-        scaled(
-            "cuda's PME energy is scaled", "cuda/mesh_real.cu", "point, power, &energy", "power"
-        ),
+        scaled("cuda's PME energy is scaled", "cuda/pme_real.cu", "point, power, &energy", "power"),
         "pme4",
         CUDA,
         large=RIGID,
@@ -222,7 +225,7 @@ PME = [
     Trial(
         scaled(
             "cuda's planes of the PME grid are scaled",
-            "cuda/mesh_real.cu",
+            "cuda/pme_real.cu",
             "atomicAdd(point, values[sheet.first + i])",
             "values[sheet.first + i]",
         ),
@@ -235,25 +238,25 @@ PME = [
 
 BONDED = [
     Trial(
-        scaled("bond forces are scaled", "bonded_terms.h", "pull = 2 * stiffness", "stiffness"),
+        scaled("bond forces are scaled", "kernel/bonded.h", "pull = 2 * stiffness", "stiffness"),
         "pme7",
         large=FLEXIBLE,
         large_backends=CPU,
     ),
     Trial(
-        scaled("angle forces are scaled", "bonded_terms.h", "scale = 2 * stiffness", "stiffness"),
+        scaled("angle forces are scaled", "kernel/bonded.h", "scale = 2 * stiffness", "stiffness"),
         "force-switched",
         large=FLEXIBLE,
         large_backends=CUDA,
     ),
     Trial(
         scaled(
-            "torsion forces are scaled", "bonded_terms.h", "*derivative += stiffness", "stiffness"
+            "torsion forces are scaled", "kernel/bonded.h", "*derivative += stiffness", "stiffness"
         ),
         "switched",
     ),
     Trial(
-        scaled("CMAP's force on psi is scaled", "bonded_terms.h", "&psi, by_psi", "by_psi"),
+        scaled("CMAP's force on psi is scaled", "kernel/bonded.h", "&psi, by_psi", "by_psi"),
         "switched",
         precision="double",
     ),
@@ -264,7 +267,7 @@ STEPS = [
     Trial(
         changed(
             "the GPU drops the first of two joined updates",
-            "cuda/move.cu",
+            "cuda/integrate.cu",
             "int m = 0; m < updates.count",
             "int m = PLANTED && updates.count == 2; m < updates.count",
         ),
@@ -273,19 +276,28 @@ STEPS = [
         large=RIGID,
     ),
     Trial(
-        scaled("kicks are scaled", "move_terms.h", "+= kick * group", "kick"),
+        scaled("kicks are scaled", "integrator/velocity_verlet.h", "+= kick * group", "kick"),
         "switched",
         large=RIGID,
         large_backends=CPU,
     ),
     Trial(
-        scaled("the thermostat's noise is scaled", "move_terms.h", "+= sigma * pull", "sigma"),
+        scaled(
+            "the thermostat's noise is scaled",
+            "integrator/velocity_verlet.h",
+            "+= sigma * pull",
+            "sigma",
+        ),
         "pme5",
         large=RIGID,
     ),
     Trial(
         scaled(
-            "the thermostat drops its friction", "move_terms.h", "- damping * v[i][k]", "damping", 0
+            "the thermostat drops its friction",
+            "integrator/velocity_verlet.h",
+            "- damping * v[i][k]",
+            "damping",
+            0,
         ),
         "pme6",
         large=RIGID,
@@ -294,7 +306,7 @@ STEPS = [
     Trial(
         scaled(
             "SETTLE's water is too wide",
-            "constraints.h",
+            "integrator/constraints.h",
             "rc = group->length[0]",
             "group->length[0]",
         ),
@@ -305,7 +317,7 @@ STEPS = [
     Trial(
         scaled(
             "SHAKE's bonds are too long",
-            "constraints.h",
+            "integrator/constraints.h",
             "length = group->length[c == group->n_atoms - 1 ? 0 : c + 1]",
             "group->length[c == group->n_atoms - 1 ? 0 : c + 1]",
         ),
@@ -316,7 +328,7 @@ STEPS = [
     Trial(
         scaled(
             "RATTLE is scaled",
-            "constraints.h",
+            "integrator/constraints.h",
             "= md_lane_dot(bonds[c], change[c])",
             "md_lane_dot(bonds[c], change[c])",
         ),
@@ -325,7 +337,9 @@ STEPS = [
         large_backends=CPU,
     ),
     Trial(
-        scaled("the kinetic energy is scaled", "move_terms.h", "* speed2 / 2", "speed2"),
+        scaled(
+            "the kinetic energy is scaled", "integrator/velocity_verlet.h", "* speed2 / 2", "speed2"
+        ),
         "switched",
         large=RIGID,
         large_backends=CPU,
@@ -333,7 +347,7 @@ STEPS = [
     Trial(
         scaled(
             "the constraints' virial is scaled",
-            "move_terms.h",
+            "integrator/velocity_verlet.h",
             "counts, constraint_virial",
             "constraint_virial",
         ),
@@ -383,7 +397,7 @@ HALO = [
     Trial(
         changed(
             "repartitioning scales a velocity",
-            "domain.c",
+            "domain/domain.c",
             "atoms[i].id =",
             "domain->velocity[i][0] *= PLANTED ? 1.001 : 1;\n        atoms[i].id =",
         ),

@@ -111,7 +111,7 @@ def add_pairs(model: Any, config: Config) -> None:
         model.addForce(force)
 
 
-def add_mesh(model: Any, config: Config) -> None:
+def add_pme(model: Any, config: Config) -> None:
     openmm_coulomb = 138.93545764438198 / KJ / NM
     force = openmm.NonbondedForce()
     for charge in SYSTEM.charges:
@@ -139,7 +139,7 @@ def add_constraints(model: Any, rule: str) -> None:
 
 
 def verlet(config: Config) -> Any:
-    """Velocity Verlet. Before each step the caller sets the thermostat and the mesh's weights."""
+    """Velocity Verlet. Before each step the caller sets the thermostat and PME's weights."""
     integrator = openmm.CustomIntegrator(PS * float(config.get("timestep", 1)) / TIME_UNIT_FS)
     integrator.setConstraintTolerance(1e-13)
     for name in ("kept", "noise", "before"):
@@ -172,7 +172,7 @@ class Simulation:
         model.setDefaultPeriodicBoxVectors(*(NM * SYSTEM.cell).tolist())
         add_pairs(model, config)
         if "PME" in config:
-            add_mesh(model, config)
+            add_pme(model, config)
         if "rigidBonds" in config:
             add_constraints(model, config["rigidBonds"])
         self.integrator = verlet(config)

@@ -48,7 +48,7 @@ def test_the_energy_error_is_of_second_order(warm, rigid, interval):
     assert spread(0.8) / spread(0.4) == pytest.approx(4, rel=0.15)
 
 
-def test_the_mesh_is_computed_only_when_it_is_due(warm):
+def test_pme_is_computed_only_when_it_is_due(warm):
     def flops(interval, steps):
         config = warm({"fullElectFrequency": interval, "outputEnergies": 12}, f"run {steps}")
         return run_md(config).report["timings"]["pme"]["flops"]
@@ -98,7 +98,7 @@ def test_shake_agrees_with_settle(warm):
     ],
 )
 def test_every_path_follows_the_reference(warm, backend, grid, build):
-    """The reference has no lists or halo. Here the lists are renewed, atoms change ranks, and the
+    """The reference has no lists or halo. Here the lists are rebuilt, atoms change ranks, and the
     thermostat's random numbers must follow them."""
     settings = {**LANGEVIN, "fullElectFrequency": 2, "outputEnergies": 3, "pairlistdist": 8}
     settings["rigidTolerance"] = 1e-12
@@ -164,7 +164,7 @@ def test_a_gpu_that_ran_ahead_too_far_starts_again(tmp_path, radii):
     assert_same_run(got, follow(config, backend="reference"))
 
 
-def test_one_gpu_keeps_the_atoms_even_to_renew_its_lists(warm):
+def test_one_gpu_keeps_the_atoms_even_to_rebuild_its_lists(warm):
     """The shim spoils every copy to the host that is larger than the sums."""
     config = warm({**LANGEVIN, "pairlistdist": 7.3}, "run 3")
     flip = {"TERCET_SHIM_FLIP_BIT": "40", "TERCET_VARIANT": "1", "TERCET_SHIM_SHUFFLE": "1"}

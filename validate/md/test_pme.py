@@ -14,7 +14,7 @@ from md.solution import solution, write_solution
 from md.systems import SETTINGS, System, mixture, write_case
 
 
-def mesh(sizes, order=4, **more):
+def pme(sizes, order=4, **more):
     axes = {f"PMEGridSize{axis}": size for axis, size in zip("XYZ", sizes, strict=True)}
     return {"PME": "on", "PMEInterpOrder": order, **axes, **more}
 
@@ -56,7 +56,7 @@ def test_the_error_falls_with_the_order(tmp_path):
     ).forces
     errors = []
     for order in range(4, 9):
-        got = evaluate(write_case(tmp_path, system, mesh((40, 42, 45), order)))
+        got = evaluate(write_case(tmp_path, system, pme((40, 42, 45), order)))
         errors.append(np.linalg.norm(got.forces - lennard_jones - forces) / np.linalg.norm(forces))
     assert all(finer < coarser / 3 for coarser, finer in itertools.pairwise(errors))
     assert errors[0] < 1e-3 and errors[-1] < 1e-6
@@ -65,10 +65,10 @@ def test_the_error_falls_with_the_order(tmp_path):
 
 @pytest.mark.parametrize("precision", ["mixed", "double"])
 def test_madelung_constant_of_rock_salt(tmp_path, precision):
-    """1.747564594633: Sakamoto, J. Chem. Phys. 28, 164 (1958). Ions lie on mesh points."""
+    """1.747564594633: Sakamoto, J. Chem. Phys. 28, 164 (1958). Ions lie on grid points."""
     sites = np.indices((6, 6, 6)).reshape(3, -1).T
     salt = System(["ZRO"] * 216, (-1.0) ** sites.sum(axis=1), 3.0 * sites, 18 * np.eye(3))
-    settings = mesh((72, 72, 72), 8, PMETolerance=1e-11, dielectric=1)
+    settings = pme((72, 72, 72), 8, PMETolerance=1e-11, dielectric=1)
     got = evaluate(write_case(tmp_path, salt, settings), precision=precision)
     tolerance = 1e-8 if precision == "double" else 1e-5
     assert got.elec == pytest.approx(-108 * COULOMB * 1.747564594633 / 3, rel=tolerance)
@@ -87,7 +87,7 @@ def test_madelung_constant_of_rock_salt(tmp_path, precision):
 def test_tuned_paths_match_the_reference(tmp_path, grid, sizes, order, tolerance):
     """--verify checks every term with both kernels, the virial and the pair count."""
     ranks = math.prod(map(int, grid.split(",")))
-    settings = mesh(sizes, order, PMETolerance=tolerance, rigidBonds=None, cellOrigin="1.3 -7 40")
+    settings = pme(sizes, order, PMETolerance=tolerance, rigidBonds=None, cellOrigin="1.3 -7 40")
     config = write_solution(
         tmp_path, solution(), {**settings, "grid": grid, "threads": 1 + ranks % 3}
     )
@@ -116,9 +116,9 @@ def test_excluded_atoms_may_coincide(tmp_path, backend):
 
 
 def test_forces_and_virial_are_derivatives_of_the_energy(tmp_path):
-    """With the mesh and all bonded terms, along a random move and a random strain."""
+    """With PME and all bonded terms, along a random move and a random strain."""
     system, random, step = solution(), np.random.default_rng(1), 1e-7
-    settings = mesh((18, 16, 20), 6, PMETolerance=1e-10, rigidBonds=None)
+    settings = pme((18, 16, 20), 6, PMETolerance=1e-10, rigidBonds=None)
 
     def slope(change):
         configs = (write_solution(tmp_path, change(t), settings) for t in (step, -step))
@@ -153,5 +153,5 @@ def test_the_spacing_gives_sizes_of_small_primes(tmp_path):
         ("box", {"PMEGridSpacing": 4}, "too coarse"),
     ],
 )
-def test_bad_meshes(tmp_path, cell, settings, message):
+def test_bad_grids(tmp_path, cell, settings, message):
     assert message in refused("md", write_case(tmp_path, mixture(cell), {"PME": "on", **settings}))
