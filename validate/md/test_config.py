@@ -78,7 +78,7 @@ def test_only_a_trusted_config_runs_programs_and_writes_files(case):
 def test_the_manual_lists_every_keyword():
     manual = (ROOT / "docs" / "md-keywords.md").read_text()
     table = (
-        (ROOT / "namd-kernel" / "keywords.c").read_text().split("GROUPS[] = {")[1].split("};")[0]
+        (ROOT / "namd-kernel/input/keywords.c").read_text().split("GROUPS[] = {")[1].split("};")[0]
     )
     others = " ".join(re.findall(r'"([^"]*)"', table)).split()
     options = re.findall(r'\.name = "([^"]*)"', (ROOT / "namd-kernel" / "settings.c").read_text())
