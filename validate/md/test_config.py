@@ -81,7 +81,7 @@ def test_the_manual_lists_every_keyword():
         (ROOT / "namd-kernel/input/keywords.c").read_text().split("GROUPS[] = {")[1].split("};")[0]
     )
     others = " ".join(re.findall(r'"([^"]*)"', table)).split()
-    options = re.findall(r'\.name = "([^"]*)"', (ROOT / "namd-kernel" / "settings.c").read_text())
+    options = re.findall(r'\.name = "([^"]*)"', (ROOT / "namd-kernel/input/settings.c").read_text())
     assert len(others) > 100 and len(options) > 50
     assert set(others + options) <= set(" ".join(re.findall(r"`([^`]*)`", manual)).split())
 
