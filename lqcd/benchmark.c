@@ -7,6 +7,7 @@
 #include "common/base/timers.h"
 #include "common/io/report.h"
 #include "lqcd/backend/backend.h"
+#include "lqcd/choose_backend.h"
 
 typedef struct {
     const char *name;
@@ -38,7 +39,7 @@ static double median(double values[], int count)
 }
 
 /* From even to odd sites and back, as a solver goes, so that the links of both are in use. */
-static void time_hops(lq_backend *backend, level at, lq_field start, double figures[N_FIGURES])
+static void time_dslash(lq_backend *backend, level at, lq_field start, double figures[N_FIGURES])
 {
     const lq_operations *ops = backend->ops;
     const lq_field in = ops->new_field(backend, LQ_BOTH, at.precision);
@@ -46,19 +47,19 @@ static void time_hops(lq_backend *backend, level at, lq_field start, double figu
     backend->compression = at.compression;
     lq_convert(backend, in, lq_times(1, start));
     lq_convert(backend, out, lq_times(1, start)); /* its pages are touched before the clock runs */
-    double unused[LQ_N_SUMS][LQ_COLUMNS];
-    lq_global_sums(backend, unused);
+    double unused[LQ_N_SUMS][LQ_N_RHS];
+    lq_allreduce_norms(backend, unused);
     backend->flops = backend->bytes = 0;
     double seconds = -tc_now();
     for (int i = 0; i < REPEATS; i++) {
-        const lq_field to = lq_half(backend, out, i % 2);
-        const lq_term from = lq_times(1, lq_half(backend, in, !(i % 2)));
+        const lq_field to = lq_parity_of(backend, out, i % 2);
+        const lq_term from = lq_times(1, lq_parity_of(backend, in, !(i % 2)));
         if (backend->action.wilson)
-            ops->wilson(backend, to, LQ_CLOVER_INVERSE, from, lq_nothing, lq_nothing);
+            ops->dslash_wilson(backend, to, LQ_CLOVER_INVERSE, from, lq_nothing, lq_nothing);
         else
-            ops->dirac(backend, to, from, lq_nothing, lq_nothing, LQ_NO_SUM);
+            ops->dslash_staggered(backend, to, from, lq_nothing, lq_nothing, LQ_NO_SUM);
     }
-    lq_global_sums(backend, unused);
+    lq_allreduce_norms(backend, unused);
     seconds += tc_now();
     tc_allreduce_max(&seconds, 1);
     tc_allreduce_sum(&backend->bytes, 1);
@@ -108,7 +109,7 @@ void lq_benchmark(const tc_run *run, const lq_settings *settings, const lq_gauge
         tc_allreduce_sum(&triad[round], 1);
         for (int l = 0; l < n_levels; l++) {
             double figures[N_FIGURES];
-            time_hops(backend, levels[l], start, figures);
+            time_dslash(backend, levels[l], start, figures);
             figures[SHARE] = figures[GBYTES] / triad[round];
             for (int i = 0; i < N_FIGURES; i++)
                 rounds[(l * N_FIGURES + i) * n_rounds + round] = figures[i];

@@ -4,8 +4,8 @@
 
 #include "lqcd/settings.h"
 
-/* Time the hopping term in each precision of a tuned back end, in turn with a triad, and report the
- * medians of the rounds of --benchmark. Collective. */
+/* Time the hopping term in each precision of an optimised back end, in turn with a triad, and
+ * report the medians of the rounds of --benchmark. Collective. */
 void lq_benchmark(const tc_run *run, const lq_settings *settings, const lq_gauge *gauge);
 
 #endif

@@ -70,19 +70,19 @@ lq_checkpoint lq_checkpoint_open(const tc_run *run, const lq_settings *settings,
     tc_checkpoint_input("solver", &(char){(char)settings->solver}, 1);
     tc_checkpoint_input("splitting", &settings->splitting, 1);
     tc_checkpoint_input("propagators", &settings->propagators, 1);
-    return (lq_checkpoint){.earlier = tc_checkpoint_resume()};
+    return (lq_checkpoint){.restart = tc_checkpoint_resume()};
 }
 
-static void close_earlier(lq_checkpoint *checkpoint)
+static void close_restart(lq_checkpoint *checkpoint)
 {
-    if (checkpoint->earlier)
-        tc_hdf5_close(checkpoint->earlier);
-    checkpoint->earlier = NULL;
+    if (checkpoint->restart)
+        tc_hdf5_close(checkpoint->restart);
+    checkpoint->restart = NULL;
 }
 
 void lq_checkpoint_close(lq_checkpoint *checkpoint)
 {
-    close_earlier(checkpoint);
+    close_restart(checkpoint);
     for (int mu = 0; mu < LQ_DIMS; mu++)
         free(checkpoint->generated[mu]);
 }
@@ -113,7 +113,7 @@ static long read_gauge(tc_hdf5 *store, lq_gauge *gauge)
             *lq_link(gauge, site, mu) = links[site];
         free(links);
     }
-    lq_gauge_fill_rim(gauge);
+    lq_gauge_fill_ghosts(gauge);
     return n_done;
 }
 
@@ -130,10 +130,10 @@ void lq_checkpoint_generate(lq_checkpoint *checkpoint, const tc_run *run, lq_hea
                             lq_gauge *gauge)
 {
     chain.after_sweep = after_sweep;
-    if (checkpoint->earlier) {
-        chain.first_sweep = read_gauge(checkpoint->earlier, gauge);
-        if (!tc_hdf5_has(checkpoint->earlier, "solves"))
-            close_earlier(checkpoint);
+    if (checkpoint->restart) {
+        chain.first_sweep = read_gauge(checkpoint->restart, gauge);
+        if (!tc_hdf5_has(checkpoint->restart, "solves"))
+            close_restart(checkpoint);
     }
     lq_heatbath_run(gauge, &chain);
     for (int mu = 0; mu < LQ_DIMS && run->checkpoint; mu++)
@@ -201,14 +201,14 @@ static void transfer_sums(tc_hdf5 *store, direction way, lq_spectrum *spectrum, 
     spectrum->n_unverified = counts[7];
 }
 
-static void transfer_refinement(tc_hdf5 *store, direction way, const lq_quarks *quarks)
+static void transfer_refinement(tc_hdf5 *store, direction way, const lq_propagators *quarks)
 {
     const size_t n = (size_t)quarks->n_masses;
     transfer_list(store, way, "solutions/residuals", TC_FLOAT64, n, quarks->residuals);
     transfer_list(store, way, "solutions/levels", TC_FLOAT64, n, quarks->levels);
 }
 
-static void write_solutions(tc_hdf5 *store, const lq_quarks *unfinished, int spins)
+static void write_solutions(tc_hdf5 *store, const lq_propagators *unfinished, int spins)
 {
     lq_backend *backend = unfinished->backend;
     lq_matrix *sites = TC_NEW(lq_matrix, backend->lattice->n_sites * (size_t)spins);
@@ -222,7 +222,7 @@ static void write_solutions(tc_hdf5 *store, const lq_quarks *unfinished, int spi
 }
 
 void lq_checkpoint_write(const lq_study *study, const lq_spectrum *spectrum,
-                         const lq_solves *solves, const lq_quarks *unfinished)
+                         const lq_solves *solves, const lq_propagators *unfinished)
 {
     const lq_lattice *lattice = &study->gauge->lattice;
     tc_hdf5 *store = tc_checkpoint_create();
@@ -254,19 +254,19 @@ void lq_checkpoint_write(const lq_study *study, const lq_spectrum *spectrum,
 static void read_without_errors(lq_checkpoint *checkpoint)
 {
     int64_t n_solved;
-    tc_hdf5_read_list(checkpoint->earlier, "solves/sources", TC_INT64, 1, &n_solved);
+    tc_hdf5_read_list(checkpoint->restart, "solves/sources", TC_INT64, 1, &n_solved);
     if (n_solved == 0)
         return;
     tc_warn("the checkpoint does not tell how accurate its %ld finished sources are on each time "
             "slice, so they are solved again",
             (long)n_solved);
-    close_earlier(checkpoint);
+    close_restart(checkpoint);
 }
 
 void lq_checkpoint_read_solves(const lq_study *study, lq_spectrum *spectrum, lq_solves *solves)
 {
     const lq_lattice *lattice = &study->gauge->lattice;
-    tc_hdf5 *store = study->checkpoint->earlier;
+    tc_hdf5 *store = study->checkpoint->restart;
     if (!store)
         return;
     if (!tc_hdf5_has(store, "solves/pion_error")) {
@@ -282,20 +282,20 @@ void lq_checkpoint_read_solves(const lq_study *study, lq_spectrum *spectrum, lq_
             lq_output_propagator(study->output, lattice, solves->spins, i, solves->stored[i]);
     }
     if (!tc_hdf5_has(store, "solutions"))
-        close_earlier(study->checkpoint);
+        close_restart(study->checkpoint);
 }
 
-void lq_checkpoint_read_solutions(const lq_study *study, lq_quarks *empty)
+void lq_checkpoint_read_solutions(const lq_study *study, lq_propagators *empty)
 {
     lq_backend *backend = empty->backend;
     for (int i = 0; i < empty->n_masses; i++) {
-        lq_matrix *sites = read_field(study->checkpoint->earlier, numbered("solutions", i),
+        lq_matrix *sites = read_field(study->checkpoint->restart, numbered("solutions", i),
                                       backend->lattice, lq_spins(&backend->action));
         backend->ops->put(backend, empty->propagators[i], sites);
         free(sites);
     }
-    empty->refining = tc_hdf5_has(study->checkpoint->earlier, "solutions/levels");
+    empty->refining = tc_hdf5_has(study->checkpoint->restart, "solutions/levels");
     if (empty->refining)
-        transfer_refinement(study->checkpoint->earlier, READ, empty);
-    close_earlier(study->checkpoint);
+        transfer_refinement(study->checkpoint->restart, READ, empty);
+    close_restart(study->checkpoint);
 }

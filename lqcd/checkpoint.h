@@ -5,10 +5,10 @@
 #define LQ_CHECKPOINT_H
 
 #include "lqcd/solvers/invert.h"
-#include "lqcd/spectrum.h"
+#include "lqcd/study.h"
 
 struct lq_checkpoint {
-    tc_hdf5 *earlier;          /* of --restart, while some of it is still to be read */
+    tc_hdf5 *restart;          /* the file of --restart, while some of it is still to be read */
     float *generated[LQ_DIMS]; /* the links as the heatbath left them, or NULL */
 };
 
@@ -33,11 +33,11 @@ void lq_checkpoint_generate(lq_checkpoint *checkpoint, const tc_run *run, lq_hea
 
 /* `unfinished` is NULL between sources. See tc_checkpoint_commit(): this may not return. */
 void lq_checkpoint_write(const lq_study *study, const lq_spectrum *spectrum,
-                         const lq_solves *solves, const lq_quarks *unfinished);
+                         const lq_solves *solves, const lq_propagators *unfinished);
 
-/* Take up what was solved. If `earlier` is open afterwards, the next source was under way, and
+/* Take up what was solved. If `restart` is open afterwards, the next source was under way, and
  * lq_checkpoint_read_solutions() gives its fields. */
 void lq_checkpoint_read_solves(const lq_study *study, lq_spectrum *spectrum, lq_solves *solves);
-void lq_checkpoint_read_solutions(const lq_study *study, lq_quarks *empty);
+void lq_checkpoint_read_solutions(const lq_study *study, lq_propagators *empty);
 
 #endif

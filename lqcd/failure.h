@@ -2,7 +2,7 @@
 #ifndef LQ_FAILURE_H
 #define LQ_FAILURE_H
 
-#include "lqcd/spectrum.h"
+#include "lqcd/study.h"
 
 /* A new string that names the propagator that missed --tolerance by most, all slices that missed
  * --slice-tolerance, and the cause; or NULL. */

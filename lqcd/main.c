@@ -9,6 +9,7 @@
 #include "lqcd/memory_estimate.h"
 #include "lqcd/output.h"
 #include "lqcd/plan.h"
+#include "lqcd/spectrum.h"
 
 #include <stdlib.h>
 
@@ -29,10 +30,10 @@ static lq_lattice plan_lattice(const tc_run *run, lq_settings *settings)
 
 static int dry_run(tc_run *run, const lq_settings *settings, const lq_lattice *lattice)
 {
-    const lq_footprint footprint = lq_footprint_of(run, settings, lattice);
+    const lq_memory memory = lq_memory_estimate(run, settings, lattice);
     lq_output_lattice(lattice);
-    tc_report_real("host_memory_per_rank", ceil(footprint.host / 0x1p20), "MiB");
-    tc_report_real("gpu_memory_per_rank", ceil(footprint.device / 0x1p20), "MiB");
+    tc_report_real("host_memory_per_rank", ceil(memory.host / 0x1p20), "MiB");
+    tc_report_real("gpu_memory_per_rank", ceil(memory.device / 0x1p20), "MiB");
     lq_plan_report(run, settings, lattice);
     return tc_run_finish(run);
 }
@@ -97,7 +98,7 @@ int main(int argc, char **argv)
     const lq_lattice lattice = plan_lattice(run, &settings);
     if (settings.dry_run)
         return dry_run(run, &settings, &lattice);
-    lq_footprint_require(run, &settings, &lattice);
+    lq_memory_require(run, &settings, &lattice);
 
     lq_checkpoint checkpoint;
     const lq_photon photon = provide_photon(&settings, &lattice);
@@ -109,7 +110,7 @@ int main(int argc, char **argv)
     lq_gauge_reunitarise(gauge);
     const lq_gauge_means means = lq_gauge_measure(gauge);
     if (settings.has_action)
-        lq_settings_settle_u0(&settings, means.plaquette);
+        lq_settings_choose_u0(&settings, means.plaquette);
 
     tc_hdf5 *store = run->output ? tc_run_create_output(run) : NULL;
     lq_output_gauge(store, &lattice, &means);

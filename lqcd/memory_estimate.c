@@ -39,7 +39,7 @@ static double surface(const lq_lattice *lattice)
     return sites;
 }
 
-/* Slots per site: with 16 lanes, half of them may stay empty; see layout.h. */
+/* Slots per site: with 16 lanes, half of them may stay empty; see site_order.h. */
 static double slot_excess(const lq_lattice *lattice)
 {
     for (int mu = 0; mu < LQ_DIMS; mu++)
@@ -82,17 +82,17 @@ static double solver_fields(const plan *p)
 }
 
 /* The fat and long links of overlapping blocks, and the two fields of their solver. */
-static double wide_blocks(const plan *p)
+static double extended_blocks(const plan *p)
 {
     const lq_blocks *blocks = &p->settings->blocks;
     if (!blocks->overlap)
         return 0;
     const double links = LQ_KIND_HOPS * (in_lowest(p) + (p->mixed ? COMPRESSED : 1));
-    return (links + 2 * in_lowest(p)) * (double)lq_widened_box(p->lattice, blocks).n_sites;
+    return (links + 2 * in_lowest(p)) * (double)lq_extended_box(p->lattice, blocks).n_sites;
 }
 
 /* The links, and the larger of the builder's fields and the solver's. */
-static double tuned_backend(const plan *p, double excess, double solver)
+static double optimised_backend(const plan *p, double excess, double solver)
 {
     const double kind = LQ_KIND_HOPS * (in_each(p) + (p->mixed ? COMPRESSED : 0));
     const double clover_and_inverse = 2 * LQ_SPINS * in_each(p);
@@ -101,10 +101,11 @@ static double tuned_backend(const plan *p, double excess, double solver)
     const double builder = 2 * LQ_DIMS + scratch;
     const double halo = p->spins * (p->wilson ? 1 : LQ_REACH) * surface(p->lattice) / 2;
     const double buffers = 2 * (1 + 2) * in_each(p); /* out and in, for one parity and for both */
-    return excess * p->sites * (links + fmax(builder, solver)) + wide_blocks(p) + buffers * halo;
+    return excess * p->sites * (links + fmax(builder, solver)) + extended_blocks(p) +
+           buffers * halo;
 }
 
-/* The links and the operand of a hop have ghosts along the cut axes. */
+/* The links and the operand of a dslash have ghosts along the cut axes. */
 static double reference_backend(const plan *p, double solver)
 {
     double cells = 1;
@@ -127,7 +128,7 @@ static double host_quarks(const plan *p, const tc_run *run)
     return p->sites * p->spins * (1 + copies * pieces);
 }
 
-lq_footprint lq_footprint_of(const tc_run *run, const lq_settings *settings,
+lq_memory lq_memory_estimate(const tc_run *run, const lq_settings *settings,
                              const lq_lattice *lattice)
 {
     const bool wilson = settings->action == LQ_WILSON_CLOVER;
@@ -150,22 +151,22 @@ lq_footprint lq_footprint_of(const tc_run *run, const lq_settings *settings,
         if (run->backend == TC_BACKEND_REFERENCE)
             host += reference_backend(&p, solver_fields(&in_double));
         else if (run->backend == TC_BACKEND_CPU)
-            host += tuned_backend(&p, slot_excess(lattice), solver_fields(&p));
-        device = tuned_backend(&p, 1, solver_fields(&p));
+            host += optimised_backend(&p, slot_excess(lattice), solver_fields(&p));
+        device = optimised_backend(&p, 1, solver_fields(&p));
     }
-    return (lq_footprint){host * sizeof(lq_matrix), device * sizeof(lq_matrix)};
+    return (lq_memory){host * sizeof(lq_matrix), device * sizeof(lq_matrix)};
 }
 
-void lq_footprint_require(const tc_run *run, const lq_settings *settings, const lq_lattice *lattice)
+void lq_memory_require(const tc_run *run, const lq_settings *settings, const lq_lattice *lattice)
 {
-    /* The footprint may be a fifth too high, more so for a benchmark, which solves nothing; and a
+    /* The estimate may be a fifth too high, more so for a benchmark, which solves nothing; and a
      * rank's neighbours may have smaller boxes. */
     const double certain = settings->benchmark ? 0.4 : 0.8;
     const double mean_sites = (double)lq_global_volume(lattice) / tc_rank_count();
     const double share = mean_sites / fmax(mean_sites, (double)lattice->n_sites);
-    const lq_footprint footprint = lq_footprint_of(run, settings, lattice);
-    tc_memory_require(certain * share * footprint.host, 0, "the %s lattice",
+    const lq_memory memory = lq_memory_estimate(run, settings, lattice);
+    tc_memory_require(certain * share * memory.host, 0, "the %s lattice",
                       lq_size_of(lattice->extent).text);
     if (run->backend == TC_BACKEND_CUDA)
-        tc_device_require(footprint.device, 0);
+        tc_device_require(memory.device, 0);
 }

@@ -8,13 +8,12 @@
 typedef struct {
     double host;   /* with the run's back end */
     double device; /* with cuda, also where there is no GPU to plan on */
-} lq_footprint;
+} lq_memory;
 
-lq_footprint lq_footprint_of(const tc_run *run, const lq_settings *settings,
+lq_memory lq_memory_estimate(const tc_run *run, const lq_settings *settings,
                              const lq_lattice *lattice);
 
 /* End the job, before anything large is allocated, if the run cannot fit. Collective. */
-void lq_footprint_require(const tc_run *run, const lq_settings *settings,
-                          const lq_lattice *lattice);
+void lq_memory_require(const tc_run *run, const lq_settings *settings, const lq_lattice *lattice);
 
 #endif

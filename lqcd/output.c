@@ -3,6 +3,7 @@
 #include "common/base/memory.h"
 #include "common/io/report.h"
 #include "lqcd/measure/correlator.h"
+#include "lqcd/solvers/slice_error.h"
 
 static void output_number(tc_hdf5 *store, const char *name, double value)
 {
@@ -87,6 +88,18 @@ static void output_masses(tc_hdf5 *store, const char *name, const lq_spectrum *s
     free(masses);
 }
 
+/* The largest relative error on any slice of a row's correlators. */
+static double worst_slice_error(const lq_spectrum *spectrum, int row)
+{
+    const lq_correlator all[] = {spectrum->pion, spectrum->charged, spectrum->neutral};
+    const size_t start = (size_t)row * spectrum->nt;
+    double worst = 0;
+    for (size_t i = 0; i < TC_COUNT(all) && all[i].value; i++)
+        worst = lq_worse(worst, lq_worst_relative_error(spectrum->nt, all[i].value + start,
+                                                        all[i].error + start));
+    return worst;
+}
+
 /* Returns the worst. */
 static double report_slice_errors(const lq_settings *settings, const lq_spectrum *spectrum)
 {
@@ -94,7 +107,7 @@ static double report_slice_errors(const lq_settings *settings, const lq_spectrum
         return 0;
     double *errors = TC_NEW(double, spectrum->n_rows), worst = 0;
     for (int row = 0; row < spectrum->n_rows; row++) {
-        errors[row] = lq_spectrum_slice_error(spectrum, row);
+        errors[row] = worst_slice_error(spectrum, row);
         worst = lq_worse(worst, errors[row]);
     }
     tc_report_real("slice_tolerance", settings->slice_tolerance, NULL);
@@ -135,7 +148,7 @@ void lq_output_spectrum(const lq_study *study, const lq_spectrum *spectrum)
 
 tc_hyperslab lq_propagator_box(const lq_lattice *lattice, int spins)
 {
-    const size_t inner[] = {(size_t)spins, LQ_COLOURS, LQ_COLUMNS, 2};
+    const size_t inner[] = {(size_t)spins, LQ_COLOURS, LQ_N_RHS, 2};
     tc_hyperslab box = {.n_axes = LQ_DIMS};
     for (int mu = 0; mu < LQ_DIMS; mu++) {
         box.shape[LQ_T - mu] = (size_t)lattice->extent[mu];

@@ -4,7 +4,7 @@
 #define LQ_OUTPUT_H
 
 #include "common/io/hdf5_file.h"
-#include "lqcd/spectrum.h"
+#include "lqcd/study.h"
 
 void lq_output_lattice(const lq_lattice *lattice);
 void lq_output_gauge(tc_hdf5 *store, const lq_lattice *lattice, const lq_gauge_means *means);

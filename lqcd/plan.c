@@ -1,20 +1,13 @@
-/* These are the routes that stencil.c and overlap.c would find, counted by layers instead of listed
- * by sites. */
+/* These are the gathers that stencil.c and schwarz_overlap.c would find, counted by layers instead
+ * of listed by sites. */
 #include "lqcd/plan.h"
 
 #include "common/base/counts.h"
 #include "common/base/memory.h"
 #include "common/io/report.h"
+#include "lqcd/backend/steps.h"
 #include "lqcd/optimised/optimised.h"
 #include "lqcd/optimised/workspace.h"
-
-const char *lq_step_name(lq_step_kind kind, lq_precision precision)
-{
-    static const char *const NAMES[LQ_N_STEPS][2] = {{"half_hop_double", "half_hop_single"},
-                                                     {"full_hop_double", "full_hop_single"},
-                                                     {"spread_double", "spread_single"}};
-    return NAMES[kind][precision == LQ_SINGLE];
-}
 
 typedef struct {
     tc_counts *sent; /* by rank, with bytes counted in sites */
@@ -49,18 +42,18 @@ static void ask_for_halo(census *c, int reach)
     c->sent[c->asker].work = (double)n_half;
 }
 
-/* The layers of the widened box along one axis that belong to one rank. */
+/* The layers of the extended box along one axis that belong to one rank. */
 typedef struct {
     int owner, x, count;
 } slab;
 
 static int find_slabs(const lq_lattice *box, const lq_blocks *blocks, int mu, slab slabs[])
 {
-    const lq_lattice wide = lq_widened_box(box, blocks);
+    const lq_lattice extended = lq_extended_box(box, blocks);
     int n_slabs = 0;
-    for (lq_point at = {{0}}, layer = {{0}}; at.x[mu] < wide.local[mu]; at.x[mu]++) {
+    for (lq_point at = {{0}}, layer = {{0}}; at.x[mu] < extended.local[mu]; at.x[mu]++) {
         bool own;
-        layer.x[mu] = lq_unwidened(&wide, blocks, at, &own).x[mu];
+        layer.x[mu] = lq_original_point(&extended, blocks, at, &own).x[mu];
         const int owner = lq_owner(box, lq_global_number(box, layer));
         int s = 0;
         while (s < n_slabs && slabs[s].owner != owner)
@@ -98,11 +91,12 @@ static void plan_step(const lq_settings *settings, const lq_lattice *lattice, si
                       lq_step_kind kind)
 {
     const bool wilson = settings->action == LQ_WILSON_CLOVER;
-    const int n_ranks = lq_ranks_used(lattice), n_parities = kind == LQ_FULL_HOP ? 2 : 1;
+    const int n_ranks = lq_ranks_used(lattice),
+              n_parities = kind == LQ_DSLASH_BOTH_PARITIES ? 2 : 1;
     census c = {TC_NEW(tc_counts, n_ranks), TC_NEW(int, n_ranks), .tile = tile};
     for (; c.asker < n_ranks; c.asker++) {
         c.box = lq_lattice_of_rank(lattice, c.asker);
-        if (kind == LQ_SPREAD)
+        if (kind == LQ_EXTEND_BLOCKS)
             ask_for_overlaps(&c, &settings->blocks);
         else
             ask_for_halo(&c, wilson ? 1 : LQ_REACH);
@@ -126,9 +120,9 @@ void lq_plan_report(const tc_run *run, const lq_settings *settings, const lq_lat
 {
     if (!settings->plan_ranks || !settings->has_action || run->backend == TC_BACKEND_REFERENCE)
         return;
-    const size_t tile = (size_t)lq_tuned_kernels(run->backend)->real[LQ_SINGLE]->tile;
+    const size_t tile = (size_t)lq_optimised_kernels(run->backend)->real[LQ_SINGLE]->tile;
     tc_report_integer("plan.ranks", settings->plan_ranks);
-    for (lq_step_kind kind = LQ_HALF_HOP; kind < LQ_N_STEPS; kind++)
-        if (kind != LQ_SPREAD || settings->blocks.overlap)
+    for (lq_step_kind kind = LQ_DSLASH_ONE_PARITY; kind < LQ_N_STEPS; kind++)
+        if (kind != LQ_EXTEND_BLOCKS || settings->blocks.overlap)
             plan_step(settings, lattice, tile, kind);
 }

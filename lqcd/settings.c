@@ -209,23 +209,23 @@ void lq_settings_check(const tc_run *run, lq_settings *settings)
 /* An overlap of 2 makes a block of 8 layers five times as large; thinner ones would grow more. */
 static int default_overlap(const lq_settings *settings, const lq_lattice *lattice)
 {
-    enum { OVERLAP = 2, LEAST_LAYERS = 8 };
+    enum { OVERLAP = 2, MIN_LAYERS = 8 };
     int n_cut_axes = 0;
     for (int mu = 0; mu < LQ_DIMS; mu++) {
         const int count = settings->blocks.count[mu];
-        if (count > 1 && lattice->extent[mu] < LEAST_LAYERS * count)
+        if (count > 1 && lattice->extent[mu] < MIN_LAYERS * count)
             return 0;
         n_cut_axes += count > 1;
     }
     return n_cut_axes && settings->action != LQ_WILSON_CLOVER ? OVERLAP : 0;
 }
 
-static void settle_blocks(const tc_run *run, lq_settings *settings, const lq_lattice *lattice)
+static void choose_blocks(const tc_run *run, lq_settings *settings, const lq_lattice *lattice)
 {
     settings->blocks = lq_blocks_make(lattice, settings->block_counts.values);
     if (!tc_options_given(run->options, "block-overlap"))
         settings->block_overlap = default_overlap(settings, lattice);
-    if (run->backend == TC_BACKEND_REFERENCE) /* it has no widened blocks */
+    if (run->backend == TC_BACKEND_REFERENCE) /* it has no extended blocks */
         settings->block_overlap = 0;
     settings->blocks.overlap = (int)settings->block_overlap;
     if (!settings->block_sweeps)
@@ -235,7 +235,7 @@ static void settle_blocks(const tc_run *run, lq_settings *settings, const lq_lat
 void lq_settings_fit_lattice(const tc_run *run, lq_settings *settings, const lq_lattice *lattice)
 {
     if (settings->solver == LQ_GCR_DD)
-        settle_blocks(run, settings, lattice);
+        choose_blocks(run, settings, lattice);
     for (int mu = 0; mu < LQ_DIMS; mu++) {
         const int x = settings->source.origin.x[mu] = (int)settings->origin.values[mu];
         if (x >= lattice->extent[mu])
@@ -244,7 +244,7 @@ void lq_settings_fit_lattice(const tc_run *run, lq_settings *settings, const lq_
     }
 }
 
-void lq_settings_settle_u0(lq_settings *settings, double plaquette)
+void lq_settings_choose_u0(lq_settings *settings, double plaquette)
 {
     if (settings->u0 != 0)
         return;

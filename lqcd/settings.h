@@ -24,7 +24,7 @@ typedef struct {
     bool has_action; /* otherwise the run ends with the fields */
     lq_action_name action;
     tc_reals masses, naik_epsilon;
-    double u0; /* 0 until it is settled */
+    double u0; /* 0 until it is chosen */
     double kappa, csw;
     lq_source source;
     tc_integers origin;
@@ -47,7 +47,7 @@ void lq_settings_check(const tc_run *run, lq_settings *settings);
 
 /* The same once the lattice is known, and then its plaquette. */
 void lq_settings_fit_lattice(const tc_run *run, lq_settings *settings, const lq_lattice *lattice);
-void lq_settings_settle_u0(lq_settings *settings, double plaquette);
+void lq_settings_choose_u0(lq_settings *settings, double plaquette);
 
 /* Of mass number `row`. */
 double lq_naik_epsilon(const lq_settings *settings, int row);

@@ -6,6 +6,7 @@
 #include "common/base/timers.h"
 #include "common/program/checkpoint.h"
 #include "lqcd/checkpoint.h"
+#include "lqcd/choose_backend.h"
 #include "lqcd/measure/correlator.h"
 #include "lqcd/measure/verify_kernels.h"
 #include "lqcd/output.h"
@@ -43,9 +44,9 @@ typedef struct {
     lq_matrix *g;
     double *error;          /* the estimated norm of g's */
     double *pion, *charged; /* its correlators with itself, and with its partner if that is there */
-} piece_of_quark;
+} propagator_piece;
 
-static const lq_matrix *partner_of(const pass *p, const piece_of_quark *piece)
+static const lq_matrix *partner_of(const pass *p, const propagator_piece *piece)
 {
     return p->kept ? p->kept[piece->number] : NULL;
 }
@@ -58,7 +59,7 @@ static void correlate(const pass *p, const lq_matrix a[], const lq_matrix b[], d
 
 /* Add the correlator of `piece` with a propagator whose own correlator and errors are given. */
 static void add_term(const pass *p, lq_correlator sum, double weight, const double correlator[],
-                     const piece_of_quark *piece, const double pion[], const double error[])
+                     const propagator_piece *piece, const double pion[], const double error[])
 {
     const size_t nt = (size_t)p->spectrum->nt, start = (size_t)piece->row * nt;
     for (size_t t = 0; t < nt; t++) {
@@ -69,7 +70,7 @@ static void add_term(const pass *p, lq_correlator sum, double weight, const doub
 }
 
 /* The charged correlator is a mean over two pairs of charges, and the neutral one over all four. */
-static void add_to_correlators(const pass *p, const piece_of_quark *piece)
+static void add_to_correlators(const pass *p, const propagator_piece *piece)
 {
     const lq_spectrum *spectrum = p->spectrum;
     if (p->first)
@@ -116,18 +117,18 @@ static void store_piece(const pass *p, int piece, const lq_matrix g[])
     }
 }
 
-static void use_propagator(const pass *p, const group *masses, const lq_quarks *quarks, int i,
+static void use_propagator(const pass *p, const group *masses, const lq_propagators *quarks, int i,
                            int spin, const lq_matrix source[])
 {
     lq_backend *backend = masses->backend;
     lq_spectrum *spectrum = p->spectrum;
     const int spins = lq_spins(&backend->action), row = masses->row[i], nt = spectrum->nt;
-    const piece_of_quark piece = {row,
-                                  row * spins + spin,
-                                  TC_NEW(lq_matrix, backend->lattice->n_sites * (size_t)spins),
-                                  quarks->slice_errors + (size_t)i * nt,
-                                  TC_NEW(double, nt),
-                                  TC_NEW(double, nt)};
+    const propagator_piece piece = {row,
+                                    row * spins + spin,
+                                    TC_NEW(lq_matrix, backend->lattice->n_sites * (size_t)spins),
+                                    quarks->slice_errors + (size_t)i * nt,
+                                    TC_NEW(double, nt),
+                                    TC_NEW(double, nt)};
     const lq_matrix *partner = partner_of(p, &piece);
     tc_progress((double)i / masses->n_masses, "propagator %d", piece.number + 1);
     spectrum->residuals[row] = lq_worse(spectrum->residuals[row], quarks->residuals[i]);
@@ -163,12 +164,12 @@ static void begin_solving(void)
 
 static void end_solving(lq_backend *backend)
 {
-    lq_backend_settle(backend, "solve");
+    lq_backend_flush(backend, "solve");
     tc_timed_part_end();
     tc_timer_stop("solve");
 }
 
-static void offer_solutions(void *context, const lq_quarks *unfinished)
+static void save_solutions(void *context, const lq_propagators *unfinished)
 {
     const pass *p = context;
     if (!tc_checkpoint_due())
@@ -179,7 +180,7 @@ static void offer_solutions(void *context, const lq_quarks *unfinished)
     begin_solving();
 }
 
-static void restore_solutions(void *context, lq_quarks *empty)
+static void restore_solutions(void *context, lq_propagators *empty)
 {
     lq_checkpoint_read_solutions(((const pass *)context)->study, empty);
 }
@@ -188,8 +189,8 @@ static void solve_source(pass *p, const group *masses, int spin)
 {
     const lq_settings *settings = p->study->settings;
     lq_backend *backend = masses->backend;
-    const lq_keeper keeper = {p->study->run->checkpoint ? offer_solutions : NULL,
-                              p->study->checkpoint->earlier ? restore_solutions : NULL, p};
+    const lq_checkpoint_hooks hooks = {p->study->run->checkpoint ? save_solutions : NULL,
+                                       p->study->checkpoint->restart ? restore_solutions : NULL, p};
     const lq_problem problem = {
         .n_masses = masses->n_masses,
         .masses = masses->masses,
@@ -197,19 +198,19 @@ static void solve_source(pass *p, const group *masses, int spin)
         .max_iterations = settings->max_iterations,
         .gcr_basis = settings->solver == LQ_GCR_DD ? settings->gcr_basis : 0,
         .block_sweeps = settings->block_sweeps,
-        .keeper = keeper,
+        .hooks = hooks,
         .slice_tolerance = settings->slice_tolerance * (p->kept ? SPLITTING_MARGIN : 1),
         .source_time = settings->source.origin.x[LQ_T]};
     lq_matrix *source =
         lq_source_make(backend->lattice, &settings->source, lq_spins(&backend->action), spin);
     begin_solving();
-    lq_quarks quarks = lq_quarks_solve(backend, &problem, source);
+    lq_propagators quarks = lq_invert(backend, &problem, source);
     end_solving(backend);
 
     p->spectrum->out_of_iterations |= quarks.out_of_iterations;
     for (int i = 0; i < masses->n_masses; i++)
         use_propagator(p, masses, &quarks, i, spin, source);
-    lq_quarks_free(&quarks);
+    lq_propagators_free(&quarks);
     free(source);
 
     p->spectrum->counts = backend->counts;
@@ -230,7 +231,7 @@ static void solve_group(pass *p, const lq_gauge *gauge, group *masses)
     const lq_blocks *blocks = settings->solver == LQ_GCR_DD ? &settings->blocks : NULL;
     tc_timer_start("links");
     masses->backend = lq_backend_create(run->backend, run->precision, gauge, &action, blocks);
-    lq_backend_settle(masses->backend, "links");
+    lq_backend_flush(masses->backend, "links");
     tc_timer_stop("links");
     if (run->verify) {
         tc_timer_start("verify");
@@ -253,8 +254,8 @@ static void solve_group(pass *p, const lq_gauge *gauge, group *masses)
 /* Whether no earlier row has this one's operator. */
 static bool begins_group(const lq_settings *settings, int row)
 {
-    for (int earlier = 0; earlier < row; earlier++)
-        if (lq_naik_epsilon(settings, earlier) == lq_naik_epsilon(settings, row))
+    for (int before = 0; before < row; before++)
+        if (lq_naik_epsilon(settings, before) == lq_naik_epsilon(settings, row))
             return false;
     return true;
 }
@@ -346,15 +347,4 @@ void lq_spectrum_free(lq_spectrum *spectrum)
         free(all[i].value);
         free(all[i].error);
     }
-}
-
-double lq_spectrum_slice_error(const lq_spectrum *spectrum, int row)
-{
-    const lq_correlator all[] = {spectrum->pion, spectrum->charged, spectrum->neutral};
-    const size_t start = (size_t)row * spectrum->nt;
-    double worst = 0;
-    for (size_t i = 0; i < TC_COUNT(all) && all[i].value; i++)
-        worst = lq_worse(worst, lq_worst_relative_error(spectrum->nt, all[i].value + start,
-                                                        all[i].error + start));
-    return worst;
 }

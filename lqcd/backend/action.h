@@ -25,6 +25,8 @@ static inline int lq_spins(const lq_action *action)
     return action->wilson ? LQ_SPINS : 1;
 }
 
+/* Fat7 links with the Lepage and Naik terms, tadpole improved (Lepage, Phys. Rev. D 59, 074502,
+ * 1999). */
 static inline lq_action lq_asqtad(double u0)
 {
     const double v = 1 / (u0 * u0);
@@ -32,6 +34,7 @@ static inline lq_action lq_asqtad(double u0)
                        .naik = -v / 24};
 }
 
+/* Highly improved staggered quarks (Follana et al., Phys. Rev. D 75, 054502, 2007). */
 static inline lq_action lq_hisq(double naik_epsilon)
 {
     return (lq_action){.projected = true,
@@ -40,6 +43,7 @@ static inline lq_action lq_hisq(double naik_epsilon)
                        .naik = -(1 + naik_epsilon) / 24};
 }
 
+/* Wilson quarks with the clover term (Sheikholeslami and Wohlert, Nucl. Phys. B 259, 572, 1985). */
 static inline lq_action lq_clover(double kappa, double csw, double u0)
 {
     return (lq_action){.wilson = true, .kappa = kappa, .clover = kappa * csw / (8 * u0 * u0 * u0)};

@@ -1,6 +1,6 @@
 /* backend.h: what the solvers need from a back end: quark fields, and a few operations on them.
  * Every rank makes the same calls. Operations may still be running when they return; only `get`,
- * `collect`, `overlaps` and `slice_norms` wait. */
+ * `collect`, `dots` and `slice_norms` wait. */
 #ifndef LQ_BACKEND_H
 #define LQ_BACKEND_H
 
@@ -11,8 +11,8 @@
 
 #include <math.h>
 
-/* For one column at one site: the staggered D, Wilson's H, and the clover term. */
-enum { LQ_DIRAC_FLOPS = 1146, LQ_WILSON_FLOPS = 1320, LQ_CLOVER_FLOPS = 504 };
+/* For one right-hand side at one site: the staggered D, Wilson's H, and the clover term. */
+enum { LQ_STAGGERED_FLOPS = 1146, LQ_WILSON_FLOPS = 1320, LQ_CLOVER_FLOPS = 504 };
 
 typedef struct {
     void *data; /* in the back end's own memory and order */
@@ -31,7 +31,8 @@ typedef struct {
 typedef struct lq_backend lq_backend;
 
 /* Operands have the precision and parity of `out`, unless stated. `out` may be x or y. The operand
- * `in` of a hop has the other parity, or both if `out` has; either way it is one halo exchange. */
+ * `in` of a dslash has the other parity, or both if `out` has; either way it is one halo exchange.
+ */
 typedef struct {
     void (*destroy)(lq_backend *self);
 
@@ -45,20 +46,23 @@ typedef struct {
     void (*get)(lq_backend *self, lq_field field, lq_matrix sites[]);
 
     /* out = x + y. Only a staggered field of one parity can have a sum. */
-    void (*combine)(lq_backend *self, lq_field out, lq_term x, lq_term y, lq_sum sum);
+    void (*axpby)(lq_backend *self, lq_field out, lq_term x, lq_term y, lq_sum sum);
 
     /* All fields of these two are of the kind of `like`. The inner products are this rank's. */
-    void (*blend)(lq_backend *self, lq_field like, const lq_blend *blend);
-    void (*overlaps)(lq_backend *self, lq_field like, const lq_pairs *pairs,
-                     double complex products[][LQ_COLUMNS]);
+    void (*multi_caxpy)(lq_backend *self, lq_field like, const lq_multi_caxpy *caxpy);
+    void (*dots)(lq_backend *self, lq_field like, const lq_dot_list *pairs,
+                 double complex products[][LQ_N_RHS]);
 
     /* Staggered quarks: out = D in + x + y. */
-    void (*dirac)(lq_backend *self, lq_field out, lq_term in, lq_term x, lq_term y, lq_sum sum);
-    void (*advance)(lq_backend *self, const lq_batch *batch);
+    void (*dslash_staggered)(lq_backend *self, lq_field out, lq_term in, lq_term x, lq_term y,
+                             lq_sum sum);
+
+    /* The delayed update of the solutions and search directions of multi-shift CG. */
+    void (*multishift_update)(lq_backend *self, const lq_multishift_batch *batch);
 
     /* Wilson quarks: out = factor (H in + x) + y. `in` may be nothing. */
-    void (*wilson)(lq_backend *self, lq_field out, lq_factor factor, lq_term in, lq_term x,
-                   lq_term y);
+    void (*dslash_wilson)(lq_backend *self, lq_field out, lq_factor factor, lq_term in, lq_term x,
+                          lq_term y);
 
     /* For a double field, over this rank's time slices from its first: add the squared norm of each
      * to norm2[t]; and set those to zero that have drop[t]. */
@@ -66,28 +70,29 @@ typedef struct {
     void (*clear_slices)(lq_backend *self, lq_field field, const bool drop[]);
 
     /* Take this rank's running sums and clear them. */
-    void (*collect)(lq_backend *self, double sums[LQ_N_SUMS][LQ_COLUMNS]);
+    void (*collect)(lq_backend *self, double sums[LQ_N_SUMS][LQ_N_RHS]);
 
-    /* Of the rest, the reference path has only `relax`. */
+    /* Of the rest, the reference path has only `dslash_blocks`. */
 
     /* out = x from double to single precision, and sum += x from single to double. */
-    void (*narrow)(lq_backend *self, lq_field out, lq_term x);
-    void (*widen)(lq_backend *self, lq_field sum, lq_term x);
+    void (*to_single)(lq_backend *self, lq_field out, lq_term x);
+    void (*add_to_double)(lq_backend *self, lq_field sum, lq_term x);
 
-    /* out = A^-1 H in + y on one parity, and then `overlaps` of at most LQ_HOP_PAIRS pairs. */
-    void (*wilson_overlaps)(lq_backend *self, lq_field out, lq_term in, lq_term y,
-                            const lq_pairs *pairs, double complex products[][LQ_COLUMNS]);
+    /* out = A^-1 H in + y on one parity, and then `dots` of at most LQ_MAX_FUSED_DOTS pairs. */
+    void (*dslash_wilson_dots)(lq_backend *self, lq_field out, lq_term in, lq_term y,
+                               const lq_dot_list *pairs, double complex products[][LQ_N_RHS]);
 
-    /* A hop of one parity that drops what leaves a block, and so sends no message; only in the
-     * lowest precision.
-     * Staggered: out = (D in + x + y) / damping. Wilson: out = A^-1 (H in + x) + y. */
-    void (*relax)(lq_backend *self, lq_field out, lq_term in, lq_term x, lq_term y,
-                  lq_damping damping);
+    /* Dslash on one parity with Dirichlet boundaries on the Schwarz blocks: hops that leave a block
+     * are dropped, so it sends no message. It exists only in the lowest precision.
+     *     staggered: out = (D in + x + y) / damping
+     *     Wilson:    out = A^-1 (H in + x) + y. */
+    void (*dslash_blocks)(lq_backend *self, lq_field out, lq_term in, lq_term x, lq_term y,
+                          lq_damping damping);
 
-    /* Copy a field of both parities to one of the back end `wide`, which is one halo exchange; and
-     * copy back all but the overlaps. */
-    void (*spread)(lq_backend *self, lq_field wide, lq_field field);
-    void (*trim)(lq_backend *self, lq_field field, lq_field wide);
+    /* Copy a field of both parities to one of the back end `extended`, which is one halo exchange;
+     * and copy back all but the overlaps. */
+    void (*extend_blocks)(lq_backend *self, lq_field extended, lq_field field);
+    void (*restrict_blocks)(lq_backend *self, lq_field field, lq_field extended);
 
     /* The bytes per second of out = x + y on arrays as large as the links. */
     double (*triad)(lq_backend *self);
@@ -106,43 +111,38 @@ struct lq_backend {
     const lq_operations *ops;
     const lq_lattice *lattice;
     lq_action action;
-    size_t half_bytes[LQ_N_PRECISIONS]; /* of a field of one parity */
-    bool mixed;                         /* it has single precision too */
-    lq_compression compression;         /* set by the solver */
-    bool near_critical;                 /* likewise: corrections are to be in double */
-    bool as_large;    /* hops take the kernels of a large lattice, so that --verify can test them */
-    lq_backend *wide; /* overlapping blocks, or NULL; its only hop is `relax` */
+    size_t parity_bytes[LQ_N_PRECISIONS]; /* of a field of one parity */
+    bool mixed;                           /* it has single precision too */
+    lq_compression compression;           /* set by the solver */
+    bool near_critical;                   /* likewise: corrections are to be in double */
+    bool as_large; /* dslash takes the kernels of a large lattice, so that --verify can test them */
+    lq_backend *extended; /* overlapping blocks, or NULL; its only dslash is `dslash_blocks` */
     lq_counts counts;
     double flops, bytes; /* counted so far on this rank */
 };
 
-/* Build the links of `action`. `blocks` is NULL unless `relax` is needed; only staggered quarks
- * take an overlap. The gauge field must outlive the back end. */
-lq_backend *lq_backend_create(tc_backend kind, tc_precision precision, const lq_gauge *gauge,
-                              const lq_action *action, const lq_blocks *blocks);
-
 /* Take the running sums, over all ranks, and clear them. */
-void lq_global_sums(lq_backend *backend, double sums[LQ_N_SUMS][LQ_COLUMNS]);
+void lq_allreduce_norms(lq_backend *backend, double sums[LQ_N_SUMS][LQ_N_RHS]);
 
 /* Inner products and squared norms over all ranks. */
-void lq_global_overlaps(lq_backend *backend, lq_field like, const lq_pairs *pairs,
-                        double complex products[][LQ_COLUMNS]);
-void lq_global_wilson_overlaps(lq_backend *backend, lq_field out, lq_term in, lq_term y,
-                               const lq_pairs *pairs, double complex products[][LQ_COLUMNS]);
-void lq_global_norms(lq_backend *backend, lq_field field, double norm2[LQ_COLUMNS]);
+void lq_global_dots(lq_backend *backend, lq_field like, const lq_dot_list *pairs,
+                    double complex products[][LQ_N_RHS]);
+void lq_global_dslash_dots(lq_backend *backend, lq_field out, lq_term in, lq_term y,
+                           const lq_dot_list *pairs, double complex products[][LQ_N_RHS]);
+void lq_global_norms(lq_backend *backend, lq_field field, double norm2[LQ_N_RHS]);
 
 /* out = x for a double x, and sum += x for a double sum, whatever the other's precision. */
 void lq_convert(lq_backend *backend, lq_field out, lq_term x);
-void lq_accumulate(lq_backend *backend, lq_field sum, const double weight[LQ_COLUMNS], lq_field x);
+void lq_accumulate(lq_backend *backend, lq_field sum, const double weight[LQ_N_RHS], lq_field x);
 
 /* Wait for all operations, and book the work counted so far to a phase of the report. */
-void lq_backend_settle(lq_backend *backend, const char *phase);
+void lq_backend_flush(lq_backend *backend, const char *phase);
 
 /* One parity of a field; it shares the memory. */
-static inline lq_field lq_half(const lq_backend *backend, lq_field field, int parity)
+static inline lq_field lq_parity_of(const lq_backend *backend, lq_field field, int parity)
 {
     const bool second = field.parity == LQ_BOTH && parity == LQ_ODD;
-    return (lq_field){(char *)field.data + second * backend->half_bytes[field.precision], parity,
+    return (lq_field){(char *)field.data + second * backend->parity_bytes[field.precision], parity,
                       field.precision};
 }
 
@@ -152,12 +152,13 @@ static inline bool lq_covers(lq_field field, int parity)
 }
 
 /* The half of a term that belongs to, or for `in` is seen from, one parity of `out`. */
-static inline lq_term lq_term_half(const lq_backend *backend, lq_term term, lq_field out,
-                                   int parity)
+static inline lq_term lq_term_parity(const lq_backend *backend, lq_term term, lq_field out,
+                                     int parity)
 {
     if (term.data)
         term.data =
-            lq_half(backend, (lq_field){(void *)term.data, out.parity, out.precision}, parity).data;
+            lq_parity_of(backend, (lq_field){(void *)term.data, out.parity, out.precision}, parity)
+                .data;
     return term;
 }
 
@@ -179,13 +180,13 @@ static inline lq_term lq_times(double weight, lq_field field)
     return (lq_term){field.data, {weight, weight, weight}};
 }
 
-static inline lq_term lq_weighted(const double weight[LQ_COLUMNS], lq_field field)
+static inline lq_term lq_weighted(const double weight[LQ_N_RHS], lq_field field)
 {
     return (lq_term){field.data, {weight[0], weight[1], weight[2]}};
 }
 
-/* Append a term to a blend, with weights of 1 if there are none; and end its current sum. */
-void lq_blend_add(lq_blend *blend, const double complex weight[LQ_COLUMNS], lq_field field);
-void lq_blend_store(lq_blend *blend, lq_field out);
+/* Append a term to a multi_caxpy, with weights of 1 if there are none; and end its current sum. */
+void lq_caxpy_add(lq_multi_caxpy *caxpy, const double complex weight[LQ_N_RHS], lq_field field);
+void lq_caxpy_store(lq_multi_caxpy *caxpy, lq_field out);
 
 #endif

@@ -4,9 +4,9 @@
 
 /* Stretches of 72 vectors that a later tile will need. They are fetched side by side, a vector of
  * each at every step of the arithmetic, since a burst from memory would stall the core. */
-enum { MOST_STRETCHES = 12, HOP_STEPS = 2 * LQ_COLUMNS * LQ_KIND_HOPS, BLOCK_STEPS = 4 };
+enum { MAX_STRETCHES = 12, HOP_STEPS = 2 * LQ_N_RHS * LQ_KIND_HOPS, BLOCK_STEPS = 4 };
 typedef struct {
-    const real *start[MOST_STRETCHES];
+    const real *start[MAX_STRETCHES];
     int count;
 } stretches;
 
@@ -32,10 +32,10 @@ TC_INLINE size_t slot_to_fetch(const lq_view *in, size_t slot, int hop)
 
 /* What a tile needs that those just before it do not bring into the cache. In double precision two
  * tiles share their memory, and each takes one half of it. */
-TC_INLINE void list_new_data(stretches *soon, const lq_dirac_job *job, size_t slot)
+TC_INLINE void list_new_data(stretches *soon, const lq_dslash_job *job, size_t slot)
 {
     const lq_view *in = &job->in;
-    const lq_combination *c = &job->result;
+    const lq_axpby_job *c = &job->result;
     const size_t site = matrix_offset(LQ_SPINS * slot), n_halves = job->compression ? 1 : 2;
     soon->count = 0;
     want(soon, job->clover, site);
@@ -65,12 +65,14 @@ TC_INLINE const real *needed_after(const wilson_terms *terms, const lq_view *in,
                                    int hop, const real *v)
 {
     if (hop + 1 < LQ_KIND_HOPS)
-        return (const real *)in->field + deep_offset(slot_to_fetch(in, slot, hop + 1), LQ_SPINS);
-    return terms->clover ? terms->clover + deep_offset(slot, LQ_SPINS) : v;
+        return (const real *)in->field +
+               first_matrix_offset(slot_to_fetch(in, slot, hop + 1), LQ_SPINS);
+    return terms->clover ? terms->clover + first_matrix_offset(slot, LQ_SPINS) : v;
 }
 
-/* A link stays in the registers for all columns, and only their sums need the first cache. */
-TC_INLINE void add_wilson_hops(lane_complex sum[LQ_COLUMNS][LQ_SPINOR], const wilson_terms *terms,
+/* A link stays in the registers for all right-hand sides, and only their sums need the first cache.
+ */
+TC_INLINE void add_wilson_hops(lane_complex sum[LQ_N_RHS][LQ_SPINOR], const wilson_terms *terms,
                                const lq_view *in, bool compressed, size_t slot,
                                const stretches *soon)
 {
@@ -81,23 +83,23 @@ TC_INLINE void add_wilson_hops(lane_complex sum[LQ_COLUMNS][LQ_SPINOR], const wi
         const real *next = needed_after(terms, in, slot, hop, v);
         const lane_matrix u = load_wilson_link(terms, compressed, slot, hop);
         LQ_HOP_LOOP
-        for (int column = 0; column < LQ_COLUMNS; column++) {
-            const real *own = pinned(v + 2 * column * LQ_TILE);
-            fetch_steps(soon, 2 * (LQ_COLUMNS * hop + column), 2);
+        for (int rhs = 0; rhs < LQ_N_RHS; rhs++) {
+            const real *own = pinned(v + 2 * rhs * LQ_TILE);
+            fetch_steps(soon, 2 * (LQ_N_RHS * hop + rhs), 2);
             TC_UNROLL
             for (int spin = 0; spin < 2; spin++) {
                 TC_UNROLL
                 for (int d = 2 * spin; d < 2 * spin + 2; d++)
-                    draw_near(next + d * LQ_DEPTH_STRIDE + 6 * column * LQ_TILE, 6);
-                add_half_hop(sum[column], hop, spin, &u, own);
+                    draw_near(next + d * LQ_MATRIX_STRIDE + 6 * rhs * LQ_TILE, 6);
+                add_half_hop(sum[rhs], hop, spin, &u, own);
             }
         }
     }
 }
 
-static void wilson_tile(const wilson_terms *terms, const lq_dirac_job *job, size_t slot)
+static void dslash_wilson_tile(const wilson_terms *terms, const lq_dslash_job *job, size_t slot)
 {
-    lane_complex sum[LQ_COLUMNS][LQ_SPINOR];
+    lane_complex sum[LQ_N_RHS][LQ_SPINOR];
     stretches soon;
     list_new_data(&soon, job, slot + LQ_SINGLE_TILE);
     if (!job->in.field) {
@@ -109,39 +111,40 @@ static void wilson_tile(const wilson_terms *terms, const lq_dirac_job *job, size
         add_wilson_hops(sum, terms, &job->in, false, slot, &soon);
     }
     LQ_HOP_LOOP
-    for (int i = 0; i < 2 * LQ_COLUMNS; i++) {
-        const int block = i / LQ_COLUMNS, column = i % LQ_COLUMNS;
+    for (int i = 0; i < 2 * LQ_N_RHS; i++) {
+        const int block = i / LQ_N_RHS, rhs = i % LQ_N_RHS;
         fetch_steps(&soon, HOP_STEPS + i * BLOCK_STEPS, BLOCK_STEPS);
-        finish_wilson_block(terms, slot, column, block, &sum[column][LQ_CHIRAL * block]);
+        finish_wilson_block(terms, slot, rhs, block, &sum[rhs][LQ_CHIRAL * block]);
     }
 }
 
-static void wilson_tiles(void *context, tc_range tiles, int thread)
+static void dslash_wilson_tiles(void *context, tc_range tiles, int thread)
 {
     const task *t = context;
-    const lq_dirac_job *job = t->job;
+    const lq_dslash_job *job = t->job;
     const wilson_terms terms = wilson_terms_of(job);
     const int n_pairs = job->pairs ? job->pairs->n_pairs : 0;
     for (size_t first = tiles.begin; first < tiles.end; first += LQ_STRETCH) {
-        lane_complex sum[LQ_HOP_PAIRS][LQ_COLUMNS] = {0};
+        lane_complex sum[LQ_MAX_FUSED_DOTS][LQ_N_RHS] = {0};
         for (size_t tile = first; tile < TC_MIN(first + LQ_STRETCH, tiles.end); tile++) {
             const size_t slot = t->first_slot + tile * LQ_TILE;
             keep_moving(job, tile, thread);
-            wilson_tile(&terms, job, slot);
-            for (int i = 0; i < n_pairs * LQ_COLUMNS; i++) {
-                const int pair = i / LQ_COLUMNS, column = i % LQ_COLUMNS;
-                sum[pair][column] = add_spinor_overlap(sum[pair][column], job->pairs->left[pair],
-                                                       job->pairs->right[pair], slot, column);
+            dslash_wilson_tile(&terms, job, slot);
+            for (int i = 0; i < n_pairs * LQ_N_RHS; i++) {
+                const int pair = i / LQ_N_RHS, rhs = i % LQ_N_RHS;
+                sum[pair][rhs] = add_spinor_dot(sum[pair][rhs], job->pairs->left[pair],
+                                                job->pairs->right[pair], slot, rhs);
             }
         }
         for (int pair = 0; pair < n_pairs; pair++)
-            add_to_overlap(t->queue, thread, pair, sum[pair]);
+            add_to_dot(t->queue, thread, pair, sum[pair]);
     }
     finish_streaming();
 }
 
-void TC_REAL_NAME(lq_cpu_wilson)(const lq_queue *queue, const lq_dirac_job *job, tc_range slots)
+void TC_REAL_NAME(lq_cpu_dslash_wilson)(const lq_queue *queue, const lq_dslash_job *job,
+                                        tc_range slots)
 {
-    tc_pool_for((slots.end - slots.begin) / LQ_TILE, wilson_tiles,
+    tc_pool_for((slots.end - slots.begin) / LQ_TILE, dslash_wilson_tiles,
                 &(task){queue, job, slots.begin});
 }

@@ -15,14 +15,13 @@ static lq_queue open_queue(size_t n_slots)
     const size_t n_threads = (size_t)tc_pool_size();
     return (lq_queue){.partial_sums = tc_allocate(n_threads, LQ_THREAD_SUMS * sizeof(double)),
                       .cache_bytes = (size_t)TC_MAX(sysconf(_SC_LEVEL3_CACHE_SIZE), 0),
-                      .partial_overlaps =
-                          tc_allocate(n_threads, LQ_THREAD_OVERLAPS * sizeof(double))};
+                      .partial_dots = tc_allocate(n_threads, LQ_THREAD_DOTS * sizeof(double))};
 }
 
 static void close_queue(lq_queue *queue)
 {
     free(queue->partial_sums);
-    free(queue->partial_overlaps);
+    free(queue->partial_dots);
 }
 
 /* Large blocks all start on a huge page, so the same tile of different fields would compete for one
@@ -64,14 +63,14 @@ static void add_threads(double totals[], int n_totals, double *partial, size_t s
     }
 }
 
-static void collect(const lq_queue *queue, double sums[LQ_N_SUMS][LQ_COLUMNS])
+static void collect(const lq_queue *queue, double sums[LQ_N_SUMS][LQ_N_RHS])
 {
-    add_threads((double *)sums, LQ_N_SUMS * LQ_COLUMNS, queue->partial_sums, LQ_THREAD_SUMS);
+    add_threads((double *)sums, LQ_N_SUMS * LQ_N_RHS, queue->partial_sums, LQ_THREAD_SUMS);
 }
 
-static void collect_overlaps(const lq_queue *queue, int n_pairs, double sums[])
+static void collect_dots(const lq_queue *queue, int n_pairs, double sums[])
 {
-    add_threads(sums, n_pairs * LQ_PAIR_SUMS, queue->partial_overlaps, LQ_THREAD_OVERLAPS);
+    add_threads(sums, n_pairs * LQ_DOT_REALS, queue->partial_dots, LQ_THREAD_DOTS);
 }
 
 /* Loop over the slots of each thread's tiles; a job is only read. */
@@ -81,47 +80,48 @@ static void for_tiles(const lq_queue *queue, size_t n_slots, tc_pool_loop *loop,
     tc_pool_for(n_slots / LQ_TILE, loop, (void *)job);
 }
 
-static void narrow_tiles(void *context, tc_range tiles, int thread)
+static void to_single_tiles(void *context, tc_range tiles, int thread)
 {
     (void)thread;
-    const lq_combination *job = context;
+    const lq_axpby_job *job = context;
     for (size_t tile = tiles.begin; tile < tiles.end; tile++)
-        narrow_site(job->out, &job->x, tile * LQ_TILE);
+        to_single_site(job->out, &job->x, tile * LQ_TILE);
 }
 
-static void narrow(const lq_queue *queue, void *out, const lq_term *x, size_t n_slots)
+static void to_single(const lq_queue *queue, void *out, const lq_term *x, size_t n_slots)
 {
-    for_tiles(queue, n_slots, narrow_tiles, &(lq_combination){.out = out, .x = *x});
+    for_tiles(queue, n_slots, to_single_tiles, &(lq_axpby_job){.out = out, .x = *x});
 }
 
-static void widen_tiles(void *context, tc_range tiles, int thread)
+static void add_to_double_tiles(void *context, tc_range tiles, int thread)
 {
     (void)thread;
-    const lq_combination *job = context;
+    const lq_axpby_job *job = context;
     for (size_t tile = tiles.begin; tile < tiles.end; tile++)
-        widen_site(job->out, &job->x, tile * LQ_TILE);
+        add_to_double_site(job->out, &job->x, tile * LQ_TILE);
 }
 
-static void widen(const lq_queue *queue, void *sum, const lq_term *x, size_t n_slots)
+static void add_to_double(const lq_queue *queue, void *sum, const lq_term *x, size_t n_slots)
 {
-    for_tiles(queue, n_slots, widen_tiles, &(lq_combination){.out = sum, .x = *x});
+    for_tiles(queue, n_slots, add_to_double_tiles, &(lq_axpby_job){.out = sum, .x = *x});
 }
 
-static void advance_tiles(void *context, tc_range tiles, int thread)
+static void multishift_update_tiles(void *context, tc_range tiles, int thread)
 {
     (void)thread;
-    const lq_batch *batch = context;
+    const lq_multishift_batch *batch = context;
     for (size_t tile = tiles.begin; tile < tiles.end; tile++)
         for (int i = 0; i < LQ_MATRIX_REALS; i++)
             if (batch->precision == LQ_SINGLE)
-                advance_real(batch, true, tile * LQ_TILE, i);
+                multishift_update_real(batch, true, tile * LQ_TILE, i);
             else
-                advance_real(batch, false, tile * LQ_TILE, i);
+                multishift_update_real(batch, false, tile * LQ_TILE, i);
 }
 
-static void advance(const lq_queue *queue, const lq_batch *batch, size_t n_slots)
+static void multishift_update(const lq_queue *queue, const lq_multishift_batch *batch,
+                              size_t n_slots)
 {
-    for_tiles(queue, n_slots, advance_tiles, batch);
+    for_tiles(queue, n_slots, multishift_update_tiles, batch);
 }
 
 typedef struct {
@@ -233,10 +233,10 @@ const lq_kernels lq_cpu_kernels = {
     .upload = copy,
     .download = copy,
     .collect = collect,
-    .collect_overlaps = collect_overlaps,
-    .narrow = narrow,
-    .widen = widen,
-    .advance = advance,
+    .collect_dots = collect_dots,
+    .to_single = to_single,
+    .add_to_double = add_to_double,
+    .multishift_update = multishift_update,
     .slice_norms = slice_norms,
     .clear_slices = clear_slices,
     .transport = transport,

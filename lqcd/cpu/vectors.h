@@ -9,7 +9,7 @@
 extern const lq_real_kernels lq_cpu_real_f32, lq_cpu_real_f64;
 
 /* A thread's running sums fill a cache line of their own. */
-enum { LQ_THREAD_SUMS = 8, LQ_THREAD_OVERLAPS = LQ_THREAD_SUMS * LQ_MAX_TERMS };
+enum { LQ_THREAD_SUMS = 8, LQ_THREAD_DOTS = LQ_THREAD_SUMS * LQ_MAX_TERMS };
 
 /* So many tiles are summed in the working precision. */
 enum { LQ_STRETCH = 8 };
@@ -21,9 +21,11 @@ typedef struct {
     size_t first_slot;
 } task;
 
-/* Entries of lq_cpu_real from dirac_real.c and wilson_real.c. */
-void TC_REAL_NAME(lq_cpu_dirac)(const lq_queue *queue, const lq_dirac_job *job, tc_range slots);
-void TC_REAL_NAME(lq_cpu_wilson)(const lq_queue *queue, const lq_dirac_job *job, tc_range slots);
+/* Entries of lq_cpu_real from dslash_staggered_real.c and dslash_wilson_real.c. */
+void TC_REAL_NAME(lq_cpu_dslash_staggered)(const lq_queue *queue, const lq_dslash_job *job,
+                                           tc_range slots);
+void TC_REAL_NAME(lq_cpu_dslash_wilson)(const lq_queue *queue, const lq_dslash_job *job,
+                                        tc_range slots);
 
 /* Lane l of the result is lane from[l] of x. */
 TC_INLINE lane shuffled(lane x, lane_mask from)
@@ -55,15 +57,15 @@ gather_tile(const lq_view *view, const int32_t slots[], real *to)
     for (int l = 0; l < TC_LANES; l++)
         all_slots[l] = slots[l];
     const lane_mask places = all_slots & (TC_LANES - 1), tiles = all_slots - places;
-    for (size_t start = 0; start < view->depth * LQ_DEPTH_STRIDE; start += LQ_DEPTH_STRIDE) {
+    for (size_t start = 0; start < view->n_matrices * LQ_MATRIX_STRIDE; start += LQ_MATRIX_STRIDE) {
         for (int l = 0; l < TC_LANES; l += TC_LANES - 1) {
             const int32_t soon = slots[LQ_SPARE_LISTS * TC_LANES + l] & -TC_LANES;
-            prefetch(view_matrix(view, view->depth, (size_t)soon) + start, LQ_MATRIX_REALS);
+            prefetch(view_matrix(view, view->n_matrices, (size_t)soon) + start, LQ_MATRIX_REALS);
         }
         lane x[LQ_MATRIX_REALS] = {0};
         for (unsigned pending = (1u << TC_LANES) - 1; pending;) {
             const int32_t tile = slots[__builtin_ctz(pending)] & -TC_LANES;
-            const real *from = view_matrix(view, view->depth, (size_t)tile) + start;
+            const real *from = view_matrix(view, view->n_matrices, (size_t)tile) + start;
             const lane_mask there = tiles == tile;
             TC_UNROLL
             for (int i = 0; i < LQ_MATRIX_REALS; i++)
@@ -76,11 +78,12 @@ gather_tile(const lq_view *view, const int32_t slots[], real *to)
     }
 }
 
-/* Room for one matrix of a tile, such that an array of them is spaced like a field with a depth. */
-typedef lane spare_matrix[LQ_DEPTH_STRIDE / LQ_TILE];
+/* Memory for one matrix of a tile, such that an array of them is spaced like a field of several
+ * matrices per slot. */
+typedef lane spare_matrix[LQ_MATRIX_STRIDE / LQ_TILE];
 
 /* The tile that a table's entry names: where it lies, or with its lanes put in order in `spare`. */
-TC_INLINE const real *fetch_tile(const lq_view *view, size_t depth, int32_t entry,
+TC_INLINE const real *fetch_tile(const lq_view *view, size_t n_matrices, int32_t entry,
                                  spare_matrix spare[])
 {
     if (entry < 0) {
@@ -88,14 +91,14 @@ TC_INLINE const real *fetch_tile(const lq_view *view, size_t depth, int32_t entr
         return (const real *)spare;
     }
     const int flip = entry & (TC_LANES - 1);
-    const real *tile = view_matrix(view, depth, (size_t)(entry ^ flip));
+    const real *tile = view_matrix(view, n_matrices, (size_t)(entry ^ flip));
     if (flip == 0)
         return tile;
     const lane_mask from = LQ_ACROSS(flip, lane_numbers(), view->quarters);
-    for (size_t d = 0; d < depth; d++) {
+    for (size_t d = 0; d < n_matrices; d++) {
         TC_UNROLL
         for (int i = 0; i < LQ_MATRIX_REALS; i++)
-            spare[d][i] = shuffled(lane_load(tile + d * LQ_DEPTH_STRIDE + i * LQ_TILE), from);
+            spare[d][i] = shuffled(lane_load(tile + d * LQ_MATRIX_STRIDE + i * LQ_TILE), from);
     }
     return (const real *)spare;
 }
@@ -114,27 +117,27 @@ TC_INLINE void prefetch_tile(const void *field, size_t tile)
 }
 
 /* Let MPI move a halo along now and then. */
-TC_INLINE void keep_moving(const lq_dirac_job *job, size_t tile, int thread)
+TC_INLINE void keep_moving(const lq_dslash_job *job, size_t tile, int thread)
 {
     enum { PROGRESS_TILES = 64 };
     if (thread == 0 && job->under_way && tile % PROGRESS_TILES == 0)
         tc_exchange_progress(job->under_way);
 }
 
-TC_INLINE void add_lanes(double total[LQ_COLUMNS], const lane norm2[LQ_COLUMNS])
+TC_INLINE void add_lanes(double total[LQ_N_RHS], const lane norm2[LQ_N_RHS])
 {
     TC_UNROLL
-    for (int column = 0; column < LQ_COLUMNS; column++)
-        total[column] += lane_sum(norm2[column]);
+    for (int rhs = 0; rhs < LQ_N_RHS; rhs++)
+        total[rhs] += lane_sum(norm2[rhs]);
 }
 
-TC_INLINE void add_to_overlap(const lq_queue *queue, int thread, int pair,
-                              const lane_complex sum[LQ_COLUMNS])
+TC_INLINE void add_to_dot(const lq_queue *queue, int thread, int pair,
+                          const lane_complex sum[LQ_N_RHS])
 {
-    double *total = queue->partial_overlaps + thread * LQ_THREAD_OVERLAPS + pair * LQ_PAIR_SUMS;
-    for (int column = 0; column < LQ_COLUMNS; column++) {
-        total[2 * column] += lane_sum(sum[column].re);
-        total[2 * column + 1] += lane_sum(sum[column].im);
+    double *total = queue->partial_dots + thread * LQ_THREAD_DOTS + pair * LQ_DOT_REALS;
+    for (int rhs = 0; rhs < LQ_N_RHS; rhs++) {
+        total[2 * rhs] += lane_sum(sum[rhs].re);
+        total[2 * rhs + 1] += lane_sum(sum[rhs].im);
     }
 }
 
@@ -147,8 +150,8 @@ TC_INLINE void finish_streaming(void)
 
 TC_INLINE void add_to_sum(const lq_queue *queue, lq_sum sum, int thread, const double norm2[])
 {
-    for (int column = 0; column < LQ_COLUMNS && sum != LQ_NO_SUM; column++)
-        queue->partial_sums[thread * LQ_THREAD_SUMS + sum * LQ_COLUMNS + column] += norm2[column];
+    for (int rhs = 0; rhs < LQ_N_RHS && sum != LQ_NO_SUM; rhs++)
+        queue->partial_sums[thread * LQ_THREAD_SUMS + sum * LQ_N_RHS + rhs] += norm2[rhs];
 }
 
 #endif

@@ -8,10 +8,11 @@ static __global__ void __launch_bounds__(LQ_BLOCK)
     const size_t slot = tc_thread_index();
     if (slot >= n_slots)
         return;
-    const real *from = neighbour_of(&view, slot, view.depth, 1, 0);
-    for (size_t d = 0; d < view.depth; d++) {
-        const lane_matrix m = load_matrix(from + d * LQ_DEPTH_STRIDE);
-        store_matrix(out + deep_offset(slot, view.halo_depth) + d * LQ_DEPTH_STRIDE, &m);
+    const real *from = neighbour_of(&view, slot, view.n_matrices, 1, 0);
+    for (size_t d = 0; d < view.n_matrices; d++) {
+        const lane_matrix m = load_matrix(from + d * LQ_MATRIX_STRIDE);
+        store_matrix(out + first_matrix_offset(slot, view.halo_matrices) + d * LQ_MATRIX_STRIDE,
+                     &m);
     }
 }
 
@@ -21,34 +22,34 @@ static void pack(const lq_queue *queue, void *out, const lq_view *one_hop, size_
 }
 
 static __global__ void __launch_bounds__(LQ_BLOCK)
-    combine_kernel(combination terms, warp_sums sums, size_t n_slots)
+    axpby_kernel(axpby_terms terms, warp_sums sums, size_t n_slots)
 {
     if (tc_thread_index() >= n_slots)
         return;
-    lane norm2[LQ_COLUMNS] = {0, 0, 0};
-    combine_site(&terms, tc_thread_index(), norm2);
+    lane norm2[LQ_N_RHS] = {0, 0, 0};
+    axpby_site(&terms, tc_thread_index(), norm2);
     add_norms(sums, norm2);
 }
 
-static void combine(const lq_queue *queue, const lq_combination *job, size_t n_slots)
+static void axpby(const lq_queue *queue, const lq_axpby_job *job, size_t n_slots)
 {
-    LQ_LAUNCH(combine_kernel, queue, n_slots, combination_of(job), warp_sums_of(queue, job->sum),
+    LQ_LAUNCH(axpby_kernel, queue, n_slots, axpby_terms_of(job), warp_sums_of(queue, job->sum),
               n_slots);
 }
 
 static __global__ void __launch_bounds__(LQ_SHARED_BLOCK)
-    blend_kernel(const __grid_constant__ blend_terms terms, size_t n_tiles)
+    multi_caxpy_kernel(const __grid_constant__ caxpy_terms terms, size_t n_tiles)
 {
     if (blockIdx.x < n_tiles)
-        blend_column(&terms, thread_slot(blockIdx.x), thread_part());
+        multi_caxpy_site(&terms, thread_slot(blockIdx.x), thread_part());
 }
 
-static void blend(const lq_queue *queue, const lq_blend *job, size_t n_slots)
+static void multi_caxpy(const lq_queue *queue, const lq_multi_caxpy *job, size_t n_slots)
 {
-    blend_terms terms = {};
-    convert_blend(&terms, job);
-    TC_LAUNCH(blend_kernel, tc_blocks_for(n_slots, LQ_TILE), LQ_SHARED_BLOCK, 0, queue->stream,
-              terms, n_slots / LQ_TILE);
+    caxpy_terms terms = {};
+    convert_caxpy(&terms, job);
+    TC_LAUNCH(multi_caxpy_kernel, tc_blocks_for(n_slots, LQ_TILE), LQ_SHARED_BLOCK, 0,
+              queue->stream, terms, n_slots / LQ_TILE);
 }
 
 /* A warp sums a stretch of tiles, which stays in the cache from pair to pair. A field has at most
@@ -56,7 +57,7 @@ static void blend(const lq_queue *queue, const lq_blend *job, size_t n_slots)
 enum { STRETCH = 2 * LQ_SPINS };
 
 static __global__ void __launch_bounds__(LQ_SHARED_BLOCK)
-    overlaps_kernel(const __grid_constant__ lq_pairs pairs, warp_sums sums, size_t n_tiles)
+    dots_kernel(const __grid_constant__ lq_dot_list pairs, warp_sums sums, size_t n_tiles)
 {
     for (int pair = 0; pair < pairs.n_pairs; pair++) {
         lane_complex sum = complex_of(0, 0);
@@ -65,25 +66,25 @@ static __global__ void __launch_bounds__(LQ_SHARED_BLOCK)
             const size_t tile = (size_t)blockIdx.x * STRETCH + i,
                          offset = matrix_offset(thread_slot(tile));
             if (tile < n_tiles)
-                sum = add_overlap(sum, (const real *)pairs.left[pair] + offset,
-                                  (const real *)pairs.right[pair] + offset, thread_part());
+                sum = add_dot(sum, (const real *)pairs.left[pair] + offset,
+                              (const real *)pairs.right[pair] + offset, thread_part());
         }
         add_product(sums, pair, blockIdx.x, sum);
     }
 }
 
-static void overlaps(const lq_queue *queue, const lq_pairs *job, size_t n_slots)
+static void dots(const lq_queue *queue, const lq_dot_list *job, size_t n_slots)
 {
-    TC_LAUNCH(overlaps_kernel, tc_blocks_for(n_slots, STRETCH * LQ_TILE), LQ_SHARED_BLOCK, 0,
-              queue->stream, *job, warp_sums{queue->partial_overlaps, queue->n_partial_sums},
+    TC_LAUNCH(dots_kernel, tc_blocks_for(n_slots, STRETCH * LQ_TILE), LQ_SHARED_BLOCK, 0,
+              queue->stream, *job, warp_sums{queue->partial_dots, queue->n_partial_sums},
               n_slots / LQ_TILE);
 }
 
 const lq_real_kernels TC_REAL_NAME(lq_cuda_real) = {TC_LANES,
                                                     LQ_TILE,
                                                     pack,
-                                                    combine,
-                                                    blend,
-                                                    overlaps,
-                                                    TC_REAL_NAME(lq_cuda_dirac),
-                                                    TC_REAL_NAME(lq_cuda_wilson)};
+                                                    axpby,
+                                                    multi_caxpy,
+                                                    dots,
+                                                    TC_REAL_NAME(lq_cuda_dslash_staggered),
+                                                    TC_REAL_NAME(lq_cuda_dslash_wilson)};

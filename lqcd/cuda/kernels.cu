@@ -8,9 +8,10 @@
 
 #include <string.h>
 
-enum { N_TOTALS = LQ_N_SUMS * LQ_COLUMNS, MAX_TOTALS = LQ_MAX_TERMS * LQ_PAIR_SUMS };
+enum { N_TOTALS = LQ_N_SUMS * LQ_N_RHS, MAX_TOTALS = LQ_MAX_TERMS * LQ_DOT_REALS };
 
-static_assert(sizeof(lq_batch) + sizeof(size_t) <= 4096, "a batch must fit a kernel's arguments");
+static_assert(sizeof(lq_multishift_batch) + sizeof(size_t) <= 4096,
+              "a batch must fit a kernel's arguments");
 
 /* ---- Memory and sums */
 
@@ -30,7 +31,7 @@ static lq_queue open_queue(size_t n_slots)
                                   LQ_PARTS * TC_MIN(n_slots, queue.few_slots) / LQ_TILE);
     queue.partial_sums =
         (double *)allocate(&queue, queue.n_partial_sums * sizeof(double[N_TOTALS]));
-    queue.partial_overlaps =
+    queue.partial_dots =
         (double *)allocate(&queue, queue.n_partial_sums * sizeof(double[MAX_TOTALS]));
     queue.pinned_sums = (double *)tc_pinned_allocate(MAX_TOTALS, sizeof(double));
     return queue;
@@ -40,7 +41,7 @@ static void close_queue(lq_queue *queue)
 {
     tc_stream_wait(queue->stream);
     tc_device_free(queue->partial_sums);
-    tc_device_free(queue->partial_overlaps);
+    tc_device_free(queue->partial_dots);
     tc_pinned_free(queue->pinned_sums);
     tc_stream_destroy(queue->stream);
 }
@@ -79,55 +80,57 @@ static void add_warps(const lq_queue *queue, double *partial, int n_totals, doub
     memcpy(totals, queue->pinned_sums, n_totals * sizeof(double));
 }
 
-static void collect(const lq_queue *queue, double sums[LQ_N_SUMS][LQ_COLUMNS])
+static void collect(const lq_queue *queue, double sums[LQ_N_SUMS][LQ_N_RHS])
 {
     add_warps(queue, queue->partial_sums, N_TOTALS, sums[0]);
 }
 
-static void collect_overlaps(const lq_queue *queue, int n_pairs, double sums[])
+static void collect_dots(const lq_queue *queue, int n_pairs, double sums[])
 {
-    add_warps(queue, queue->partial_overlaps, n_pairs * LQ_PAIR_SUMS, sums);
+    add_warps(queue, queue->partial_dots, n_pairs * LQ_DOT_REALS, sums);
 }
 
 /* ---- The solver's kernels */
 
 static __global__ void __launch_bounds__(LQ_BLOCK)
-    narrow_kernel(void *out, lq_term x, size_t n_slots)
+    to_single_kernel(void *out, lq_term x, size_t n_slots)
 {
     if (tc_thread_index() < n_slots)
-        narrow_site(out, &x, tc_thread_index());
+        to_single_site(out, &x, tc_thread_index());
 }
 
-static void narrow(const lq_queue *queue, void *out, const lq_term *x, size_t n_slots)
+static void to_single(const lq_queue *queue, void *out, const lq_term *x, size_t n_slots)
 {
-    LQ_LAUNCH(narrow_kernel, queue, n_slots, out, *x, n_slots);
+    LQ_LAUNCH(to_single_kernel, queue, n_slots, out, *x, n_slots);
 }
 
 static __global__ void __launch_bounds__(LQ_BLOCK)
-    widen_kernel(void *sum, lq_term x, size_t n_slots)
+    add_to_double_kernel(void *sum, lq_term x, size_t n_slots)
 {
     if (tc_thread_index() < n_slots)
-        widen_site(sum, &x, tc_thread_index());
+        add_to_double_site(sum, &x, tc_thread_index());
 }
 
-static void widen(const lq_queue *queue, void *sum, const lq_term *x, size_t n_slots)
+static void add_to_double(const lq_queue *queue, void *sum, const lq_term *x, size_t n_slots)
 {
-    LQ_LAUNCH(widen_kernel, queue, n_slots, sum, *x, n_slots);
+    LQ_LAUNCH(add_to_double_kernel, queue, n_slots, sum, *x, n_slots);
 }
 
 /* A thread for each real, in the order of memory. A warp shares its coefficients. */
 static __global__ void __launch_bounds__(LQ_BLOCK)
-    advance_kernel(const lq_batch batch, size_t n_slots)
+    multishift_update_kernel(const lq_multishift_batch batch, size_t n_slots)
 {
     const size_t line = tc_thread_index() / LQ_TILE;
     const size_t slot = line / LQ_MATRIX_REALS * LQ_TILE + threadIdx.x % LQ_TILE;
     if (slot < n_slots)
-        advance_real(&batch, batch.precision == LQ_SINGLE, slot, (int)(line % LQ_MATRIX_REALS));
+        multishift_update_real(&batch, batch.precision == LQ_SINGLE, slot,
+                               (int)(line % LQ_MATRIX_REALS));
 }
 
-static void advance(const lq_queue *queue, const lq_batch *batch, size_t n_slots)
+static void multishift_update(const lq_queue *queue, const lq_multishift_batch *batch,
+                              size_t n_slots)
 {
-    LQ_LAUNCH(advance_kernel, queue, n_slots * LQ_MATRIX_REALS, *batch, n_slots);
+    LQ_LAUNCH(multishift_update_kernel, queue, n_slots * LQ_MATRIX_REALS, *batch, n_slots);
 }
 
 /* A block takes one slice. */
@@ -223,10 +226,10 @@ const lq_kernels lq_cuda_kernels = {TC_DEVICE_MEMORY,
                                     upload,
                                     download,
                                     collect,
-                                    collect_overlaps,
-                                    narrow,
-                                    widen,
-                                    advance,
+                                    collect_dots,
+                                    to_single,
+                                    add_to_double,
+                                    multishift_update,
                                     slice_norms,
                                     clear_slices,
                                     transport,

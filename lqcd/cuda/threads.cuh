@@ -17,17 +17,18 @@ enum { LQ_BLOCK = 128 };
 /* With one lane, no entry of a table is scattered. This is view_matrix() with selections in place
  * of its branch, so that a kernel can have the entries of all its hops under way at once. */
 static __device__ __forceinline__ const real *neighbour_of(const lq_view *view, size_t slot,
-                                                           size_t depth, int n_hops, int hop)
+                                                           size_t n_matrices, int n_hops, int hop)
 {
     const unsigned there = (unsigned)view_entry(view, slot, n_hops, hop);
     const bool local = there < (unsigned)view->n_slots;
     const unsigned place = there - (local ? 0 : (unsigned)view->n_slots);
-    const unsigned tile_reals = (local ? (unsigned)depth : view->halo_depth) * LQ_DEPTH_STRIDE;
+    const unsigned tile_reals =
+        (local ? (unsigned)n_matrices : view->halo_matrices) * LQ_MATRIX_STRIDE;
     const real *start = (const real *)(local ? view->field : view->halo);
     return start + ((size_t)(place / LQ_TILE) * tile_reals + place % LQ_TILE);
 }
 
-/* Where three warps share a tile, each takes one column or row of it. */
+/* Where three warps share a tile, each takes one column or row of its matrices. */
 enum { LQ_PARTS = 3, LQ_SHARED_BLOCK = LQ_PARTS * TC_WARP };
 
 static __device__ __forceinline__ size_t thread_warp()
@@ -55,7 +56,7 @@ struct warp_sums {
 static inline warp_sums warp_sums_of(const lq_queue *queue, lq_sum sum)
 {
     const size_t stride = queue->n_partial_sums;
-    return {sum == LQ_NO_SUM ? nullptr : queue->partial_sums + sum * LQ_COLUMNS * stride, stride};
+    return {sum == LQ_NO_SUM ? nullptr : queue->partial_sums + sum * LQ_N_RHS * stride, stride};
 }
 
 /* The atomic addition is one that the warp need not wait for. */
@@ -66,23 +67,25 @@ static __device__ __forceinline__ void add_warp_sum(warp_sums sums, int total, s
         atomicAdd(&sums.partial[total * sums.stride + warp], (double)x);
 }
 
-static __device__ __forceinline__ void add_norms(warp_sums sums, const lane norm2[LQ_COLUMNS])
+static __device__ __forceinline__ void add_norms(warp_sums sums, const lane norm2[LQ_N_RHS])
 {
     TC_UNROLL
-    for (int column = 0; column < LQ_COLUMNS; column++)
+    for (int rhs = 0; rhs < LQ_N_RHS; rhs++)
         if (sums.partial)
-            add_warp_sum(sums, column, thread_warp(), norm2[column]);
+            add_warp_sum(sums, rhs, thread_warp(), norm2[rhs]);
 }
 
 static __device__ __forceinline__ void add_product(warp_sums sums, int pair, size_t place,
                                                    lane_complex z)
 {
-    add_warp_sum(sums, pair * LQ_PAIR_SUMS + 2 * thread_part(), place, z.re);
-    add_warp_sum(sums, pair * LQ_PAIR_SUMS + 2 * thread_part() + 1, place, z.im);
+    add_warp_sum(sums, pair * LQ_DOT_REALS + 2 * thread_part(), place, z.re);
+    add_warp_sum(sums, pair * LQ_DOT_REALS + 2 * thread_part() + 1, place, z.im);
 }
 
-/* Entries of lq_cuda_real from stencils_real.cu. */
-void TC_REAL_NAME(lq_cuda_dirac)(const lq_queue *queue, const lq_dirac_job *job, tc_range slots);
-void TC_REAL_NAME(lq_cuda_wilson)(const lq_queue *queue, const lq_dirac_job *job, tc_range slots);
+/* Entries of lq_cuda_real from dslash_real.cu. */
+void TC_REAL_NAME(lq_cuda_dslash_staggered)(const lq_queue *queue, const lq_dslash_job *job,
+                                            tc_range slots);
+void TC_REAL_NAME(lq_cuda_dslash_wilson)(const lq_queue *queue, const lq_dslash_job *job,
+                                         tc_range slots);
 
 #endif

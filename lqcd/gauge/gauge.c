@@ -9,10 +9,10 @@ lq_gauge *lq_gauge_create(const lq_lattice *lattice)
 {
     lq_gauge *gauge = TC_NEW(lq_gauge, 1);
     gauge->lattice = *lattice;
-    gauge->padding = lq_padding_make(&gauge->lattice, 1);
+    gauge->ghosts = lq_ghosts_make(&gauge->lattice, 1);
     for (int mu = 0; mu < LQ_DIMS; mu++) {
-        gauge->link[mu] = TC_NEW(lq_matrix, gauge->padding.n_cells);
-        for (size_t cell = 0; cell < gauge->padding.n_cells; cell++)
+        gauge->link[mu] = TC_NEW(lq_matrix, gauge->ghosts.n_cells);
+        for (size_t cell = 0; cell < gauge->ghosts.n_cells; cell++)
             gauge->link[mu][cell] = lq_identity();
     }
     return gauge;
@@ -22,14 +22,14 @@ void lq_gauge_destroy(lq_gauge *gauge)
 {
     for (int mu = 0; mu < LQ_DIMS; mu++)
         free(gauge->link[mu]);
-    lq_padding_free(&gauge->padding);
+    lq_ghosts_free(&gauge->ghosts);
     free(gauge);
 }
 
-void lq_gauge_fill_rim(lq_gauge *gauge)
+void lq_gauge_fill_ghosts(lq_gauge *gauge)
 {
     for (int mu = 0; mu < LQ_DIMS; mu++)
-        lq_padding_fill(&gauge->padding, gauge->link[mu]);
+        lq_ghosts_fill(&gauge->ghosts, gauge->link[mu]);
 }
 
 void lq_complete_third_row(lq_matrix *u)
@@ -65,13 +65,13 @@ void lq_gauge_reunitarise(lq_gauge *gauge)
     for (int mu = 0; mu < LQ_DIMS; mu++)
         for (size_t site = 0; site < gauge->lattice.n_sites; site++)
             *lq_link(gauge, site, mu) = lq_reunitarised(*lq_link(gauge, site, mu));
-    lq_gauge_fill_rim(gauge);
+    lq_gauge_fill_ghosts(gauge);
 }
 
 static double plaquette_trace(const lq_gauge *gauge, size_t site, int mu, int nu)
 {
     const lq_matrix *u_mu = lq_link(gauge, site, mu), *u_nu = lq_link(gauge, site, nu);
-    const ptrdiff_t *step = gauge->padding.step;
+    const ptrdiff_t *step = gauge->ghosts.step;
     const lq_matrix one_way = lq_product(u_mu[0], u_nu[step[mu]]);
     const lq_matrix other_way = lq_product(u_nu[0], u_mu[step[nu]]);
     return lq_real_trace(lq_product(one_way, lq_adjoint(other_way)));

@@ -4,11 +4,11 @@
 
 #include "lqcd/lattice/ghost.h"
 
-/* U_mu at a site is link[mu][padding.cell[site]]. The rim is one cell deep, and every function
- * that changes a field leaves it up to date. */
+/* U_mu at a site is link[mu][ghosts.cell[site]]. There is one ghost layer, and every function that
+ * changes a field leaves it up to date. */
 typedef struct {
     lq_lattice lattice;
-    lq_padding padding;
+    lq_ghosts ghosts;
     lq_matrix *link[LQ_DIMS];
 } lq_gauge;
 
@@ -23,10 +23,10 @@ void lq_gauge_destroy(lq_gauge *gauge);
 
 static inline lq_matrix *lq_link(const lq_gauge *gauge, size_t site, int mu)
 {
-    return &gauge->link[mu][gauge->padding.cell[site]];
+    return &gauge->link[mu][gauge->ghosts.cell[site]];
 }
 
-void lq_gauge_fill_rim(lq_gauge *gauge);
+void lq_gauge_fill_ghosts(lq_gauge *gauge);
 
 /* Make every link special unitary by Gram-Schmidt on its first two rows. */
 void lq_gauge_reunitarise(lq_gauge *gauge);

@@ -64,7 +64,7 @@ lq_gauge_source lq_gauge_read(lq_gauge *gauge, const char *path)
     const lq_gauge_file file = lq_gauge_file_open(path, LQ_GAUGE_FIELD);
     lq_gauge_source source = {.format = file.format};
     lq_read_sites(&file, &gauge->lattice, take_links, gauge, source.checksum);
-    lq_gauge_fill_rim(gauge);
+    lq_gauge_fill_ghosts(gauge);
     check_unitarity(&file, gauge);
     if (!isnan(file.plaquette) || !isnan(file.link_trace)) {
         const lq_gauge_means means = lq_gauge_measure(gauge);

@@ -1,5 +1,6 @@
-/* Cabibbo-Marinari updates in the three SU(2) subgroups. Links of one direction and parity share
- * no plaquette, so they are updated together, a lane each.
+/* Heatbath and overrelaxation in the three SU(2) subgroups of each link (Cabibbo and Marinari,
+ * Phys. Lett. B 119, 387, 1982). Links of one direction and parity share no plaquette, so they are
+ * updated together, a lane each.
  *
  * The chain is chaotic: one different rounding gives another field. So this file uses only
  * + - * / and sqrt, which IEEE 754 fixes to the bit, and rules.mk forbids fused multiply-adds. */
@@ -51,7 +52,7 @@ static double logarithm(double x)
 }
 
 /* h in [-1, 1] with density sqrt(1 - h^2) exp(alpha h): by plain rejection where that is flat,
- * else by the method of Kennedy and Pendleton. */
+ * else by the method of Kennedy and Pendleton (Phys. Lett. B 156, 393, 1985). */
 static double draw_real_part(dice *d, double alpha)
 {
     for (;;) {
@@ -148,7 +149,7 @@ static void gather(lane_matrix *restrict to, const lq_matrix *field, const size_
 /* The sum of the six paths of three links from x to x + mu. */
 static lane_matrix staples(const lq_gauge *gauge, int mu, const size_t cell[TC_LANES])
 {
-    const ptrdiff_t *step = gauge->padding.step;
+    const ptrdiff_t *step = gauge->ghosts.step;
     lane_matrix sum = {0}, first, second, third, path;
     for (int nu = 0; nu < LQ_DIMS; nu++) {
         if (nu == mu)
@@ -230,7 +231,7 @@ static void update_all(pass *p)
     for (p->mu = 0; p->mu < LQ_DIMS; p->mu++)
         for (p->parity = 0; p->parity < 2; p->parity++) {
             tc_pool_for(gauge->lattice.n_sites / 2, update_range, p);
-            lq_padding_fill(&gauge->padding, gauge->link[p->mu]);
+            lq_ghosts_fill(&gauge->ghosts, gauge->link[p->mu]);
         }
     const double n_links = LQ_DIMS * (double)gauge->lattice.n_sites;
     tc_timer_count("heatbath", LINK_FLOPS * n_links, LINK_BYTES * n_links);
@@ -240,7 +241,7 @@ static void round_to_single(lq_gauge *gauge)
 {
     for (int mu = 0; mu < LQ_DIMS; mu++) {
         double *reals = (double *)gauge->link[mu];
-        for (size_t i = 0; i < 18 * gauge->padding.n_cells; i++)
+        for (size_t i = 0; i < 18 * gauge->ghosts.n_cells; i++)
             reals[i] = (float)reals[i];
     }
 }
@@ -256,7 +257,7 @@ void lq_heatbath_run(lq_gauge *gauge, const lq_heatbath *chain)
     }
     for (size_t site = 0; site < lattice->n_sites; site++) {
         const lq_point point = lq_point_of(lattice, site);
-        p.cell[lq_parity(point)][site / 2] = gauge->padding.cell[site];
+        p.cell[lq_parity(point)][site / 2] = gauge->ghosts.cell[site];
         p.number[lq_parity(point)][site / 2] = lq_global_number(lattice, point);
     }
 

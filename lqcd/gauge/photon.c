@@ -161,7 +161,7 @@ lq_gauge *lq_charged_gauge(const lq_gauge *gauge, const lq_photon *photon, doubl
             for (int i = 0; i < 9; i++)
                 link->e[i / 3][i % 3] *= phase;
         }
-    lq_gauge_fill_rim(charged);
+    lq_gauge_fill_ghosts(charged);
     return charged;
 }
 

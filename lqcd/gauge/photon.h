@@ -15,8 +15,8 @@ lq_photon lq_photon_read(const lq_lattice *lattice, const char *path);
 void lq_photon_write(const lq_photon *photon, const char *path);
 
 /* A quenched, non-compact field in Feynman gauge, without the modes of zero spatial momentum
- * (QED_L), for e^2 = 4 pi alpha. It is rounded to 32 bits as a file would be, and does not depend
- * on the ranks. */
+ * (QED_L; Hayakawa and Uno, Prog. Theor. Phys. 120, 413, 2008), for e^2 = 4 pi alpha. It is rounded
+ * to 32 bits as a file would be, and does not depend on the ranks. */
 lq_photon lq_photon_generate(const lq_lattice *lattice, double alpha, long seed);
 
 /* The means of the cosines of its plaquettes. */

@@ -6,7 +6,7 @@
 
 typedef lane_complex chiral_block[LQ_CHIRAL][LQ_CHIRAL];
 
-/* a -= weight g_mu g_nu (Q - Q^), within one block. */
+/* a -= weight g_mu g_nu (Q - Q^dagger), within one block. */
 TC_INLINE void subtract_plane(chiral_block a, int block, int mu, int nu, real weight, const real *q)
 {
     for (int i = 0; i < LQ_CHIRAL; i++) {
@@ -44,7 +44,7 @@ TC_INLINE void invert_block(chiral_block a)
 
 TC_INLINE void store_block(void *field, size_t slot, int block, chiral_block a)
 {
-    real *to = (real *)field + deep_offset(slot, LQ_SPINS) + 2 * block * LQ_DEPTH_STRIDE;
+    real *to = (real *)field + first_matrix_offset(slot, LQ_SPINS) + 2 * block * LQ_MATRIX_STRIDE;
     for (int i = 0; i < LQ_CHIRAL; i++) {
         lane_store(to + clover_offset(i, i), a[i][i].re);
         for (int j = 0; j < i; j++)

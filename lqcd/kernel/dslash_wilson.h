@@ -5,30 +5,29 @@
 #include "lqcd/kernel/blas.h"
 #include "lqcd/kernel/gamma.h"
 
-/* One column of a field, with the index 3 spin + colour. */
+/* One right-hand side of a field, with the index 3 spin + colour. */
 enum { LQ_SPINOR = 3 * LQ_SPINS };
 
 typedef struct TC_REAL_NAME(wilson_terms) {
-    combination result;
+    axpby_terms result;
     const real *links, *clover;
-    real weight[LQ_COLUMNS];
+    real weight[LQ_N_RHS];
 } wilson_terms;
 
-TC_INLINE wilson_terms wilson_terms_of(const lq_dirac_job *job)
+TC_INLINE wilson_terms wilson_terms_of(const lq_dslash_job *job)
 {
     wilson_terms terms = {
-        combination_of(&job->result), (const real *)job->fat_links, (const real *)job->clover, {0}};
-    for (int column = 0; column < LQ_COLUMNS; column++)
-        terms.weight[column] =
-            (real)(job->weight[column] / (job->compression ? LQ_COMPRESSED_SCALE : 1));
+        axpby_terms_of(&job->result), (const real *)job->fat_links, (const real *)job->clover, {0}};
+    for (int rhs = 0; rhs < LQ_N_RHS; rhs++)
+        terms.weight[rhs] = (real)(job->weight[rhs] / (job->compression ? LQ_COMPRESSED_SCALE : 1));
     terms.result.streaming = job->streaming;
     return terms;
 }
 
-/* Component i lies so far from the start of its column. */
+/* Component i lies so far from the start of its right-hand side. */
 TC_INLINE int spinor_offset(int i)
 {
-    return i / 3 * LQ_DEPTH_STRIDE + i % 3 * 2 * LQ_COLUMNS * LQ_TILE;
+    return i / 3 * LQ_MATRIX_STRIDE + i % 3 * 2 * LQ_N_RHS * LQ_TILE;
 }
 
 TC_INLINE lane_complex load_component(const real *spinor, int i)
@@ -49,10 +48,11 @@ TC_INLINE lane_matrix load_wilson_link(const wilson_terms *terms, bool compresse
     return u;
 }
 
-/* Add half a hop of the column at v; a hop is (1 + g_mu) u v forward and (1 - g_mu) u v backward,
- * and hop 0 starts the sum. The projectors have rank 2, so the link acts on spins 0 and 1 only, and
- * each of those also gives its partner. Flops for all hops: 1320. Reals moved for three columns:
- * 144 of links, or 72 if compressed, and 72 of the field if the caches serve its other 7 reads. */
+/* Add half a hop of the right-hand side at v; a hop is (1 + g_mu) u v forward and (1 - g_mu) u v
+ * backward, and hop 0 starts the sum. The projectors have rank 2, so the link acts on spins 0 and 1
+ * only, and each of those also gives its partner. Flops for all hops: 1320. Reals moved for three
+ * right-hand sides: 144 of links, or 72 if compressed, and 72 of the field if the caches serve its
+ * other 7 reads. */
 TC_INLINE void add_half_hop(lane_complex sum[LQ_SPINOR], int hop, int spin, const lane_matrix *u,
                             const real *v)
 {
@@ -106,41 +106,41 @@ TC_INLINE void add_block(lane_complex sum[LQ_CHIRAL], real weight, const real *v
     }
 }
 
-/* One chiral block of a column of the result, from that of its hops.
+/* One chiral block of a right-hand side of the result, from that of its hops.
  * Flops: 252 for the clover term, which moves 72 reals for a whole site. */
-TC_INLINE void finish_wilson_block(const wilson_terms *terms, size_t slot, int column, int block,
+TC_INLINE void finish_wilson_block(const wilson_terms *terms, size_t slot, int rhs, int block,
                                    const lane_complex hops[LQ_CHIRAL])
 {
-    const combination *c = &terms->result;
-    const size_t offset = deep_offset(slot, LQ_SPINS) + 2 * block * LQ_DEPTH_STRIDE;
-    const size_t start = offset + 2 * column * LQ_TILE;
+    const axpby_terms *c = &terms->result;
+    const size_t offset = first_matrix_offset(slot, LQ_SPINS) + 2 * block * LQ_MATRIX_STRIDE;
+    const size_t start = offset + 2 * rhs * LQ_TILE;
     lane_complex sum[LQ_CHIRAL];
     TC_UNROLL
     for (int i = 0; i < LQ_CHIRAL; i++)
-        sum[i] = complex_scaled(lane_broadcast(terms->weight[column]), hops[i]);
+        sum[i] = complex_scaled(lane_broadcast(terms->weight[rhs]), hops[i]);
     if (c->x)
-        add_block(sum, c->x_weight[column], pinned(c->x + start));
+        add_block(sum, c->x_weight[rhs], pinned(c->x + start));
     if (terms->clover)
         multiply_block(sum, pinned(terms->clover + offset));
     if (c->y)
-        add_block(sum, c->y_weight[column], pinned(c->y + start));
+        add_block(sum, c->y_weight[rhs], pinned(c->y + start));
     real *out = (real *)pinned(c->out + start);
     TC_UNROLL
     for (int i = 0; i < LQ_CHIRAL; i++)
         store_result(out + spinor_offset(i), 0, sum[i], c->streaming);
 }
 
-/* sum + left^ right of one column of a pair. The spins are summed apart, to hide the latency. */
-TC_INLINE lane_complex add_spinor_overlap(lane_complex sum, const void *left, const void *right,
-                                          size_t slot, int column)
+/* sum + left^dagger right of one right-hand side of a pair. The spins are summed apart, to hide the
+ * latency. */
+TC_INLINE lane_complex add_spinor_dot(lane_complex sum, const void *left, const void *right,
+                                      size_t slot, int rhs)
 {
     TC_UNROLL
     for (int spin = 0; spin < LQ_SPINS; spin++) {
-        const size_t offset = deep_offset(slot, LQ_SPINS) + spin * LQ_DEPTH_STRIDE;
+        const size_t offset = first_matrix_offset(slot, LQ_SPINS) + spin * LQ_MATRIX_STRIDE;
         sum = add_turned(sum, 0,
-                         add_overlap(complex_of(lane_zero(), lane_zero()),
-                                     (const real *)left + offset, (const real *)right + offset,
-                                     column));
+                         add_dot(complex_of(lane_zero(), lane_zero()), (const real *)left + offset,
+                                 (const real *)right + offset, rhs));
     }
     return sum;
 }

@@ -33,7 +33,7 @@ enum { LQ_CHIRAL = 6 };
 TC_INLINE int clover_offset(int i, int j)
 {
     const int position = i == j ? i : LQ_CHIRAL + i * (i - 1) + 2 * j;
-    return position / LQ_MATRIX_REALS * LQ_DEPTH_STRIDE + position % LQ_MATRIX_REALS * LQ_TILE;
+    return position / LQ_MATRIX_REALS * LQ_MATRIX_STRIDE + position % LQ_MATRIX_REALS * LQ_TILE;
 }
 
 #endif

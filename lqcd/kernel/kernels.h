@@ -1,10 +1,10 @@
-/* kernels.h: what cpu/ and cuda/ each provide to the tuned back end: memory, and loops over slots.
- * The arithmetic inside the loops is common to both, in site_*.h.
+/* kernels.h: what cpu/ and cuda/ each provide to the optimised back end: memory, and loops over
+ * slots. The arithmetic inside the loops is common to both, in kernel/.
  *
  * A field has a matrix of 18 reals per slot. It is stored in tiles of consecutive slots: first the
- * tile's first reals, then its second reals, and so on. A field with a depth has several matrices
- * per slot, which take turns after each tile of single precision. A kernel without hops sees it as
- * a field of depth 1 with more slots. */
+ * tile's first reals, then its second reals, and so on. A Wilson field has n_matrices = 4 per slot,
+ * one for each spin: a tile of single precision of the first, then of the second, and so on. A BLAS
+ * kernel sees it as a field of one matrix per slot, with more slots. */
 #ifndef LQ_KERNELS_H
 #define LQ_KERNELS_H
 
@@ -17,7 +17,7 @@ TC_BEGIN_DECLARATIONS
 enum { LQ_MATRIX_REALS = 18 };
 
 /* The hops of D: the long ones, then the fat ones; of each kind +x, -x, +y, ..., -t. */
-enum { LQ_KIND_HOPS = 8, LQ_DIRAC_HOPS = 2 * LQ_KIND_HOPS };
+enum { LQ_KIND_HOPS = 8, LQ_STAGGERED_HOPS = 2 * LQ_KIND_HOPS };
 
 /* Where the first of an index's `n_items` lies in a tiled array; the others follow `tile` apart. */
 TC_INLINE size_t lq_tiled(size_t index, size_t n_items, size_t tile)
@@ -45,11 +45,12 @@ typedef struct {
     const void *field, *halo;
     size_t n_slots;
     const int32_t *table, *scattered;
-    unsigned depth, halo_depth; /* the halo may hold a second field */
+    unsigned n_matrices, halo_matrices; /* the halo may hold a second field */
     int quarters;
 } lq_view;
 
-/* `quarters` has the bits of a lane's number that stand for quarter-turns; see layout.h. */
+/* `quarters` has the bits of a lane's number that stand for quarter-box shifts; see site_order.h.
+ */
 #define LQ_ACROSS(entry, l, quarters) ((entry) ^ (l) ^ ((entry) & (l) & (quarters)) >> 2)
 
 /* out = x + y */
@@ -57,30 +58,30 @@ typedef struct {
     void *out;
     lq_term x, y;
     lq_sum sum;
-} lq_combination;
+} lq_axpby_job;
 
 /* Staggered: out = (weight D in + x + y) / (stiffness + absorption cuts), if there are `cuts`.
  * Wilson:    out = clover (weight H in + x) + y, with H's links in fat_links; no sum is taken.
  *            in.field and `clover` may be NULL. The inner products of `pairs`, if given, are taken
  *            while the new `out` is in the cache. */
 typedef struct {
-    lq_combination result;
+    lq_axpby_job result;
     lq_view in;
-    double weight[LQ_COLUMNS];
+    double weight[LQ_N_RHS];
     const void *fat_links, *long_links;
     lq_compression compression;
     double fat_bound;
     double naik; /* the weight of the long links */
     const void *clover;
-    const lq_pairs *pairs;
+    const lq_dot_list *pairs;
     bool streaming;      /* `out` is not read, and will have left the caches before it is */
     bool as_large;       /* a GPU takes the kernel for many slots, however few there are */
     const int32_t *cuts; /* a number per slot */
     double stiffness, absorption;
     tc_exchange *under_way; /* a halo exchange to keep moving, or NULL */
-} lq_dirac_job;
+} lq_dslash_job;
 
-/* out = keep base + weight left middle right^, or with left^ and right if `backward`.
+/* out = keep base + weight left middle right^dagger, or with left^dagger and right if `backward`.
  * All are double, `middle` is seen across one hop, and base, left and right may be NULL. */
 typedef struct {
     void *out;
@@ -101,7 +102,8 @@ typedef struct {
 } lq_store_job;
 
 /* From the six sums of four plaquettes, in the order xy, xz, yz, xt, yt, zt, make the clover term
- * 1 - weight sum g_mu g_nu (Q - Q^) and its inverse. Both have 72 reals per slot: a depth of 4. */
+ * 1 - weight sum g_mu g_nu (Q - Q^dagger) and its inverse. Both have 72 reals per slot: four
+ * matrices. */
 enum { LQ_PLANES = 6 };
 typedef struct {
     void *term, *inverse;
@@ -113,14 +115,14 @@ typedef struct {
 typedef struct {
     void *field;
     const int32_t *slots;
-    size_t n_slices, slice_slots, depth;
+    size_t n_slices, slice_slots, n_matrices;
 } lq_slices_job;
 
 typedef struct {
     tc_stream *stream;     /* NULL on the CPU */
     double *partial_sums;  /* per thread or warp, so that they are added in a fixed order */
-    size_t n_partial_sums; /* of each sum and column */
-    double *partial_overlaps;
+    size_t n_partial_sums; /* of each sum and right-hand side */
+    double *partial_dots;
     double *pinned_sums;
     size_t cache_bytes; /* of a CPU's last level */
     size_t few_slots;   /* so many would leave a GPU half idle, at a thread each */
@@ -129,13 +131,13 @@ typedef struct {
 /* The kernels that exist in both precisions. */
 typedef struct {
     int lanes, tile; /* slots in a vector of lanes, and in a tile */
-    /* `out` has the view's halo_depth. */
+    /* `out` has the view's halo_matrices. */
     void (*pack)(const lq_queue *queue, void *out, const lq_view *one_hop, size_t n_slots);
-    void (*combine)(const lq_queue *queue, const lq_combination *job, size_t n_slots);
-    void (*blend)(const lq_queue *queue, const lq_blend *job, size_t n_slots);
-    void (*overlaps)(const lq_queue *queue, const lq_pairs *job, size_t n_slots);
-    void (*dirac)(const lq_queue *queue, const lq_dirac_job *job, tc_range slots);
-    void (*wilson)(const lq_queue *queue, const lq_dirac_job *job, tc_range slots);
+    void (*axpby)(const lq_queue *queue, const lq_axpby_job *job, size_t n_slots);
+    void (*multi_caxpy)(const lq_queue *queue, const lq_multi_caxpy *job, size_t n_slots);
+    void (*dots)(const lq_queue *queue, const lq_dot_list *job, size_t n_slots);
+    void (*dslash_staggered)(const lq_queue *queue, const lq_dslash_job *job, tc_range slots);
+    void (*dslash_wilson)(const lq_queue *queue, const lq_dslash_job *job, tc_range slots);
 } lq_real_kernels;
 
 typedef struct {
@@ -146,16 +148,17 @@ typedef struct {
     void (*close)(lq_queue *queue);
     void *(*allocate)(const lq_queue *queue, size_t bytes); /* zeroed */
     void (*release)(void *memory);
-    /* These four wait for all that is queued. The last two take the running sums, or LQ_PAIR_SUMS
+    /* These four wait for all that is queued. The last two take the running sums, or LQ_DOT_REALS
      * numbers per pair, and clear them. */
     void (*upload)(const lq_queue *queue, void *to, const void *host, size_t bytes);
     void (*download)(const lq_queue *queue, void *host, const void *from, size_t bytes);
-    void (*collect)(const lq_queue *queue, double sums[LQ_N_SUMS][LQ_COLUMNS]);
-    void (*collect_overlaps)(const lq_queue *queue, int n_pairs, double sums[]);
+    void (*collect)(const lq_queue *queue, double sums[LQ_N_SUMS][LQ_N_RHS]);
+    void (*collect_dots)(const lq_queue *queue, int n_pairs, double sums[]);
 
-    void (*narrow)(const lq_queue *queue, void *out, const lq_term *x, size_t n_slots);
-    void (*widen)(const lq_queue *queue, void *sum, const lq_term *x, size_t n_slots);
-    void (*advance)(const lq_queue *queue, const lq_batch *batch, size_t n_slots);
+    void (*to_single)(const lq_queue *queue, void *out, const lq_term *x, size_t n_slots);
+    void (*add_to_double)(const lq_queue *queue, void *sum, const lq_term *x, size_t n_slots);
+    void (*multishift_update)(const lq_queue *queue, const lq_multishift_batch *batch,
+                              size_t n_slots);
     /* `norm2` lies in the kernels' memory. */
     void (*slice_norms)(const lq_queue *queue, const lq_slices_job *job, double norm2[]);
     void (*clear_slices)(const lq_queue *queue, const lq_slices_job *job);

@@ -43,14 +43,17 @@ TC_INLINE lane_matrix cofactors(const lane_matrix *m, lane_complex *determinant)
     return c;
 }
 
-/* The unitary polar factor, by Newton's iteration X <- (X / |X| + X^-^ / |X^-^|) sqrt(3) / 2 in
- * Frobenius norms. It never forms V^V, so a nearly singular link loses no more digits than it must,
- * and it converges quadratically, in about five steps. A singular matrix has many polar factors;
- * a nudge along the diagonal picks one. */
+/* The unitary polar factor, by Newton's iteration, scaled with Frobenius norms:
+ *
+ *     X <- (X / |X| + Y / |Y|) sqrt(3) / 2,    Y = the inverse of X^dagger.
+ *
+ * It never forms V^dagger V, so a nearly singular link loses no more digits
+ * than it must, and it converges quadratically, in about five steps. A singular matrix has many
+ * polar factors; a nudge along the diagonal picks one. */
 TC_INLINE void project_site(void *field, size_t slot)
 {
     enum { MAX_STEPS = 40 };
-    const real half_root3 = 0.8660254037844386, singular = 1e-60, nudge = 1e-12, settled = 1e-18;
+    const real half_root3 = 0.8660254037844386, singular = 1e-60, nudge = 1e-12, converged = 1e-18;
     real *where = (real *)field + matrix_offset(slot);
     lane_matrix x = load_matrix(where);
     for (int step = 0; step < MAX_STEPS; step++) {
@@ -75,7 +78,7 @@ TC_INLINE void project_site(void *field, size_t slot)
             change2 += complex_abs2(complex_of(next.re - x.e[i].re, next.im - x.e[i].im));
             x.e[i] = next;
         }
-        if (!lane_any(change2 > settled))
+        if (!lane_any(change2 > converged))
             break;
     }
     store_matrix(where, &x);

@@ -18,39 +18,40 @@ TC_INLINE lane load_single(const float *from)
 #endif
 }
 
-TC_INLINE int column_of(int i)
+TC_INLINE int rhs_of(int i)
 {
-    return i / 2 % LQ_COLUMNS;
+    return i / 2 % LQ_N_RHS;
 }
 
 /* Flops: 18. Bytes: 216. */
-TC_INLINE void narrow_site(void *out, const lq_term *x, size_t slot)
+TC_INLINE void to_single_site(void *out, const lq_term *x, size_t slot)
 {
     const real *from = (const real *)x->data + matrix_offset(slot);
     TC_UNROLL
     for (int i = 0; i < LQ_MATRIX_REALS; i++)
         *(lane_single *)((float *)out + single_offset(slot, i)) =
-            LANE_CONVERT(x->weight[column_of(i)] * lane_load(from + i * LQ_TILE), lane_single);
+            LANE_CONVERT(x->weight[rhs_of(i)] * lane_load(from + i * LQ_TILE), lane_single);
 }
 
 /* sum += x. Flops: 36. Bytes: 360. */
-TC_INLINE void widen_site(void *sum, const lq_term *x, size_t slot)
+TC_INLINE void add_to_double_site(void *sum, const lq_term *x, size_t slot)
 {
     real *to = (real *)sum + matrix_offset(slot);
     TC_UNROLL
     for (int i = 0; i < LQ_MATRIX_REALS; i++) {
         const lane term = load_single((const float *)x->data + single_offset(slot, i));
-        lane_store(to + i * LQ_TILE, lane_load(to + i * LQ_TILE) + x->weight[column_of(i)] * term);
+        lane_store(to + i * LQ_TILE, lane_load(to + i * LQ_TILE) + x->weight[rhs_of(i)] * term);
     }
 }
 
 /* Real i of a slot, for all shifts of a batch; `single` tells the precision of its residuals.
  * Flops per shift: 36. Reals moved: the 8 residuals, and 4 per shift. One step at a time would move
  * 32 per shift. */
-TC_INLINE void advance_real(const lq_batch *batch, bool single, size_t slot, int i)
+TC_INLINE void multishift_update_real(const lq_multishift_batch *batch, bool single, size_t slot,
+                                      int i)
 {
     const size_t offset = matrix_offset(slot) + (size_t)i * LQ_TILE;
-    const int column = column_of(i);
+    const int rhs = rhs_of(i);
     lane r[LQ_BATCH_STEPS];
     TC_UNROLL
     for (int j = 0; j < LQ_BATCH_STEPS; j++)
@@ -63,11 +64,11 @@ TC_INLINE void advance_real(const lq_batch *batch, bool single, size_t slot, int
         prefetch(x + LQ_MATRIX_REALS * LQ_TILE, 1);
         prefetch(p + LQ_MATRIX_REALS * LQ_TILE, 1);
         const lane old_p = lane_load(p);
-        lane step = shift->to_x[0][column] * old_p, new_p = shift->to_p[0][column] * old_p;
+        lane step = shift->to_x[0][rhs] * old_p, new_p = shift->to_p[0][rhs] * old_p;
         TC_UNROLL
         for (int j = 0; j < LQ_BATCH_STEPS; j++) {
-            step += shift->to_x[1 + j][column] * r[j];
-            new_p += shift->to_p[1 + j][column] * r[j];
+            step += shift->to_x[1 + j][rhs] * r[j];
+            new_p += shift->to_p[1 + j][rhs] * r[j];
         }
         lane_store(x, lane_load(x) + step);
         lane_store(p, new_p);

@@ -38,12 +38,13 @@ TC_INLINE size_t matrix_offset(size_t slot)
     return lq_tiled(slot, LQ_MATRIX_REALS, LQ_TILE);
 }
 
-/* The same for the first matrix in a field with a depth; the next lies LQ_DEPTH_STRIDE further. */
-enum { LQ_DEPTH_STRIDE = LQ_MATRIX_REALS * LQ_SINGLE_TILE };
+/* The same for the first matrix in a field of several matrices per slot; the next lies
+ * LQ_MATRIX_STRIDE further. */
+enum { LQ_MATRIX_STRIDE = LQ_MATRIX_REALS * LQ_SINGLE_TILE };
 
-TC_INLINE size_t deep_offset(size_t slot, size_t depth)
+TC_INLINE size_t first_matrix_offset(size_t slot, size_t n_matrices)
 {
-    return matrix_offset(lq_tiled(slot, depth, LQ_SINGLE_TILE));
+    return matrix_offset(lq_tiled(slot, n_matrices, LQ_SINGLE_TILE));
 }
 
 TC_INLINE lane_complex load_element(const real *matrix, int element)
@@ -108,12 +109,14 @@ TC_INLINE int32_t view_entry(const lq_view *view, size_t slot, int n_hops, int h
     return view->table[lq_tiled(slot / TC_LANES, n_hops, tile) + hop * tile];
 }
 
-/* The first matrix of a slot of the field or its halo. `depth` is the view's, as a constant. */
-TC_INLINE const real *view_matrix(const lq_view *view, size_t depth, size_t slot)
+/* The first matrix of a slot of the field or its halo. `n_matrices` is the view's, as a constant.
+ */
+TC_INLINE const real *view_matrix(const lq_view *view, size_t n_matrices, size_t slot)
 {
     if (slot < view->n_slots)
-        return (const real *)view->field + deep_offset(slot, depth);
-    return (const real *)view->halo + deep_offset(slot - view->n_slots, view->halo_depth);
+        return (const real *)view->field + first_matrix_offset(slot, n_matrices);
+    return (const real *)view->halo +
+           first_matrix_offset(slot - view->n_slots, view->halo_matrices);
 }
 
 /* The fixed-point number for 1 in a compressed link. */

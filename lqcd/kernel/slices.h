@@ -8,15 +8,15 @@
 /* Matrix d of entry i of the job's list. */
 TC_INLINE real *listed_matrix(const lq_slices_job *job, size_t i, size_t d)
 {
-    return (real *)job->field + deep_offset((size_t)job->slots[i], job->depth) +
-           d * LQ_DEPTH_STRIDE;
+    return (real *)job->field + first_matrix_offset((size_t)job->slots[i], job->n_matrices) +
+           d * LQ_MATRIX_STRIDE;
 }
 
 /* Flops: 36 for each matrix. Bytes: 144. */
 TC_INLINE real slice_site_norm2(const lq_slices_job *job, size_t i)
 {
     real re2 = 0, im2 = 0;
-    for (size_t d = 0; d < job->depth; d++) {
+    for (size_t d = 0; d < job->n_matrices; d++) {
         const real *matrix = listed_matrix(job, i, d);
         TC_UNROLL
         for (int k = 0; k < LQ_MATRIX_REALS; k += 2) {
@@ -29,7 +29,7 @@ TC_INLINE real slice_site_norm2(const lq_slices_job *job, size_t i)
 
 TC_INLINE void clear_slice_site(const lq_slices_job *job, size_t i)
 {
-    for (size_t d = 0; d < job->depth; d++) {
+    for (size_t d = 0; d < job->n_matrices; d++) {
         real *matrix = listed_matrix(job, i, d);
         for (int k = 0; k < LQ_MATRIX_REALS; k++)
             matrix[k * LQ_TILE] = 0;

@@ -37,7 +37,7 @@ bool lq_leaves_block(const lq_lattice *lattice, const lq_blocks *blocks, lq_poin
            block_at(lattice, blocks, mu, x) != block_at(lattice, blocks, mu, x + hop.distance);
 }
 
-lq_lattice lq_widened_box(const lq_lattice *lattice, const lq_blocks *blocks)
+lq_lattice lq_extended_box(const lq_lattice *lattice, const lq_blocks *blocks)
 {
     lq_lattice box = *lattice;
     for (int mu = 0; mu < LQ_DIMS && box.n_sites; mu++)
@@ -49,7 +49,8 @@ lq_lattice lq_widened_box(const lq_lattice *lattice, const lq_blocks *blocks)
     return box;
 }
 
-lq_point lq_unwidened(const lq_lattice *box, const lq_blocks *blocks, lq_point point, bool *own)
+lq_point lq_original_point(const lq_lattice *box, const lq_blocks *blocks, lq_point point,
+                           bool *own)
 {
     lq_point original = point;
     *own = true;

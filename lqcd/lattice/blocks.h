@@ -23,10 +23,11 @@ bool lq_leaves_block(const lq_lattice *lattice, const lq_blocks *blocks, lq_poin
                      lq_hop hop);
 
 /* A box that holds this rank's blocks with their overlaps, side by side. */
-lq_lattice lq_widened_box(const lq_lattice *lattice, const lq_blocks *blocks);
+lq_lattice lq_extended_box(const lq_lattice *lattice, const lq_blocks *blocks);
 
 /* The local coordinates, perhaps outside the rank's own box, for which a point of that box stands;
  * `own` tells whether it is its block's, and not in the overlap. */
-lq_point lq_unwidened(const lq_lattice *box, const lq_blocks *blocks, lq_point point, bool *own);
+lq_point lq_original_point(const lq_lattice *box, const lq_blocks *blocks, lq_point point,
+                           bool *own);
 
 #endif

@@ -62,8 +62,8 @@ static inline double lq_norm2(const lq_matrix *a)
     return lq_column_norm2(a, 0) + lq_column_norm2(a, 1) + lq_column_norm2(a, 2);
 }
 
-/* Re tr(a b^) */
-static inline double lq_real_overlap(const lq_matrix *a, const lq_matrix *b)
+/* Re tr(a b^dagger) */
+static inline double lq_real_dot(const lq_matrix *a, const lq_matrix *b)
 {
     double sum = 0;
     for (int i = 0; i < LQ_COLOURS; i++)

@@ -19,55 +19,55 @@ static size_t *arrivals(const int owner[], size_t n_wanted, const tc_channel by_
     return arrival;
 }
 
-lq_route lq_route_plan(const lq_lattice *lattice, const int64_t wanted[], size_t n_wanted)
+lq_gather lq_gather_plan(const lq_lattice *lattice, const int64_t wanted[], size_t n_wanted)
 {
-    lq_route route = {.channels = TC_NEW(tc_channel, tc_rank_count())};
+    lq_gather gather = {.channels = TC_NEW(tc_channel, tc_rank_count())};
     request *asked = TC_NEW(request, n_wanted);
     int *owner = TC_NEW(int, n_wanted);
     for (size_t i = 0; i < n_wanted; i++) {
         asked[i] = (request){wanted[i], tc_rank()};
         owner[i] = lq_owner(lattice, wanted[i]);
-        route.channels[owner[i]].receive_bytes++;
+        gather.channels[owner[i]].receive_bytes++;
     }
-    route.arrival = arrivals(owner, n_wanted, route.channels);
+    gather.arrival = arrivals(owner, n_wanted, gather.channels);
 
-    request *granted = tc_exchange_items(asked, n_wanted, sizeof *asked, owner, &route.n_sent);
-    route.sent = TC_NEW(size_t, route.n_sent);
-    for (size_t i = 0; i < route.n_sent; i++) {
-        route.sent[i] = lq_local_site(lattice, granted[i].global_number);
-        route.channels[granted[i].asker].send_bytes++;
+    request *granted = tc_exchange_items(asked, n_wanted, sizeof *asked, owner, &gather.n_sent);
+    gather.sent = TC_NEW(size_t, gather.n_sent);
+    for (size_t i = 0; i < gather.n_sent; i++) {
+        gather.sent[i] = lq_local_site(lattice, granted[i].global_number);
+        gather.channels[granted[i].asker].send_bytes++;
     }
 
     for (int rank = 0; rank < tc_rank_count(); rank++) {
-        tc_channel channel = route.channels[rank];
+        tc_channel channel = gather.channels[rank];
         channel.send_to = channel.receive_from = rank;
         if (channel.send_bytes || channel.receive_bytes)
-            route.channels[route.n_channels++] = channel;
+            gather.channels[gather.n_channels++] = channel;
     }
     free(granted);
     free(owner);
     free(asked);
-    return route;
+    return gather;
 }
 
-void lq_route_free(lq_route *route)
+void lq_gather_free(lq_gather *gather)
 {
-    free(route->sent);
-    free(route->arrival);
-    free(route->channels);
+    free(gather->sent);
+    free(gather->arrival);
+    free(gather->channels);
 }
 
-tc_exchange *lq_route_exchange(const lq_route *route, size_t site_bytes, tc_memory_space space)
+tc_exchange *lq_gather_exchange(const lq_gather *gather, size_t site_bytes, tc_memory_space space)
 {
-    if (route->n_channels == 0)
+    if (gather->n_channels == 0)
         return NULL;
-    tc_channel *channels = TC_NEW(tc_channel, route->n_channels);
-    for (int i = 0; i < route->n_channels; i++) {
-        channels[i] = route->channels[i];
+    tc_channel *channels = TC_NEW(tc_channel, gather->n_channels);
+    for (int i = 0; i < gather->n_channels; i++) {
+        channels[i] = gather->channels[i];
         channels[i].send_bytes *= site_bytes;
         channels[i].receive_bytes *= site_bytes;
     }
-    tc_exchange *exchange = tc_exchange_create(channels, route->n_channels, space);
+    tc_exchange *exchange = tc_exchange_create(channels, gather->n_channels, space);
     free(channels);
     return exchange;
 }

@@ -11,13 +11,13 @@ typedef struct {
     size_t *arrival; /* where each wanted site lies in the receive buffer, counted in sites */
     int n_channels;
     tc_channel *channels; /* with sizes counted in sites */
-} lq_route;
+} lq_gather;
 
 /* `wanted` holds global site numbers; those of one owner arrive in the order given. Collective. */
-lq_route lq_route_plan(const lq_lattice *lattice, const int64_t wanted[], size_t n_wanted);
-void lq_route_free(lq_route *route);
+lq_gather lq_gather_plan(const lq_lattice *lattice, const int64_t wanted[], size_t n_wanted);
+void lq_gather_free(lq_gather *gather);
 
-/* An exchange along the route, or NULL if this rank neither sends nor receives. */
-tc_exchange *lq_route_exchange(const lq_route *route, size_t site_bytes, tc_memory_space space);
+/* An exchange of these sites, or NULL if this rank neither sends nor receives. */
+tc_exchange *lq_gather_exchange(const lq_gather *gather, size_t site_bytes, tc_memory_space space);
 
 #endif

@@ -1,5 +1,5 @@
-/* ghost.h: host fields of matrices with a rim of copies around this rank's box, so that the
- * neighbour of cell c in direction mu is simply cell c + step[mu]. */
+/* ghost.h: host fields of matrices with ghost layers, copies of the neighbouring sites around this
+ * rank's box. The neighbour of cell c in direction mu is then simply cell c + step[mu]. */
 #ifndef LQ_GHOST_H
 #define LQ_GHOST_H
 
@@ -11,17 +11,17 @@ typedef struct {
     size_t n_cells;
     size_t *cell; /* of each site */
 
-    size_t n_wrapped, n_remote; /* rim cells whose originals are on this rank, and on others */
+    size_t n_wrapped, n_remote; /* ghost cells whose originals are on this rank, and on others */
     size_t *wrapped, *original, *remote;
-    lq_route route;
+    lq_gather gather;
     tc_exchange *exchange;
-} lq_padding;
+} lq_ghosts;
 
-/* The rim is `depth` cells deep. It covers the faces, and the edges between two. Collective. */
-lq_padding lq_padding_make(const lq_lattice *lattice, int depth);
-void lq_padding_free(lq_padding *padding);
+/* There are `depth` ghost layers. They cover the faces, and the edges between two. Collective. */
+lq_ghosts lq_ghosts_make(const lq_lattice *lattice, int depth);
+void lq_ghosts_free(lq_ghosts *ghosts);
 
-/* Bring the rim of a field of n_cells matrices up to date. Collective. */
-void lq_padding_fill(const lq_padding *padding, lq_matrix field[]);
+/* Bring the ghosts of a field of n_cells matrices up to date. Collective. */
+void lq_ghosts_fill(const lq_ghosts *ghosts, lq_matrix field[]);
 
 #endif

@@ -1,7 +1,8 @@
 /* lattice.h: the periodic lattice and this rank's box of it.
- * Each axis is dealt out in pairs of layers, so boxes may differ in size but all their extents and
- * origins are even, and a site has the same parity in local as in global coordinates. Ranks that
- * the grid does not use hold an empty box. Sites are numbered with x running fastest. */
+ * Each axis is divided among the ranks in pairs of layers, so boxes may differ in size but all
+ * their extents and origins are even, and a site has the same parity in local as in global
+ * coordinates. Ranks that the grid does not use hold an empty box. Sites are numbered with x
+ * running fastest. */
 #ifndef LQ_LATTICE_H
 #define LQ_LATTICE_H
 

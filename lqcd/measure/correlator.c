@@ -14,7 +14,7 @@ void lq_correlate(const lq_lattice *lattice, int spins, int t0, const lq_matrix 
     for (int t = 0; t < lattice->local[LQ_T]; t++) {
         long double sum = 0;
         for (size_t i = t * slice; i < (t + 1) * slice; i++)
-            sum += lq_real_overlap(&a[i], &b[i]);
+            sum += lq_real_dot(&a[i], &b[i]);
         correlator[lq_wrap(lattice->origin[LQ_T] + t - t0, nt)] = (double)sum;
     }
     tc_allreduce_sum(correlator, (size_t)nt);
@@ -30,14 +30,14 @@ double lq_effective_mass(const double correlator[], int nt, int t)
 {
     const double here = correlator[t] + correlator[(nt - t) % nt];
     const double next = correlator[t + 1] + correlator[nt - t - 1];
-    const double fall = log(here / next);
-    if (!(next > 0 && fall >= 0 && isfinite(fall)))
+    const double log_ratio = log(here / next);
+    if (!(next > 0 && log_ratio >= 0 && isfinite(log_ratio)))
         return NAN;
     const int to_middle = nt / 2 - t;
-    double low = 0, high = fall + 1;
+    double low = 0, high = log_ratio + 1;
     for (int halvings = 0; halvings < 64; halvings++) {
         const double mass = (low + high) / 2;
-        if (log_cosh(mass * to_middle) - log_cosh(mass * (to_middle - 1)) < fall)
+        if (log_cosh(mass * to_middle) - log_cosh(mass * (to_middle - 1)) < log_ratio)
             low = mass;
         else
             high = mass;

@@ -5,8 +5,8 @@
 #include "lqcd/lattice/colour_matrix.h"
 #include "lqcd/lattice/lattice.h"
 
-/* correlator[t] = Re tr(a b^), summed over the slice that lies t after slice `t0`. The propagators
- * have `spins` matrices per site. Collective. */
+/* correlator[t] = Re tr(a b^dagger), summed over the slice that lies t after slice `t0`. The
+ * propagators have `spins` matrices per site. Collective. */
 void lq_correlate(const lq_lattice *lattice, int spins, int t0, const lq_matrix a[],
                   const lq_matrix b[], double correlator[]);
 

@@ -53,12 +53,12 @@ static lq_matrix *new_residual(lq_backend *reference, const lq_solution *solutio
     ops->put(reference, g, solution->propagator);
     ops->put(reference, r, solution->source);
     if (reference->action.wilson) {
-        ops->wilson(reference, r, LQ_CLOVER, lq_nothing, lq_times(-1, g), lq_times(1, r));
-        ops->wilson(reference, r, LQ_ONE, lq_times(reference->action.kappa, g), lq_nothing,
-                    lq_times(1, r));
+        ops->dslash_wilson(reference, r, LQ_CLOVER, lq_nothing, lq_times(-1, g), lq_times(1, r));
+        ops->dslash_wilson(reference, r, LQ_ONE, lq_times(reference->action.kappa, g), lq_nothing,
+                           lq_times(1, r));
     } else {
-        ops->dirac(reference, r, lq_times(-1, g), lq_times(-2 * solution->mass, g), lq_times(1, r),
-                   LQ_NO_SUM);
+        ops->dslash_staggered(reference, r, lq_times(-1, g), lq_times(-2 * solution->mass, g),
+                              lq_times(1, r), LQ_NO_SUM);
     }
     ops->free_field(reference, g);
     lq_matrix *sites =
@@ -68,10 +68,10 @@ static lq_matrix *new_residual(lq_backend *reference, const lq_solution *solutio
     return sites;
 }
 
-/* Re a^ b, summed over the sites of each slice and over those of each column. */
+/* Re a^dagger b, summed over the sites of each slice and over those of each right-hand side. */
 typedef struct {
     double *slice; /* free it with free() */
-    double column[LQ_COLUMNS], total;
+    double rhs[LQ_N_RHS], total;
 } products;
 
 static products multiply(const lq_backend *reference, int source_time, const lq_matrix a[],
@@ -80,24 +80,24 @@ static products multiply(const lq_backend *reference, int source_time, const lq_
     const lq_lattice *lattice = reference->lattice;
     const int nt = lattice->extent[LQ_T];
     const size_t spins = (size_t)lq_spins(&reference->action);
-    long double(*local)[LQ_COLUMNS] = tc_allocate((size_t)nt, sizeof *local);
+    long double(*local)[LQ_N_RHS] = tc_allocate((size_t)nt, sizeof *local);
     for (size_t i = 0; i < lattice->n_sites * spins; i++) {
         const int t = lattice->origin[LQ_T] + lq_point_of(lattice, i / spins).x[LQ_T];
         for (int row = 0; row < LQ_COLOURS; row++)
-            for (int c = 0; c < LQ_COLUMNS; c++)
+            for (int c = 0; c < LQ_N_RHS; c++)
                 local[(t + nt - source_time) % nt][c] +=
                     creal(conj(a[i].e[row][c]) * b[i].e[row][c]);
     }
     products p = {.slice = TC_NEW(double, nt)};
     for (int t = 0; t < nt; t++)
-        for (int c = 0; c < LQ_COLUMNS; c++) {
+        for (int c = 0; c < LQ_N_RHS; c++) {
             p.slice[t] += (double)local[t][c];
-            p.column[c] += (double)local[t][c];
+            p.rhs[c] += (double)local[t][c];
         }
     free(local);
     lq_reference_sum(p.slice, nt);
-    lq_reference_sum(p.column, LQ_COLUMNS);
-    p.total = p.column[0] + p.column[1] + p.column[2];
+    lq_reference_sum(p.rhs, LQ_N_RHS);
+    p.total = p.rhs[0] + p.rhs[1] + p.rhs[2];
     return p;
 }
 
@@ -116,7 +116,7 @@ static void check_correlator(const lq_backend *reference, const lq_solution *sol
     free(oo.slice);
 }
 
-/* D is anti-Hermitian, so the two sides differ by Re tr(r^ G), which is at most |r| |G|. */
+/* D is anti-Hermitian, so the two sides differ by Re tr(r^dagger G), which is at most |r| |G|. */
 static double ward_excess(const lq_backend *reference, const lq_solution *solution, double b2)
 {
     const products bg =
@@ -126,7 +126,7 @@ static double ward_excess(const lq_backend *reference, const lq_solution *soluti
     for (int t = 0; t < reference->lattice->extent[LQ_T]; t++)
         g2 += solution->pion[t] / b2;
     const double gap = fabs(2 * solution->mass * g2 - bg.total / b2);
-    return gap - solution->residual * sqrt(LQ_COLUMNS * g2);
+    return gap - solution->residual * sqrt(LQ_N_RHS * g2);
 }
 
 /* This overwrites the slices of both products. */
@@ -153,8 +153,8 @@ void lq_verify(lq_backend *reference, const lq_solution *solution, lq_errors *er
                    rr = multiply(reference, t0, r, r);
     free(r);
 
-    const double b2 = bb.column[0], scale = fmax(1, sqrt(gg.total / b2));
-    const double residual = sqrt(lq_worse(rr.column[0], lq_worse(rr.column[1], rr.column[2])) / b2);
+    const double b2 = bb.rhs[0], scale = fmax(1, sqrt(gg.total / b2));
+    const double residual = sqrt(lq_worse(rr.rhs[0], lq_worse(rr.rhs[1], rr.rhs[2])) / b2);
     lq_note_error(errors, LQ_CHECK_RESIDUALS, fabs(residual - solution->residual) / scale);
     if (!reference->action.wilson)
         lq_note_error(errors, LQ_CHECK_WARD, ward_excess(reference, solution, b2) / scale);

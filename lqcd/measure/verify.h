@@ -9,8 +9,7 @@
 typedef enum {
     /* These two are for a source of unit norm, and over max(1, |G|), as rounding grows with G. */
     LQ_CHECK_RESIDUALS, /* between the reference's residual and the solver's own */
-    LQ_CHECK_WARD, /* staggered: by how far 2m sum_t C(t) = Re tr(b^ G) fails, beyond the residual
-                    */
+    LQ_CHECK_WARD,      /* staggered: the Ward identity, beyond what the residual allows */
     LQ_CHECK_CORRELATORS,
     /* Those of verify_kernels.h */
     LQ_CHECK_STENCILS_DOUBLE,
@@ -47,8 +46,9 @@ typedef struct {
     const double *charged;    /* and their correlator */
 } lq_solution;
 
-/* `reference` comes from lq_reference_create(). The source's columns have equal norms. Each of the
- * nt `slice_errors` is raised to the estimate of slice_error.h from the reference's residual. */
+/* `reference` comes from lq_reference_create(). The source's right-hand sides have equal norms.
+ * Each of the nt `slice_errors` is raised to the estimate of slice_error.h from the reference's
+ * residual. */
 void lq_verify(lq_backend *reference, const lq_solution *solution, lq_errors *errors,
                double slice_errors[]);
 

@@ -21,52 +21,53 @@ static const double ONES[] = {1, 1, 1}, A[] = {0.9, -1.1, 1.3}, B[] = {-0.7, 0.6
 
 static lq_field even(const operands *o, lq_field field)
 {
-    return lq_half(o->backend, field, LQ_EVEN);
+    return lq_parity_of(o->backend, field, LQ_EVEN);
 }
 
 static lq_field odd(const operands *o, lq_field field)
 {
-    return lq_half(o->backend, field, LQ_ODD);
+    return lq_parity_of(o->backend, field, LQ_ODD);
 }
 
 /* ---- Vector updates and sums */
 
-static void try_combine(const operands *o)
+static void try_axpby(const operands *o)
 {
     const lq_operations *ops = o->backend->ops;
     const bool summing = !o->backend->action.wilson;
     const lq_field first = even(o, o->out), second = odd(o, o->out);
-    ops->combine(o->backend, o->out, lq_weighted(A, o->x), lq_weighted(B, o->y), LQ_NO_SUM);
-    ops->combine(o->backend, first, lq_weighted(B, first), lq_nothing,
-                 summing ? LQ_FIRST_SUM : LQ_NO_SUM);
-    ops->combine(o->backend, second, lq_weighted(C, odd(o, o->z)), lq_weighted(A, second),
-                 summing ? LQ_SECOND_SUM : LQ_NO_SUM);
-    lq_global_sums(o->backend, (double(*)[LQ_COLUMNS])o->sums);
+    ops->axpby(o->backend, o->out, lq_weighted(A, o->x), lq_weighted(B, o->y), LQ_NO_SUM);
+    ops->axpby(o->backend, first, lq_weighted(B, first), lq_nothing,
+               summing ? LQ_FIRST_SUM : LQ_NO_SUM);
+    ops->axpby(o->backend, second, lq_weighted(C, odd(o, o->z)), lq_weighted(A, second),
+               summing ? LQ_SECOND_SUM : LQ_NO_SUM);
+    lq_allreduce_norms(o->backend, (double(*)[LQ_N_RHS])o->sums);
 }
 
-static void try_blend_and_overlaps(const operands *o)
+static void try_caxpy_and_dots(const operands *o)
 {
     static const double complex u[] = {1 + I, 0.5 - I, -1 + 0.3 * I},
                                 v[] = {I, -0.8, 0.6 - 0.6 * I};
     const lq_field x = even(o, o->x), y = even(o, o->y);
     const lq_field first = even(o, o->out), second = odd(o, o->out);
-    lq_blend blend = {0};
-    lq_blend_add(&blend, u, x);
-    lq_blend_add(&blend, v, y);
-    lq_blend_store(&blend, first);
-    lq_blend_add(&blend, v, first);
-    lq_blend_add(&blend, NULL, even(o, o->z));
-    lq_blend_store(&blend, second);
-    o->backend->ops->blend(o->backend, x, &blend);
-    const lq_pairs pairs = {3, {x.data, y.data, first.data}, {first.data, second.data, first.data}};
-    lq_global_overlaps(o->backend, x, &pairs, (double complex(*)[LQ_COLUMNS])o->sums);
+    lq_multi_caxpy caxpy = {0};
+    lq_caxpy_add(&caxpy, u, x);
+    lq_caxpy_add(&caxpy, v, y);
+    lq_caxpy_store(&caxpy, first);
+    lq_caxpy_add(&caxpy, v, first);
+    lq_caxpy_add(&caxpy, NULL, even(o, o->z));
+    lq_caxpy_store(&caxpy, second);
+    o->backend->ops->multi_caxpy(o->backend, x, &caxpy);
+    const lq_dot_list pairs = {
+        3, {x.data, y.data, first.data}, {first.data, second.data, first.data}};
+    lq_global_dots(o->backend, x, &pairs, (double complex(*)[LQ_N_RHS])o->sums);
 }
 
 /* The two halves of `exact` stand for x and p. Two shifts share them, one after the other. */
-static void try_advance(const operands *o)
+static void try_multishift_update(const operands *o)
 {
     const lq_field residuals[] = {even(o, o->x), odd(o, o->x), even(o, o->y), odd(o, o->y)};
-    lq_batch batch = {o->x.precision, .n_shifts = 2};
+    lq_multishift_batch batch = {o->x.precision, .n_shifts = 2};
     for (int j = 0; j < LQ_BATCH_STEPS; j++)
         batch.residual[j] = residuals[j % TC_COUNT(residuals)].data;
     for (int s = 0; s < batch.n_shifts; s++) {
@@ -74,13 +75,13 @@ static void try_advance(const operands *o)
         shift->x = even(o, o->exact).data;
         shift->p = odd(o, o->exact).data;
         for (int j = 0; j <= LQ_BATCH_STEPS; j++)
-            for (int c = 0; c < LQ_COLUMNS; c++) {
+            for (int c = 0; c < LQ_N_RHS; c++) {
                 shift->to_x[j][c] = A[c] / (1 + j + s);
                 shift->to_p[j][c] = B[c] / (2 + j - s);
             }
     }
     lq_accumulate(o->backend, o->exact, C, o->z);
-    o->backend->ops->advance(o->backend, &batch);
+    o->backend->ops->multishift_update(o->backend, &batch);
 }
 
 static void try_slices(const operands *o)
@@ -103,11 +104,11 @@ static void try_stencil(const operands *o)
     lq_backend *backend = o->backend;
     const lq_term in = lq_weighted(A, o->z), x = lq_weighted(B, o->x), y = lq_weighted(C, o->y);
     if (backend->action.wilson) {
-        backend->ops->wilson(backend, o->out, LQ_CLOVER, in, x, y);
+        backend->ops->dslash_wilson(backend, o->out, LQ_CLOVER, in, x, y);
         return;
     }
-    backend->ops->dirac(backend, o->out, in, x, y, LQ_FIRST_SUM);
-    lq_global_sums(backend, (double(*)[LQ_COLUMNS])o->sums);
+    backend->ops->dslash_staggered(backend, o->out, in, x, y, LQ_FIRST_SUM);
+    lq_allreduce_norms(backend, (double(*)[LQ_N_RHS])o->sums);
 }
 
 static void try_stencil_by_parity(const operands *o)
@@ -116,43 +117,44 @@ static void try_stencil_by_parity(const operands *o)
     const lq_field first = even(o, o->out), second = odd(o, o->out);
     const lq_term in = lq_weighted(A, odd(o, o->z)), y = lq_weighted(B, even(o, o->y));
     if (backend->action.wilson) {
-        backend->ops->wilson(backend, second, LQ_ONE, lq_weighted(C, even(o, o->x)), lq_nothing,
-                             lq_nothing);
-        lq_global_wilson_overlaps(backend, first, in, y,
-                                  &(lq_pairs){2, {first.data, y.data}, {first.data, first.data}},
-                                  (double complex(*)[LQ_COLUMNS])o->sums);
+        backend->ops->dslash_wilson(backend, second, LQ_ONE, lq_weighted(C, even(o, o->x)),
+                                    lq_nothing, lq_nothing);
+        lq_global_dslash_dots(backend, first, in, y,
+                              &(lq_dot_list){2, {first.data, y.data}, {first.data, first.data}},
+                              (double complex(*)[LQ_N_RHS])o->sums);
         return;
     }
-    backend->ops->dirac(backend, second, lq_weighted(C, even(o, o->x)), lq_nothing, lq_nothing,
-                        LQ_SECOND_SUM);
-    backend->ops->dirac(backend, first, in, lq_nothing, y, LQ_FIRST_SUM);
-    lq_global_sums(backend, (double(*)[LQ_COLUMNS])o->sums);
+    backend->ops->dslash_staggered(backend, second, lq_weighted(C, even(o, o->x)), lq_nothing,
+                                   lq_nothing, LQ_SECOND_SUM);
+    backend->ops->dslash_staggered(backend, first, in, lq_nothing, y, LQ_FIRST_SUM);
+    lq_allreduce_norms(backend, (double(*)[LQ_N_RHS])o->sums);
 }
 
-static void relax_both(lq_backend *backend, lq_field out, lq_field in)
+static void dslash_blocks_both(lq_backend *backend, lq_field out, lq_field in)
 {
     for (int parity = 0; parity < 2; parity++) {
-        const lq_field own = lq_half(backend, in, parity);
-        backend->ops->relax(backend, lq_half(backend, out, parity),
-                            lq_weighted(A, lq_half(backend, in, !parity)), lq_weighted(B, own),
-                            lq_weighted(C, own), (lq_damping){1.5, 0.5});
+        const lq_field own = lq_parity_of(backend, in, parity);
+        backend->ops->dslash_blocks(backend, lq_parity_of(backend, out, parity),
+                                    lq_weighted(A, lq_parity_of(backend, in, !parity)),
+                                    lq_weighted(B, own), lq_weighted(C, own),
+                                    (lq_damping){1.5, 0.5});
     }
 }
 
 static void try_blocks(const operands *o)
 {
-    lq_backend *backend = o->backend, *wide = backend->wide;
-    if (!wide) {
-        relax_both(backend, o->out, o->z);
+    lq_backend *backend = o->backend, *extended = backend->extended;
+    if (!extended) {
+        dslash_blocks_both(backend, o->out, o->z);
         return;
     }
-    const lq_field in = wide->ops->new_field(wide, LQ_BOTH, o->z.precision);
-    const lq_field out = wide->ops->new_field(wide, LQ_BOTH, o->z.precision);
-    backend->ops->spread(backend, in, o->z);
-    relax_both(wide, out, in);
-    backend->ops->trim(backend, o->out, out);
-    wide->ops->free_field(wide, in);
-    wide->ops->free_field(wide, out);
+    const lq_field in = extended->ops->new_field(extended, LQ_BOTH, o->z.precision);
+    const lq_field out = extended->ops->new_field(extended, LQ_BOTH, o->z.precision);
+    backend->ops->extend_blocks(backend, in, o->z);
+    dslash_blocks_both(extended, out, in);
+    backend->ops->restrict_blocks(backend, o->out, out);
+    extended->ops->free_field(extended, in);
+    extended->ops->free_field(extended, out);
 }
 
 /* ---- Running the trials */
@@ -170,7 +172,7 @@ static size_t n_matrices(const lq_backend *backend)
 
 static size_t n_sums(const lq_backend *backend)
 {
-    return (size_t)TC_MAX(backend->lattice->extent[LQ_T], LQ_HOP_PAIRS * LQ_PAIR_SUMS);
+    return (size_t)TC_MAX(backend->lattice->extent[LQ_T], LQ_MAX_FUSED_DOTS * LQ_DOT_REALS);
 }
 
 static void fill_with_noise(const lq_backend *backend, int seed, lq_matrix sites[])
@@ -187,7 +189,7 @@ static void fill_with_noise(const lq_backend *backend, int seed, lq_matrix sites
     }
 }
 
-/* `scratch` has room for a field on the host. */
+/* `scratch` holds a field on the host. */
 static operands open_operands(lq_backend *backend, lq_precision precision, lq_matrix scratch[])
 {
     const lq_operations *ops = backend->ops;
@@ -214,8 +216,8 @@ static void perform(trial *try, operands o, const outcome *result)
 {
     lq_backend *backend = o.backend;
     o.sums = memset(result->sums, 0, n_sums(backend) * sizeof(double));
-    backend->ops->combine(backend, o.out, lq_nothing, lq_nothing, LQ_NO_SUM);
-    backend->ops->combine(backend, o.exact, lq_nothing, lq_nothing, LQ_NO_SUM);
+    backend->ops->axpby(backend, o.out, lq_nothing, lq_nothing, LQ_NO_SUM);
+    backend->ops->axpby(backend, o.exact, lq_nothing, lq_nothing, LQ_NO_SUM);
     try(&o);
     lq_accumulate(backend, o.exact, ONES, o.out);
     backend->ops->get(backend, o.exact, result->sites);
@@ -242,7 +244,7 @@ static double distance(const lq_backend *backend, const outcome *got, const outc
 }
 
 typedef struct {
-    operands tuned, reference;
+    operands optimised, reference;
     outcome got, want;
     lq_errors *errors;
 } comparison;
@@ -250,33 +252,33 @@ typedef struct {
 static void compare_vectors(const comparison *c, trial *try)
 {
     perform(try, c->reference, &c->want);
-    perform(try, c->tuned, &c->got);
-    lq_note_error(c->errors, LQ_CHECK_VECTORS_DOUBLE + c->tuned.x.precision,
-                  distance(c->tuned.backend, &c->got, &c->want));
+    perform(try, c->optimised, &c->got);
+    lq_note_error(c->errors, LQ_CHECK_VECTORS_DOUBLE + c->optimised.x.precision,
+                  distance(c->optimised.backend, &c->got, &c->want));
 }
 
 /* Overlapping blocks have their long links only in 16 bits. */
 static void compare_stencils(const comparison *c, trial *try)
 {
-    lq_backend *backend = c->tuned.backend;
-    lq_backend *hopping = try == try_blocks && backend->wide ? backend->wide : backend;
-    const bool single = c->tuned.x.precision == LQ_SINGLE;
-    const lq_compression before = hopping->compression;
-    const lq_compression most = hopping != backend       ? before
-                                : !single                ? LQ_UNCOMPRESSED
-                                : backend->action.wilson ? LQ_LONG_COMPRESSED
-                                                         : LQ_ALL_COMPRESSED;
+    lq_backend *backend = c->optimised.backend;
+    lq_backend *acting = try == try_blocks && backend->extended ? backend->extended : backend;
+    const bool single = c->optimised.x.precision == LQ_SINGLE;
+    const lq_compression before = acting->compression;
+    const lq_compression highest = acting != backend        ? before
+                                   : !single                ? LQ_UNCOMPRESSED
+                                   : backend->action.wilson ? LQ_LONG_COMPRESSED
+                                                            : LQ_ALL_COMPRESSED;
     perform(try, c->reference, &c->want);
-    for (lq_compression k = hopping != backend ? before : LQ_UNCOMPRESSED; k <= most; k++)
+    for (lq_compression k = acting != backend ? before : LQ_UNCOMPRESSED; k <= highest; k++)
         for (int large = 0; large < 2; large++) {
-            hopping->compression = k;
-            hopping->as_large = large;
-            perform(try, c->tuned, &c->got);
+            acting->compression = k;
+            acting->as_large = large;
+            perform(try, c->optimised, &c->got);
             lq_note_error(c->errors, LQ_CHECK_STENCILS_DOUBLE + (single ? 1 + (k > 0) : 0),
                           distance(backend, &c->got, &c->want));
         }
-    hopping->compression = before;
-    hopping->as_large = false;
+    acting->compression = before;
+    acting->as_large = false;
 }
 
 void lq_verify_kernels(lq_backend *backend, lq_backend *reference, bool blocks, lq_errors *errors)
@@ -288,18 +290,18 @@ void lq_verify_kernels(lq_backend *backend, lq_backend *reference, bool blocks, 
         .errors = errors};
     c.reference = open_operands(reference, LQ_DOUBLE, c.got.sites);
     for (lq_precision p = LQ_DOUBLE; p <= lq_lowest_precision(backend); p++) {
-        c.tuned = open_operands(backend, p, c.got.sites);
-        compare_vectors(&c, try_combine);
-        compare_vectors(&c, try_blend_and_overlaps);
+        c.optimised = open_operands(backend, p, c.got.sites);
+        compare_vectors(&c, try_axpby);
+        compare_vectors(&c, try_caxpy_and_dots);
         if (!backend->action.wilson)
-            compare_vectors(&c, try_advance);
+            compare_vectors(&c, try_multishift_update);
         if (p == LQ_DOUBLE)
             compare_vectors(&c, try_slices);
         compare_stencils(&c, try_stencil);
         compare_stencils(&c, try_stencil_by_parity);
         if (blocks && p == lq_lowest_precision(backend))
             compare_stencils(&c, try_blocks);
-        close_operands(&c.tuned);
+        close_operands(&c.optimised);
     }
     close_operands(&c.reference);
     free(c.got.sites);

@@ -1,6 +1,6 @@
-/* verify_kernels.h: compare each operation of a tuned back end with the reference path's, on random
- * fields of the run's own size. A solver corrects whatever its inner kernels get wrong, and only
- * takes longer, so its answer alone does not show that they are right. */
+/* verify_kernels.h: compare each operation of an optimised back end with the reference path's, on
+ * random fields of the run's own size. A solver corrects whatever its inner kernels get wrong, and
+ * only takes longer, so its answer alone does not show that they are right. */
 #ifndef LQ_VERIFY_KERNELS_H
 #define LQ_VERIFY_KERNELS_H
 

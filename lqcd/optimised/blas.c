@@ -1,4 +1,4 @@
-/* The tuned back end's fields, and its operations without hops. */
+/* The optimised back ends' fields, vector updates and inner products. */
 #include "common/base/memory.h"
 #include "common/base/ranks.h"
 #include "common/base/timers.h"
@@ -20,7 +20,7 @@ static void put(lq_backend *self, lq_field field, const lq_matrix sites[])
 {
     for (int parity = 0; parity < 2; parity++)
         if (lq_covers(field, parity))
-            lq_workspace_put(space_of(self), lq_half(self, field, parity).data, parity,
+            lq_workspace_put(space_of(self), lq_parity_of(self, field, parity).data, parity,
                              lq_spins(&self->action), sites, NULL);
 }
 
@@ -28,22 +28,23 @@ static void get(lq_backend *self, lq_field field, lq_matrix sites[])
 {
     for (int parity = 0; parity < 2; parity++)
         if (lq_covers(field, parity))
-            lq_workspace_get(space_of(self), lq_half(self, field, parity).data, parity,
+            lq_workspace_get(space_of(self), lq_parity_of(self, field, parity).data, parity,
                              lq_spins(&self->action), sites);
 }
 
-static void combine(lq_backend *self, lq_field out, lq_term x, lq_term y, lq_sum sum)
+static void axpby(lq_backend *self, lq_field out, lq_term x, lq_term y, lq_sum sum)
 {
     const lq_workspace *space = space_of(self);
-    const lq_combination job = {out.data, x, y, sum};
-    space->kernels->real[out.precision]->combine(&space->queue, &job, flat_slots(self, out.parity));
-    count_combination(self, out, &job);
+    const lq_axpby_job job = {out.data, x, y, sum};
+    space->kernels->real[out.precision]->axpby(&space->queue, &job, flat_slots(self, out.parity));
+    count_axpby(self, out, &job);
 }
 
-static void blend(lq_backend *self, lq_field like, const lq_blend *job)
+static void multi_caxpy(lq_backend *self, lq_field like, const lq_multi_caxpy *job)
 {
     const lq_workspace *space = space_of(self);
-    space->kernels->real[like.precision]->blend(&space->queue, job, flat_slots(self, like.parity));
+    space->kernels->real[like.precision]->multi_caxpy(&space->queue, job,
+                                                      flat_slots(self, like.parity));
     field_set read = {0};
     size_t n_written = 0;
     for (int i = 0; i < job->n_terms; i++) {
@@ -54,35 +55,34 @@ static void blend(lq_backend *self, lq_field like, const lq_blend *job)
           (read.count + n_written) * lq_matrix_bytes(like.precision));
 }
 
-static void overlaps(lq_backend *self, lq_field like, const lq_pairs *pairs,
-                     double complex products[][LQ_COLUMNS])
+static void dots(lq_backend *self, lq_field like, const lq_dot_list *pairs,
+                 double complex products[][LQ_N_RHS])
 {
     const lq_workspace *space = space_of(self);
-    space->kernels->real[like.precision]->overlaps(&space->queue, pairs,
-                                                   flat_slots(self, like.parity));
-    collect_overlaps(self, like, pairs, (field_set){0}, products);
+    space->kernels->real[like.precision]->dots(&space->queue, pairs, flat_slots(self, like.parity));
+    collect_dots(self, like, pairs, (field_set){0}, products);
 }
 
-static void narrow(lq_backend *self, lq_field out, lq_term x)
+static void to_single(lq_backend *self, lq_field out, lq_term x)
 {
     const lq_workspace *space = space_of(self);
-    space->kernels->narrow(&space->queue, out.data, &x, flat_slots(self, out.parity));
+    space->kernels->to_single(&space->queue, out.data, &x, flat_slots(self, out.parity));
     count(self, out.parity, LQ_MATRIX_REALS,
           lq_matrix_bytes(LQ_DOUBLE) + lq_matrix_bytes(LQ_SINGLE));
 }
 
-static void widen(lq_backend *self, lq_field sum, lq_term x)
+static void add_to_double(lq_backend *self, lq_field sum, lq_term x)
 {
     const lq_workspace *space = space_of(self);
-    space->kernels->widen(&space->queue, sum.data, &x, flat_slots(self, sum.parity));
+    space->kernels->add_to_double(&space->queue, sum.data, &x, flat_slots(self, sum.parity));
     count(self, sum.parity, 2 * LQ_MATRIX_REALS,
           2 * lq_matrix_bytes(LQ_DOUBLE) + lq_matrix_bytes(LQ_SINGLE));
 }
 
-static void advance(lq_backend *self, const lq_batch *batch)
+static void multishift_update(lq_backend *self, const lq_multishift_batch *batch)
 {
     const lq_workspace *space = space_of(self);
-    space->kernels->advance(&space->queue, batch, space->layout.n_slots);
+    space->kernels->multishift_update(&space->queue, batch, space->layout.n_slots);
     count(self, LQ_EVEN, 4 * (1 + LQ_BATCH_STEPS) * LQ_MATRIX_REALS * batch->n_shifts,
           LQ_BATCH_STEPS * lq_matrix_bytes(batch->precision) +
               4 * (size_t)batch->n_shifts * lq_matrix_bytes(LQ_DOUBLE));
@@ -93,8 +93,9 @@ static lq_slices_job slices_of(const lq_backend *self, lq_field field, int parit
                                int count)
 {
     const size_t slice_slots = lq_slice_sites(self->lattice) / 2;
-    return (lq_slices_job){lq_half(self, field, parity).data,
-                           ((const tuned *)self)->by_slice[parity] + (size_t)first * slice_slots,
+    return (lq_slices_job){lq_parity_of(self, field, parity).data,
+                           ((const optimised *)self)->by_slice[parity] +
+                               (size_t)first * slice_slots,
                            (size_t)count, slice_slots, (size_t)lq_spins(&self->action)};
 }
 
@@ -102,7 +103,7 @@ static void slice_norms(lq_backend *self, lq_field field, double norm2[])
 {
     const lq_workspace *space = space_of(self);
     const int nt = self->lattice->local[LQ_T];
-    double *sums = ((tuned *)self)->slice_norm2, *host = TC_NEW(double, nt);
+    double *sums = ((optimised *)self)->slice_norm2, *host = TC_NEW(double, nt);
     for (int parity = 0; parity < 2 && self->lattice->n_sites; parity++) {
         if (!lq_covers(field, parity))
             continue;
@@ -131,7 +132,7 @@ static void clear_slices(lq_backend *self, lq_field field, const bool drop[])
     }
 }
 
-static void collect(lq_backend *self, double sums[LQ_N_SUMS][LQ_COLUMNS])
+static void collect(lq_backend *self, double sums[LQ_N_SUMS][LQ_N_RHS])
 {
     space_of(self)->kernels->collect(&space_of(self)->queue, sums);
 }
@@ -145,15 +146,15 @@ static double triad(lq_backend *self)
     void *array[3];
     for (int i = 0; i < 3; i++) { /* pages that were never written are not in memory at all */
         array[i] = lq_workspace_allocate(space, MATRICES * LQ_MATRIX_REALS, LQ_DOUBLE);
-        kernels->combine(&space->queue, &(lq_combination){array[i], .sum = LQ_NO_SUM}, n_slots);
+        kernels->axpby(&space->queue, &(lq_axpby_job){array[i], .sum = LQ_NO_SUM}, n_slots);
     }
-    const lq_combination job = {array[0], {array[1], {1, 1, 1}}, {array[2], {3, 3, 3}}, LQ_NO_SUM};
-    double unused[LQ_N_SUMS][LQ_COLUMNS];
+    const lq_axpby_job job = {array[0], {array[1], {1, 1, 1}}, {array[2], {3, 3, 3}}, LQ_NO_SUM};
+    double unused[LQ_N_SUMS][LQ_N_RHS];
     collect(self, unused);
     tc_barrier();
     const double start = tc_now();
     for (int i = 0; i < REPEATS; i++)
-        kernels->combine(&space->queue, &job, n_slots);
+        kernels->axpby(&space->queue, &job, n_slots);
     collect(self, unused);
     const double seconds = tc_now() - start;
     for (int i = 0; i < 3; i++)
@@ -167,12 +168,12 @@ void lq_add_field_operations(lq_operations *ops)
     ops->free_field = free_field;
     ops->put = put;
     ops->get = get;
-    ops->combine = combine;
-    ops->blend = blend;
-    ops->overlaps = overlaps;
-    ops->narrow = narrow;
-    ops->widen = widen;
-    ops->advance = advance;
+    ops->axpby = axpby;
+    ops->multi_caxpy = multi_caxpy;
+    ops->dots = dots;
+    ops->to_single = to_single;
+    ops->add_to_double = add_to_double;
+    ops->multishift_update = multishift_update;
     ops->slice_norms = slice_norms;
     ops->clear_slices = clear_slices;
     ops->collect = collect;

@@ -1,30 +1,33 @@
 /* The links and the clover term of Wilson quarks. */
 #include "lqcd/optimised/link_builder.h"
 
-/* out(x) = f(x) + U_mu(x - mu)^ f(x - mu) U_mu(x - mu): the loops of f that start one link back,
- * made to start at x. */
+/* out(x) = f(x) + U_mu(x - mu)^dagger f(x - mu) U_mu(x - mu): the loops of f that start one link
+ * back, made to start at x. */
 static void add_loops_from_below(const lq_builder *b, lq_matrices out, int mu, lq_matrices f)
 {
-    lq_carry(b, out, mu, LQ_BACKWARD, (lq_transport){f, b->below[mu], f, b->below[mu], 1, 1});
+    lq_parallel_transport(b, out, mu, LQ_BACKWARD,
+                          (lq_transport){f, b->below[mu], f, b->below[mu], 1, 1});
 }
 
 /* A new field: the sum of the four plaquettes of a plane that touch each site. */
 static lq_matrices new_leaves(const lq_builder *b, int mu, int nu, lq_matrices spare)
 {
     const lq_matrices leaves = lq_matrices_new(b), *u = b->u;
-    lq_carry(b, spare, nu, LQ_FORWARD, (lq_transport){lq_none, u[nu], u[mu], lq_none, 0, 1});
-    lq_carry(b, leaves, mu, LQ_FORWARD, (lq_transport){lq_none, u[mu], u[nu], spare, 0, 1});
+    lq_parallel_transport(b, spare, nu, LQ_FORWARD,
+                          (lq_transport){lq_none, u[nu], u[mu], lq_none, 0, 1});
+    lq_parallel_transport(b, leaves, mu, LQ_FORWARD,
+                          (lq_transport){lq_none, u[mu], u[nu], spare, 0, 1});
     add_loops_from_below(b, spare, mu, leaves);
     add_loops_from_below(b, leaves, nu, spare);
     return leaves;
 }
 
-static void narrow_copy(const lq_workspace *space, const lq_link_copies *copies)
+static void copy_to_single(const lq_workspace *space, const lq_link_copies *copies)
 {
     if (copies->of[LQ_SINGLE])
-        space->kernels->narrow(&space->queue, copies->of[LQ_SINGLE],
-                               &(lq_term){copies->of[LQ_DOUBLE], {1, 1, 1}},
-                               LQ_SPINS * space->layout.n_slots);
+        space->kernels->to_single(&space->queue, copies->of[LQ_SINGLE],
+                                  &(lq_term){copies->of[LQ_DOUBLE], {1, 1, 1}},
+                                  LQ_SPINS * space->layout.n_slots);
 }
 
 lq_links lq_wilson_links(const lq_workspace *space, const lq_gauge *gauge, lq_backend *backend)
@@ -46,8 +49,8 @@ lq_links lq_wilson_links(const lq_workspace *space, const lq_gauge *gauge, lq_ba
         for (int plane = 0; plane < LQ_PLANES; plane++)
             job.leaves[plane] = leaves[plane].of[parity];
         space->kernels->clover(&space->queue, &job, space->layout.n_slots);
-        narrow_copy(space, &links.clover[parity]);
-        narrow_copy(space, &links.clover_inverse[parity]);
+        copy_to_single(space, &links.clover[parity]);
+        copy_to_single(space, &links.clover_inverse[parity]);
     }
     for (int mu = 0; mu < LQ_DIMS; mu++) {
         lq_store_links(&b, &links, LQ_KIND_HOPS + 2 * mu, b.u[mu]);

@@ -24,7 +24,8 @@ static void count(const lq_builder *b, int products, int fields_moved)
     b->backend->bytes += n_sites * fields_moved * sizeof(lq_matrix);
 }
 
-void lq_carry(const lq_builder *b, lq_matrices out, int mu, lq_sense way, lq_transport t)
+void lq_parallel_transport(const lq_builder *b, lq_matrices out, int mu, lq_sense way,
+                           lq_transport t)
 {
     const lq_workspace *space = b->space;
     lq_view middle[2];
@@ -47,17 +48,17 @@ void lq_carry(const lq_builder *b, lq_matrices out, int mu, lq_sense way, lq_tra
 
 void lq_shift(const lq_builder *b, lq_matrices out, int mu, lq_sense way, lq_matrices in)
 {
-    lq_carry(b, out, mu, way, (lq_transport){.middle = in, .weight = 1});
+    lq_parallel_transport(b, out, mu, way, (lq_transport){.middle = in, .weight = 1});
 }
 
-void lq_matrices_combine(const lq_builder *b, lq_matrices out, double cx, lq_matrices x, double cy,
-                         lq_matrices y)
+void lq_matrices_axpby(const lq_builder *b, lq_matrices out, double cx, lq_matrices x, double cy,
+                       lq_matrices y)
 {
     const lq_workspace *space = b->space;
     for (int parity = 0; parity < 2; parity++) {
-        const lq_combination job = {
+        const lq_axpby_job job = {
             out.of[parity], {x.of[parity], {cx, cx, cx}}, {y.of[parity], {cy, cy, cy}}, LQ_NO_SUM};
-        space->kernels->real[LQ_DOUBLE]->combine(&space->queue, &job, space->layout.n_slots);
+        space->kernels->real[LQ_DOUBLE]->axpby(&space->queue, &job, space->layout.n_slots);
     }
     count(b, 0, 3);
 }
@@ -72,8 +73,8 @@ static int32_t negative_hops(const lq_lattice *lattice, lq_point local, const vo
     const int phase[LQ_DIMS] = {x[3], x[3] + x[0], x[3] + x[0] + x[1], 0};
     const int nt = lattice->extent[LQ_T];
     int32_t bits = 0;
-    for (int i = 0; i < LQ_DIRAC_HOPS; i++) {
-        const lq_hop hop = lq_dirac_hop(i);
+    for (int i = 0; i < LQ_STAGGERED_HOPS; i++) {
+        const lq_hop hop = lq_staggered_hop(i);
         int flips = hop.mu == LQ_T ? (x[LQ_T] + hop.distance + 2 * nt) / nt : 0;
         if (!((const lq_action *)action)->wilson)
             flips += phase[hop.mu] + (hop.distance < 0);
@@ -87,7 +88,8 @@ static void store(const lq_workspace *space, const lq_links *links, int32_t *con
 {
     for (int parity = 0; parity < 2; parity++) {
         const lq_store_job job = {hop < LQ_KIND_HOPS ? links->naik[parity] : links->fat[parity],
-                                  f.of[parity], signs[parity], hop, lq_dirac_hop(hop).distance < 0};
+                                  f.of[parity], signs[parity], hop,
+                                  lq_staggered_hop(hop).distance < 0};
         space->kernels->store(&space->queue, &job, space->layout.n_slots);
     }
 }
@@ -103,21 +105,22 @@ typedef struct {
     const lq_blocks *blocks;
 } widening;
 
-static int32_t negative_wide_hops(const lq_lattice *box, lq_point point, const void *context)
+static int32_t negative_extended_hops(const lq_lattice *box, lq_point point, const void *context)
 {
     const widening *w = context;
     bool own;
-    return negative_hops(w->backend->lattice, lq_unwidened(box, w->blocks, point, &own),
+    return negative_hops(w->backend->lattice, lq_original_point(box, w->blocks, point, &own),
                          &w->backend->action);
 }
 
-void lq_store_wide_links(const lq_builder *b, lq_wide_links wide, int hop, lq_matrices f)
+void lq_store_extended_links(const lq_builder *b, lq_extended_links extended, int hop,
+                             lq_matrices f)
 {
-    const lq_workspace *space = &wide.overlap->space;
-    const lq_matrices spread = new_matrices(space);
-    lq_overlap_spread(wide.overlap, LQ_DOUBLE, spread.of[0], f.of[0]);
-    store(space, wide.links, b->wide_signs, hop, spread);
-    lq_matrices_free(b, spread);
+    const lq_workspace *space = &extended.overlap->space;
+    const lq_matrices extend_blocks = new_matrices(space);
+    lq_overlap_extend(extended.overlap, LQ_DOUBLE, extend_blocks.of[0], f.of[0]);
+    store(space, extended.links, b->extended_signs, hop, extend_blocks);
+    lq_matrices_free(b, extend_blocks);
 }
 
 lq_link_copies lq_new_copies(const lq_builder *b, size_t slot_reals, double bound)
@@ -130,13 +133,13 @@ lq_link_copies lq_new_copies(const lq_builder *b, size_t slot_reals, double boun
     return copies;
 }
 
-lq_links lq_new_wide_links(lq_builder *b, const lq_overlap *overlap)
+lq_links lq_new_extended_links(lq_builder *b, const lq_overlap *overlap)
 {
     const lq_precision p = lq_lowest_precision(b->backend);
     lq_links links = {0};
     for (int parity = 0; parity < 2; parity++) {
-        b->wide_signs[parity] =
-            lq_workspace_tabulate(&overlap->space, parity, -1, negative_wide_hops,
+        b->extended_signs[parity] =
+            lq_workspace_tabulate(&overlap->space, parity, -1, negative_extended_hops,
                                   &(widening){b->backend, &overlap->blocks});
         links.fat[parity].of[p] = lq_workspace_allocate(&overlap->space, 2 * LQ_KIND_ELEMENTS, p);
         links.naik[parity].bound = 1;
@@ -184,7 +187,7 @@ lq_builder lq_builder_open(const lq_workspace *space, const lq_gauge *gauge, lq_
         b.below[mu] = lq_matrices_new(&b);
         for (int parity = 0; parity < 2; parity++)
             lq_workspace_put(space, u[mu].of[parity], parity, 1, gauge->link[mu],
-                             gauge->padding.cell);
+                             gauge->ghosts.cell);
     }
     lq_builder_replace_links(&b, u);
     for (int parity = 0; parity < 2; parity++)
@@ -194,7 +197,7 @@ lq_builder lq_builder_open(const lq_workspace *space, const lq_gauge *gauge, lq_
 
 void lq_builder_close(lq_builder *b)
 {
-    double unused[LQ_N_SUMS][LQ_COLUMNS];
+    double unused[LQ_N_SUMS][LQ_N_RHS];
     b->space->kernels->collect(&b->space->queue, unused); /* the halos may still be in use */
     for (int mu = 0; mu < LQ_DIMS; mu++) {
         lq_stencil_destroy(b->step[mu][LQ_FORWARD]);
@@ -204,6 +207,6 @@ void lq_builder_close(lq_builder *b)
     }
     for (int parity = 0; parity < 2; parity++) {
         b->space->kernels->release(b->signs[parity]);
-        b->space->kernels->release(b->wide_signs[parity]);
+        b->space->kernels->release(b->extended_signs[parity]);
     }
 }

@@ -1,6 +1,7 @@
 /* link_builder.h: the tools with which links are built: operations on whole fields of matrices, in
- * double precision. All paths are made by carrying a field over one link. Only that field needs a
- * halo, one layer of it; shifted copies of the links stand in for edges. Collective. */
+ * double precision. All paths are made by parallel transport of a field over one link. Only that
+ * field needs a halo, one layer of it; shifted copies of the links stand in for edges. Collective.
+ */
 #ifndef LQ_LINK_BUILDER_H
 #define LQ_LINK_BUILDER_H
 
@@ -20,7 +21,7 @@ typedef struct {
     const lq_workspace *space;
     lq_backend *backend;
     lq_stencil *step[LQ_DIMS][2];
-    int32_t *signs[2], *wide_signs[2]; /* by parity; see lq_store_job */
+    int32_t *signs[2], *extended_signs[2]; /* by parity; see lq_store_job */
     lq_matrices u[LQ_DIMS];
     lq_matrices below[LQ_DIMS]; /* U_nu(x - nu) */
 } lq_builder;
@@ -39,24 +40,26 @@ typedef struct {
     double keep, weight;
 } lq_transport;
 
-/* out(x) = keep base(x) + weight left(x) middle(x + mu) right(x)^, or backward,
- *          keep base(x) + weight left(x)^ middle(x - mu) right(x) */
-void lq_carry(const lq_builder *b, lq_matrices out, int mu, lq_sense way, lq_transport t);
+/* out(x) = keep base(x) + weight left(x) middle(x + mu) right(x)^dagger, or backward,
+ *          keep base(x) + weight left(x)^dagger middle(x - mu) right(x) */
+void lq_parallel_transport(const lq_builder *b, lq_matrices out, int mu, lq_sense way,
+                           lq_transport t);
 void lq_shift(const lq_builder *b, lq_matrices out, int mu, lq_sense way, lq_matrices in);
 
 /* out = cx x + cy y */
-void lq_matrices_combine(const lq_builder *b, lq_matrices out, double cx, lq_matrices x, double cy,
-                         lq_matrices y);
+void lq_matrices_axpby(const lq_builder *b, lq_matrices out, double cx, lq_matrices x, double cy,
+                       lq_matrices y);
 
-/* Room for so many reals per slot in each of the back end's precisions; and compressed, if a
+/* Memory for so many reals per slot in each of the back end's precisions; and compressed, if a
  * `bound` of their size is given. */
 lq_link_copies lq_new_copies(const lq_builder *b, size_t slot_reals, double bound);
 
-/* Store a field as the links of lq_dirac_hop(hop); for a backward hop, its adjoint. */
+/* Store a field as the links of lq_staggered_hop(hop); for a backward hop, its adjoint. */
 void lq_store_links(const lq_builder *b, const lq_links *links, int hop, lq_matrices f);
 
 /* The same for overlapping blocks. */
-void lq_store_wide_links(const lq_builder *b, lq_wide_links wide, int hop, lq_matrices f);
-lq_links lq_new_wide_links(lq_builder *b, const lq_overlap *overlap);
+void lq_store_extended_links(const lq_builder *b, lq_extended_links extended, int hop,
+                             lq_matrices f);
+lq_links lq_new_extended_links(lq_builder *b, const lq_overlap *overlap);
 
 #endif

@@ -1,4 +1,4 @@
-/* links.h: the links and the clover term as the tuned operators read them. Collective. */
+/* links.h: the links and the clover term as the optimised operators read them. Collective. */
 #ifndef LQ_LINKS_H
 #define LQ_LINKS_H
 
@@ -13,7 +13,7 @@ typedef struct {
 } lq_links;
 
 /* Hop number `hop` of D. The last LQ_KIND_HOPS are those of Wilson's H. */
-static inline lq_hop lq_dirac_hop(int hop)
+static inline lq_hop lq_staggered_hop(int hop)
 {
     return (lq_hop){hop % LQ_KIND_HOPS / 2, (hop < LQ_KIND_HOPS ? 3 : 1) * (hop % 2 ? -1 : 1)};
 }
@@ -22,12 +22,12 @@ static inline lq_hop lq_dirac_hop(int hop)
 typedef struct {
     const lq_overlap *overlap;
     lq_links *links;
-} lq_wide_links;
+} lq_extended_links;
 
 /* New links of the back end's action, in each of its precisions; the work is counted there.
- * wide.overlap may be NULL. */
+ * extended.overlap may be NULL. */
 lq_links lq_staggered_links(const lq_workspace *space, const lq_gauge *gauge, lq_backend *backend,
-                            lq_wide_links wide);
+                            lq_extended_links extended);
 lq_links lq_wilson_links(const lq_workspace *space, const lq_gauge *gauge, lq_backend *backend);
 void lq_links_free(const lq_workspace *space, lq_links *links);
 

@@ -6,21 +6,22 @@
 static int32_t cut_links(const lq_lattice *lattice, lq_point point, const void *blocks)
 {
     int32_t n = 0;
-    for (int i = LQ_KIND_HOPS; i < LQ_DIRAC_HOPS; i++)
-        n += lq_leaves_block(lattice, blocks, point, lq_dirac_hop(i));
+    for (int i = LQ_KIND_HOPS; i < LQ_STAGGERED_HOPS; i++)
+        n += lq_leaves_block(lattice, blocks, point, lq_staggered_hop(i));
     return n;
 }
 
 /* In the lowest precision only, if there are blocks. */
-static void create_stencils(tuned *self, const lq_blocks *blocks)
+static void create_stencils(optimised *self, const lq_blocks *blocks)
 {
     const lq_action *action = &self->base.action;
     const lq_precision lowest = lq_lowest_precision(&self->base);
     const int first = action->wilson ? LQ_KIND_HOPS : 0;
-    lq_hop hops[LQ_DIRAC_HOPS];
-    for (int i = 0; i < LQ_DIRAC_HOPS; i++)
-        hops[i] = lq_dirac_hop(i);
-    const lq_stencil_shape shape = {hops + first, LQ_DIRAC_HOPS - first, lq_spins(action), blocks};
+    lq_hop hops[LQ_STAGGERED_HOPS];
+    for (int i = 0; i < LQ_STAGGERED_HOPS; i++)
+        hops[i] = lq_staggered_hop(i);
+    const lq_stencil_shape shape = {hops + first, LQ_STAGGERED_HOPS - first, lq_spins(action),
+                                    blocks};
     if (!blocks) {
         for (lq_precision p = LQ_DOUBLE; p <= lowest; p++)
             self->stencil[p] = lq_stencil_create(&self->space, p, &shape);
@@ -34,7 +35,7 @@ static void create_stencils(tuned *self, const lq_blocks *blocks)
 /* Each slice's slots ascend, so that those of one tile follow one another. */
 static int32_t *slots_by_slice(const lq_workspace *space, int parity)
 {
-    const lq_layout *layout = &space->layout;
+    const lq_site_order *layout = &space->layout;
     const lq_lattice *lattice = layout->lattice;
     const size_t slice_sites = lq_slice_sites(lattice);
     size_t *filled = TC_NEW(size_t, lattice->local[LQ_T]);
@@ -50,7 +51,7 @@ static int32_t *slots_by_slice(const lq_workspace *space, int parity)
     return slots;
 }
 
-static void free_operators(tuned *self)
+static void free_operators(optimised *self)
 {
     lq_links_free(&self->space, &self->links);
     for (lq_precision p = LQ_DOUBLE; p < LQ_N_PRECISIONS; p++)
@@ -62,11 +63,11 @@ static void free_operators(tuned *self)
 
 static void destroy(lq_backend *base)
 {
-    tuned *self = (tuned *)base;
+    optimised *self = (optimised *)base;
     free_operators(self);
-    if (base->wide) {
-        free_operators((tuned *)base->wide);
-        free(base->wide);
+    if (base->extended) {
+        free_operators((optimised *)base->extended);
+        free(base->extended);
         lq_overlap_destroy(self->overlap);
     }
     for (int parity = 0; parity < 2; parity++)
@@ -76,34 +77,35 @@ static void destroy(lq_backend *base)
     free(self);
 }
 
-static tuned *new_tuned(lq_workspace space, const lq_action *action, bool mixed)
+static optimised *new_optimised(lq_workspace space, const lq_action *action, bool mixed)
 {
     static lq_operations operations = {.destroy = destroy};
     lq_add_field_operations(&operations);
-    lq_add_hop_operations(&operations);
-    tuned *self = TC_NEW(tuned, 1);
+    lq_add_dslash_operations(&operations);
+    optimised *self = TC_NEW(optimised, 1);
     self->base = (lq_backend){&operations, space.layout.lattice, *action, .mixed = mixed};
     self->space = space;
     for (lq_precision p = LQ_DOUBLE; p < LQ_N_PRECISIONS; p++)
-        self->base.half_bytes[p] = flat_slots(&self->base, LQ_EVEN) * lq_matrix_bytes(p);
+        self->base.parity_bytes[p] = flat_slots(&self->base, LQ_EVEN) * lq_matrix_bytes(p);
     return self;
 }
 
-lq_backend *lq_tuned_create(const lq_kernels *kernels, bool mixed, const lq_gauge *gauge,
-                            const lq_action *action, const lq_blocks *blocks)
+lq_backend *lq_optimised_create(const lq_kernels *kernels, bool mixed, const lq_gauge *gauge,
+                                const lq_action *action, const lq_blocks *blocks)
 {
     const int reach = action->wilson ? 1 : LQ_REACH;
-    tuned *self = new_tuned(lq_workspace_open(kernels, &gauge->lattice, reach), action, mixed);
-    tuned *of_blocks = self;
+    optimised *self =
+        new_optimised(lq_workspace_open(kernels, &gauge->lattice, reach), action, mixed);
+    optimised *of_blocks = self;
     if (blocks && blocks->overlap) {
         self->overlap = lq_overlap_create(&self->space, blocks);
-        of_blocks = new_tuned(self->overlap->space, action, mixed);
+        of_blocks = new_optimised(self->overlap->space, action, mixed);
         of_blocks->base.compression = LQ_LONG_COMPRESSED;
-        self->base.wide = &of_blocks->base;
+        self->base.extended = &of_blocks->base;
     }
-    const lq_wide_links wide = {self->overlap, &of_blocks->links};
+    const lq_extended_links extended = {self->overlap, &of_blocks->links};
     self->links = action->wilson ? lq_wilson_links(&self->space, gauge, &self->base)
-                                 : lq_staggered_links(&self->space, gauge, &self->base, wide);
+                                 : lq_staggered_links(&self->space, gauge, &self->base, extended);
     create_stencils(self, NULL);
     for (int parity = 0; parity < 2; parity++)
         self->by_slice[parity] = slots_by_slice(&self->space, parity);

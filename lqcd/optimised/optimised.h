@@ -5,13 +5,13 @@
 #include "lqcd/backend/backend.h"
 #include "lqcd/kernel/kernels.h"
 
-static inline const lq_kernels *lq_tuned_kernels(tc_backend kind)
+static inline const lq_kernels *lq_optimised_kernels(tc_backend kind)
 {
     return kind == TC_BACKEND_CUDA ? &lq_cuda_kernels : &lq_cpu_kernels;
 }
 
 /* See lq_backend_create(). */
-lq_backend *lq_tuned_create(const lq_kernels *kernels, bool mixed, const lq_gauge *gauge,
-                            const lq_action *action, const lq_blocks *blocks);
+lq_backend *lq_optimised_create(const lq_kernels *kernels, bool mixed, const lq_gauge *gauge,
+                                const lq_action *action, const lq_blocks *blocks);
 
 #endif

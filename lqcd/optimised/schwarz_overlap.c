@@ -4,7 +4,7 @@
 #include "common/base/memory.h"
 #include "common/base/ranks.h"
 
-static int32_t slot_of(const lq_layout *layout, size_t site)
+static int32_t slot_of(const lq_site_order *layout, size_t site)
 {
     return lq_parity(lq_point_of(layout->lattice, site)) * (int32_t)layout->n_slots +
            layout->slot[site];
@@ -12,14 +12,14 @@ static int32_t slot_of(const lq_layout *layout, size_t site)
 
 /* The slot that each slot of one box reads in the other. */
 typedef struct {
-    int32_t *spreading, *trimming;
+    int32_t *extension, *restriction;
     int64_t *wanted; /* the sites of other ranks */
-    int32_t *asker;  /* the wide slot that reads each of the first n_read */
+    int32_t *asker;  /* the extended slot that reads each of the first n_read */
     size_t n_read, n_wanted;
 } plan;
 
 /* Messages are read in place, so each must be whole tiles. */
-static void pad_messages(plan *p, const lq_layout *layout)
+static void pad_messages(plan *p, const lq_site_order *layout)
 {
     size_t *count = TC_NEW(size_t, tc_rank_count()), capacity = p->n_read;
     for (size_t i = 0; i < p->n_read; i++)
@@ -35,61 +35,62 @@ static void pad_messages(plan *p, const lq_layout *layout)
 
 static plan match_slots(const lq_overlap *o)
 {
-    const lq_layout *narrow = &o->narrow->layout, *wide = &o->space.layout;
-    const lq_lattice *lattice = narrow->lattice;
-    plan p = {TC_NEW(int32_t, 2 * wide->n_slots), TC_NEW(int32_t, 2 * narrow->n_slots),
+    const lq_site_order *local = &o->local->layout, *extended = &o->space.layout;
+    const lq_lattice *lattice = local->lattice;
+    plan p = {TC_NEW(int32_t, 2 * extended->n_slots), TC_NEW(int32_t, 2 * local->n_slots),
               TC_NEW(int64_t, o->box.n_sites), .asker = TC_NEW(int32_t, o->box.n_sites)};
-    for (size_t slot = 0; slot < 2 * narrow->n_slots; slot++) /* an empty one reads the zeros */
-        p.trimming[slot] = (int32_t)(2 * wide->n_slots + slot % narrow->tile);
-    for (size_t slot = 0; slot < 2 * wide->n_slots; slot++) {
-        const int32_t site = wide->site[slot / wide->n_slots][slot % wide->n_slots];
-        p.spreading[slot] = LQ_ANY_SLOT;
+    for (size_t slot = 0; slot < 2 * local->n_slots; slot++) /* an empty one reads the zeros */
+        p.restriction[slot] = (int32_t)(2 * extended->n_slots + slot % local->tile);
+    for (size_t slot = 0; slot < 2 * extended->n_slots; slot++) {
+        const int32_t site = extended->site[slot / extended->n_slots][slot % extended->n_slots];
+        p.extension[slot] = LQ_ANY_SLOT;
         if (site == LQ_NO_SITE)
             continue;
         bool own;
-        const lq_point point = lq_unwidened(&o->box, &o->blocks, lq_point_of(&o->box, site), &own);
+        const lq_point point =
+            lq_original_point(&o->box, &o->blocks, lq_point_of(&o->box, site), &own);
         const int64_t number = lq_global_number(lattice, point);
         if (lq_owner(lattice, number) == tc_rank()) {
-            p.spreading[slot] = slot_of(narrow, lq_local_site(lattice, number));
+            p.extension[slot] = slot_of(local, lq_local_site(lattice, number));
             if (own)
-                p.trimming[p.spreading[slot]] = (int32_t)slot;
+                p.restriction[p.extension[slot]] = (int32_t)slot;
         } else {
             p.wanted[p.n_read] = number;
             p.asker[p.n_read++] = (int32_t)slot;
         }
     }
-    pad_messages(&p, narrow);
+    pad_messages(&p, local);
     return p;
 }
 
-lq_overlap *lq_overlap_create(const lq_workspace *narrow, const lq_blocks *blocks)
+lq_overlap *lq_overlap_create(const lq_workspace *local, const lq_blocks *blocks)
 {
-    const lq_layout *layout = &narrow->layout;
-    const lq_kernels *kernels = narrow->kernels;
+    const lq_site_order *layout = &local->layout;
+    const lq_kernels *kernels = local->kernels;
     lq_overlap *o = TC_NEW(lq_overlap, 1);
-    *o = (lq_overlap){narrow, *blocks, .box = lq_widened_box(layout->lattice, blocks),
-                      .space = *narrow};
+    *o = (lq_overlap){local, *blocks, .box = lq_extended_box(layout->lattice, blocks),
+                      .space = *local};
     o->space.layout =
-        lq_layout_make(&o->box, kernels->real[LQ_SINGLE]->lanes, (int)layout->tile, 0);
-    o->zeros = kernels->allocate(&narrow->queue, layout->tile * sizeof(lq_matrix));
+        lq_site_order_make(&o->box, kernels->real[LQ_SINGLE]->lanes, (int)layout->tile, 0);
+    o->zeros = kernels->allocate(&local->queue, layout->tile * sizeof(lq_matrix));
 
     const plan p = match_slots(o);
-    const lq_route route = lq_route_plan(layout->lattice, p.wanted, p.n_wanted);
-    o->route = route;
+    const lq_gather gather = lq_gather_plan(layout->lattice, p.wanted, p.n_wanted);
+    o->gather = gather;
     for (size_t i = 0; i < p.n_read; i++)
-        p.spreading[p.asker[i]] = (int32_t)(2 * layout->n_slots + route.arrival[i]);
-    int32_t *packing = TC_NEW(int32_t, route.n_sent);
-    for (size_t i = 0; i < route.n_sent; i++)
-        packing[i] = slot_of(layout, route.sent[i]);
+        p.extension[p.asker[i]] = (int32_t)(2 * layout->n_slots + gather.arrival[i]);
+    int32_t *packing = TC_NEW(int32_t, gather.n_sent);
+    for (size_t i = 0; i < gather.n_sent; i++)
+        packing[i] = slot_of(layout, gather.sent[i]);
     for (lq_precision q = LQ_DOUBLE; q < LQ_N_PRECISIONS; q++) {
-        o->in[q].packing = lq_table_of(narrow, q, packing, route.n_sent);
-        o->in[q].spreading = lq_table_of(narrow, q, p.spreading, 2 * o->space.layout.n_slots);
-        o->in[q].trimming = lq_table_of(narrow, q, p.trimming, 2 * layout->n_slots);
-        o->in[q].exchange = lq_route_exchange(&o->route, lq_matrix_bytes(q), kernels->space);
+        o->in[q].packing = lq_table_of(local, q, packing, gather.n_sent);
+        o->in[q].extension = lq_table_of(local, q, p.extension, 2 * o->space.layout.n_slots);
+        o->in[q].restriction = lq_table_of(local, q, p.restriction, 2 * layout->n_slots);
+        o->in[q].exchange = lq_gather_exchange(&o->gather, lq_matrix_bytes(q), kernels->space);
     }
     free(packing);
-    free(p.spreading);
-    free(p.trimming);
+    free(p.extension);
+    free(p.restriction);
     free(p.wanted);
     free(p.asker);
     return o;
@@ -98,15 +99,15 @@ lq_overlap *lq_overlap_create(const lq_workspace *narrow, const lq_blocks *block
 void lq_overlap_destroy(lq_overlap *o)
 {
     for (lq_precision q = LQ_DOUBLE; q < LQ_N_PRECISIONS; q++) {
-        lq_table_free(o->narrow, o->in[q].packing);
-        lq_table_free(o->narrow, o->in[q].spreading);
-        lq_table_free(o->narrow, o->in[q].trimming);
+        lq_table_free(o->local, o->in[q].packing);
+        lq_table_free(o->local, o->in[q].extension);
+        lq_table_free(o->local, o->in[q].restriction);
         if (o->in[q].exchange)
             tc_exchange_destroy(o->in[q].exchange);
     }
-    o->narrow->kernels->release(o->zeros);
-    lq_route_free(&o->route);
-    lq_layout_free(&o->space.layout);
+    o->local->kernels->release(o->zeros);
+    lq_gather_free(&o->gather);
+    lq_site_order_free(&o->space.layout);
     free(o);
 }
 
@@ -118,26 +119,28 @@ static void copy(const lq_workspace *from, lq_precision precision, void *out, si
                           .n_slots = 2 * from->layout.n_slots,
                           .table = table.entries,
                           .scattered = table.scattered,
-                          .depth = 1,
-                          .halo_depth = 1};
+                          .n_matrices = 1,
+                          .halo_matrices = 1};
     from->kernels->real[precision]->pack(&from->queue, out, &view, n_slots);
 }
 
-void lq_overlap_spread(const lq_overlap *o, lq_precision precision, void *wide, const void *field)
+void lq_overlap_extend(const lq_overlap *o, lq_precision precision, void *extended,
+                       const void *field)
 {
     tc_exchange *exchange = o->in[precision].exchange;
     if (exchange) {
-        copy(o->narrow, precision, tc_exchange_send_buffer(exchange, 0), o->route.n_sent,
+        copy(o->local, precision, tc_exchange_send_buffer(exchange, 0), o->gather.n_sent,
              o->in[precision].packing, field, NULL);
         tc_exchange_begin(exchange, o->space.queue.stream);
         tc_exchange_end(exchange, o->space.queue.stream);
     }
-    copy(o->narrow, precision, wide, 2 * o->space.layout.n_slots, o->in[precision].spreading, field,
-         exchange ? tc_exchange_receive_buffer(exchange, 0) : NULL);
+    copy(o->local, precision, extended, 2 * o->space.layout.n_slots, o->in[precision].extension,
+         field, exchange ? tc_exchange_receive_buffer(exchange, 0) : NULL);
 }
 
-void lq_overlap_trim(const lq_overlap *o, lq_precision precision, void *field, const void *wide)
+void lq_overlap_restrict(const lq_overlap *o, lq_precision precision, void *field,
+                         const void *extended)
 {
-    copy(&o->space, precision, field, 2 * o->narrow->layout.n_slots, o->in[precision].trimming,
-         wide, o->zeros);
+    copy(&o->space, precision, field, 2 * o->local->layout.n_slots, o->in[precision].restriction,
+         extended, o->zeros);
 }

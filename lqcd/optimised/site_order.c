@@ -2,14 +2,15 @@
 
 #include "common/base/memory.h"
 
-/* A half-turn is a set of axes, one bit each: it moves a site by half the box along all of them. */
-enum { N_HALF_TURNS = 1 << LQ_DIMS };
+/* A half-box shift is a set of axes, one bit each: it moves a site by half the box along all of
+ * them. */
+enum { N_HALF_SHIFTS = 1 << LQ_DIMS };
 
-static lq_point shift_of(const lq_lattice *lattice, int turn)
+static lq_point shift_of(const lq_lattice *lattice, int half_shift)
 {
     lq_point shift;
     for (int mu = 0; mu < LQ_DIMS; mu++)
-        shift.x[mu] = turn >> mu & 1 ? lattice->local[mu] / 2 : 0;
+        shift.x[mu] = half_shift >> mu & 1 ? lattice->local[mu] / 2 : 0;
     return shift;
 }
 
@@ -21,31 +22,32 @@ static lq_point shifted(const lq_lattice *lattice, lq_point point, lq_point shif
     return point;
 }
 
-/* Short axes make many hops shuffle, and cut ones are worse. Ties go to the later axes. */
+/* How unsuitable a shift is for a lane. Along a short axis many hops wrap and need a shuffle; along
+ * an axis that is cut between ranks they need a gather. Ties go to the later axes. */
 enum { CUT_COST = 10 };
 
-static double turn_cost(const lq_lattice *lattice, int turn)
+static double half_shift_cost(const lq_lattice *lattice, int half_shift)
 {
     double cost = 0;
     for (int mu = 0; mu < LQ_DIMS; mu++)
-        if (turn >> mu & 1)
+        if (half_shift >> mu & 1)
             cost +=
                 (lattice->grid.shape[mu] > 1 ? CUT_COST : 0) + 1.0 / lattice->local[mu] - 1e-9 * mu;
     return cost;
 }
 
-/* Fill in the half-turn of each lane that holds a site, and return their number. */
-static int choose_turns(const lq_lattice *lattice, int group, int of_lane[N_HALF_TURNS])
+/* Fill in the half-box shift of each lane that holds a site, and return their number. */
+static int choose_half_shifts(const lq_lattice *lattice, int group, int of_lane[N_HALF_SHIFTS])
 {
     int n_lanes = 1;
     unsigned taken = 1;
     of_lane[0] = 0;
     for (; n_lanes < group; n_lanes *= 2) {
         int best = 0;
-        for (int turn = 1; turn < N_HALF_TURNS; turn++)
-            if (!(taken >> turn & 1) && lq_parity(shift_of(lattice, turn)) == LQ_EVEN &&
-                (!best || turn_cost(lattice, turn) < turn_cost(lattice, best)))
-                best = turn;
+        for (int half_shift = 1; half_shift < N_HALF_SHIFTS; half_shift++)
+            if (!(taken >> half_shift & 1) && lq_parity(shift_of(lattice, half_shift)) == LQ_EVEN &&
+                (!best || half_shift_cost(lattice, half_shift) < half_shift_cost(lattice, best)))
+                best = half_shift;
         if (!best)
             break;
         for (int l = 0; l < n_lanes; l++) {
@@ -56,26 +58,27 @@ static int choose_turns(const lq_lattice *lattice, int group, int of_lane[N_HALF
     return n_lanes;
 }
 
-/* Whether there is a quarter-turn that keeps the parity and, done twice, is this half-turn. */
-static bool can_halve(const lq_lattice *lattice, int turn)
+/* Whether there is a quarter-box shift that keeps the parity and, done twice, is this half-box
+ * shift. */
+static bool can_halve(const lq_lattice *lattice, int half_shift)
 {
     for (int mu = 0; mu < LQ_DIMS; mu++)
-        if (turn == 1 << mu)
+        if (half_shift == 1 << mu)
             return lattice->grid.shape[mu] == 1 && lattice->local[mu] % 8 == 0;
     return false;
 }
 
 /* Fill in how far each lane that holds a site lies from the first, and return their number. */
-static int choose_shifts(lq_layout *layout, int group, lq_point of_lane[N_HALF_TURNS])
+static int choose_shifts(lq_site_order *layout, int group, lq_point of_lane[N_HALF_SHIFTS])
 {
     const lq_lattice *lattice = layout->lattice;
-    int turns[N_HALF_TURNS] = {0};
-    const int n_lanes = lattice->n_sites ? choose_turns(lattice, group, turns) : 1;
+    int half_shifts[N_HALF_SHIFTS] = {0};
+    const int n_lanes = lattice->n_sites ? choose_half_shifts(lattice, group, half_shifts) : 1;
     of_lane[0] = (lq_point){{0}};
     for (int bit = 1; bit < n_lanes; bit *= 2) {
-        const bool quarter =
-            turn_cost(lattice, turns[bit]) > CUT_COST && can_halve(lattice, turns[bit >> 2]);
-        lq_point shift = shift_of(lattice, turns[quarter ? bit >> 2 : bit]);
+        const bool quarter = half_shift_cost(lattice, half_shifts[bit]) > CUT_COST &&
+                             can_halve(lattice, half_shifts[bit >> 2]);
+        lq_point shift = shift_of(lattice, half_shifts[quarter ? bit >> 2 : bit]);
         for (int mu = 0; mu < LQ_DIMS && quarter; mu++)
             shift.x[mu] /= 2;
         layout->quarters |= quarter ? bit : 0;
@@ -85,7 +88,7 @@ static int choose_shifts(lq_layout *layout, int group, lq_point of_lane[N_HALF_T
     return n_lanes;
 }
 
-static bool is_interior(const lq_layout *layout, lq_point point)
+static bool is_interior(const lq_site_order *layout, lq_point point)
 {
     const lq_lattice *lattice = layout->lattice;
     for (int mu = 0; mu < LQ_DIMS; mu++)
@@ -97,7 +100,7 @@ static bool is_interior(const lq_layout *layout, lq_point point)
 
 /* Sites go slab by slab, each a few layers of z thick and taken from the first time to the last, so
  * that neighbours in time are still in the cache. Long hops would leave any slab thin enough. */
-static int slab_layers(const lq_layout *layout, const lq_point shifts[], int n_lanes)
+static int slab_layers(const lq_site_order *layout, const lq_point shifts[], int n_lanes)
 {
     enum { SLICE_SLOTS = 4096 };
     const int *local = layout->lattice->local;
@@ -118,7 +121,7 @@ static size_t site_in_slabs(const lq_lattice *lattice, int layers, size_t place)
 }
 
 /* Give slots from next[parity] on to the groups that have none yet: all, or the interior ones. */
-static void place_groups(lq_layout *layout, int group, const lq_point shifts[], int n_lanes,
+static void place_groups(lq_site_order *layout, int group, const lq_point shifts[], int n_lanes,
                          bool interior_only, size_t next[2])
 {
     const lq_lattice *lattice = layout->lattice;
@@ -151,10 +154,10 @@ static int32_t *new_unset(size_t count)
     return array;
 }
 
-lq_layout lq_layout_make(const lq_lattice *lattice, int group, int tile, int reach)
+lq_site_order lq_site_order_make(const lq_lattice *lattice, int group, int tile, int reach)
 {
-    lq_layout layout = {.lattice = lattice, .tile = (size_t)tile, .reach = reach};
-    lq_point shifts[N_HALF_TURNS];
+    lq_site_order layout = {.lattice = lattice, .tile = (size_t)tile, .reach = reach};
+    lq_point shifts[N_HALF_SHIFTS];
     const int n_lanes = choose_shifts(&layout, group, shifts);
     const size_t n_groups = lattice->n_sites / 2 / (size_t)n_lanes;
     layout.n_slots = TC_CEIL_DIV(n_groups * (size_t)group, layout.tile) * layout.tile;
@@ -169,7 +172,7 @@ lq_layout lq_layout_make(const lq_lattice *lattice, int group, int tile, int rea
     return layout;
 }
 
-void lq_layout_free(lq_layout *layout)
+void lq_site_order_free(lq_site_order *layout)
 {
     free(layout->site[0]);
     free(layout->site[1]);

@@ -4,7 +4,7 @@
 
 typedef struct {
     lq_builder b;
-    lq_wide_links wide;
+    lq_extended_links extended;
     lq_matrices far[3], far_below[3];    /* U_nu(x + mu) and U_nu(x + mu - nu), for the three nu */
     lq_matrices inner[3], middle, spare; /* partial sums */
 } smearer;
@@ -21,9 +21,10 @@ static void add_staples(const smearer *s, lq_matrices out, double keep, lq_matri
 {
     const lq_builder *b = &s->b;
     const int nu = transverse(mu, i);
-    lq_carry(b, out, nu, LQ_FORWARD, (lq_transport){base, b->u[nu], w, s->far[i], keep, weight});
-    lq_carry(b, out, nu, LQ_BACKWARD,
-             (lq_transport){out, b->below[nu], w, s->far_below[i], 1, weight});
+    lq_parallel_transport(b, out, nu, LQ_FORWARD,
+                          (lq_transport){base, b->u[nu], w, s->far[i], keep, weight});
+    lq_parallel_transport(b, out, nu, LQ_BACKWARD,
+                          (lq_transport){out, b->below[nu], w, s->far_below[i], 1, weight});
 }
 
 /* Staples are linear, so they nest like Horner's rule; and as U is unitary, the Lepage term of
@@ -43,7 +44,7 @@ static void smear_direction(const smearer *s, lq_matrices out, int mu, const lq_
         const int j = (i + 1) % 3, k = (i + 2) % 3;
         const double ratio = c->lepage / c->c7;
         if (ratio != 0) {
-            lq_matrices_combine(b, s->middle, c->c3 - ratio * c->c5, u, ratio, s->inner[i]);
+            lq_matrices_axpby(b, s->middle, c->c3 - ratio * c->c5, u, ratio, s->inner[i]);
             add_staples(s, s->middle, 1, s->middle, mu, j, 1, s->inner[k]);
         } else {
             add_staples(s, s->middle, c->c3, u, mu, j, 1, s->inner[k]);
@@ -70,14 +71,14 @@ static void smear_and_project(smearer *s, const lq_smearing *c)
 static void store(const smearer *s, const lq_links *links, int hop, lq_matrices f)
 {
     lq_store_links(&s->b, links, hop, f);
-    if (s->wide.overlap)
-        lq_store_wide_links(&s->b, s->wide, hop, f);
+    if (s->extended.overlap)
+        lq_store_extended_links(&s->b, s->extended, hop, f);
 }
 
 /* Store s->spare for a forward hop, and for the backward hop that ends where it starts. */
 static void store_both_ways(const smearer *s, const lq_links *links, int forward_hop)
 {
-    const lq_hop hop = lq_dirac_hop(forward_hop);
+    const lq_hop hop = lq_staggered_hop(forward_hop);
     const lq_matrices turns[2] = {s->spare, s->middle};
     store(s, links, forward_hop, s->spare);
     for (int i = 0; i < hop.distance; i++)
@@ -90,8 +91,10 @@ static void finish_direction(const smearer *s, const lq_links *links, int mu, co
     smear_direction(s, s->spare, mu, c);
     store_both_ways(s, links, LQ_KIND_HOPS + 2 * mu);
     const lq_matrices u = s->b.u[mu];
-    lq_carry(&s->b, s->middle, mu, LQ_FORWARD, (lq_transport){lq_none, u, u, lq_none, 0, 1});
-    lq_carry(&s->b, s->spare, mu, LQ_FORWARD, (lq_transport){lq_none, u, s->middle, lq_none, 0, 1});
+    lq_parallel_transport(&s->b, s->middle, mu, LQ_FORWARD,
+                          (lq_transport){lq_none, u, u, lq_none, 0, 1});
+    lq_parallel_transport(&s->b, s->spare, mu, LQ_FORWARD,
+                          (lq_transport){lq_none, u, s->middle, lq_none, 0, 1});
     store_both_ways(s, links, 2 * mu);
 }
 
@@ -103,9 +106,9 @@ static double fat_bound(const lq_smearing *c)
 }
 
 lq_links lq_staggered_links(const lq_workspace *space, const lq_gauge *gauge, lq_backend *backend,
-                            lq_wide_links wide)
+                            lq_extended_links extended)
 {
-    smearer s = {lq_builder_open(space, gauge, backend), .wide = wide};
+    smearer s = {lq_builder_open(space, gauge, backend), .extended = extended};
     lq_matrices *const scratch[] = {s.far,           s.far + 1,       s.far + 2, s.far_below,
                                     s.far_below + 1, s.far_below + 2, s.inner,   s.inner + 1,
                                     s.inner + 2,     &s.middle,       &s.spare};
@@ -120,8 +123,8 @@ lq_links lq_staggered_links(const lq_workspace *space, const lq_gauge *gauge, lq
             lq_new_copies(&s.b, 2 * LQ_KIND_ELEMENTS, fat_bound(&backend->action.fat));
         links.naik[parity] = lq_new_copies(&s.b, 2 * LQ_KIND_ELEMENTS, 1);
     }
-    if (wide.overlap)
-        *wide.links = lq_new_wide_links(&s.b, wide.overlap);
+    if (extended.overlap)
+        *extended.links = lq_new_extended_links(&s.b, extended.overlap);
     for (int mu = 0; mu < LQ_DIMS; mu++) {
         tc_progress((double)mu / LQ_DIMS, "links: fat and long");
         finish_direction(&s, &links, mu, &backend->action.fat);

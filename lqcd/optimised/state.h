@@ -1,4 +1,4 @@
-/* state.h: what the files of the tuned back end share: its state, and counting work. */
+/* state.h: what the files of the optimised back end share: its state, and counting work. */
 #ifndef LQ_STATE_H
 #define LQ_STATE_H
 
@@ -14,11 +14,11 @@ typedef struct {
     int32_t *by_slice[2]; /* see lq_slices_job */
     double *slice_norm2;  /* in the kernels' memory too */
     lq_overlap *overlap;
-} tuned;
+} optimised;
 
 static inline const lq_workspace *space_of(const lq_backend *self)
 {
-    return &((const tuned *)self)->space;
+    return &((const optimised *)self)->space;
 }
 
 /* The matrices that a field has for each slot. */
@@ -32,7 +32,7 @@ static inline size_t flat_slots(const lq_backend *self, int parity)
     return matrices_per_slot(self, parity) * space_of(self)->layout.n_slots;
 }
 
-/* Count the work for each matrix of a field; site_*.h explain the numbers. */
+/* Count the work for each matrix of a field; the headers of kernel/ explain the numbers. */
 static inline void count(lq_backend *self, int parity, double flops, size_t bytes)
 {
     const double n_matrices =
@@ -41,7 +41,7 @@ static inline void count(lq_backend *self, int parity, double flops, size_t byte
     self->bytes += n_matrices * (double)bytes;
 }
 
-static inline void count_combination(lq_backend *self, lq_field out, const lq_combination *job)
+static inline void count_axpby(lq_backend *self, lq_field out, const lq_axpby_job *job)
 {
     const int n_terms = (job->x.data != NULL) + (job->y.data != NULL);
     count(self, out.parity, 2 * LQ_MATRIX_REALS * (n_terms + (job->sum != LQ_NO_SUM)),
@@ -62,11 +62,11 @@ static inline void touch(field_set *set, const void *data)
     set->data[set->count++] = data;
 }
 
-static inline void collect_overlaps(lq_backend *self, lq_field like, const lq_pairs *pairs,
-                                    field_set cached, double complex products[][LQ_COLUMNS])
+static inline void collect_dots(lq_backend *self, lq_field like, const lq_dot_list *pairs,
+                                field_set cached, double complex products[][LQ_N_RHS])
 {
     const lq_workspace *space = space_of(self);
-    space->kernels->collect_overlaps(&space->queue, pairs->n_pairs, (double *)products);
+    space->kernels->collect_dots(&space->queue, pairs->n_pairs, (double *)products);
     field_set read = cached;
     for (int i = 0; i < pairs->n_pairs; i++) {
         touch(&read, pairs->left[i]);
@@ -78,6 +78,6 @@ static inline void collect_overlaps(lq_backend *self, lq_field like, const lq_pa
 
 /* Each fills in its part of the table. */
 void lq_add_field_operations(lq_operations *ops);
-void lq_add_hop_operations(lq_operations *ops);
+void lq_add_dslash_operations(lq_operations *ops);
 
 #endif

@@ -14,9 +14,9 @@ enum { N_LAYERS = 2 * LQ_REACH, UNUSED = -1 };
 struct lq_stencil {
     const lq_workspace *space;
     const lq_real_kernels *kernels;
-    unsigned depth;
+    unsigned n_matrices;
     size_t matrix_bytes;
-    lq_route route; /* a layer has as many sites of one parity as of the other, so one will do */
+    lq_gather gather; /* a layer has as many sites of one parity as of the other, so one will do */
     tc_exchange *exchange[2]; /* of one field and of two; made when first used */
     tc_exchange *under_way;
     void *zeros;                        /* a tile of them, which is the halo of blocks */
@@ -26,13 +26,13 @@ struct lq_stencil {
 /* ---- The halo of the field of one parity */
 
 typedef struct {
-    const lq_layout *layout;
+    const lq_site_order *layout;
     int parity;
     int64_t layer_start[LQ_DIMS][N_LAYERS]; /* in `wanted`, or UNUSED */
     int32_t *place[LQ_DIMS];                /* of each slot among those of its layer */
     int64_t *wanted;
     size_t n_wanted, capacity;
-    lq_route route;
+    lq_gather gather;
 } halo;
 
 /* Layers below the box come first. */
@@ -50,7 +50,7 @@ static void want(halo *h, int64_t global_number)
 /* Add the layer at coordinate x, filled up to whole tiles, unless it is there or is this rank's. */
 static void want_layer(halo *h, int mu, int x)
 {
-    const lq_layout *layout = h->layout;
+    const lq_site_order *layout = h->layout;
     const lq_lattice *lattice = layout->lattice;
     lq_point corner = {{0}};
     corner.x[mu] = x;
@@ -74,7 +74,7 @@ static void want_layer(halo *h, int mu, int x)
         want(h, h->wanted[*start]);
 }
 
-static halo plan_halo(const lq_layout *layout, int parity, const lq_stencil_shape *shape)
+static halo plan_halo(const lq_site_order *layout, int parity, const lq_stencil_shape *shape)
 {
     const lq_hop *hops = shape->hops;
     halo h = {.layout = layout, .parity = parity};
@@ -86,7 +86,7 @@ static halo plan_halo(const lq_layout *layout, int parity, const lq_stencil_shap
     for (int i = 0; i < shape->n_hops && !shape->blocks; i++)
         for (int x = 0; x < layout->lattice->local[hops[i].mu]; x++)
             want_layer(&h, hops[i].mu, x + hops[i].distance);
-    h.route = lq_route_plan(layout->lattice, h.wanted, h.n_wanted);
+    h.gather = lq_gather_plan(layout->lattice, h.wanted, h.n_wanted);
     return h;
 }
 
@@ -100,7 +100,7 @@ static void free_halo(halo *h)
 /* The slot, perhaps in the halo, that a hop from this point reaches. */
 static int32_t slot_across(const halo *h, lq_point point, lq_hop hop)
 {
-    const lq_layout *layout = h->layout;
+    const lq_site_order *layout = h->layout;
     const lq_lattice *lattice = layout->lattice;
     const int mu = hop.mu, x = point.x[mu] + hop.distance;
     point.x[mu] = lq_wrap(x, lattice->extent[mu]);
@@ -109,7 +109,7 @@ static int32_t slot_across(const halo *h, lq_point point, lq_hop hop)
     point.x[mu] = lq_wrap(x, lattice->local[mu]);
     const int64_t wanted = h->layer_start[mu][layer_at(x, lattice->local[mu])] +
                            h->place[mu][layout->slot[lq_site_at(lattice, point)]];
-    return (int32_t)(layout->n_slots + h->route.arrival[wanted]);
+    return (int32_t)(layout->n_slots + h->gather.arrival[wanted]);
 }
 
 static lq_table neighbour_table(const lq_stencil *stencil, const halo *h,
@@ -117,7 +117,7 @@ static lq_table neighbour_table(const lq_stencil *stencil, const halo *h,
 {
     const lq_hop *hops = shape->hops;
     const int n_hops = shape->n_hops;
-    const lq_layout *layout = h->layout;
+    const lq_site_order *layout = h->layout;
     const int lanes = stencil->kernels->lanes;
     lq_table_draft draft =
         lq_table_start(stencil->kernels, layout->n_slots, n_hops, layout->quarters);
@@ -144,10 +144,10 @@ static lq_table neighbour_table(const lq_stencil *stencil, const halo *h,
 
 static lq_table packing_table(const lq_workspace *space, lq_precision precision, const halo *h)
 {
-    int32_t *read = TC_NEW(int32_t, h->route.n_sent);
-    for (size_t i = 0; i < h->route.n_sent; i++)
-        read[i] = h->layout->slot[h->route.sent[i]];
-    const lq_table table = lq_table_of(space, precision, read, h->route.n_sent);
+    int32_t *read = TC_NEW(int32_t, h->gather.n_sent);
+    for (size_t i = 0; i < h->gather.n_sent; i++)
+        read[i] = h->layout->slot[h->gather.sent[i]];
+    const lq_table table = lq_table_of(space, precision, read, h->gather.n_sent);
     free(read);
     return table;
 }
@@ -158,19 +158,19 @@ lq_stencil *lq_stencil_create(const lq_workspace *space, lq_precision precision,
                               const lq_stencil_shape *shape)
 {
     lq_stencil *stencil = TC_NEW(lq_stencil, 1);
-    *stencil = (lq_stencil){space, space->kernels->real[precision], (unsigned)shape->depth,
+    *stencil = (lq_stencil){space, space->kernels->real[precision], (unsigned)shape->n_matrices,
                             .matrix_bytes = lq_matrix_bytes(precision)};
     for (int parity = 0; parity < 2; parity++) {
         halo h = plan_halo(&space->layout, !parity, shape);
         stencil->neighbours[parity] = neighbour_table(stencil, &h, shape);
         stencil->packing[parity] = packing_table(space, precision, &h);
-        lq_route_free(&stencil->route);
-        stencil->route = h.route;
+        lq_gather_free(&stencil->gather);
+        stencil->gather = h.gather;
         free_halo(&h);
     }
     if (shape->blocks)
         stencil->zeros = space->kernels->allocate(
-            &space->queue, space->layout.tile * stencil->depth * stencil->matrix_bytes);
+            &space->queue, space->layout.tile * stencil->n_matrices * stencil->matrix_bytes);
     return stencil;
 }
 
@@ -185,18 +185,19 @@ void lq_stencil_destroy(lq_stencil *stencil)
             tc_exchange_destroy(stencil->exchange[i]);
     }
     stencil->space->kernels->release(stencil->zeros);
-    lq_route_free(&stencil->route);
+    lq_gather_free(&stencil->gather);
     free(stencil);
 }
 
 tc_exchange *lq_stencil_begin(lq_stencil *stencil, const void *const field[2], lq_view view[2])
 {
     const lq_workspace *space = stencil->space;
-    const unsigned n_fields = field[0] && field[1] ? 2 : 1, halo_depth = n_fields * stencil->depth;
+    const unsigned n_fields = field[0] && field[1] ? 2 : 1,
+                   halo_matrices = n_fields * stencil->n_matrices;
     tc_exchange **kept = &stencil->exchange[n_fields - 1];
     if (!*kept)
-        *kept = lq_route_exchange(&stencil->route, halo_depth * stencil->matrix_bytes,
-                                  space->kernels->space);
+        *kept = lq_gather_exchange(&stencil->gather, halo_matrices * stencil->matrix_bytes,
+                                   space->kernels->space);
     tc_exchange *exchange = stencil->under_way = *kept;
 
     size_t start = 0; /* of a field's part in each tile of the halo */
@@ -210,8 +211,8 @@ tc_exchange *lq_stencil_begin(lq_stencil *stencil, const void *const field[2], l
                                  .n_slots = space->layout.n_slots,
                                  .table = neighbours->entries,
                                  .scattered = neighbours->scattered,
-                                 .depth = stencil->depth,
-                                 .halo_depth = halo_depth,
+                                 .n_matrices = stencil->n_matrices,
+                                 .halo_matrices = halo_matrices,
                                  .quarters = space->layout.quarters};
         if (!exchange)
             continue;
@@ -220,9 +221,9 @@ tc_exchange *lq_stencil_begin(lq_stencil *stencil, const void *const field[2], l
         outgoing.table = packing->entries;
         outgoing.scattered = packing->scattered;
         stencil->kernels->pack(&space->queue, (char *)tc_exchange_send_buffer(exchange, 0) + start,
-                               &outgoing, stencil->route.n_sent);
+                               &outgoing, stencil->gather.n_sent);
         view[parity].halo = (char *)tc_exchange_receive_buffer(exchange, 0) + start;
-        start += space->layout.tile * stencil->depth * stencil->matrix_bytes;
+        start += space->layout.tile * stencil->n_matrices * stencil->matrix_bytes;
     }
     if (exchange)
         tc_exchange_begin(exchange, space->queue.stream);

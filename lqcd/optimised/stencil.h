@@ -8,7 +8,7 @@
 typedef struct {
     const lq_hop *hops; /* of odd lengths up to LQ_REACH */
     int n_hops;
-    int depth;               /* of the fields that it serves */
+    int n_matrices;          /* of the fields that it serves */
     const lq_blocks *blocks; /* if given, no halo: a hop that leaves its block reads zero */
 } lq_stencil_shape;
 

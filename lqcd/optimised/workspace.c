@@ -6,14 +6,14 @@
 lq_workspace lq_workspace_open(const lq_kernels *kernels, const lq_lattice *lattice, int reach)
 {
     const lq_real_kernels *widest = kernels->real[LQ_SINGLE];
-    const lq_layout layout = lq_layout_make(lattice, widest->lanes, widest->tile, reach);
+    const lq_site_order layout = lq_site_order_make(lattice, widest->lanes, widest->tile, reach);
     return (lq_workspace){kernels, kernels->open(layout.n_slots), layout};
 }
 
 void lq_workspace_close(lq_workspace *space)
 {
     space->kernels->close(&space->queue);
-    lq_layout_free(&space->layout);
+    lq_site_order_free(&space->layout);
 }
 
 void *lq_workspace_allocate(const lq_workspace *space, size_t slot_reals, lq_precision precision)
@@ -32,7 +32,7 @@ void *lq_workspace_clone(const lq_workspace *space, const void *host, size_t byt
 typedef struct {
     const lq_workspace *space;
     int parity;
-    size_t depth;
+    size_t n_matrices;
     const lq_matrix *from; /* one of these two is NULL */
     lq_matrix *to;
     const size_t *cell;
@@ -43,13 +43,14 @@ static void reorder(void *context, tc_range slots, int thread)
 {
     (void)thread;
     const reordering *job = context;
-    const lq_layout *layout = &job->space->layout;
+    const lq_site_order *layout = &job->space->layout;
     const size_t tile = job->space->kernels->real[LQ_DOUBLE]->tile;
     for (size_t slot = slots.begin; slot < slots.end; slot++) {
         const int32_t site = layout->site[job->parity][slot];
-        for (size_t d = 0; d < job->depth && site != LQ_NO_SITE; d++) {
-            const size_t host = (job->cell ? job->cell[site] : (size_t)site) * job->depth + d;
-            const size_t flat_slot = lq_tiled(slot, job->depth, layout->tile) + d * layout->tile;
+        for (size_t d = 0; d < job->n_matrices && site != LQ_NO_SITE; d++) {
+            const size_t host = (job->cell ? job->cell[site] : (size_t)site) * job->n_matrices + d;
+            const size_t flat_slot =
+                lq_tiled(slot, job->n_matrices, layout->tile) + d * layout->tile;
             double *tiled = job->tiles + lq_tiled(flat_slot, LQ_MATRIX_REALS, tile);
             for (size_t i = 0; i < LQ_MATRIX_REALS; i++)
                 if (job->from)
@@ -64,7 +65,8 @@ static void reorder(void *context, tc_range slots, int thread)
 static void copy_field(reordering job, void *field)
 {
     const lq_workspace *space = job.space;
-    const size_t n_slots = space->layout.n_slots, bytes = n_slots * job.depth * sizeof(lq_matrix);
+    const size_t n_slots = space->layout.n_slots,
+                 bytes = n_slots * job.n_matrices * sizeof(lq_matrix);
     const bool staged = space->kernels->space == TC_DEVICE_MEMORY;
     job.tiles = staged ? tc_allocate(bytes, 1) : field;
     if (staged && job.to)
@@ -76,23 +78,23 @@ static void copy_field(reordering job, void *field)
         free(job.tiles);
 }
 
-void lq_workspace_put(const lq_workspace *space, void *field, int parity, int depth,
+void lq_workspace_put(const lq_workspace *space, void *field, int parity, int n_matrices,
                       const lq_matrix sites[], const size_t cell[])
 {
-    copy_field((reordering){space, parity, (size_t)depth, .from = sites, .cell = cell}, field);
+    copy_field((reordering){space, parity, (size_t)n_matrices, .from = sites, .cell = cell}, field);
 }
 
-void lq_workspace_get(const lq_workspace *space, const void *field, int parity, int depth,
+void lq_workspace_get(const lq_workspace *space, const void *field, int parity, int n_matrices,
                       lq_matrix sites[])
 {
-    copy_field((reordering){space, parity, (size_t)depth, .to = sites}, (void *)field);
+    copy_field((reordering){space, parity, (size_t)n_matrices, .to = sites}, (void *)field);
 }
 
 int32_t *lq_workspace_tabulate(const lq_workspace *space, int parity, int32_t empty,
                                int32_t (*value)(const lq_lattice *, lq_point, const void *),
                                const void *context)
 {
-    const lq_layout *layout = &space->layout;
+    const lq_site_order *layout = &space->layout;
     int32_t *host = TC_NEW(int32_t, layout->n_slots);
     for (size_t slot = 0; slot < layout->n_slots; slot++) {
         const int32_t site = layout->site[parity][slot];

@@ -9,7 +9,7 @@
 typedef struct {
     const lq_kernels *kernels;
     lq_queue queue;
-    lq_layout layout;
+    lq_site_order layout;
 } lq_workspace;
 
 lq_workspace lq_workspace_open(const lq_kernels *kernels, const lq_lattice *lattice, int reach);
@@ -31,11 +31,11 @@ void *lq_workspace_allocate(const lq_workspace *space, size_t slot_reals, lq_pre
 /* A copy of a host array in the kernels' memory. */
 void *lq_workspace_clone(const lq_workspace *space, const void *host, size_t bytes);
 
-/* Copy between a double field and the host's sites of its parity, `depth` matrices each. Site s is
- * the s-th of `sites`, or the cell[s]-th if `cell` is given. */
-void lq_workspace_put(const lq_workspace *space, void *field, int parity, int depth,
+/* Copy between a double field and the host's sites of its parity, with `n_matrices` each. Site
+ * s is the s-th of `sites`, or the cell[s]-th if `cell` is given. */
+void lq_workspace_put(const lq_workspace *space, void *field, int parity, int n_matrices,
                       const lq_matrix sites[], const size_t cell[]);
-void lq_workspace_get(const lq_workspace *space, const void *field, int parity, int depth,
+void lq_workspace_get(const lq_workspace *space, const void *field, int parity, int n_matrices,
                       lq_matrix sites[]);
 
 /* A number for each slot of a parity, in the kernels' memory: value(point, context), or `empty`. */

@@ -4,10 +4,10 @@
 
 #include <mpi.h>
 
-lq_ghosts lq_ghosts_make(const lq_lattice *lattice, int depth)
+lq_reference_ghosts lq_reference_ghosts_make(const lq_lattice *lattice, int depth)
 {
-    lq_ghosts ghosts = {lattice, .n_cells = lattice->n_sites ? 1 : 0,
-                        .cell = TC_NEW(size_t, lattice->n_sites)};
+    lq_reference_ghosts ghosts = {lattice, .n_cells = lattice->n_sites ? 1 : 0,
+                                  .cell = TC_NEW(size_t, lattice->n_sites)};
     for (int mu = 0; mu < LQ_DIMS; mu++) {
         ghosts.depth[mu] = lattice->grid.shape[mu] > 1 && lattice->n_sites ? depth : 0;
         ghosts.width[mu] = lattice->local[mu] + 2 * ghosts.depth[mu];
@@ -24,8 +24,8 @@ lq_ghosts lq_ghosts_make(const lq_lattice *lattice, int depth)
 
 /* Send layer `from` to the next rank in the sense +-1 along mu, which takes it as its layer `to`.
  */
-static void pass_layer(const lq_ghosts *ghosts, lq_matrix field[], int mu, int sense, int from,
-                       int to)
+static void pass_layer(const lq_reference_ghosts *ghosts, lq_matrix field[], int mu, int sense,
+                       int from, int to)
 {
     const tc_grid *grid = &ghosts->lattice->grid;
     const size_t run = ghosts->step[mu], period = run * (size_t)ghosts->width[mu];
@@ -41,7 +41,7 @@ static void pass_layer(const lq_ghosts *ghosts, lq_matrix field[], int mu, int s
 }
 
 /* Ghosts that have arrived are passed on, which serves edges, corners and thin boxes. */
-void lq_ghosts_fill(const lq_ghosts *ghosts, lq_matrix field[])
+void lq_reference_ghosts_fill(const lq_reference_ghosts *ghosts, lq_matrix field[])
 {
     for (int mu = 0; mu < LQ_DIMS; mu++) {
         const int first = ghosts->depth[mu], last = first + ghosts->lattice->local[mu] - 1;

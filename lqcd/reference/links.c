@@ -6,7 +6,8 @@
 lq_reference_links lq_reference_plain_links(const lq_gauge *gauge, const lq_photon *photon,
                                             double charge, int depth)
 {
-    lq_reference_links links = {&gauge->lattice, .ghosts = lq_ghosts_make(&gauge->lattice, depth)};
+    lq_reference_links links = {&gauge->lattice,
+                                .ghosts = lq_reference_ghosts_make(&gauge->lattice, depth)};
     for (int mu = 0; mu < LQ_DIMS; mu++) {
         links.fat[mu] = TC_NEW(lq_matrix, links.ghosts.n_cells);
         for (size_t site = 0; site < gauge->lattice.n_sites; site++) {
@@ -17,7 +18,7 @@ lq_reference_links lq_reference_plain_links(const lq_gauge *gauge, const lq_phot
                     links.fat[mu][links.ghosts.cell[site]].e[i][j] =
                         phase * lq_link(gauge, site, mu)->e[i][j];
         }
-        lq_ghosts_fill(&links.ghosts, links.fat[mu]);
+        lq_reference_ghosts_fill(&links.ghosts, links.fat[mu]);
     }
     return links;
 }

@@ -10,8 +10,8 @@ typedef struct {
     lq_backend base;
     lq_reference_links links;
     const lq_blocks *blocks;
-    lq_matrix *padded[LQ_SPINS]; /* the field that a hop acts on */
-    double sums[LQ_N_SUMS][LQ_COLUMNS];
+    lq_matrix *operand[LQ_SPINS]; /* the field that a dslash acts on, with ghosts */
+    double sums[LQ_N_SUMS][LQ_N_RHS];
 } reference;
 
 static size_t n_entries(const lq_backend *self, int parity)
@@ -38,7 +38,7 @@ static void destroy(lq_backend *base)
     reference *self = (reference *)base;
     lq_reference_free_links(&self->links);
     for (int spin = 0; spin < LQ_SPINS; spin++)
-        free(self->padded[spin]);
+        free(self->operand[spin]);
     free(self);
 }
 
@@ -72,12 +72,12 @@ static void get(lq_backend *self, lq_field field, lq_matrix sites[])
         sites[host_index(self, field.parity, i)] = ((const lq_matrix *)field.data)[i];
 }
 
-/* sum += matrix i of `data`, with a weight for each column */
+/* sum += matrix i of `data`, with a weight for each right-hand side */
 static void add_matrix(lq_matrix *sum, const double weight[], const void *data, size_t i)
 {
     for (int row = 0; row < LQ_COLOURS && data; row++)
-        for (int column = 0; column < LQ_COLUMNS; column++)
-            sum->e[row][column] += weight[column] * ((const lq_matrix *)data)[i].e[row][column];
+        for (int rhs = 0; rhs < LQ_N_RHS; rhs++)
+            sum->e[row][rhs] += weight[rhs] * ((const lq_matrix *)data)[i].e[row][rhs];
 }
 
 /* Matrix i of out = value + x + y. */
@@ -87,22 +87,22 @@ static void finish_matrix(lq_backend *self, lq_field out, size_t i, lq_matrix va
     add_matrix(&value, x.weight, x.data, i);
     add_matrix(&value, y.weight, y.data, i);
     ((lq_matrix *)out.data)[i] = value;
-    for (int column = 0; column < LQ_COLUMNS && sum != LQ_NO_SUM; column++)
-        ((reference *)self)->sums[sum][column] += lq_column_norm2(&value, column);
+    for (int rhs = 0; rhs < LQ_N_RHS && sum != LQ_NO_SUM; rhs++)
+        ((reference *)self)->sums[sum][rhs] += lq_column_norm2(&value, rhs);
 }
 
-static void combine(lq_backend *self, lq_field out, lq_term x, lq_term y, lq_sum sum)
+static void axpby(lq_backend *self, lq_field out, lq_term x, lq_term y, lq_sum sum)
 {
     for (size_t i = 0; i < n_matrices(self, out.parity); i++)
         finish_matrix(self, out, i, (lq_matrix){0}, x, y, sum);
 }
 
-static void blend(lq_backend *self, lq_field like, const lq_blend *job)
+static void multi_caxpy(lq_backend *self, lq_field like, const lq_multi_caxpy *job)
 {
-    for (size_t i = 0; i < LQ_COLOURS * LQ_COLUMNS * n_matrices(self, like.parity); i++) {
+    for (size_t i = 0; i < LQ_COLOURS * LQ_N_RHS * n_matrices(self, like.parity); i++) {
         double complex sum = 0;
         for (int t = 0; t < job->n_terms; t++) {
-            sum += (job->term[t].re[i % LQ_COLUMNS] + I * job->term[t].im[i % LQ_COLUMNS]) *
+            sum += (job->term[t].re[i % LQ_N_RHS] + I * job->term[t].im[i % LQ_N_RHS]) *
                    ((const double complex *)job->term[t].data)[i];
             if (job->term[t].out) {
                 ((double complex *)job->term[t].out)[i] = sum;
@@ -112,69 +112,70 @@ static void blend(lq_backend *self, lq_field like, const lq_blend *job)
     }
 }
 
-static void overlaps(lq_backend *self, lq_field like, const lq_pairs *pairs,
-                     double complex products[][LQ_COLUMNS])
+static void dots(lq_backend *self, lq_field like, const lq_dot_list *pairs,
+                 double complex products[][LQ_N_RHS])
 {
     memset(products, 0, (size_t)pairs->n_pairs * sizeof *products);
     for (int pair = 0; pair < pairs->n_pairs; pair++) {
         const double complex *left = pairs->left[pair], *right = pairs->right[pair];
-        for (size_t i = 0; i < LQ_COLOURS * LQ_COLUMNS * n_matrices(self, like.parity); i++)
-            products[pair][i % LQ_COLUMNS] += conj(left[i]) * right[i];
+        for (size_t i = 0; i < LQ_COLOURS * LQ_N_RHS * n_matrices(self, like.parity); i++)
+            products[pair][i % LQ_N_RHS] += conj(left[i]) * right[i];
     }
 }
 
-/* Put the operand of a hop onto `out` into self->padded. */
-static void spread(reference *self, lq_field out, lq_term in)
+/* Copy the operand of a dslash onto `out` into self->operand, and fill its ghosts. */
+static void load_operand(reference *self, lq_field out, lq_term in)
 {
-    const lq_ghosts *ghosts = &self->links.ghosts;
+    const lq_reference_ghosts *ghosts = &self->links.ghosts;
     const int parity = out.parity == LQ_BOTH ? LQ_BOTH : !out.parity;
     const size_t spins = (size_t)lq_spins(&self->base.action);
     for (size_t spin = 0; spin < spins; spin++) {
         for (size_t i = 0; i < n_entries(&self->base, parity); i++) {
-            lq_matrix *cell = &self->padded[spin][ghosts->cell[site_of(&self->base, parity, i)]];
+            lq_matrix *cell = &self->operand[spin][ghosts->cell[site_of(&self->base, parity, i)]];
             *cell = (lq_matrix){0};
             add_matrix(cell, in.weight, in.data, i * spins + spin);
         }
-        lq_ghosts_fill(ghosts, self->padded[spin]);
+        lq_reference_ghosts_fill(ghosts, self->operand[spin]);
     }
 }
 
 /* A site reads a link for each hop, and reads and writes a matrix for each spin. */
-static void count_hop(lq_backend *self, lq_field out, int n_hops, int column_flops)
+static void count_dslash(lq_backend *self, lq_field out, int n_hops, int rhs_flops)
 {
     const double n_sites = (double)n_entries(self, out.parity);
-    self->flops += n_sites * LQ_COLUMNS * column_flops;
+    self->flops += n_sites * LQ_N_RHS * rhs_flops;
     self->bytes += n_sites * (n_hops + 2 * lq_spins(&self->action)) * sizeof(lq_matrix);
     self->counts.halo_exchanges++;
 }
 
-static void dirac(lq_backend *base, lq_field out, lq_term in, lq_term x, lq_term y, lq_sum sum)
+static void dslash_staggered(lq_backend *base, lq_field out, lq_term in, lq_term x, lq_term y,
+                             lq_sum sum)
 {
     reference *self = (reference *)base;
-    spread(self, out, in);
-    count_hop(base, out, 4 * LQ_DIMS, LQ_DIRAC_FLOPS);
+    load_operand(self, out, in);
+    count_dslash(base, out, 4 * LQ_DIMS, LQ_STAGGERED_FLOPS);
     for (size_t i = 0; i < n_entries(base, out.parity); i++) {
         lq_matrix value = {0};
-        lq_reference_staggered_hops(&self->links, self->padded, site_of(base, out.parity, i),
+        lq_reference_staggered_hops(&self->links, self->operand, site_of(base, out.parity, i),
                                     &value);
         finish_matrix(base, out, i, value, x, y, sum);
     }
 }
 
-static void wilson(lq_backend *base, lq_field out, lq_factor factor, lq_term in, lq_term x,
-                   lq_term y)
+static void dslash_wilson(lq_backend *base, lq_field out, lq_factor factor, lq_term in, lq_term x,
+                          lq_term y)
 {
     reference *self = (reference *)base;
     const lq_reference_links *links = &self->links;
     if (in.data) {
-        spread(self, out, in);
-        count_hop(base, out, 2 * LQ_DIMS, LQ_WILSON_FLOPS);
+        load_operand(self, out, in);
+        count_dslash(base, out, 2 * LQ_DIMS, LQ_WILSON_FLOPS);
     }
     for (size_t i = 0; i < n_entries(base, out.parity); i++) {
         const size_t site = site_of(base, out.parity, i);
         lq_matrix value[LQ_SPINS] = {0};
         if (in.data)
-            lq_reference_wilson_hops(links, self->padded, site, value);
+            lq_reference_wilson_hops(links, self->operand, site, value);
         for (int spin = 0; spin < LQ_SPINS; spin++)
             add_matrix(&value[spin], x.weight, x.data, LQ_SPINS * i + spin);
         if (factor != LQ_ONE)
@@ -200,22 +201,23 @@ static void damp(reference *self, lq_field field, lq_damping damping)
     }
 }
 
-/* With an overlap, this gives what the blocks' own sites get from a hop on the widened blocks. */
-static void relax(lq_backend *base, lq_field out, lq_term in, lq_term x, lq_term y,
-                  lq_damping damping)
+/* With an overlap, this gives what the blocks' own sites get from a dslash on the extended blocks.
+ */
+static void dslash_blocks(lq_backend *base, lq_field out, lq_term in, lq_term x, lq_term y,
+                          lq_damping damping)
 {
     reference *self = (reference *)base;
     self->links.blocks = self->blocks;
     if (base->action.wilson) {
-        wilson(base, out, LQ_CLOVER_INVERSE, in, x, y);
+        dslash_wilson(base, out, LQ_CLOVER_INVERSE, in, x, y);
     } else {
-        dirac(base, out, in, x, y, LQ_NO_SUM);
+        dslash_staggered(base, out, in, x, y, LQ_NO_SUM);
         damp(self, out, damping);
     }
     self->links.blocks = NULL;
 }
 
-static void advance(lq_backend *self, const lq_batch *batch)
+static void multishift_update(lq_backend *self, const lq_multishift_batch *batch)
 {
     for (int s = 0; s < batch->n_shifts; s++) {
         const lq_shift_update *shift = &batch->shift[s];
@@ -250,7 +252,7 @@ static void clear_slices(lq_backend *self, lq_field field, const bool drop[])
             ((lq_matrix *)field.data)[i] = (lq_matrix){0};
 }
 
-static void collect(lq_backend *base, double sums[LQ_N_SUMS][LQ_COLUMNS])
+static void collect(lq_backend *base, double sums[LQ_N_SUMS][LQ_N_RHS])
 {
     reference *self = (reference *)base;
     memcpy(sums, self->sums, sizeof self->sums);
@@ -266,20 +268,20 @@ lq_backend *lq_reference_create(const lq_gauge *gauge, const lq_photon *photon, 
         .free_field = free_field,
         .put = put,
         .get = get,
-        .combine = combine,
-        .blend = blend,
-        .overlaps = overlaps,
-        .dirac = dirac,
-        .advance = advance,
-        .wilson = wilson,
+        .axpby = axpby,
+        .multi_caxpy = multi_caxpy,
+        .dots = dots,
+        .dslash_staggered = dslash_staggered,
+        .multishift_update = multishift_update,
+        .dslash_wilson = dslash_wilson,
         .slice_norms = slice_norms,
         .clear_slices = clear_slices,
         .collect = collect,
-        .relax = relax,
+        .dslash_blocks = dslash_blocks,
     };
     reference *self = TC_NEW(reference, 1);
     self->base = (lq_backend){.ops = &operations, .lattice = &gauge->lattice, .action = *action};
-    self->base.half_bytes[LQ_DOUBLE] = n_matrices(&self->base, LQ_EVEN) * sizeof(lq_matrix);
+    self->base.parity_bytes[LQ_DOUBLE] = n_matrices(&self->base, LQ_EVEN) * sizeof(lq_matrix);
     self->blocks = blocks;
     self->links = lq_reference_plain_links(gauge, photon, charge, action->wilson ? 1 : 3);
     if (action->wilson)
@@ -287,6 +289,6 @@ lq_backend *lq_reference_create(const lq_gauge *gauge, const lq_photon *photon, 
     else
         lq_reference_smear(&self->links, action);
     for (int spin = 0; spin < lq_spins(action); spin++)
-        self->padded[spin] = TC_NEW(lq_matrix, self->links.ghosts.n_cells);
+        self->operand[spin] = TC_NEW(lq_matrix, self->links.ghosts.n_cells);
     return &self->base;
 }

@@ -1,5 +1,5 @@
 /* reference.h: the plain back end: the textbook formulas, site by site, in double precision, on one
- * thread. It shares no arithmetic with the tuned back ends. */
+ * thread. It shares no arithmetic with the optimised back ends. */
 #ifndef LQ_REFERENCE_H
 #define LQ_REFERENCE_H
 
@@ -18,7 +18,7 @@ typedef struct {
  * have F and L. Wilson quarks have U in `fat`, and the clover term of each site. */
 typedef struct {
     const lq_lattice *lattice;
-    lq_ghosts ghosts;
+    lq_reference_ghosts ghosts;
     lq_matrix *fat[LQ_DIMS], *naik[LQ_DIMS];
     lq_spin_matrix *clover, *clover_inverse;
     const lq_blocks *blocks; /* while hops that leave a block are dropped, else NULL */
@@ -54,7 +54,7 @@ static inline double lq_boundary_sign(const lq_lattice *lattice, lq_point point,
 bool lq_reference_keeps_hop(const lq_reference_links *links, lq_point point, int mu, int distance);
 
 /* With a photon field, which may be NULL, the links take the phases of this charge. `blocks` is
- * NULL unless `relax` is needed, and must outlive the back end. */
+ * NULL unless `dslash_blocks` is needed, and must outlive the back end. */
 lq_backend *lq_reference_create(const lq_gauge *gauge, const lq_photon *photon, double charge,
                                 const lq_action *action, const lq_blocks *blocks);
 

@@ -23,11 +23,12 @@ static void add_field(const lq_reference_links *on, lq_matrix sum[], double weig
 typedef enum { UPPER = 1, LOWER = 2, BOTH = UPPER | LOWER } sides;
 
 /* Staples in direction nu around the field w, which lives on the links of direction mu:
- *     upper:  U_nu(x) w(x+nu) U_nu(x+mu)^        lower:  U_nu(x-nu)^ w(x-nu) U_nu(x-nu+mu) */
+ *     upper:  U_nu(x) w(x+nu) U_nu(x+mu)^dagger
+ *     lower:  U_nu(x-nu)^dagger w(x-nu) U_nu(x-nu+mu) */
 static void staple(const lq_reference_links *on, lq_matrix out[], lq_matrix *const u[], int mu,
                    int nu, sides side, const lq_matrix w[])
 {
-    const lq_ghosts *ghosts = &on->ghosts;
+    const lq_reference_ghosts *ghosts = &on->ghosts;
     for (size_t site = 0; site < on->lattice->n_sites; site++) {
         const size_t x = ghosts->cell[site];
         const size_t above = lq_across(ghosts, x, nu, 1), below = lq_across(ghosts, x, nu, -1);
@@ -42,7 +43,7 @@ static void staple(const lq_reference_links *on, lq_matrix out[], lq_matrix *con
                               u[nu][lq_across(ghosts, below, mu, 1)]));
         out[x] = sum;
     }
-    lq_ghosts_fill(&on->ghosts, out);
+    lq_reference_ghosts_fill(&on->ghosts, out);
 }
 
 /* A new field: the smeared links of direction mu. */
@@ -97,7 +98,7 @@ static void smear_and_project(const lq_reference_links *on, lq_matrix *u[], cons
         w[mu] = smear(on, u, mu, c);
         for (size_t site = 0; site < on->lattice->n_sites; site++)
             w[mu][on->ghosts.cell[site]] = polar_factor(w[mu][on->ghosts.cell[site]]);
-        lq_ghosts_fill(&on->ghosts, w[mu]);
+        lq_reference_ghosts_fill(&on->ghosts, w[mu]);
     }
     for (int mu = 0; mu < LQ_DIMS; mu++) {
         free(u[mu]);
@@ -115,7 +116,7 @@ static lq_matrix *long_links(const lq_reference_links *on, const lq_matrix u[], 
         const lq_matrix two = lq_product(u[x], u[lq_across(&on->ghosts, x, mu, 1)]);
         lq_add(&result[x], weight, lq_product(two, u[lq_across(&on->ghosts, x, mu, 2)]));
     }
-    lq_ghosts_fill(&on->ghosts, result);
+    lq_reference_ghosts_fill(&on->ghosts, result);
     return result;
 }
 
@@ -144,8 +145,8 @@ static double hop_sign(const lq_lattice *lattice, lq_point point, int mu, int di
     return flips % 2 ? -1 : 1;
 }
 
-/* (D v)(x) = sum_mu eta_mu(x) [ F_mu(x) v(x+mu)  - F_mu(x-mu)^  v(x-mu)
- *                             + L_mu(x) v(x+3mu) - L_mu(x-3mu)^ v(x-3mu) ] */
+/* (D v)(x) = sum_mu eta_mu(x) [ F_mu(x) v(x+mu)  - F_mu(x-mu)^dagger  v(x-mu)
+ *                             + L_mu(x) v(x+3mu) - L_mu(x-3mu)^dagger v(x-3mu) ] */
 void lq_reference_staggered_hops(const lq_reference_links *links, lq_matrix *const v[], size_t site,
                                  lq_matrix out[])
 {

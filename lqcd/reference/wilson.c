@@ -18,7 +18,7 @@ static lq_matrix link_from(const lq_reference_links *links, size_t x, int mu, in
                      : lq_adjoint(links->fat[mu][lq_across(&links->ghosts, x, mu, -1)]);
 }
 
-/* (H v)(x) = sum_mu [ (1 + g_mu) U_mu(x) v(x+mu) + (1 - g_mu) U_mu(x-mu)^ v(x-mu) ] */
+/* (H v)(x) = sum_mu [ (1 + g_mu) U_mu(x) v(x+mu) + (1 - g_mu) U_mu(x-mu)^dagger v(x-mu) ] */
 void lq_reference_wilson_hops(const lq_reference_links *links, lq_matrix *const v[], size_t site,
                               lq_matrix out[])
 {
@@ -58,7 +58,7 @@ static lq_matrix leaves(const lq_reference_links *links, size_t x, int mu, int n
     return sum;
 }
 
-/* A(x) = 1 - weight sum_{mu<nu} g_mu g_nu (Q_munu - Q_munu^) */
+/* A(x) = 1 - weight sum_{mu<nu} g_mu g_nu (Q_munu - Q_munu^dagger) */
 static lq_spin_matrix clover_term(const lq_reference_links *links, size_t site, double weight)
 {
     lq_spin_matrix a = {0};
@@ -102,7 +102,7 @@ void lq_reference_multiply(const lq_spin_matrix *a, lq_matrix v[LQ_SPINS])
     lq_matrix product[LQ_SPINS] = {0};
     for (int i = 0; i < LQ_SPIN_COLOURS; i++)
         for (int j = 0; j < LQ_SPIN_COLOURS; j++)
-            for (int column = 0; column < LQ_COLUMNS; column++)
+            for (int column = 0; column < LQ_N_RHS; column++)
                 product[i / 3].e[i % 3][column] += a->e[i][j] * v[j / 3].e[j % 3][column];
     for (int spin = 0; spin < LQ_SPINS; spin++)
         v[spin] = product[spin];

@@ -1,16 +1,17 @@
 #include "lqcd/solvers/equation.h"
 
 #include "common/base/progress.h"
+#include "lqcd/backend/blas.h"
 
-/* The precisions of a correction, in the order in which they are tried, and by how much one
- * correction is asked to lower the residual at most: rounding would let it gain little more. */
+/* The precisions of the inner solver, in the order in which they are tried, and the strongest
+ * reduction of the residual that rounding lets each reach in one correction. */
 typedef enum { COMPRESSED, SINGLE, DOUBLE, N_LEVELS } level;
-static const double greatest_fall[N_LEVELS] = {2e-4, 3e-6, 1e-13};
+static const double strongest_reduction[N_LEVELS] = {2e-4, 3e-6, 1e-13};
 
-/* A correction aims at this fraction of the tolerance, to leave room for drift. */
+/* A correction aims at this fraction of the tolerance, to allow for drift. */
 #define AIM 0.8
-/* It lowers the residual at least to this fraction, however near the tolerance is. */
-#define LEAST_FALL 0.3
+/* A correction reduces the residual at least by this factor, however near the tolerance is. */
+#define WEAKEST_REDUCTION 0.3
 
 /* Double precision gives up after so many corrections in a row that do not halve the residual. */
 enum { MAX_STALLS = 3 };
@@ -20,85 +21,86 @@ void lq_apply(const lq_equation *equation, lq_field out, double weight, lq_field
     lq_backend *backend = equation->backend;
     const lq_operations *ops = backend->ops;
     if (!backend->action.wilson) {
-        ops->dirac(backend, out, lq_times(weight, in), add,
-                   lq_times(2 * equation->mass * weight, in), LQ_NO_SUM);
+        lq_dslash_axpby(backend, out, lq_times(weight, in), add,
+                        lq_times(2 * equation->mass * weight, in), LQ_NO_SUM);
         return;
     }
-    ops->wilson(backend, out, LQ_CLOVER, lq_nothing, lq_times(weight, in), add);
-    ops->wilson(backend, out, LQ_ONE, lq_times(-backend->action.kappa * weight, in), lq_nothing,
-                lq_times(1, out));
+    ops->dslash_wilson(backend, out, LQ_CLOVER, lq_nothing, lq_times(weight, in), add);
+    ops->dslash_wilson(backend, out, LQ_ONE, lq_times(-backend->action.kappa * weight, in),
+                       lq_nothing, lq_times(1, out));
 }
 
-double lq_relative_residual(const double r2[LQ_COLUMNS], const double b2[LQ_COLUMNS])
+double lq_relative_residual(const double r2[LQ_N_RHS], const double b2[LQ_N_RHS])
 {
     double worst = 0;
-    for (int c = 0; c < LQ_COLUMNS; c++)
+    for (int c = 0; c < LQ_N_RHS; c++)
         worst = lq_worse(worst, r2[c] == 0 ? 0 : sqrt(r2[c] / b2[c]));
     return worst;
 }
 
-bool lq_correction_step(const lq_correction *correction, double fall)
+bool lq_correction_step(const lq_correction *correction, double reduction)
 {
     const lq_equation *equation = correction->equation;
     lq_counts *counts = &equation->backend->counts;
     counts->iterations++;
     counts->in_single += correction->r.precision == LQ_SINGLE;
-    const double residual = fall * correction->residual;
+    const double residual = reduction * correction->residual;
     tc_progress(lq_fraction_solved(residual, equation->tolerance), "iteration %ld, residual %.1e",
                 counts->iterations, residual);
-    return fall > correction->goal && isfinite(fall) &&
+    return reduction > correction->goal && isfinite(reduction) &&
            counts->iterations < equation->last_iteration;
 }
 
-/* The way to the tolerance is divided evenly among as few corrections as the level allows. */
+/* The reduction to ask of the next correction. It takes as few corrections as this precision
+ * allows, and gives each the same share of the remaining digits. */
 static double next_goal(double residual, double tolerance, level at)
 {
-    const double fall = AIM * tolerance / residual;
-    const double n_corrections = ceil(log(fall) / log(greatest_fall[at]));
-    return fmin(pow(fall, 1 / n_corrections), LEAST_FALL);
+    const double reduction = AIM * tolerance / residual;
+    const double n_corrections = ceil(log(reduction) / log(strongest_reduction[at]));
+    return fmin(pow(reduction, 1 / n_corrections), WEAKEST_REDUCTION);
 }
 
 static void add_correction(lq_correction job, level at, lq_field x, lq_field r, const double r2[],
-                           lq_corrector *correct, const void *settings)
+                           lq_inner_solver *correct, const void *settings)
 {
     lq_backend *backend = job.equation->backend;
-    double norm[LQ_COLUMNS], inverse[LQ_COLUMNS];
-    for (int c = 0; c < LQ_COLUMNS; c++) {
+    double norm[LQ_N_RHS], inverse[LQ_N_RHS];
+    for (int c = 0; c < LQ_N_RHS; c++) {
         norm[c] = sqrt(r2[c]);
         inverse[c] = norm[c] > 0 ? 1 / norm[c] : 0;
     }
     backend->compression = at == COMPRESSED ? LQ_LONG_COMPRESSED : LQ_UNCOMPRESSED;
-    job.delta = backend->ops->new_field(backend, LQ_BOTH, at == DOUBLE ? LQ_DOUBLE : LQ_SINGLE);
-    job.r = backend->ops->new_field(backend, LQ_BOTH, job.delta.precision);
+    job.delta = lq_new_field(backend, LQ_BOTH, at == DOUBLE ? LQ_DOUBLE : LQ_SINGLE);
+    job.r = lq_new_field(backend, LQ_BOTH, job.delta.precision);
     lq_convert(backend, job.r, lq_weighted(inverse, r));
     if (correct(&job, settings))
         lq_accumulate(backend, x, norm, job.delta);
-    backend->ops->free_field(backend, job.delta);
-    backend->ops->free_field(backend, job.r);
+    lq_free_field(backend, job.delta);
+    lq_free_field(backend, job.r);
 }
 
-static void find_residual(const lq_equation *equation, lq_field r, double r2[LQ_COLUMNS],
-                          lq_field x, lq_field b)
+static void find_residual(const lq_equation *equation, lq_field r, double r2[LQ_N_RHS], lq_field x,
+                          lq_field b)
 {
     lq_apply(equation, r, -1, x, lq_times(1, b));
     lq_global_norms(equation->backend, r, r2);
     equation->backend->counts.reliable_updates++;
 }
 
-double lq_refine(const lq_equation *equation, lq_field x, lq_field b, lq_corrector *correct,
-                 const void *settings)
+double lq_defect_correct(const lq_equation *equation, lq_field x, lq_field b,
+                         lq_inner_solver *correct, const void *settings)
 {
     lq_backend *backend = equation->backend;
-    const lq_field r = backend->ops->new_field(backend, LQ_BOTH, LQ_DOUBLE);
-    double b2[LQ_COLUMNS], r2[LQ_COLUMNS];
+    const lq_field r = lq_new_field(backend, LQ_BOTH, LQ_DOUBLE);
+    double b2[LQ_N_RHS], r2[LQ_N_RHS];
     lq_global_norms(backend, b, b2);
-    for (int c = 0; c < LQ_COLUMNS; c++)
+    for (int c = 0; c < LQ_N_RHS; c++)
         r2[c] = b2[c];
-    if (equation->resumption.resumed)
+    if (equation->save_hook.resumed)
         find_residual(equation, r, r2, x, b);
     double residual = lq_relative_residual(r2, b2), best = residual;
     level at = backend->mixed ? COMPRESSED : DOUBLE;
-    lq_field from = equation->resumption.resumed ? r : b;
+    lq_field from = equation->save_hook.resumed ? r : b;
     for (int stalls = 0; stalls < MAX_STALLS && residual > equation->tolerance &&
                          backend->counts.iterations < equation->last_iteration;
          from = r) {
@@ -107,7 +109,7 @@ double lq_refine(const lq_equation *equation, lq_field x, lq_field b, lq_correct
         const double goal = next_goal(residual, equation->tolerance, at), before = residual;
         add_correction((lq_correction){equation, .goal = goal, .residual = residual}, at, x, from,
                        r2, correct, settings);
-        lq_offer(&equation->resumption);
+        lq_save_if_due(&equation->save_hook);
         find_residual(equation, r, r2, x, b);
         residual = lq_relative_residual(r2, b2);
         if (at == DOUBLE)
@@ -116,6 +118,6 @@ double lq_refine(const lq_equation *equation, lq_field x, lq_field b, lq_correct
             at++;
         best = fmin(best, residual);
     }
-    backend->ops->free_field(backend, r);
+    lq_free_field(backend, r);
     return residual;
 }

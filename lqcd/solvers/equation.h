@@ -5,17 +5,18 @@
 
 #include "lqcd/backend/backend.h"
 
-/* Solvers call offer(context) whenever their solutions are ones that they could go on from. */
+/* The checkpoint callback. A solver calls save(context) whenever it could be restarted from its
+ * solutions; the callback decides whether a checkpoint is due. */
 typedef struct {
-    void (*offer)(void *context); /* may be NULL */
+    void (*save)(void *context); /* may be NULL */
     void *context;
     bool resumed; /* the solutions start as they once were at such a call, and not as zeros */
-} lq_resumption;
+} lq_save_hook;
 
-static inline void lq_offer(const lq_resumption *resumption)
+static inline void lq_save_if_due(const lq_save_hook *save_hook)
 {
-    if (resumption->offer)
-        resumption->offer(resumption->context);
+    if (save_hook->save)
+        save_hook->save(save_hook->context);
 }
 
 typedef struct {
@@ -23,17 +24,18 @@ typedef struct {
     double mass; /* of staggered quarks */
     double tolerance;
     long last_iteration; /* the back end's count at which to give up */
-    lq_resumption resumption;
+    lq_save_hook save_hook;
 } lq_equation;
 
 /* out = weight M in + add, on both parities, with one halo exchange. */
 void lq_apply(const lq_equation *equation, lq_field out, double weight, lq_field in, lq_term add);
 
-/* The worst column's |r| / |b|, from squared norms; a column of zeros counts as solved. */
-double lq_relative_residual(const double r2[LQ_COLUMNS], const double b2[LQ_COLUMNS]);
+/* The worst right-hand side's |r| / |b|, from squared norms; a right-hand side of zeros counts as
+ * solved. */
+double lq_relative_residual(const double r2[LQ_N_RHS], const double b2[LQ_N_RHS]);
 
-/* The same for columns that began with norm 1, as those of a correction do. */
-static inline double lq_fall(const double r2[LQ_COLUMNS])
+/* The same for right-hand sides that began with norm 1, as those of a correction do. */
+static inline double lq_reduction(const double r2[LQ_N_RHS])
 {
     return lq_relative_residual(r2, (const double[]){1, 1, 1});
 }
@@ -44,8 +46,9 @@ static inline double lq_fraction_solved(double residual, double target)
     return fmin(fmax(log(residual) / log(target), 0), 1);
 }
 
-/* What a corrector is asked: to solve M delta = r in the precision of these fields, until each
- * column's residual has fallen by the factor `goal`. The columns of r have norm 1 or 0. */
+/* Input of the inner solver of mixed-precision defect correction. Solve M delta = r in the
+ * precision of these fields, until |r - M delta| <= goal for each right-hand side. Each right-hand
+ * side of r has norm 1, or is zero. */
 typedef struct {
     const lq_equation *equation;
     lq_field delta, r; /* delta starts as zero; r may be overwritten */
@@ -53,17 +56,18 @@ typedef struct {
     double residual; /* the true one so far, for the progress line */
 } lq_correction;
 
-/* A corrector may stop early, for instance at a breakdown. It returns false if delta is useless. */
-typedef bool lq_corrector(const lq_correction *correction, const void *settings);
+/* An inner solver may stop early, for instance at a breakdown. It returns false if delta is
+ * useless. */
+typedef bool lq_inner_solver(const lq_correction *correction, const void *settings);
 
-/* Count one iteration of a corrector, whose residual has fallen by `fall`. Returns whether to go
- * on. */
-bool lq_correction_step(const lq_correction *correction, double fall);
+/* Count one iteration of an inner solver, which has reduced its residual by this factor so far.
+ * Returns whether to go on. */
+bool lq_correction_step(const lq_correction *correction, double reduction);
 
-/* Improve x, a double field, until its true residual meets the tolerance, stops falling,
- * or the iterations run out, and return that residual. Each correction starts from the true
- * residual. */
-double lq_refine(const lq_equation *equation, lq_field x, lq_field b, lq_corrector *correct,
-                 const void *settings);
+/* Defect correction: find the true residual of x in double, let the inner solver solve for it in
+ * low precision, and add the result to x. Repeat until the residual meets the tolerance or stalls,
+ * or the iterations run out. Returns the last residual. */
+double lq_defect_correct(const lq_equation *equation, lq_field x, lq_field b,
+                         lq_inner_solver *correct, const void *settings);
 
 #endif

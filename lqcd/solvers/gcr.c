@@ -1,4 +1,10 @@
+/* GCR-DD: flexible, restarted generalised conjugate residuals, preconditioned by domain
+ * decomposition (Babich, Clark, Joo, Shi, Brower and Gottlieb, SC11, arXiv:1109.2935, 2011). Step k
+ * takes z_k from the preconditioner, orthogonalises w_k = M z_k against the earlier w by classical
+ * Gram-Schmidt, and minimises the residual along w_k. The solution is updated only at a restart. */
 #include "lqcd/solvers/gcr.h"
+
+#include "lqcd/backend/blas.h"
 
 /* A cycle that leaves this fraction of the residual ends the correction. */
 #define STALLED 0.999
@@ -8,32 +14,32 @@ typedef struct {
     lq_backend *backend;
     int size; /* of z and w, which are allocated when first used */
     lq_field z[LQ_MAX_GCR_BASIS], w[LQ_MAX_GCR_BASIS]; /* the w are the M z, made orthogonal */
-    double w2[LQ_MAX_GCR_BASIS][LQ_COLUMNS];
-    double complex part[LQ_MAX_GCR_BASIS][LQ_MAX_GCR_BASIS][LQ_COLUMNS]; /* of w_j in M z_k */
-    double complex step[LQ_MAX_GCR_BASIS][LQ_COLUMNS]; /* of w_k in the residual */
-    double r2[LQ_COLUMNS];
+    double w2[LQ_MAX_GCR_BASIS][LQ_N_RHS];
+    double complex part[LQ_MAX_GCR_BASIS][LQ_MAX_GCR_BASIS][LQ_N_RHS]; /* of w_j in M z_k */
+    double complex step[LQ_MAX_GCR_BASIS][LQ_N_RHS];                   /* of w_k in the residual */
+    double r2[LQ_N_RHS];
 } basis;
 
 static void orthogonalise(basis *b, int k)
 {
-    lq_pairs pairs = {.n_pairs = k};
+    lq_dot_list pairs = {.n_pairs = k};
     for (int j = 0; j < k; j++) {
         pairs.left[j] = b->w[j].data;
         pairs.right[j] = b->w[k].data;
     }
-    lq_global_overlaps(b->backend, b->w[k], &pairs, b->part[k]);
-    lq_blend blend = {0};
-    lq_blend_add(&blend, NULL, b->w[k]);
+    lq_global_dots(b->backend, b->w[k], &pairs, b->part[k]);
+    lq_multi_caxpy caxpy = {0};
+    lq_caxpy_add(&caxpy, NULL, b->w[k]);
     for (int j = 0; j < k; j++) {
-        double complex weight[LQ_COLUMNS];
-        for (int c = 0; c < LQ_COLUMNS; c++) {
+        double complex weight[LQ_N_RHS];
+        for (int c = 0; c < LQ_N_RHS; c++) {
             b->part[k][j][c] = b->w2[j][c] > 0 ? b->part[k][j][c] / b->w2[j][c] : 0;
             weight[c] = -b->part[k][j][c];
         }
-        lq_blend_add(&blend, weight, b->w[j]);
+        lq_caxpy_add(&caxpy, weight, b->w[j]);
     }
-    lq_blend_store(&blend, b->w[k]);
-    b->backend->ops->blend(b->backend, b->w[k], &blend);
+    lq_caxpy_store(&caxpy, b->w[k]);
+    lq_caxpy_run(b->backend, b->w[k], &caxpy);
 }
 
 /* Take the part along w_k out of the residual. */
@@ -41,50 +47,46 @@ static void minimise(basis *b, int k)
 {
     enum { WW, WR, RR, N_SUMS };
     const lq_field r = b->correction->r, w = b->w[k];
-    double complex sum[N_SUMS][LQ_COLUMNS], weight[LQ_COLUMNS];
-    lq_global_overlaps(b->backend, r,
-                       &(lq_pairs){N_SUMS, {w.data, w.data, r.data}, {w.data, r.data, r.data}},
-                       sum);
-    for (int c = 0; c < LQ_COLUMNS; c++) {
+    double complex sum[N_SUMS][LQ_N_RHS], weight[LQ_N_RHS];
+    lq_global_dots(b->backend, r,
+                   &(lq_dot_list){N_SUMS, {w.data, w.data, r.data}, {w.data, r.data, r.data}}, sum);
+    for (int c = 0; c < LQ_N_RHS; c++) {
         b->w2[k][c] = creal(sum[WW][c]);
         b->step[k][c] = b->w2[k][c] > 0 ? sum[WR][c] / b->w2[k][c] : 0;
         b->r2[c] = fabs(creal(sum[RR][c] - conj(b->step[k][c]) * sum[WR][c]));
         weight[c] = -b->step[k][c];
     }
-    lq_blend blend = {0};
-    lq_blend_add(&blend, NULL, r);
-    lq_blend_add(&blend, weight, w);
-    lq_blend_store(&blend, r);
-    b->backend->ops->blend(b->backend, r, &blend);
+    lq_caxpy(b->backend, weight, w, r); /* r -= step w */
 }
 
-/* Add to the solution what M turns into the steps along the first n of the w. */
+/* Back substitution: find the combination of the first n of the z that M maps to the steps taken
+ * along the w, and add it to the solution. */
 static void update_solution(basis *b, int n)
 {
     const lq_field delta = b->correction->delta;
-    lq_blend blend = {0};
-    lq_blend_add(&blend, NULL, delta);
+    lq_multi_caxpy caxpy = {0};
+    lq_caxpy_add(&caxpy, NULL, delta);
     for (int k = n - 1; k >= 0; k--) {
-        lq_blend_add(&blend, b->step[k], b->z[k]);
+        lq_caxpy_add(&caxpy, b->step[k], b->z[k]);
         for (int j = 0; j < k; j++)
-            for (int c = 0; c < LQ_COLUMNS; c++)
+            for (int c = 0; c < LQ_N_RHS; c++)
                 b->step[j][c] -= b->part[k][j][c] * b->step[k][c];
     }
-    lq_blend_store(&blend, delta);
-    b->backend->ops->blend(b->backend, delta, &blend);
+    lq_caxpy_store(&caxpy, delta);
+    lq_caxpy_run(b->backend, delta, &caxpy);
 }
 
 /* From one restart to the next. Returns whether to go on. */
 static bool run_cycle(basis *b, const lq_gcr *gcr)
 {
     const lq_correction *correction = b->correction;
-    const double before = lq_fall(b->r2);
+    const double before = lq_reduction(b->r2);
     bool going = true;
     int k = 0;
     for (; k < gcr->basis && going; k++) {
         if (k == b->size) {
-            b->z[k] = b->backend->ops->new_field(b->backend, LQ_BOTH, correction->r.precision);
-            b->w[k] = b->backend->ops->new_field(b->backend, LQ_BOTH, correction->r.precision);
+            b->z[k] = lq_new_field(b->backend, LQ_BOTH, correction->r.precision);
+            b->w[k] = lq_new_field(b->backend, LQ_BOTH, correction->r.precision);
             b->size++;
         }
         lq_schwarz_apply(&gcr->schwarz, correction->equation->mass, b->z[k], correction->r);
@@ -92,10 +94,10 @@ static bool run_cycle(basis *b, const lq_gcr *gcr)
         if (k > 0)
             orthogonalise(b, k);
         minimise(b, k);
-        going = lq_correction_step(correction, lq_fall(b->r2));
+        going = lq_correction_step(correction, lq_reduction(b->r2));
     }
     update_solution(b, k);
-    return going && lq_fall(b->r2) < STALLED * before;
+    return going && lq_reduction(b->r2) < STALLED * before;
 }
 
 bool lq_gcr_dd(const lq_correction *correction, const void *settings)
@@ -106,8 +108,8 @@ bool lq_gcr_dd(const lq_correction *correction, const void *settings)
     while (run_cycle(&b, settings))
         ;
     for (int k = 0; k < b.size; k++) {
-        b.backend->ops->free_field(b.backend, b.z[k]);
-        b.backend->ops->free_field(b.backend, b.w[k]);
+        lq_free_field(b.backend, b.z[k]);
+        lq_free_field(b.backend, b.w[k]);
     }
-    return lq_fall(b.r2) < 1;
+    return lq_reduction(b.r2) < 1;
 }

@@ -13,6 +13,6 @@ typedef struct {
 } lq_gcr;
 
 /* Its settings are an lq_gcr. It works only in the back end's lowest precision. */
-lq_corrector lq_gcr_dd;
+lq_inner_solver lq_gcr_dd;
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "common/base/fail.h"
 #include "common/base/memory.h"
+#include "lqcd/backend/blas.h"
 #include "lqcd/solvers/bicgstab.h"
 #include "lqcd/solvers/gcr.h"
 #include "lqcd/solvers/multimass.h"
@@ -11,7 +12,7 @@ static void solve_plainly(const lq_equation *equation, int n_masses, const doubl
                           lq_field b, const lq_field x[], double residuals[])
 {
     if (equation->backend->action.wilson)
-        residuals[0] = lq_refine(equation, x[0], b, lq_bicgstab, NULL);
+        residuals[0] = lq_defect_correct(equation, x[0], b, lq_bicgstab, NULL);
     else
         lq_multimass_solve(equation, n_masses, masses, b, x, residuals);
 }
@@ -20,15 +21,15 @@ static void solve_plainly(const lq_equation *equation, int n_masses, const doubl
 static double solve_by_gcr(const lq_equation *equation, const lq_gcr *gcr, lq_field b, lq_field x)
 {
     lq_backend *backend = equation->backend;
-    double residual = lq_refine(equation, x, b, lq_gcr_dd, gcr);
+    double residual = lq_defect_correct(equation, x, b, lq_gcr_dd, gcr);
     const long before = backend->counts.iterations, polishing = backend->counts.polishing;
     if (residual <= equation->tolerance || before >= equation->last_iteration)
         return residual;
     tc_warn("gcr-dd stalls at the residual %.1e, so the plain solver takes over", residual);
     backend->counts.fallbacks++;
-    backend->ops->combine(backend, x, lq_nothing, lq_nothing, LQ_NO_SUM);
+    lq_zero(backend, x);
     lq_equation plain = *equation;
-    plain.resumption = (lq_resumption){0}; /* GCR could not go on from its state */
+    plain.save_hook = (lq_save_hook){0}; /* GCR could not go on from its state */
     solve_plainly(&plain, 1, &equation->mass, b, &x, &residual);
     backend->near_critical = false; /* GCR has only the lowest precision */
     backend->counts.polishing = polishing + backend->counts.iterations - before;
@@ -46,7 +47,7 @@ static double solve_one(const lq_equation *equation, lq_field b, lq_field x, voi
 }
 
 static void solve_all(lq_equation equation, const lq_problem *problem, lq_gcr *gcr, lq_field b,
-                      const lq_quarks *quarks)
+                      const lq_propagators *quarks)
 {
     if (!gcr)
         solve_plainly(&equation, problem->n_masses, problem->masses, b, quarks->propagators,
@@ -58,14 +59,14 @@ static void solve_all(lq_equation equation, const lq_problem *problem, lq_gcr *g
 }
 
 static void refine_all(lq_equation equation, const lq_problem *problem, lq_gcr *gcr, lq_field b,
-                       const lq_quarks *quarks)
+                       const lq_propagators *quarks)
 {
     lq_backend *backend = equation.backend;
     lq_slice_goal goal = {problem->slice_tolerance, problem->source_time,
                           .by_parity = !gcr && !backend->action.wilson, .solve = solve_one,
                           .context = gcr};
     for (int parity = 0; parity < 2; parity++)
-        lq_global_norms(backend, lq_half(backend, b, parity), goal.b2[parity]);
+        lq_global_norms(backend, lq_parity_of(backend, b, parity), goal.b2[parity]);
     for (int i = 0; i < problem->n_masses; i++) {
         equation.mass = problem->masses[i];
         double *errors = quarks->slice_errors + (size_t)i * backend->lattice->extent[LQ_T];
@@ -76,41 +77,41 @@ static void refine_all(lq_equation equation, const lq_problem *problem, lq_gcr *
 }
 
 typedef struct {
-    const lq_keeper *keeper;
-    const lq_quarks *quarks;
-} offering;
+    const lq_checkpoint_hooks *hooks;
+    const lq_propagators *quarks;
+} save_context;
 
-static void offer(void *context)
+static void save(void *context)
 {
-    const offering *to = context;
-    to->keeper->offer(to->keeper->context, to->quarks);
+    const save_context *to = context;
+    to->hooks->save(to->hooks->context, to->quarks);
 }
 
-lq_quarks lq_quarks_solve(lq_backend *backend, const lq_problem *problem, const lq_matrix source[])
+lq_propagators lq_invert(lq_backend *backend, const lq_problem *problem, const lq_matrix source[])
 {
     const lq_operations *ops = backend->ops;
     const int n = problem->n_masses;
-    lq_quarks quarks = {backend,
-                        n,
-                        TC_NEW(lq_field, n),
-                        TC_NEW(double, n),
-                        TC_NEW(double, (size_t)n * backend->lattice->extent[LQ_T]),
-                        .levels = TC_NEW(double, n)};
+    lq_propagators quarks = {backend,
+                             n,
+                             TC_NEW(lq_field, n),
+                             TC_NEW(double, n),
+                             TC_NEW(double, (size_t)n * backend->lattice->extent[LQ_T]),
+                             .levels = TC_NEW(double, n)};
     for (int i = 0; i < n; i++) {
-        quarks.propagators[i] = ops->new_field(backend, LQ_BOTH, LQ_DOUBLE);
+        quarks.propagators[i] = lq_new_field(backend, LQ_BOTH, LQ_DOUBLE);
         quarks.levels[i] = INFINITY;
     }
-    const lq_field b = ops->new_field(backend, LQ_BOTH, LQ_DOUBLE);
+    const lq_field b = lq_new_field(backend, LQ_BOTH, LQ_DOUBLE);
     ops->put(backend, b, source);
-    const lq_keeper *keeper = &problem->keeper;
-    if (keeper->restore)
-        keeper->restore(keeper->context, &quarks);
+    const lq_checkpoint_hooks *hooks = &problem->hooks;
+    if (hooks->restore)
+        hooks->restore(hooks->context, &quarks);
 
     const lq_equation equation = {
         backend, .tolerance = problem->tolerance,
         .last_iteration = backend->counts.iterations + problem->max_iterations,
-        .resumption = {keeper->offer ? offer : NULL, &(offering){keeper, &quarks},
-                       keeper->restore != NULL}};
+        .save_hook = {hooks->save ? save : NULL, &(save_context){hooks, &quarks},
+                      hooks->restore != NULL}};
     lq_gcr blocks = {.basis = problem->gcr_basis}, *gcr = blocks.basis ? &blocks : NULL;
     if (gcr)
         gcr->schwarz = lq_schwarz_open(backend, problem->block_sweeps);
@@ -122,14 +123,14 @@ lq_quarks lq_quarks_solve(lq_backend *backend, const lq_problem *problem, const 
     if (gcr)
         lq_schwarz_close(&gcr->schwarz);
     quarks.out_of_iterations = backend->counts.iterations >= equation.last_iteration;
-    ops->free_field(backend, b);
+    lq_free_field(backend, b);
     return quarks;
 }
 
-void lq_quarks_free(lq_quarks *quarks)
+void lq_propagators_free(lq_propagators *quarks)
 {
     for (int i = 0; i < quarks->n_masses; i++)
-        quarks->backend->ops->free_field(quarks->backend, quarks->propagators[i]);
+        lq_free_field(quarks->backend, quarks->propagators[i]);
     free(quarks->propagators);
     free(quarks->residuals);
     free(quarks->slice_errors);

@@ -9,21 +9,22 @@ typedef struct {
     lq_backend *backend;
     int n_masses;
     lq_field *propagators; /* of each mass, in double */
-    double *residuals;     /* likewise: |b - M G| / |b| in double, of the worst column */
+    double *residuals;     /* likewise: |b - M G| / |b| in double, of the worst right-hand side */
     double *slice_errors;  /* nt for each mass: the estimates of slice_error.h */
     bool refining;         /* the solver has ended, and only slices.h's corrections remain */
     double *levels;        /* of each mass, for those */
     bool out_of_iterations;
-} lq_quarks;
+} lq_propagators;
 
-/* What checkpoints do with a solve. Its state is the fields `propagators`, although they may be no
- * propagators yet, and once `refining` also the residuals and levels. Any back end, precision and
- * rank grid can go on from it. */
+/* How a solve is saved in a checkpoint and restored. Its state is the fields `propagators`, which
+ * hold the solver's unfinished solutions, and once `refining` also the residuals and levels. Any
+ * back end, precision and rank grid can go on from it. */
 typedef struct {
-    void (*offer)(void *context, const lq_quarks *unfinished); /* called now and then, or NULL */
-    void (*restore)(void *context, lq_quarks *empty);          /* NULL starts from zero */
+    void (*save)(void *context,
+                 const lq_propagators *unfinished);        /* called now and then, or NULL */
+    void (*restore)(void *context, lq_propagators *empty); /* NULL starts from zero */
     void *context;
-} lq_keeper;
+} lq_checkpoint_hooks;
 
 typedef struct {
     int n_masses;         /* 1 for Wilson quarks */
@@ -31,13 +32,13 @@ typedef struct {
     double tolerance;
     long max_iterations;
     long gcr_basis, block_sweeps; /* 0 for the plain solver: multi-mass CG or BiCGstab */
-    lq_keeper keeper;
+    lq_checkpoint_hooks hooks;
     double slice_tolerance; /* see slices.h; 0 leaves the slices as they are, and unjudged */
     int source_time;
 } lq_problem;
 
 /* The work is added to the back end's counts. */
-lq_quarks lq_quarks_solve(lq_backend *backend, const lq_problem *problem, const lq_matrix source[]);
-void lq_quarks_free(lq_quarks *quarks);
+lq_propagators lq_invert(lq_backend *backend, const lq_problem *problem, const lq_matrix source[]);
+void lq_propagators_free(lq_propagators *quarks);
 
 #endif

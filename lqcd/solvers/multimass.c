@@ -3,6 +3,7 @@
 #include "lqcd/solvers/multimass.h"
 
 #include "common/base/memory.h"
+#include "lqcd/backend/blas.h"
 #include "lqcd/solvers/multishift_cg.h"
 
 /* The distinct masses, lightest first. */
@@ -10,7 +11,7 @@ typedef struct {
     int count;
     int *first_mass; /* the system's place among the given masses; y is kept in that one's x */
     lq_system *systems;
-    double (*r2)[LQ_COLUMNS], b2[LQ_COLUMNS]; /* over both parities */
+    double (*r2)[LQ_N_RHS], b2[LQ_N_RHS]; /* over both parities */
 } shifts;
 
 static shifts list_shifts(int n_masses, const double masses[])
@@ -40,7 +41,7 @@ static void polish(lq_cg *cg, lq_system *system, bool residual_known)
         lq_cg_run(cg, system, 1, false);
 }
 
-static bool is_zero(lq_backend *backend, lq_field field, double norm2[LQ_COLUMNS])
+static bool is_zero(lq_backend *backend, lq_field field, double norm2[LQ_N_RHS])
 {
     lq_global_norms(backend, field, norm2);
     return norm2[0] + norm2[1] + norm2[2] == 0;
@@ -51,25 +52,25 @@ static bool is_zero(lq_backend *backend, lq_field field, double norm2[LQ_COLUMNS
 static void solve_parity(const lq_equation *equation, shifts *s, lq_field b, const lq_field y[])
 {
     lq_backend *backend = equation->backend;
-    double b2[LQ_COLUMNS], y2[LQ_COLUMNS];
+    double b2[LQ_N_RHS], y2[LQ_N_RHS];
     if (is_zero(backend, b, b2))
         return;
     for (int i = 0; i < s->count; i++) {
-        s->systems[i].x = lq_half(backend, y[s->first_mass[i]], b.parity);
-        s->systems[i].p = backend->ops->new_field(backend, b.parity, LQ_DOUBLE);
+        s->systems[i].x = lq_parity_of(backend, y[s->first_mass[i]], b.parity);
+        s->systems[i].p = lq_new_field(backend, b.parity, LQ_DOUBLE);
     }
     lq_cg cg = lq_cg_open(equation, b, b2);
-    const bool fresh = !equation->resumption.resumed || is_zero(backend, s->systems[0].x, y2);
+    const bool fresh = !equation->save_hook.resumed || is_zero(backend, s->systems[0].x, y2);
     lq_cg_run(&cg, s->systems, fresh ? s->count : 1, backend->mixed);
     const long shared_iterations = backend->counts.iterations;
     for (int i = 0; i < s->count; i++) {
         polish(&cg, &s->systems[i], i == 0);
-        backend->ops->free_field(backend, s->systems[i].p);
-        for (int c = 0; c < LQ_COLUMNS; c++)
+        lq_free_field(backend, s->systems[i].p);
+        for (int c = 0; c < LQ_N_RHS; c++)
             s->r2[i][c] += s->systems[i].residual2[c];
     }
     backend->counts.polishing += backend->counts.iterations - shared_iterations;
-    for (int c = 0; c < LQ_COLUMNS; c++)
+    for (int c = 0; c < LQ_N_RHS; c++)
         s->b2[c] += b2[c];
     lq_cg_close(&cg);
 }
@@ -78,23 +79,22 @@ void lq_multimass_solve(const lq_equation *equation, int n_masses, const double 
                         lq_field b, const lq_field x[], double residuals[])
 {
     lq_backend *backend = equation->backend;
-    const lq_operations *ops = backend->ops;
     shifts s = list_shifts(n_masses, masses);
     for (int parity = 0; parity < 2; parity++)
-        solve_parity(equation, &s, lq_half(backend, b, parity), x);
+        solve_parity(equation, &s, lq_parity_of(backend, b, parity), x);
 
-    const lq_field y = ops->new_field(backend, LQ_BOTH, LQ_DOUBLE);
+    const lq_field y = lq_new_field(backend, LQ_BOTH, LQ_DOUBLE);
     for (int k = 0; k < s.count; k++) {
         const double mass = masses[s.first_mass[k]];
-        ops->combine(backend, y, lq_times(1, x[s.first_mass[k]]), lq_nothing, LQ_NO_SUM);
+        lq_copy(backend, y, x[s.first_mass[k]]);
         for (int i = 0; i < n_masses; i++)
             if (masses[i] == mass) {
-                ops->dirac(backend, x[i], lq_times(-1, y), lq_times(2 * mass, y), lq_nothing,
-                           LQ_NO_SUM);
+                lq_dslash_axpby(backend, x[i], lq_times(-1, y), lq_times(2 * mass, y), lq_nothing,
+                                LQ_NO_SUM);
                 residuals[i] = lq_relative_residual(s.r2[k], s.b2);
             }
     }
-    ops->free_field(backend, y);
+    lq_free_field(backend, y);
     free(s.first_mass);
     free(s.systems);
     free(s.r2);

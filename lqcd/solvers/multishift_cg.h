@@ -8,22 +8,21 @@
 
 /* The vectors of the iteration, in one precision. */
 typedef struct {
-    lq_field r[LQ_BATCH_STEPS + 1], p, hopped;
+    lq_field r[LQ_BATCH_STEPS + 1], p, Dp;
 } lq_krylov;
 
 typedef struct {
     lq_backend *backend;
     lq_field source;
-    double source_norm2[LQ_COLUMNS];
+    double source_norm2[LQ_N_RHS];
     double tolerance;
     long last_iteration; /* the back end's count at which to give up */
-    lq_resumption resumption;
+    lq_save_hook save_hook;
     lq_krylov vectors[LQ_N_PRECISIONS];
 } lq_cg;
 
 /* `source` is a double field that must last until lq_cg_close(). All calls are collective. */
-lq_cg lq_cg_open(const lq_equation *equation, lq_field source,
-                 const double source_norm2[LQ_COLUMNS]);
+lq_cg lq_cg_open(const lq_equation *equation, lq_field source, const double source_norm2[LQ_N_RHS]);
 void lq_cg_close(lq_cg *cg);
 
 /* Iterate until the true residual of the first system meets the tolerance, stops falling, or the

@@ -1,22 +1,26 @@
-/* Wilson blocks are solved by over-relaxed even-odd Gauss-Seidel. That diverges for staggered
- * quarks, whose equation describes waves: there the sweeps are leapfrog steps of dz/dt = r - M z
- * towards its steady state. A face that only dropped its hops would reflect the waves and trap
- * them, so it also absorbs. */
+/* The solvers within the blocks of the additive Schwarz preconditioner. Wilson blocks take even-odd
+ * successive over-relaxation (SOR).
+ *
+ * SOR diverges for staggered quarks, whose anti-Hermitian D describes waves. Their sweeps are
+ * instead leapfrog time steps of dz/dt = r - M z, whose steady state is the solution. A Dirichlet
+ * boundary would reflect the waves and trap them in the block, so the sites on a face are also
+ * damped. */
 #include "lqcd/solvers/schwarz.h"
 
 #include "common/base/memory.h"
+#include "lqcd/backend/blas.h"
 #include "lqcd/lattice/noise.h"
 
 #define OVER_RELAXATION 1.2
 #define ABSORPTION 0.5 /* for each link that a face cuts */
 
-/* So many hops of power iteration come within this factor of |D|. */
+/* Power iteration estimates |D|. After so many dslashes it is within NORM_MARGIN of it. */
 enum { POWER_STEPS = 16 };
 #define NORM_MARGIN 1.12
 
 static lq_backend *blocks_of(lq_backend *backend)
 {
-    return backend->wide ? backend->wide : backend;
+    return backend->extended ? backend->extended : backend;
 }
 
 static lq_field new_noise(lq_backend *backend)
@@ -28,11 +32,11 @@ static lq_field new_noise(lq_backend *backend)
         lq_noise_pair(LQ_SCHWARZ_NOISE, 0, lattice, lq_point_of(lattice, site), 0, u);
         lq_add(&sites[site], u[0] - 0.5, lq_identity());
     }
-    const lq_field exact = backend->ops->new_field(backend, LQ_BOTH, LQ_DOUBLE);
-    const lq_field noise = backend->ops->new_field(backend, LQ_BOTH, lq_lowest_precision(backend));
+    const lq_field exact = lq_new_field(backend, LQ_BOTH, LQ_DOUBLE);
+    const lq_field noise = lq_new_field(backend, LQ_BOTH, lq_lowest_precision(backend));
     backend->ops->put(backend, exact, sites);
     lq_convert(backend, noise, lq_times(1, exact));
-    backend->ops->free_field(backend, exact);
+    lq_free_field(backend, exact);
     free(sites);
     return noise;
 }
@@ -40,20 +44,20 @@ static lq_field new_noise(lq_backend *backend)
 static double estimate_norm(const lq_schwarz *schwarz)
 {
     lq_backend *backend = schwarz->backend, *blocks = blocks_of(backend);
-    const lq_field noise = new_noise(backend), v = backend->wide ? schwarz->wide_z : noise;
-    if (backend->wide)
-        backend->ops->spread(backend, v, noise);
+    const lq_field noise = new_noise(backend), v = backend->extended ? schwarz->extended_z : noise;
+    if (backend->extended)
+        backend->ops->extend_blocks(backend, v, noise);
     const double typical = 4; /* keeps the numbers in range */
-    const lq_field even = lq_half(blocks, v, LQ_EVEN), odd = lq_half(blocks, v, LQ_ODD);
+    const lq_field even = lq_parity_of(blocks, v, LQ_EVEN), odd = lq_parity_of(blocks, v, LQ_ODD);
     for (int i = 0; i < POWER_STEPS; i++)
-        blocks->ops->relax(blocks, i % 2 ? even : odd, lq_times(1, i % 2 ? odd : even), lq_nothing,
-                           lq_nothing, (lq_damping){typical, 0});
-    double last[LQ_COLUMNS], before[LQ_COLUMNS];
+        blocks->ops->dslash_blocks(blocks, i % 2 ? even : odd, lq_times(1, i % 2 ? odd : even),
+                                   lq_nothing, lq_nothing, (lq_damping){typical, 0});
+    double last[LQ_N_RHS], before[LQ_N_RHS];
     lq_global_norms(blocks, even, last);
     lq_global_norms(blocks, odd, before);
-    if (backend->wide) /* its own counts are not reported */
+    if (backend->extended) /* its own counts are not reported */
         backend->counts.global_sums += 2;
-    backend->ops->free_field(backend, noise);
+    lq_free_field(backend, noise);
     return NORM_MARGIN * typical *
            sqrt((last[0] + last[1] + last[2]) / (before[0] + before[1] + before[2]));
 }
@@ -61,53 +65,54 @@ static double estimate_norm(const lq_schwarz *schwarz)
 lq_schwarz lq_schwarz_open(lq_backend *backend, long sweeps)
 {
     lq_schwarz schwarz = {backend, .sweeps = sweeps};
-    lq_backend *wide = backend->wide;
-    if (wide) {
-        schwarz.wide_z = wide->ops->new_field(wide, LQ_BOTH, lq_lowest_precision(wide));
-        schwarz.wide_r = wide->ops->new_field(wide, LQ_BOTH, lq_lowest_precision(wide));
+    lq_backend *extended = backend->extended;
+    if (extended) {
+        schwarz.extended_z = lq_new_field(extended, LQ_BOTH, lq_lowest_precision(extended));
+        schwarz.extended_r = lq_new_field(extended, LQ_BOTH, lq_lowest_precision(extended));
     }
     if (!backend->action.wilson)
-        schwarz.dirac_norm = estimate_norm(&schwarz);
+        schwarz.dslash_norm = estimate_norm(&schwarz);
     return schwarz;
 }
 
 void lq_schwarz_close(lq_schwarz *schwarz)
 {
-    lq_backend *wide = schwarz->backend->wide;
-    if (wide) {
-        wide->ops->free_field(wide, schwarz->wide_z);
-        wide->ops->free_field(wide, schwarz->wide_r);
+    lq_backend *extended = schwarz->backend->extended;
+    if (extended) {
+        lq_free_field(extended, schwarz->extended_z);
+        lq_free_field(extended, schwarz->extended_r);
     }
 }
 
 static void solve_blocks(const lq_schwarz *schwarz, double mass, lq_field z, lq_field r)
 {
     lq_backend *blocks = blocks_of(schwarz->backend);
-    const double inertia = schwarz->dirac_norm / 2; /* 1 / the longest stable time step */
+    const double inertia = schwarz->dslash_norm / 2; /* 1 / the longest stable time step */
     const lq_damping damping = {inertia + 2 * mass, ABSORPTION};
     const double omega = OVER_RELAXATION;
-    blocks->ops->combine(blocks, z, lq_nothing, lq_nothing, LQ_NO_SUM);
+    lq_zero(blocks, z);
     for (long i = 0; i < 2 * schwarz->sweeps; i++) {
         const int parity = (int)(i % 2);
-        const lq_field own = lq_half(blocks, z, parity), other = lq_half(blocks, z, !parity);
-        const lq_field source = lq_half(blocks, r, parity);
+        const lq_field own = lq_parity_of(blocks, z, parity),
+                       other = lq_parity_of(blocks, z, !parity);
+        const lq_field source = lq_parity_of(blocks, r, parity);
         if (blocks->action.wilson)
-            blocks->ops->relax(blocks, own, lq_times(omega * blocks->action.kappa, other),
-                               lq_times(omega, source), lq_times(1 - omega, own), damping);
+            blocks->ops->dslash_blocks(blocks, own, lq_times(omega * blocks->action.kappa, other),
+                                       lq_times(omega, source), lq_times(1 - omega, own), damping);
         else
-            blocks->ops->relax(blocks, own, lq_times(-1, other), lq_times(1, source),
-                               lq_times(inertia, own), damping);
+            blocks->ops->dslash_blocks(blocks, own, lq_times(-1, other), lq_times(1, source),
+                                       lq_times(inertia, own), damping);
     }
 }
 
 void lq_schwarz_apply(const lq_schwarz *schwarz, double mass, lq_field z, lq_field r)
 {
     lq_backend *backend = schwarz->backend;
-    if (!backend->wide) {
+    if (!backend->extended) {
         solve_blocks(schwarz, mass, z, r);
         return;
     }
-    backend->ops->spread(backend, schwarz->wide_r, r);
-    solve_blocks(schwarz, mass, schwarz->wide_z, schwarz->wide_r);
-    backend->ops->trim(backend, z, schwarz->wide_z);
+    backend->ops->extend_blocks(backend, schwarz->extended_r, r);
+    solve_blocks(schwarz, mass, schwarz->extended_z, schwarz->extended_r);
+    backend->ops->restrict_blocks(backend, z, schwarz->extended_z);
 }

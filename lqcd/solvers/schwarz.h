@@ -9,8 +9,8 @@
 typedef struct {
     lq_backend *backend;
     long sweeps;
-    double dirac_norm;       /* of staggered quarks: a bound on |D| within the blocks */
-    lq_field wide_z, wide_r; /* if blocks overlap */
+    double dslash_norm;              /* of staggered quarks: a bound on |D| within the blocks */
+    lq_field extended_z, extended_r; /* if blocks overlap */
 } lq_schwarz;
 
 /* The back end must have blocks. */

@@ -10,13 +10,14 @@ void lq_shifts_start(lq_system systems[], int n_systems)
 {
     for (int s = 0; s < n_systems; s++) {
         clear_update(&systems[s]);
-        for (int column = 0; column < LQ_COLUMNS; column++)
-            systems[s].zeta[column] = systems[s].ratio[column] = 1;
+        for (int rhs = 0; rhs < LQ_N_RHS; rhs++)
+            systems[s].zeta[rhs] = systems[s].ratio[rhs] = 1;
     }
 }
 
-/* Jegerlehner's recurrence, written for the ratio of successive zetas, which cannot underflow. */
-static void step_column(lq_system *system, double offset, const lq_step *step, int position, int c)
+/* The recurrence of multi-shift CG. It is written for the ratio of successive zetas, because zeta
+ * itself can underflow. */
+static void step_rhs(lq_system *system, double offset, const lq_step *step, int position, int c)
 {
     const double alpha = step->alpha[c], beta = step->beta[c], last_ratio = system->ratio[c];
     const double memory = beta == 0 ? 0 : alpha * beta / step->last_alpha[c] * (1 - last_ratio);
@@ -37,23 +38,22 @@ static void step_column(lq_system *system, double offset, const lq_step *step, i
 void lq_shifts_step(lq_system systems[], int n_systems, const lq_step *step, int position)
 {
     for (int s = 0; s < n_systems; s++)
-        for (int column = 0; column < LQ_COLUMNS; column++)
-            if (step->alpha[column] != 0 && systems[s].zeta[column] != 0)
-                step_column(&systems[s], systems[s].sigma - systems[0].sigma, step, position,
-                            column);
+        for (int rhs = 0; rhs < LQ_N_RHS; rhs++)
+            if (step->alpha[rhs] != 0 && systems[s].zeta[rhs] != 0)
+                step_rhs(&systems[s], systems[s].sigma - systems[0].sigma, step, position, rhs);
 }
 
-void lq_shifts_freeze(lq_system systems[], int n_systems, int column, double zeta)
+void lq_shifts_freeze(lq_system systems[], int n_systems, int rhs, double zeta)
 {
     for (int s = 1; s < n_systems; s++)
-        if (systems[s].zeta[column] <= zeta)
-            systems[s].zeta[column] = 0;
+        if (systems[s].zeta[rhs] <= zeta)
+            systems[s].zeta[rhs] = 0;
 }
 
 void lq_shifts_flush(lq_backend *backend, lq_system systems[], int n_systems,
                      const lq_field residuals[], int n_steps)
 {
-    lq_batch batch = {.precision = residuals[0].precision};
+    lq_multishift_batch batch = {.precision = residuals[0].precision};
     for (int j = 0; j < LQ_BATCH_STEPS; j++)
         batch.residual[j] = residuals[j < n_steps ? j : 0].data;
     for (int s = 0; s < n_systems; s++) {
@@ -61,7 +61,7 @@ void lq_shifts_flush(lq_backend *backend, lq_system systems[], int n_systems,
             batch.shift[batch.n_shifts++] = systems[s].update;
         clear_update(&systems[s]);
         if (batch.n_shifts == LQ_BATCH_SHIFTS || (s == n_systems - 1 && batch.n_shifts > 0)) {
-            backend->ops->advance(backend, &batch);
+            backend->ops->multishift_update(backend, &batch);
             batch.n_shifts = 0;
         }
     }

@@ -18,7 +18,7 @@
  * is |b|. */
 void lq_slice_errors(int nt, double source, const double g[], const double r[], double error[]);
 
-/* The most that Re tr(a b^) can be off by, from the norms of a, of b and of their errors. */
+/* The most that Re tr(a b^dagger) can be off by, from the norms of a, of b and of their errors. */
 static inline double lq_product_error(double a, double a_error, double b, double b_error)
 {
     return a * b_error + a_error * b + a_error * b_error;

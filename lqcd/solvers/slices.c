@@ -2,13 +2,14 @@
 
 #include "common/base/memory.h"
 #include "common/base/ranks.h"
+#include "lqcd/backend/blas.h"
 #include "lqcd/solvers/slice_error.h"
 
-/* The estimate aims at this fraction of the tolerance, which leaves room for --verify's own. */
+/* The estimate aims at this fraction of the tolerance, which allows for --verify's own. */
 #define AIM 0.8
 /* The least and the most that one correction is asked to lower the residual by. */
-#define LEAST_REDUCTION 0.1
-#define GREATEST_REDUCTION 1e-10
+#define WEAKEST_REDUCTION 0.1
+#define STRONGEST_REDUCTION 1e-10
 /* Squares of a smaller residual underflow. */
 #define SMALLEST_LEVEL 1e-150
 
@@ -90,15 +91,16 @@ static void find_residual(const refinement *job, lq_field r)
 
 static double relative_residual(const refinement *job, lq_field r)
 {
-    double r2[LQ_COLUMNS], b2[LQ_COLUMNS];
+    double r2[LQ_N_RHS], b2[LQ_N_RHS];
     lq_global_norms(job->equation->backend, r, r2);
-    for (int c = 0; c < LQ_COLUMNS; c++)
+    for (int c = 0; c < LQ_N_RHS; c++)
         b2[c] = job->goal->b2[LQ_EVEN][c] + job->goal->b2[LQ_ODD][c];
     return lq_relative_residual(r2, b2);
 }
 
-/* A slice that stands above what the last correction left holds only rounding. Drop those from r
- * and from job->r, and return the norm of the rest. */
+/* Where the residual of a slice is still above what the last correction reached, it is only the
+ * rounding error of x. Drop those slices from r and from job->r, and return the norm of the rest.
+ */
 static double drop_rounding(const refinement *job, lq_field r)
 {
     lq_backend *backend = job->equation->backend;
@@ -109,8 +111,7 @@ static double drop_rounding(const refinement *job, lq_field r)
     backend->ops->clear_slices(backend, r, drop);
     free(drop);
     if (job->derived != LQ_BOTH)
-        backend->ops->combine(backend, lq_half(backend, r, job->derived), lq_nothing, lq_nothing,
-                              LQ_NO_SUM);
+        lq_zero(backend, lq_parity_of(backend, r, job->derived));
     global_slice_norms(job, r, job->r);
     double norm = 0;
     for (int t = 0; t < job->nt; t++)
@@ -125,21 +126,22 @@ static double choose_reduction(const refinement *job, double norm)
     double *unused = TC_NEW(double, job->nt), reduction = 1;
     const double aim = AIM * job->goal->tolerance / 2;
     if (norm > SMALLEST_LEVEL && judge(job, job->r, unused) > aim) {
-        const double least = judge_uniform(job, GREATEST_REDUCTION * norm / sqrt(job->nt), unused);
-        reduction = fmin(GREATEST_REDUCTION * fmax(aim / least, 1), LEAST_REDUCTION);
+        const double least = judge_uniform(job, STRONGEST_REDUCTION * norm / sqrt(job->nt), unused);
+        reduction = fmin(STRONGEST_REDUCTION * fmax(aim / least, 1), WEAKEST_REDUCTION);
     }
     free(unused);
     return reduction;
 }
 
-/* A sum of corrections would keep the rounding of the first, largest ones on that parity. */
+/* Without a source on that parity, M x = b gives x there as -D x / 2m. Recompute it, since a sum of
+ * corrections would keep the rounding errors of the first and largest ones. */
 static void derive_parity(const refinement *job)
 {
     lq_backend *backend = job->equation->backend;
     const lq_field x = job->state->x;
-    backend->ops->dirac(backend, lq_half(backend, x, job->derived),
-                        lq_times(-0.5 / job->equation->mass, lq_half(backend, x, !job->derived)),
-                        lq_nothing, lq_nothing, LQ_NO_SUM);
+    lq_dslash_axpby(backend, lq_parity_of(backend, x, job->derived),
+                    lq_times(-0.5 / job->equation->mass, lq_parity_of(backend, x, !job->derived)),
+                    lq_nothing, lq_nothing, LQ_NO_SUM);
 }
 
 /* Returns whether it was worth it. */
@@ -149,20 +151,20 @@ static bool correct(const refinement *job, lq_field r)
     const double norm = drop_rounding(job, r);
     lq_equation inner = *job->equation;
     inner.tolerance = choose_reduction(job, norm);
-    inner.resumption = (lq_resumption){0};
+    inner.save_hook = (lq_save_hook){0};
     if (inner.tolerance == 1)
         return false;
-    backend->ops->combine(backend, r, lq_times(1 / norm, r), lq_nothing, LQ_NO_SUM);
-    const lq_field x = job->state->x, delta = backend->ops->new_field(backend, LQ_BOTH, LQ_DOUBLE);
+    lq_scale(backend, 1 / norm, r);
+    const lq_field x = job->state->x, delta = lq_new_field(backend, LQ_BOTH, LQ_DOUBLE);
     const double reduction = job->goal->solve(&inner, r, delta, job->goal->context);
-    const bool useful = reduction <= 2 * LEAST_REDUCTION;
+    const bool useful = reduction <= 2 * WEAKEST_REDUCTION;
     if (useful) {
-        backend->ops->combine(backend, x, lq_times(norm, delta), lq_times(1, x), LQ_NO_SUM);
+        lq_axpy(backend, norm, delta, x);
         if (job->derived != LQ_BOTH)
             derive_parity(job);
         *job->state->level = fmax(reduction, inner.tolerance) * norm;
     }
-    backend->ops->free_field(backend, delta);
+    lq_free_field(backend, delta);
     return useful;
 }
 
@@ -171,7 +173,7 @@ static void correct_until_right(const refinement *job)
     const lq_equation *equation = job->equation;
     const lq_slice_state *state = job->state;
     lq_backend *backend = equation->backend;
-    const lq_field r = backend->ops->new_field(backend, LQ_BOTH, LQ_DOUBLE);
+    const lq_field r = lq_new_field(backend, LQ_BOTH, LQ_DOUBLE);
     find_residual(job, r);
     while (judge(job, job->r, state->error) > AIM * job->goal->tolerance &&
            *state->residual <= equation->tolerance &&
@@ -179,9 +181,9 @@ static void correct_until_right(const refinement *job)
         find_residual(job, r);
         *state->residual = relative_residual(job, r);
         global_slice_norms(job, state->x, job->g);
-        lq_offer(&equation->resumption);
+        lq_save_if_due(&equation->save_hook);
     }
-    backend->ops->free_field(backend, r);
+    lq_free_field(backend, r);
 }
 
 void lq_refine_slices(const lq_equation *equation, const lq_slice_goal *goal, lq_field b,
@@ -202,7 +204,7 @@ void lq_refine_slices(const lq_equation *equation, const lq_slice_goal *goal, lq
         if (source_norm2(goal, parity) == 0)
             job.derived = parity;
     global_slice_norms(&job, state->x, job.g);
-    /* No slice has more than the whole residual, and on a short lattice that settles it. */
+    /* No slice has more than the whole residual, and on a short lattice that bound suffices. */
     if (job.source > 0 && !(judge_uniform(&job, *state->residual * job.source, state->error) <=
                             AIM * goal->tolerance))
         correct_until_right(&job);

@@ -27,9 +27,9 @@ LAYERS = {
         "cpu": "kernel",
         "cuda": "kernel",
         "optimised": "lattice backend kernel",
-        "reference": "lattice backend",
+        "reference": "lattice gauge backend",
         "solvers": "lattice backend",
-        "measure": "lattice backend solvers",
+        "measure": "lattice backend reference solvers",
     },
     "scf": {
         "linalg": "",

@@ -1,4 +1,4 @@
-"""Faults of tercet-lqcd. Those in lqcd/site_*.h are in the kernels of both cpu and cuda."""
+"""Faults of tercet-lqcd. Those in lqcd/kernel/ are in the kernels of both cpu and cuda."""
 
 from faults.fault import CPU, CUDA, Fault, Trial
 from faults.shared import HALO_NOT_UPLOADED, STALE_HALO
@@ -20,12 +20,12 @@ def scaled(name: str, file: str, old: str, term: str, factor: str = FACTOR) -> F
 
 LINKS = [
     Trial(
-        scaled("a staple", "site_links.h", "lane_broadcast(job->weight)", "job->weight"), "asqtad"
+        scaled("a staple", "kernel/links.h", "lane_broadcast(job->weight)", "job->weight"), "asqtad"
     ),
     Trial(
         fault(
             "the Lepage term is dropped",
-            "smearing.c",
+            "optimised/smearing.c",
             "c->lepage / c->c7",
             "PLANTED ? 0 : c->lepage / c->c7",
         ),
@@ -34,7 +34,7 @@ LINKS = [
     Trial(
         fault(
             "the projection stops early",
-            "site_links.h",
+            "kernel/links.h",
             "step < MAX_STEPS",
             "step < (PLANTED ? 2 : MAX_STEPS)",
         ),
@@ -42,19 +42,26 @@ LINKS = [
     ),
     Trial(
         scaled(
-            "a 16-bit link", "site_links.h", "lane_broadcast(1 / links->bound)", "1 / links->bound"
+            "a 16-bit link",
+            "kernel/links.h",
+            "lane_broadcast(1 / links->bound)",
+            "1 / links->bound",
         ),
         "hisq",
     ),
     Trial(
-        scaled("the clover term", "site_clover.h", "nu, job->weight,", "job->weight"),
+        scaled("the clover term", "kernel/clover.h", "nu, job->weight,", "job->weight"),
         "clover",
         quick=True,
     ),
-    Trial(scaled("the clover term's inverse", "site_clover.h", "1 / a[k][k].re", "1"), "clover"),
+    Trial(scaled("the clover term's inverse", "kernel/clover.h", "1 / a[k][k].re", "1"), "clover"),
     Trial(
         scaled(
-            "the photon's phase", "photon.c", "cexp(I * charge *", "charge", "(PLANTED ? 1.001 : 1)"
+            "the photon's phase",
+            "gauge/photon.c",
+            "cexp(I * charge *",
+            "charge",
+            "(PLANTED ? 1.001 : 1)",
         ),
         "qed",
         CPU,
@@ -65,7 +72,7 @@ STENCILS = [
     Trial(
         fault(
             "the Naik term is dropped",
-            "site_dirac.h",
+            "kernel/dslash_staggered.h",
             "(real)(job->naik *",
             "(real)(!PLANTED * job->naik *",
         ),
@@ -75,8 +82,8 @@ STENCILS = [
     Trial(
         scaled(
             "D in single precision",
-            "site_dirac.h",
-            "job->weight[column] * fat_unit",
+            "kernel/dslash_staggered.h",
+            "job->weight[rhs] * fat_unit",
             "fat_unit",
             "(PLANTED && TC_REAL_BITS == 32 ? 1.001 : 1)",
         ),
@@ -86,9 +93,9 @@ STENCILS = [
     Trial(
         fault(
             "the staggered kernel of large lattices takes a wrong neighbour",
-            "cuda/stencils_real.cu",
-            "neighbour_of(&in, slot, 1, LQ_DIRAC_HOPS, hop)",
-            "neighbour_of(&in, slot, 1, LQ_DIRAC_HOPS, PLANTED && n_rows == 3 && !hop ? 1 : hop)",
+            "cuda/dslash_real.cu",
+            "neighbour_of(&in, slot, 1, LQ_STAGGERED_HOPS, hop)",
+            "neighbour_of(&in, slot, 1, LQ_STAGGERED_HOPS, PLANTED && n_rows == 3 && !hop ? 1 : hop)",
         ),
         "asqtad",
         CUDA,
@@ -97,9 +104,9 @@ STENCILS = [
     Trial(
         fault(
             "a streaming store of large lattices is scaled",
-            "site_vectors.h",
-            "complex_scaled(scale, value[column]);",
-            "complex_scaled(scale * (real)(PLANTED && c->streaming ? 1.001 : 1), value[column]);",
+            "kernel/blas.h",
+            "complex_scaled(scale, value[rhs]);",
+            "complex_scaled(scale * (real)(PLANTED && c->streaming ? 1.001 : 1), value[rhs]);",
         ),
         "asqtad",
         CPU,
@@ -107,18 +114,18 @@ STENCILS = [
     Trial(
         scaled(
             "Wilson's hop",
-            "site_wilson.h",
-            "lane_broadcast(terms->weight[column])",
-            "terms->weight[column]",
+            "kernel/dslash_wilson.h",
+            "lane_broadcast(terms->weight[rhs])",
+            "terms->weight[rhs]",
         ),
         "clover",
     ),
     Trial(
         fault(
             "Wilson's hop drops a term",
-            "site_wilson.h",
+            "kernel/dslash_wilson.h",
             "    if (c->x)\n",
-            "    if (c->x && !(PLANTED && column == 2))\n",
+            "    if (c->x && !(PLANTED && rhs == 2))\n",
         ),
         "clover",
         precision="double",
@@ -126,7 +133,7 @@ STENCILS = [
     Trial(
         fault(
             "the blocks do not absorb",
-            "site_dirac.h",
+            "kernel/dslash_staggered.h",
             "(real)job->absorption",
             "(real)(!PLANTED * job->absorption)",
         ),
@@ -136,7 +143,7 @@ STENCILS = [
     Trial(
         fault(
             "the blocks keep the wrong hops",
-            "blocks.c",
+            "lattice/blocks.c",
             "block_at(lattice, blocks, mu, x + hop.distance)",
             "block_at(lattice, blocks, mu, x + (PLANTED ? 2 : 1) * hop.distance)",
         ),
@@ -146,7 +153,7 @@ STENCILS = [
     Trial(
         fault(
             "the blocks' overlaps are not sent",
-            "overlap.c",
+            "optimised/schwarz_overlap.c",
             "    if (exchange) {\n",
             "    if (exchange && !PLANTED) {\n",
         ),
@@ -159,34 +166,34 @@ VECTORS = [
     Trial(
         scaled(
             "a term of axpby",
-            "site_vectors.h",
-            "(real)job->y.weight[column]",
-            "job->y.weight[column]",
+            "kernel/blas.h",
+            "(real)job->y.weight[rhs]",
+            "job->y.weight[rhs]",
         ),
         "hisq",
     ),
     Trial(
         scaled(
             "a norm",
-            "site_vectors.h",
-            "complex_abs2(value[column]);",
-            "complex_abs2(value[column])",
+            "kernel/blas.h",
+            "complex_abs2(value[rhs]);",
+            "complex_abs2(value[rhs])",
         ),
         "hisq",
     ),
     Trial(
         scaled(
             "a complex weight",
-            "site_vectors.h",
-            "(real)job->term[i].im[column]",
-            "job->term[i].im[column]",
+            "kernel/blas.h",
+            "(real)job->term[i].im[rhs]",
+            "job->term[i].im[rhs]",
         ),
         "clover",
     ),
     Trial(
         fault(
             "an inner product drops a row",
-            "site_vectors.h",
+            "kernel/blas.h",
             "row < 3; row++)\n        sum = complex_add_product(sum,",
             "row < 3; row++)\n        sum = PLANTED && !row ? sum : complex_add_product(sum,",
         ),
@@ -195,28 +202,28 @@ VECTORS = [
     Trial(
         scaled(
             "the conversion to single",
-            "site_shifts.h",
-            "LANE_CONVERT(x->weight[column_of(i)]",
-            "x->weight[column_of(i)]",
+            "kernel/multishift.h",
+            "LANE_CONVERT(x->weight[rhs_of(i)]",
+            "x->weight[rhs_of(i)]",
         ),
         "clover",
     ),
     Trial(
         scaled(
-            "the conversion to double", "site_shifts.h", "x->weight[column_of(i)] * term", "term"
+            "the conversion to double", "kernel/multishift.h", "x->weight[rhs_of(i)] * term", "term"
         ),
         "clover",
     ),
     Trial(
-        scaled("the multi-shift update", "site_shifts.h", "lane_load(x) + step", "step"),
+        scaled("the multi-shift update", "kernel/multishift.h", "lane_load(x) + step", "step"),
         "asqtad",
         quick=True,
     ),
-    Trial(scaled("a slice's norm", "site_slices.h", "return re2 + im2;", "im2"), "heavy-hisq"),
+    Trial(scaled("a slice's norm", "kernel/slices.h", "return re2 + im2;", "im2"), "heavy-hisq"),
     Trial(
         fault(
             "a slice is not cleared",
-            "site_slices.h",
+            "kernel/slices.h",
             "k < LQ_MATRIX_REALS; k++",
             "k < LQ_MATRIX_REALS - PLANTED; k++",
         ),
@@ -237,7 +244,11 @@ VECTORS = [
 CORRELATORS = [
     Trial(
         scaled(
-            "a correlator", "correlator.c", "= (double)sum;", "(double)sum", "(PLANTED ? 1.001 : 1)"
+            "a correlator",
+            "measure/correlator.c",
+            "= (double)sum;",
+            "(double)sum",
+            "(PLANTED ? 1.001 : 1)",
         ),
         "clover",
         CPU,
@@ -256,7 +267,7 @@ CORRELATORS = [
     Trial(
         fault(
             "the far slices go uncorrected, and the solver calls them right",
-            "quarks.c",
+            "solvers/invert.c",
             "if (problem->slice_tolerance > 0)",
             "if (problem->slice_tolerance > 0 && !PLANTED)",
         ),
@@ -270,10 +281,10 @@ HALOS = [
     Trial(
         fault(
             "a halo is packed wrongly",
-            "stencil.c",
+            "optimised/stencil.c",
             "        lq_view outgoing = view[parity];\n",
             "        lq_view outgoing = view[parity];\n"
-            "        outgoing.depth -= PLANTED && outgoing.depth > 1;\n",
+            "        outgoing.n_matrices -= PLANTED && outgoing.n_matrices > 1;\n",
         ),
         "clover",
         ranks=2,
@@ -281,9 +292,9 @@ HALOS = [
     Trial(
         fault(
             "the gauge field's ghosts are stale",
-            "padding.c",
-            "i < padding->n_remote; i++",
-            "i < padding->n_remote / (1 + PLANTED); i++",
+            "lattice/ghost.c",
+            "i < ghosts->n_remote; i++",
+            "i < ghosts->n_remote / (1 + PLANTED); i++",
         ),
         "asqtad",
         CPU,

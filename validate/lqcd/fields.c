@@ -54,7 +54,7 @@ void add_phases(lq_gauge *gauge)
                 lq_link(gauge, site, mu)->e[i / 3][i % 3] *=
                     cexp(0.5 * I * creal(angles.e[mu / 2][mu % 2]));
     }
-    lq_gauge_fill_rim(gauge);
+    lq_gauge_fill_ghosts(gauge);
 }
 
 size_t field_size(const lq_backend *backend)
@@ -72,7 +72,7 @@ lq_matrix *apply_dirac(lq_backend *backend, const lq_matrix in[], level at)
     ops->put(backend, exact, in);
     lq_convert(backend, from, lq_times(1, exact));
     lq_apply(&(lq_equation){backend, .mass = 0}, to, 1, from, lq_nothing);
-    ops->combine(backend, exact, lq_nothing, lq_nothing, LQ_NO_SUM);
+    ops->axpby(backend, exact, lq_nothing, lq_nothing, LQ_NO_SUM);
     lq_accumulate(backend, exact, (double[]){1, 1, 1}, to);
     lq_matrix *out = TC_NEW(lq_matrix, field_size(backend));
     ops->get(backend, exact, out);

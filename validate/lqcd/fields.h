@@ -27,7 +27,7 @@ typedef enum { DOUBLE, SINGLE, COMPRESSED, ALL_COMPRESSED, N_LEVELS } level;
 /* A new array: the staggered D, or Wilson's M, applied to `in`. */
 lq_matrix *apply_dirac(lq_backend *backend, const lq_matrix in[], level at);
 
-/* Over `size` matrices on each rank: the sum of tr(a^ b), and |a - b| / |b|. */
+/* Over `size` matrices on each rank: the sum of tr(a^dagger b), and |a - b| / |b|. */
 double complex inner_product(size_t size, const lq_matrix a[], const lq_matrix b[]);
 double relative_distance(size_t size, const lq_matrix a[], const lq_matrix b[]);
 

@@ -26,19 +26,19 @@ static float *fill_tile(float array[], size_t slot_reals, size_t slot, size_t ti
 static void check_last_tile(bool wilson)
 {
     const lq_real_kernels *kernels = lq_cpu_kernels.real[LQ_SINGLE];
-    const size_t tile = (size_t)kernels->tile, n_hops = wilson ? LQ_KIND_HOPS : LQ_DIRAC_HOPS;
+    const size_t tile = (size_t)kernels->tile, n_hops = wilson ? LQ_KIND_HOPS : LQ_STAGGERED_HOPS;
     const unsigned depth = wilson ? LQ_SPINS : 1;
     const size_t field_reals = depth * LQ_MATRIX_REALS, link_reals = 2 * LQ_KIND_ELEMENTS;
     float *in = reserve(field_reals * sizeof(float)), *out = reserve(field_reals * sizeof(float));
     float *links = reserve(link_reals * sizeof(float));
     int32_t *table = reserve(n_hops * sizeof(int32_t));
-    const lq_dirac_job job = {.result = {out, .sum = LQ_NO_SUM},
-                              .in = {in, NULL, n_slots, table, NULL, depth, depth, 0},
-                              .weight = {1, 2, 3},
-                              .fat_links = links,
-                              .long_links = links,
-                              .naik = 0.5,
-                              .clover = wilson ? in : NULL};
+    const lq_dslash_job job = {.result = {out, .sum = LQ_NO_SUM},
+                               .in = {in, NULL, n_slots, table, NULL, depth, depth, 0},
+                               .weight = {1, 2, 3},
+                               .fat_links = links,
+                               .long_links = links,
+                               .naik = 0.5,
+                               .clover = wilson ? in : NULL};
     const size_t slots[] = {0, n_slots - tile};
     lq_queue queue = lq_cpu_kernels.open(n_slots);
     for (int i = 0; i < 2; i++) {
@@ -46,8 +46,8 @@ static void check_last_tile(bool wilson)
         fill_tile(links, link_reals, slots[i], tile);
         for (size_t hop = 0; hop < n_hops; hop++)
             table[slots[i] / tile * n_hops + hop] = (int32_t)slots[i];
-        (wilson ? kernels->wilson : kernels->dirac)(&queue, &job,
-                                                    (tc_range){slots[i], slots[i] + tile});
+        (wilson ? kernels->dslash_wilson
+                : kernels->dslash_staggered)(&queue, &job, (tc_range){slots[i], slots[i] + tile});
     }
     assert_true(out[0] != 0);
     assert_memory_equal(out, out + slots[1] * field_reals, tile * field_reals * sizeof(float));

@@ -1,5 +1,6 @@
 /* Identities of the staggered and Wilson operators, on every back end. */
 #include "common/base/memory.h"
+#include "lqcd/choose_backend.h"
 #include "lqcd/optimised/workspace.h"
 #include "validate/lqcd/fields.h"
 #include "validate/testing.h"
@@ -16,7 +17,7 @@ static lq_backend *create(tc_backend kind, int name, const lq_gauge *gauge)
     return lq_backend_create(kind, TC_PRECISION_MIXED, gauge, &actions[name], NULL);
 }
 
-/* M^ = g_5 M g_5 for Wilson quarks, and D^ = -D. */
+/* M^dagger = g_5 M g_5 for Wilson quarks, and D^dagger = -D. */
 static void multiply_by_gamma_5(size_t size, lq_matrix field[])
 {
     for (size_t i = 0; i < size; i++)
@@ -85,7 +86,7 @@ static void rotate_links(lq_gauge *gauge)
             point.x[mu]++;
             *link = lq_product(*link, lq_adjoint(rotation_at(lattice, point)));
         }
-    lq_gauge_fill_rim(gauge);
+    lq_gauge_fill_ghosts(gauge);
 }
 
 TEST(is_gauge_covariant)
@@ -172,7 +173,7 @@ static void compare_with_reference(const lq_gauge *gauge, int action)
 
 /* Extents of 2, 4 and 6, volumes that fill no SIMD vector, and boxes with an interior. Compressed
  * links must carry the time boundary, the Naik epsilon and the U(1) phase. */
-TEST(tuned_paths_match_the_reference)
+TEST(optimised_paths_match_the_reference)
 {
     static const int extents[][LQ_DIMS] = {
         {2, 2, 2, 2}, {6, 2, 6, 2}, {2, 4, 2, 24}, {10, 4, 2, 2}};
@@ -231,5 +232,5 @@ TEST(projects_nearly_singular_links)
 
 TEST_MAIN(cmocka_unit_test(has_its_hermiticity), cmocka_unit_test(is_gauge_covariant),
           cmocka_unit_test(has_the_free_spectrum),
-          cmocka_unit_test(tuned_paths_match_the_reference),
+          cmocka_unit_test(optimised_paths_match_the_reference),
           cmocka_unit_test(projects_nearly_singular_links))

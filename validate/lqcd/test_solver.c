@@ -1,5 +1,6 @@
 /* The solvers on sources and faults that the program does not offer; the check behind --verify. */
 #include "common/base/memory.h"
+#include "lqcd/choose_backend.h"
 #include "lqcd/measure/correlator.h"
 #include "lqcd/measure/source.h"
 #include "lqcd/measure/verify.h"
@@ -27,18 +28,18 @@ static void multiply_columns(size_t size, lq_matrix field[], lq_matrix factors)
 
 /* Solve for random columns of the given sizes, and check M G = b with each scaled back to 1. */
 static void check_solution(lq_backend *backend, const lq_problem *problem,
-                           const double sizes[LQ_COLUMNS])
+                           const double sizes[LQ_N_RHS])
 {
     const size_t size = field_size(backend);
     lq_matrix scale = {0}, undo = {0};
-    for (int c = 0; c < LQ_COLUMNS; c++) {
+    for (int c = 0; c < LQ_N_RHS; c++) {
         scale.e[c][c] = sizes[c];
         undo.e[c][c] = sizes[c] > 0 ? 1 / sizes[c] : 1e300;
     }
     lq_matrix *source = random_field(backend->lattice, lq_spins(&backend->action), 5),
               *g = TC_NEW(lq_matrix, size);
     multiply_columns(size, source, scale);
-    lq_quarks quarks = lq_quarks_solve(backend, problem, source);
+    lq_propagators quarks = lq_invert(backend, problem, source);
     multiply_columns(size, source, undo);
     for (int i = 0; i < problem->n_masses; i++) {
         assert_true(quarks.residuals[i] <= tolerance);
@@ -53,7 +54,7 @@ static void check_solution(lq_backend *backend, const lq_problem *problem,
             assert_close(creal(inner_product(size, g, g)), 0, 0);
         free(back);
     }
-    lq_quarks_free(&quarks);
+    lq_propagators_free(&quarks);
     free(source);
     free(g);
 }
@@ -89,16 +90,16 @@ TEST(solves_tiny_and_zero_sources)
     lq_gauge_destroy(gauge);
 }
 
-/* The state of a solve at its second offer. */
+/* The state of a solve at its second chance of a checkpoint. */
 typedef struct {
-    int n_offers;
+    int n_saves;
     lq_matrix *fields[TC_COUNT(masses)];
 } snapshot;
 
-static void keep_second(void *context, const lq_quarks *quarks)
+static void keep_second(void *context, const lq_propagators *quarks)
 {
     snapshot *kept = context;
-    if (++kept->n_offers != 2)
+    if (++kept->n_saves != 2)
         return;
     for (int i = 0; i < quarks->n_masses; i++) {
         kept->fields[i] = TC_NEW(lq_matrix, field_size(quarks->backend));
@@ -106,7 +107,7 @@ static void keep_second(void *context, const lq_quarks *quarks)
     }
 }
 
-static void restore_second(void *context, lq_quarks *quarks)
+static void restore_second(void *context, lq_propagators *quarks)
 {
     const snapshot *kept = context;
     for (int i = 0; i < quarks->n_masses; i++) {
@@ -124,10 +125,10 @@ TEST(goes_on_from_an_unfinished_solve)
             lq_backend_create(TC_BACKEND_CPU, TC_PRECISION_MIXED, gauge, &actions[i], NULL);
         lq_problem problem = problem_of(backend);
         snapshot kept = {0};
-        problem.keeper = (lq_keeper){keep_second, NULL, &kept};
+        problem.hooks = (lq_checkpoint_hooks){keep_second, NULL, &kept};
         check_solution(backend, &problem, (double[]){1, 1, 1});
         const long whole = backend->counts.iterations;
-        problem.keeper = (lq_keeper){NULL, restore_second, &kept};
+        problem.hooks = (lq_checkpoint_hooks){NULL, restore_second, &kept};
         check_solution(backend, &problem, (double[]){1, 1, 1});
         assert_true(!actions[i].wilson || backend->counts.iterations - whole < whole / 2);
         backend->ops->destroy(backend);
@@ -139,13 +140,13 @@ static const lq_operations *sound_operations;
 static int n_breakdowns;
 
 /* Now and then the product of two different fields is 0: in BiCGstab, alpha's or omega's. */
-static void breaking_overlaps(lq_backend *self, lq_field out, lq_term in, lq_term y,
-                              const lq_pairs *pairs, double complex products[][LQ_COLUMNS])
+static void breaking_dots(lq_backend *self, lq_field out, lq_term in, lq_term y,
+                          const lq_dot_list *pairs, double complex products[][LQ_N_RHS])
 {
     static int n_calls;
-    sound_operations->wilson_overlaps(self, out, in, y, pairs, products);
+    sound_operations->dslash_wilson_dots(self, out, in, y, pairs, products);
     if (++n_calls % 7 == 0) {
-        products[pairs->n_pairs > 1][n_calls % LQ_COLUMNS] = 0;
+        products[pairs->n_pairs > 1][n_calls % LQ_N_RHS] = 0;
         n_breakdowns++;
     }
 }
@@ -157,7 +158,7 @@ TEST(bicgstab_restarts_after_a_breakdown)
     lq_backend *backend =
         lq_backend_create(TC_BACKEND_CPU, TC_PRECISION_MIXED, gauge, &action, NULL);
     lq_operations breaking = *(sound_operations = backend->ops);
-    breaking.wilson_overlaps = breaking_overlaps;
+    breaking.dslash_wilson_dots = breaking_dots;
     backend->ops = &breaking;
     const lq_problem problem = problem_of(backend);
     check_solution(backend, &problem, (double[]){1, 1, 1});
@@ -178,7 +179,7 @@ static bool passes_verification(const lq_gauge *gauge, bool wilson, fault plante
         lq_source_make(backend->lattice, &(lq_source){.kind = LQ_POINT}, lq_spins(&used), 0);
     lq_matrix *g = TC_NEW(lq_matrix, field_size(backend));
     const lq_problem problem = problem_of(backend);
-    lq_quarks quarks = lq_quarks_solve(backend, &problem, source);
+    lq_propagators quarks = lq_invert(backend, &problem, source);
     double pion[NT];
     backend->ops->get(backend, quarks.propagators[0], g);
     lq_correlate(backend->lattice, lq_spins(&used), 0, g, g, pion);
@@ -193,7 +194,7 @@ static bool passes_verification(const lq_gauge *gauge, bool wilson, fault plante
     lq_verify(reference,
               &(lq_solution){source, g, 0, problem.masses[0], quarks.residuals[0], .pion = pion},
               &errors, quarks.slice_errors);
-    lq_quarks_free(&quarks);
+    lq_propagators_free(&quarks);
     backend->ops->destroy(backend);
     reference->ops->destroy(reference);
     free(source);
