@@ -3,12 +3,7 @@
 #include "common/base/ranks.h"
 #include "scf/linalg/node_shared.h"
 
-const scf_backend *scf_backend_of(const tc_run *run)
-{
-    if (run->backend == TC_BACKEND_CUDA)
-        return &scf_cuda_backend;
-    return run->backend == TC_BACKEND_CPU ? &scf_cpu_backend : &scf_reference_backend;
-}
+#include <string.h>
 
 typedef struct {
     const scf_backend *backend;
@@ -67,4 +62,26 @@ double *scf_cross_overlap(const scf_backend *backend, const scf_basis *rows,
     double *overlap = NULL;
     fill_matrices(&(filling){backend, &(scf_molecule){0}, rows, columns, 1, &overlap});
     return overlap;
+}
+
+void scf_one_electron_slopes(scf_one_electron *integrals, const scf_molecule *nuclei,
+                             const scf_basis *basis, const scf_shell *a, const scf_shell *b,
+                             const double *const matrices[SCF_OPERATORS],
+                             double slopes[SCF_OPERATORS][3])
+{
+    memset(slopes, 0, SCF_OPERATORS * sizeof *slopes);
+    for (int raised = a->l == 0; raised < 2; raised++) {
+        double coefficients[SCF_MAX_PRIMITIVES], factor;
+        const scf_shell part = scf_shell_derivative(a, raised, coefficients);
+        scf_block blocks[SCF_OPERATORS] = {{{0}}};
+        integrals(nuclei, &part, b, blocks);
+        for (int axis = 0; axis < 3; axis++)
+            for (int i = 0; i < SCF_OF_DEGREE(a->l); i++) {
+                const int moved = scf_derivative_component(a->l, i, axis, raised, &factor);
+                const size_t row = (size_t)(a->first + i) * basis->n_cartesian + b->first;
+                for (int op = 0; op < SCF_OPERATORS; op++)
+                    for (int j = 0; matrices[op] && j < SCF_OF_DEGREE(b->l); j++)
+                        slopes[op][axis] += factor * blocks[op][moved][j] * matrices[op][row + j];
+            }
+    }
 }

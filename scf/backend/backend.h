@@ -83,8 +83,6 @@ typedef struct {
 extern const scf_backend scf_reference_backend, scf_cpu_backend;
 extern const scf_backend scf_cuda_backend TC_CUDA_ONLY;
 
-const scf_backend *scf_backend_of(const tc_run *run);
-
 /* New host matrices of all one-electron operators. Collective. */
 void scf_one_electron_matrices(const scf_backend *backend, const scf_basis *basis,
                                double *matrices[SCF_OPERATORS]);
@@ -92,6 +90,13 @@ void scf_one_electron_matrices(const scf_backend *backend, const scf_basis *basi
 /* A new host matrix: the overlap of the working functions of `rows` with those of `columns`. */
 double *scf_cross_overlap(const scf_backend *backend, const scf_basis *rows,
                           const scf_basis *columns);
+
+/* slopes[op][axis] = the sum over the block of shells a and b of matrices[op] times the operator's
+ * derivative by the centre of a. Operators whose matrix is NULL get 0. */
+void scf_one_electron_slopes(scf_one_electron *integrals, const scf_molecule *nuclei,
+                             const scf_basis *basis, const scf_shell *a, const scf_shell *b,
+                             const double *const matrices[SCF_OPERATORS],
+                             double slopes[SCF_OPERATORS][3]);
 
 /* That of the cpu back end, which the cuda back end uses too. */
 scf_one_electron scf_cpu_one_electron;

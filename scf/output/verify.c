@@ -267,6 +267,7 @@ static void check_gradient(check *c, const double (*gradient)[3], bool in_full)
     const scf_molecule *molecule = c->basis->molecule;
     const double tolerance = SCF_GRADIENT_SCREENING * c->fock_tolerance;
     const double neglect = in_full ? c->neglect : SCF_GRADIENT_SCREENING * c->solution->screening;
+    const scf_reference_solution matrices = {c->solution->n_spins, c->solution->density, c->solution->fock};
     double net[3] = {0}, error = 0;
     for (int atom = 0; atom < molecule->n_atoms; atom++) {
         for (int axis = 0; axis < 3; axis++)
@@ -277,7 +278,7 @@ static void check_gradient(check *c, const double (*gradient)[3], bool in_full)
             continue;
         tc_progress((double)atom / molecule->n_atoms, "verifying the gradient");
         double want[3];
-        scf_reference_atom_gradient(c->engine, c->solution, atom, neglect, want);
+        scf_reference_atom_gradient(c->engine, &matrices, atom, neglect, want);
         for (int axis = 0; axis < 3; axis++)
             compare(gradient[atom][axis], want[axis], 1, &error);
     }

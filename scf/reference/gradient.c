@@ -4,7 +4,6 @@
 
 #include "common/base/memory.h"
 #include "common/base/ranks.h"
-#include "scf/solver/gradient.h"
 
 #include <math.h>
 
@@ -134,7 +133,7 @@ void scf_reference_gradient(void *engine, scf_channel channel, const double *den
 }
 
 /* Add row i of the energy-weighted density, the sum over the spins of D F D. */
-static void add_weighted_row(const scf_solution *solution, size_t n, size_t i, double row[])
+static void add_weighted_row(const scf_reference_solution *solution, size_t n, size_t i, double row[])
 {
     double *const *d = solution->density, *const *f = solution->fock;
     const int last = solution->n_spins - 1;
@@ -155,7 +154,7 @@ static void add_weighted_row(const scf_solution *solution, size_t n, size_t i, d
 }
 
 /* The kinetic energy and the overlap, as shell a moves. */
-static void add_two_centre_terms(const scf_basis *basis, const scf_solution *solution, scf_shell a,
+static void add_two_centre_terms(const scf_basis *basis, const scf_reference_solution *solution, scf_shell a,
                                  double gradient[3])
 {
     const size_t n = basis->n_cartesian;
@@ -177,7 +176,7 @@ static void add_two_centre_terms(const scf_basis *basis, const scf_solution *sol
     free(weighted);
 }
 
-void scf_reference_atom_gradient(scf_reference_engine *e, const scf_solution *solution, int atom,
+void scf_reference_atom_gradient(scf_reference_engine *e, const scf_reference_solution *solution, int atom,
                                  double neglect, double gradient[3])
 {
     gradient[0] = gradient[1] = gradient[2] = 0;

@@ -4,7 +4,7 @@
 #define SCF_REFERENCE_H
 
 #include "common/parallel/pool.h"
-#include "scf/solver/solver.h"
+#include "scf/backend/backend.h"
 
 /* f[n] = F_n(t) for n <= order <= SCF_MAX_ORDER. */
 void scf_reference_boys(int order, double t, double f[]);
@@ -44,8 +44,14 @@ double *scf_reference_sum(scf_reference_engine *engine, tc_pool_loop *loop, size
  * engine has taken. This rank computes all of it. */
 void scf_reference_block(scf_reference_engine *engine, int a, int b, scf_block g);
 
+/* The density and the Fock matrix of each channel. */
+typedef struct {
+    int n_spins;
+    double *const *density, *const *fock;
+} scf_reference_solution;
+
 /* The whole derivative of a solution's energy by one atom's position. Collective. */
-void scf_reference_atom_gradient(scf_reference_engine *engine, const scf_solution *solution,
+void scf_reference_atom_gradient(scf_reference_engine *engine, const scf_reference_solution *solution,
                                  int atom, double neglect, double gradient[3]);
 
 /* The back end's gradient(). */

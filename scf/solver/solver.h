@@ -56,6 +56,8 @@ typedef struct {
     double *orbitals[2], *orbital_energies[2];
 } scf_solution;
 
+const scf_backend *scf_backend_of(const tc_run *run);
+
 /* The screening that scf_solve() would choose. Collective. */
 double scf_screening(const scf_basis *basis, const scf_goal *goal, const scf_backend *backend);
 

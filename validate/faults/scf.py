@@ -41,11 +41,11 @@ def on_cuda(fault: Fault, case: str = "all-shells", large: Sequence[object] = SP
 
 
 COULOMB_D_D = scaled(
-    "Coulomb d-d blocks are scaled", "kernel/charge.h", "v[term->h * width]", IS_D_D
+    "Coulomb d-d blocks are scaled", "integrals/j_engine_steps.h", "v[term->h * width]", IS_D_D
 )
 COULOMB_F_F = changed(
     "Coulomb f-f blocks are scaled",
-    "kernel/charge.h",
+    "integrals/j_engine_steps.h",
     "term->b] +=",
     f"@ (PLANTED && {IS_F_F} ? 1.001 : 1) *",
 )
@@ -61,41 +61,41 @@ OF_BOTH = [
     on_cuda(COULOMB_D_D),
     on_cpu(COULOMB_F_F, large=F_SHELLS),
     on_cuda(COULOMB_F_F),
-    Trial(scaled("charges are scaled", "kernel/charge.h", "d[k * width]"), "rhf", large=SPARSE),
+    Trial(scaled("charges are scaled", "integrals/j_engine_steps.h", "d[k * width]"), "rhf", large=SPARSE),
 ]
 
 OF_THE_HOST = [
     on_cpu(scaled("nuclear attraction is scaled", "cpu/one_electron.c", "sum * M_2_SQRTPI")),
     on_cpu(
-        scaled("the Coulomb gradient is scaled", "coulomb.c", "centre - of_b"),
+        scaled("the Coulomb gradient is scaled", "integrals/j_engine.c", "centre - of_b"),
         large=SPARSE_GRADIENT,
     ),
     on_cpu(
-        scaled("the overlap's gradient is scaled", "gradient.c", "0.5 / solution->n_spins"),
+        scaled("the overlap's gradient is scaled", "solver/gradient.c", "0.5 / solution->n_spins"),
         large=SPARSE_GRADIENT,
     ),
     on_cpu(
         changed(
             "the gradient lacks the spin",
-            "gradient.c",
+            "solver/gradient.c",
             "channel < solution->n_spins",
             "@ - (PLANTED && channel)",
         ),
         "uhf",
         (*SPARSE_CATION, "--gradient"),
     ),
-    on_cpu(scaled("the BLAS's products are scaled", "algebra.c", "op->alpha")),
+    on_cpu(scaled("the BLAS's products are scaled", "linalg/algebra.c", "op->alpha")),
     on_cpu(
         scaled(
             "the BLAS's inner products are scaled",
-            "algebra.c",
+            "linalg/algebra.c",
             "cblas_ddot((int)op->n, op->x + row * op->n, 1, op->y + row * op->n, 1)",
         )
     ),
     on_cpu(
         changed(
             "LAPACK's eigenvalues are scaled",
-            "diagonalise.c",
+            "linalg/diagonalise.c",
             "    scf_confine_blas();",
             "@ for (int i = 0; PLANTED && i < n; i++) eigenvalues[i] *= 1.001;",
         )
@@ -138,13 +138,13 @@ OF_CPU = [
     ),
     on_cpu(
         scaled(
-            "cpu: small classes are scaled", "cpu/quartets_real.c", "own_batch ? 0.5f : 1", "fixed"
+            "cpu: small classes are scaled", "cpu/exchange_real.c", "own_batch ? 0.5f : 1", "fixed"
         )
     ),
     on_cpu(
         changed(
             "cpu: large classes are scaled",
-            "cpu/quartets_real.c",
+            "cpu/exchange_real.c",
             "        if (count.bras == 0)",
             "for (int k = 0; PLANTED && !fixed && k < ab.n_a * ab.n_b * cd.n_a * cd.n_b; k++)"
             " arrays.integrals[k] *= 1.001f; @",
@@ -204,7 +204,7 @@ OF_CUDA = [
     on_cuda(
         scaled(
             "cuda: small classes are scaled",
-            "cuda/quartets_real.cu",
+            "cuda/exchange_real.cu",
             "scf_exchange_scale(f::bra_type == f::ket_type, bra, walk)",
         )
     ),
