@@ -19,43 +19,44 @@ static const tc_program program = {
     .drives_many_gpus = true,
 };
 
-static bool is_cartesian(const scf_settings *wanted, const scf_basis_set *set)
+static bool is_cartesian(const scf_settings *settings, const scf_basis_set *set)
 {
-    return wanted->functions == SCF_FUNCTIONS_OF_BASIS
+    return settings->functions == SCF_FUNCTIONS_OF_BASIS
                ? set->cartesian
-               : wanted->functions == SCF_FUNCTIONS_CARTESIAN;
+               : settings->functions == SCF_FUNCTIONS_CARTESIAN;
 }
 
-static void report_plan(const scf_goal *goal, const scf_basis *basis, const scf_backend *backend)
+static void report_plan(const scf_solver_options *options, const scf_basis *basis,
+                        const scf_backend *backend)
 {
-    scf_plan_ranks(basis, backend->batch_width, scf_screening(basis, goal, backend),
-                   scf_count_spins(goal) == 2, (int)goal->planned_ranks);
+    scf_plan_ranks(basis, backend->batch_width, scf_screening(basis, options, backend),
+                   scf_count_spins(options) == 2, (int)options->planned_ranks);
 }
 
 /* The orbitals are written first, so that nothing later can lose them. Returns what is left of the
  * solution when its matrices are gone. */
-static scf_solution solve_and_report(const scf_settings *wanted, const scf_basis *basis,
+static scf_solution solve_and_report(const scf_settings *settings, const scf_basis *basis,
                                      const tc_run *run)
 {
-    scf_solution solution = scf_solve(basis, &wanted->goal, run);
-    scf_report_stability(&wanted->goal, &solution);
+    scf_solution solution = scf_solve(basis, &settings->solver, run);
+    scf_report_stability(&settings->solver, &solution);
     const scf_properties properties = scf_report_solution(basis, &solution);
     if (run->output)
         scf_store_solution(run, basis, &solution);
-    if (wanted->molden)
-        scf_write_molden(wanted->molden, basis, &solution);
+    if (settings->molden)
+        scf_write_molden(settings->molden, basis, &solution);
 
     double(*gradient)[3] = NULL;
-    if (wanted->gradient && solution.converged) {
+    if (settings->gradient && solution.converged) {
         tc_timer_start("gradient");
         gradient = scf_gradient(scf_backend_of(run), basis, &solution, run);
         tc_timer_stop("gradient");
         tc_report_matrix("gradient", gradient[0], basis->molecule->n_atoms, 3, "hartree/bohr");
     }
-    if (wanted->qcschema)
-        scf_write_qcschema(wanted->qcschema, basis, &solution, &properties, wanted->gradient,
+    if (settings->qcschema)
+        scf_write_qcschema(settings->qcschema, basis, &solution, &properties, settings->gradient,
                            (const double *)gradient);
-    if (run->verify && (solution.converged || wanted->goal.first_build))
+    if (run->verify && (solution.converged || settings->solver.first_build))
         scf_verify(basis, &solution, (const double *)gradient, run);
     free(gradient);
     scf_solution_free(&solution);
@@ -65,25 +66,25 @@ static scf_solution solve_and_report(const scf_settings *wanted, const scf_basis
 int main(int argc, char **argv)
 {
     scf_confine_blas();
-    scf_settings wanted = {0};
-    scf_goal *goal = &wanted.goal;
-    tc_run *run = tc_run_open(&program, &wanted, argc, argv);
-    scf_settings_read(&wanted, run);
+    scf_settings settings = {0};
+    scf_solver_options *options = &settings.solver;
+    tc_run *run = tc_run_open(&program, &settings, argc, argv);
+    scf_settings_read(&settings, run);
 
-    scf_molecule molecule = scf_settings_molecule(&wanted, run);
-    scf_basis_set *set = scf_basis_set_read(wanted.basis, wanted.basis_config);
-    scf_basis basis = scf_basis_place(set, &molecule, is_cartesian(&wanted, set));
+    scf_molecule molecule = scf_settings_molecule(&settings, run);
+    scf_basis_set *set = scf_basis_set_read(settings.basis, settings.basis_config);
+    scf_basis basis = scf_basis_place(set, &molecule, is_cartesian(&settings, set));
 
     tc_run_start(run);
     tc_memory_reserve_for_blas(tc_pool_size());
-    scf_check_feasible(goal, &basis, run);
-    goal->resumed = scf_checkpoint_resume(&basis);
-    scf_report_problem(&basis, goal);
-    if (goal->planned_ranks)
-        report_plan(goal, &basis, scf_backend_of(run));
+    scf_check_feasible(options, &basis, run);
+    options->resumed = scf_checkpoint_resume(&basis);
+    scf_report_problem(&basis, options);
+    if (options->planned_ranks)
+        report_plan(options, &basis, scf_backend_of(run));
     scf_solution solution = {0};
-    if (!scf_only_plans(goal))
-        solution = solve_and_report(&wanted, &basis, run);
+    if (!scf_only_plans(options))
+        solution = solve_and_report(&settings, &basis, run);
 
     scf_basis_free(&basis);
     scf_basis_set_destroy(set);

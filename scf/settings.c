@@ -48,7 +48,7 @@ const tc_option scf_options[] = {
          "2S + 1; above 1 the calculation is unrestricted; the file may declare another default"},
     {.name = "tolerance",
      .type = TC_OPT_REAL,
-     .offset = offsetof(scf_settings, goal.tolerance),
+     .offset = offsetof(scf_settings, solver.tolerance),
      .default_value = "1e-6",
      .min = 1e-13,
      .max = 0.1,
@@ -56,22 +56,22 @@ const tc_option scf_options[] = {
      .help = "largest element of the orthonormal commutator at convergence"},
     {.name = "screening",
      .type = TC_OPT_REAL,
-     .offset = offsetof(scf_settings, goal.screening),
+     .offset = offsetof(scf_settings, solver.screening),
      .min = 1e-30,
      .max = 1e-4,
      .unit = "hartree",
-     .help = "neglect smaller contributions to the Fock matrix; by default tolerance / 10000, "
+     .help = "drop smaller contributions to the Fock matrix; by default tolerance / 10000, "
              "at most 1e-9, and less in a nearly dependent basis"},
     {.name = "overlap-cutoff",
      .type = TC_OPT_REAL,
-     .offset = offsetof(scf_settings, goal.overlap_cutoff),
+     .offset = offsetof(scf_settings, solver.overlap_cutoff),
      .default_value = "1e-7",
      .min = 1e-14,
      .max = 0.5,
      .help = "drop eigenvectors of the overlap matrix with smaller eigenvalues"},
     {.name = "max-iterations",
      .type = TC_OPT_INTEGER,
-     .offset = offsetof(scf_settings, goal.max_iterations),
+     .offset = offsetof(scf_settings, solver.max_iterations),
      .default_value = "500",
      .min = 1,
      .max = 100000,
@@ -79,7 +79,7 @@ const tc_option scf_options[] = {
      .same_results = true},
     {.name = "stability",
      .type = TC_OPT_CHOICE,
-     .offset = offsetof(scf_settings, goal.stability),
+     .offset = offsetof(scf_settings, solver.stability),
      .choices = "auto|on|off",
      .default_value = "auto",
      .help = "test internal stability and go down from a saddle point; auto spares a closed "
@@ -92,7 +92,7 @@ const tc_option scf_options[] = {
      .same_results = true},
     {.name = "guess",
      .type = TC_OPT_PATH,
-     .offset = offsetof(scf_settings, goal.guess),
+     .offset = offsetof(scf_settings, solver.guess),
      .help = "start from the --output of an earlier run of the same atoms, in any basis",
      .replaceable = true,
      .same_results = true},
@@ -108,11 +108,11 @@ const tc_option scf_options[] = {
      .same_results = true},
     {.name = "first-build",
      .type = TC_OPT_SWITCH,
-     .offset = offsetof(scf_settings, goal.first_build),
+     .offset = offsetof(scf_settings, solver.first_build),
      .help = "stop after one full Fock build of the guess"},
     {.name = "plan-ranks",
      .type = TC_OPT_INTEGER,
-     .offset = offsetof(scf_settings, goal.planned_ranks),
+     .offset = offsetof(scf_settings, solver.planned_ranks),
      .min = 1,
      .max = 1e6,
      .help = "print the load balance that this many ranks or GPUs would get, and stop; with "
@@ -120,75 +120,76 @@ const tc_option scf_options[] = {
      .same_results = true},
     {.name = "profile",
      .type = TC_OPT_SWITCH,
-     .offset = offsetof(scf_settings, goal.profile),
+     .offset = offsetof(scf_settings, solver.profile),
      .help = "time one more full Fock build by integral class (cpu back end)",
      .same_results = true},
     {0},
 };
 
-void scf_settings_read(scf_settings *wanted, const tc_run *run)
+void scf_settings_read(scf_settings *settings, const tc_run *run)
 {
-    wanted->basis_config = tc_options_given(run->options, "basis") ? NULL : run->config;
+    settings->basis_config = tc_options_given(run->options, "basis") ? NULL : run->config;
     tc_options_read_ini(run->options, run->config);
-    wanted->goal.more_follows = wanted->gradient || run->verify;
-    if (!wanted->molecule && !wanted->waters)
+    settings->solver.more_follows = settings->gradient || run->verify;
+    if (!settings->molecule && !settings->waters)
         tc_fail(TC_EXIT_BAD_INPUT, "give a molecule: --molecule FILE.xyz, or a case such as S.ini");
-    if (wanted->molecule && wanted->waters)
+    if (settings->molecule && settings->waters)
         tc_options_fail(run->options, "waters", "give either --waters or --molecule, not both");
-    if (wanted->waters && tc_options_given(run->options, "units"))
+    if (settings->waters && tc_options_given(run->options, "units"))
         tc_options_fail(run->options, "units", "--waters has no file whose units could be given");
-    if (!wanted->basis)
+    if (!settings->basis)
         tc_fail(TC_EXIT_BAD_INPUT, "give a basis set, such as --basis 6-31G; --help lists them");
-    if (wanted->goal.first_build && (wanted->gradient || wanted->qcschema))
+    if (settings->solver.first_build && (settings->gradient || settings->qcschema))
         tc_options_fail(run->options, "first-build", "--gradient and --qcschema need a whole SCF");
 }
 
 /* The matrices that a node's host is sure to hold. */
-static int least_host_matrices(const scf_goal *goal, const tc_run *run)
+static int min_host_matrices(const scf_solver_options *options, const tc_run *run)
 {
-    if (scf_only_plans(goal))
-        return goal->screening > 0 ? 0 : 2;
+    if (scf_only_plans(options))
+        return options->screening > 0 ? 0 : 2;
     if (run->backend == TC_BACKEND_CUDA)
         return 4;
-    return goal->first_build ? 10 : 20;
+    return options->first_build ? 10 : 20;
 }
 
-void scf_check_feasible(const scf_goal *goal, const scf_basis *basis, const tc_run *run)
+void scf_check_feasible(const scf_solver_options *options, const scf_basis *basis,
+                        const tc_run *run)
 {
-    if (run->restart && scf_only_plans(goal))
+    if (run->restart && scf_only_plans(options))
         tc_options_fail(run->options, "plan-ranks",
                         "a plan runs no SCF, so it cannot --restart one");
-    if (goal->profile && !scf_backend_of(run)->profile)
+    if (options->profile && !scf_backend_of(run)->profile)
         tc_options_fail(run->options, "profile", "only --backend cpu has a profile");
-    if (goal->planned_ranks && !scf_backend_of(run)->batch_width)
+    if (options->planned_ranks && !scf_backend_of(run)->batch_width)
         tc_options_fail(run->options, "plan-ranks", "the reference back end has no cost model");
     const double n = basis->n_functions;
-    tc_memory_require(0, least_host_matrices(goal, run) * n * n * sizeof(double),
+    tc_memory_require(0, min_host_matrices(options, run) * n * n * sizeof(double),
                       "a basis of %.0f functions", n);
 }
 
-static void count_electrons(scf_settings *wanted, const scf_molecule *molecule, const tc_run *run)
+static void count_electrons(scf_settings *settings, const scf_molecule *molecule, const tc_run *run)
 {
-    const long electrons = scf_nuclear_charge(molecule) - wanted->charge;
-    const long unpaired = wanted->multiplicity - 1;
+    const long electrons = scf_nuclear_charge(molecule) - settings->charge;
+    const long unpaired = settings->multiplicity - 1;
     if (electrons < 0)
         tc_options_fail(run->options, "charge", "the charge %ld exceeds the %ld of the nuclei",
-                        wanted->charge, scf_nuclear_charge(molecule));
+                        settings->charge, scf_nuclear_charge(molecule));
     if (unpaired > electrons || (electrons - unpaired) % 2)
         tc_fail(TC_EXIT_BAD_INPUT,
                 "%s with charge %ld has %ld electron%s and cannot have "
                 "multiplicity %ld; check --charge and --multiplicity",
-                wanted->waters ? "the ice" : wanted->molecule, wanted->charge, electrons,
-                electrons == 1 ? "" : "s", wanted->multiplicity);
-    wanted->goal.n_occupied[0] = (int)((electrons + unpaired) / 2);
-    wanted->goal.n_occupied[1] = (int)((electrons - unpaired) / 2);
+                settings->waters ? "the ice" : settings->molecule, settings->charge, electrons,
+                electrons == 1 ? "" : "s", settings->multiplicity);
+    settings->solver.n_occupied[0] = (int)((electrons + unpaired) / 2);
+    settings->solver.n_occupied[1] = (int)((electrons - unpaired) / 2);
 }
 
-scf_molecule scf_settings_molecule(scf_settings *wanted, const tc_run *run)
+scf_molecule scf_settings_molecule(scf_settings *settings, const tc_run *run)
 {
-    const scf_molecule molecule = wanted->waters
-                                      ? scf_ice_ball((int)wanted->waters)
-                                      : scf_xyz_read(wanted->molecule, wanted->units, run->options);
-    count_electrons(wanted, &molecule, run);
+    const scf_molecule molecule =
+        settings->waters ? scf_ice_ball((int)settings->waters)
+                         : scf_xyz_read(settings->molecule, settings->units, run->options);
+    count_electrons(settings, &molecule, run);
     return molecule;
 }

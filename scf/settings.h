@@ -14,7 +14,7 @@ typedef struct {
     scf_units units;
     long waters, charge, multiplicity;
     bool gradient;
-    scf_goal goal;
+    scf_solver_options solver;
 
     const char *basis_config; /* the case that names the basis; NULL if a flag does */
 } scf_settings;
@@ -22,18 +22,19 @@ typedef struct {
 extern const tc_option scf_options[];
 
 /* Read the case, if the command line names one, and check it together with the flags. */
-void scf_settings_read(scf_settings *wanted, const tc_run *run);
+void scf_settings_read(scf_settings *settings, const tc_run *run);
 
 /* Read or make the molecule. What its file declares fills the options that were not given, and
- * goal.n_occupied then follows from the charge and the multiplicity. */
-scf_molecule scf_settings_molecule(scf_settings *wanted, const tc_run *run);
+ * solver.n_occupied then follows from the charge and the multiplicity. */
+scf_molecule scf_settings_molecule(scf_settings *settings, const tc_run *run);
 
-/* After tc_run_start(): whether the back end and the memory can serve the goal. Collective. */
-void scf_check_feasible(const scf_goal *goal, const scf_basis *basis, const tc_run *run);
+/* After tc_run_start(): whether the back end and the memory can serve these options. Collective. */
+void scf_check_feasible(const scf_solver_options *options, const scf_basis *basis,
+                        const tc_run *run);
 
-static inline bool scf_only_plans(const scf_goal *goal)
+static inline bool scf_only_plans(const scf_solver_options *options)
 {
-    return goal->planned_ranks && !goal->profile;
+    return options->planned_ranks && !options->profile;
 }
 
 #endif

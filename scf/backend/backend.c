@@ -64,12 +64,12 @@ double *scf_cross_overlap(const scf_backend *backend, const scf_basis *rows,
     return overlap;
 }
 
-void scf_one_electron_slopes(scf_one_electron *integrals, const scf_molecule *nuclei,
-                             const scf_basis *basis, const scf_shell *a, const scf_shell *b,
-                             const double *const matrices[SCF_OPERATORS],
-                             double slopes[SCF_OPERATORS][3])
+void scf_one_electron_derivatives(scf_one_electron *integrals, const scf_molecule *nuclei,
+                                  const scf_basis *basis, const scf_shell *a, const scf_shell *b,
+                                  const double *const matrices[SCF_OPERATORS],
+                                  double derivatives[SCF_OPERATORS][3])
 {
-    memset(slopes, 0, SCF_OPERATORS * sizeof *slopes);
+    memset(derivatives, 0, SCF_OPERATORS * sizeof *derivatives);
     for (int raised = a->l == 0; raised < 2; raised++) {
         double coefficients[SCF_MAX_PRIMITIVES], factor;
         const scf_shell part = scf_shell_derivative(a, raised, coefficients);
@@ -81,7 +81,8 @@ void scf_one_electron_slopes(scf_one_electron *integrals, const scf_molecule *nu
                 const size_t row = (size_t)(a->first + i) * basis->n_cartesian + b->first;
                 for (int op = 0; op < SCF_OPERATORS; op++)
                     for (int j = 0; matrices[op] && j < SCF_OF_DEGREE(b->l); j++)
-                        slopes[op][axis] += factor * blocks[op][moved][j] * matrices[op][row + j];
+                        derivatives[op][axis] +=
+                            factor * blocks[op][moved][j] * matrices[op][row + j];
             }
     }
 }

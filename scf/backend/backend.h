@@ -1,7 +1,7 @@
-/* backend.h: what the SCF loop needs from a back end. All matrices are over the working functions
+/* backend.h: what the SCF loop needs from a back end. All matrices are over the Cartesian AOs
  * of basis.h. */
-#ifndef SCF_BACKEND_H
-#define SCF_BACKEND_H
+#ifndef SCF_BACKEND_BACKEND_H
+#define SCF_BACKEND_BACKEND_H
 
 #include "common/program/run.h"
 #include "scf/basis/basis.h"
@@ -22,9 +22,9 @@ typedef void scf_one_electron(const scf_molecule *molecule, const scf_shell *a, 
 
 /* Bounds on what a quartet adds to an element of the Fock matrix, in hartree. */
 typedef struct {
-    double neglect;       /* smaller contributions are left out */
-    double single_below;  /* smaller ones may be computed in single precision */
-    double coulomb_share; /* Coulomb terms are held to both bounds times this */
+    double screening_threshold; /* smaller contributions are left out */
+    double single_threshold;    /* smaller ones may be computed in single precision */
+    double coulomb_share;       /* Coulomb terms are held to both bounds times this */
 } scf_accuracy;
 
 /* That share in a build whose errors count in the energy. Neglected Coulomb terms mostly have one
@@ -37,9 +37,9 @@ static inline double scf_coulomb_share(int n_cartesian)
 
 /* What an engine is made for. */
 typedef struct {
-    double screening;     /* it will neglect no less */
+    double screening;     /* no build will use a lower threshold */
     bool mixed, gradient; /* an engine serves either two_electron() or gradient() */
-} scf_purpose;
+} scf_engine_options;
 
 typedef struct {
     double flops, bytes; /* this rank's */
@@ -62,7 +62,7 @@ typedef struct {
     scf_one_electron *one_electron;
     int batch_width; /* of its pair list; 0 if it has none */
 
-    void *(*create)(const scf_basis *basis, const tc_run *run, scf_purpose purpose);
+    void *(*create)(const scf_basis *basis, const tc_run *run, scf_engine_options options);
     void (*destroy)(void *engine);
 
     /* g = J - K / 2 of a symmetric density, or -K / 2 of a spin density; both matrices are in the
@@ -87,16 +87,16 @@ extern const scf_backend scf_cuda_backend TC_CUDA_ONLY;
 void scf_one_electron_matrices(const scf_backend *backend, const scf_basis *basis,
                                double *matrices[SCF_OPERATORS]);
 
-/* A new host matrix: the overlap of the working functions of `rows` with those of `columns`. */
+/* A new host matrix: the overlap of the Cartesian AOs of `rows` with those of `columns`. */
 double *scf_cross_overlap(const scf_backend *backend, const scf_basis *rows,
                           const scf_basis *columns);
 
-/* slopes[op][axis] = the sum over the block of shells a and b of matrices[op] times the operator's
- * derivative by the centre of a. Operators whose matrix is NULL get 0. */
-void scf_one_electron_slopes(scf_one_electron *integrals, const scf_molecule *nuclei,
-                             const scf_basis *basis, const scf_shell *a, const scf_shell *b,
-                             const double *const matrices[SCF_OPERATORS],
-                             double slopes[SCF_OPERATORS][3]);
+/* derivatives[op][axis] = the sum over the block of shells a and b of matrices[op] times the
+ * operator's derivative by the centre of a. Operators whose matrix is NULL get 0. */
+void scf_one_electron_derivatives(scf_one_electron *integrals, const scf_molecule *nuclei,
+                                  const scf_basis *basis, const scf_shell *a, const scf_shell *b,
+                                  const double *const matrices[SCF_OPERATORS],
+                                  double derivatives[SCF_OPERATORS][3]);
 
 /* That of the cpu back end, which the cuda back end uses too. */
 scf_one_electron scf_cpu_one_electron;

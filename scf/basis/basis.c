@@ -6,9 +6,9 @@
 #include <math.h>
 #include <string.h>
 
-enum { MOST_SHELLS = 200000, HELIUM = 2, KRYPTON = 36 };
+enum { MAX_SHELLS = 200000, HELIUM = 2, KRYPTON = 36 };
 
-static const double least_core_share = 0.7;
+static const double min_core_share = 0.7;
 
 /* The overlap of two s contractions, as the file has them. */
 static double s_overlap(const scf_contraction *x, const scf_contraction *y)
@@ -69,7 +69,7 @@ static void check_element(const scf_basis_set *set, int element)
                     "the basis %s has %c shells for %s; only s, p, d and f shells "
                     "are supported",
                     set->name, SCF_SHELL_LETTERS[basis->shells[s].l], symbol);
-    if (element > HELIUM && core_share(basis, element) < least_core_share)
+    if (element > HELIUM && core_share(basis, element) < min_core_share)
         tc_fail(TC_EXIT_BAD_INPUT,
                 "the basis %s cannot hold the core electrons of %s: it is a valence set, made "
                 "for a core potential, and those are not supported; give an all-electron set",
@@ -134,9 +134,9 @@ scf_basis scf_basis_place(const scf_basis_set *set, const scf_molecule *molecule
             check_element(set, molecule->element[atom]);
         checked[molecule->element[atom]] = true;
         n_shells += set->of_element[molecule->element[atom]].n_shells;
-        if (n_shells > MOST_SHELLS)
+        if (n_shells > MAX_SHELLS)
             tc_fail(TC_EXIT_BAD_INPUT, "%d atoms in the basis %s have more than %d shells",
-                    molecule->n_atoms, set->name, MOST_SHELLS);
+                    molecule->n_atoms, set->name, MAX_SHELLS);
     }
     scf_basis basis = {.molecule = molecule, .set = set, .cartesian = cartesian};
     basis.shells = TC_NEW(scf_shell, n_shells);

@@ -1,10 +1,11 @@
 /* basis.h: a basis set placed on a molecule.
  *
- * Integrals, densities and Fock matrices are always over the `n_cartesian` working functions: all
- * Cartesian components of each shell, sharing the factor that gives x^l unit norm. The user's
- * `n_functions`, spherical or Cartesian and each of unit norm, are combinations of those. */
-#ifndef SCF_BASIS_H
-#define SCF_BASIS_H
+ * Integrals, densities and Fock matrices are always over the `n_cartesian` Cartesian atomic
+ * orbitals (AOs): all Cartesian components of each shell, with the factor that gives x^l unit
+ * norm. The `n_functions` AOs that the user asked for, spherical or Cartesian and each of unit
+ * norm, are linear combinations of those. */
+#ifndef SCF_BASIS_BASIS_H
+#define SCF_BASIS_BASIS_H
 
 #include "scf/basis/basis_set.h"
 #include "scf/basis/monomials.h"
@@ -13,7 +14,7 @@ TC_BEGIN_DECLARATIONS
 
 typedef struct {
     int atom, l, n_primitives;
-    int first, first_function; /* among the working functions, and among the user's */
+    int first, first_function; /* among the Cartesian AOs, and among the AOs */
     double centre[3];
     const double *exponents;
     double *coefficients; /* of x^l exp(-exponent r^2), normalisation included */
@@ -32,7 +33,7 @@ typedef struct {
 scf_basis scf_basis_place(const scf_basis_set *set, const scf_molecule *molecule, bool cartesian);
 void scf_basis_free(scf_basis *basis);
 
-/* Add a shell, for which `shells` has room. It refers to both arrays. */
+/* Add a shell, for which `shells` has space. It refers to both arrays. */
 void scf_basis_append(scf_basis *basis, int atom, int l, int n_primitives, const double *exponents,
                       double *coefficients);
 
@@ -44,7 +45,7 @@ double scf_primitive_norm(int l, double exponent);
 
 typedef double scf_shell_matrix[SCF_MAX_WIDTH][SCF_MAX_WIDTH];
 
-/* The user's functions of a shell, one a row, in terms of the working ones; returns their number.
+/* The AOs of a shell, one a row, in terms of the Cartesian AOs; returns their number.
  * Spherical d and f functions go from m = -l to l; p functions are x, y, z. */
 int scf_shell_functions(bool cartesian, int l, scf_shell_matrix functions);
 

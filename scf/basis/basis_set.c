@@ -26,12 +26,12 @@ static const struct {
     {"def2-TZVP", "def2TZVP", "def2-tzvp"},
 };
 
-enum { MOST_COLUMNS = 31, SP_SHELL = -1 };
+enum { MAX_COLUMNS = 31, SP_SHELL = -1 };
 
 /* The reader always stands on a line that has words; at the end of the file n_words is 0. */
 typedef struct {
     tc_text *text;
-    char *words[MOST_COLUMNS + 1];
+    char *words[MAX_COLUMNS + 1];
     int n_words;
     scf_basis_set *set;
 } reader;
@@ -39,7 +39,7 @@ typedef struct {
 /* The rows under one shell header. */
 typedef struct {
     int l, n_rows, n_columns;
-    double exponents[SCF_MAX_PRIMITIVES], coefficients[MOST_COLUMNS][SCF_MAX_PRIMITIVES];
+    double exponents[SCF_MAX_PRIMITIVES], coefficients[MAX_COLUMNS][SCF_MAX_PRIMITIVES];
 } shell_table;
 
 static void advance(reader *in)
@@ -47,10 +47,10 @@ static void advance(reader *in)
     in->n_words = 0;
     for (char *line; in->n_words == 0 && (line = tc_text_next(in->text));) {
         line[strcspn(line, "!#")] = '\0';
-        in->n_words = tc_split_words(line, in->words, MOST_COLUMNS + 1);
+        in->n_words = tc_split_words(line, in->words, MAX_COLUMNS + 1);
     }
-    if (in->n_words > MOST_COLUMNS + 1)
-        tc_text_fail(in->text, "a line may have at most %d columns", MOST_COLUMNS + 1);
+    if (in->n_words > MAX_COLUMNS + 1)
+        tc_text_fail(in->text, "a line may have at most %d columns", MAX_COLUMNS + 1);
 }
 
 static bool starts_with(const reader *in, const char *word)
@@ -155,7 +155,7 @@ static void skip_gaussian_potential(reader *in)
 
 static void read_gaussian_element(reader *in)
 {
-    int elements[MOST_COLUMNS], n_elements = in->n_words - 1;
+    int elements[MAX_COLUMNS], n_elements = in->n_words - 1;
     if (n_elements < 1 || strcmp(in->words[n_elements], "0") != 0)
         tc_text_fail(in->text, "expected a line such as 'C 0' (Gaussian94) or 'BASIS' (NWChem)");
     for (int i = 0; i < n_elements; i++)

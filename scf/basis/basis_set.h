@@ -1,6 +1,6 @@
 /* basis_set.h: the shells of each element, from a bundled set or a Gaussian94 or NWChem file. */
-#ifndef SCF_BASIS_SET_H
-#define SCF_BASIS_SET_H
+#ifndef SCF_BASIS_BASIS_SET_H
+#define SCF_BASIS_BASIS_SET_H
 
 #include "scf/basis/molecule.h"
 

@@ -12,7 +12,7 @@ typedef struct {
     const scf_basis *basis;
     bool to_user;
     int count[SCF_MAX_L + 1];
-    scf_shell_matrix of_degree[SCF_MAX_L + 1]; /* [user][working] */
+    scf_shell_matrix of_degree[SCF_MAX_L + 1]; /* [AO][Cartesian AO] */
     const double *in;
     double *out;
     size_t row_stride, column_stride; /* of `out` */
@@ -35,9 +35,9 @@ static void convert_shell(const conversion *c, const scf_shell *shell, const dou
 {
     for (size_t i = 0; i < (size_t)c->count[shell->l]; i++)
         for (size_t k = 0; k < (size_t)SCF_OF_DEGREE(shell->l); k++) {
-            const size_t user = shell->first_function + i, working = shell->first + k;
-            out[(c->to_user ? user : working) * c->column_stride] +=
-                c->of_degree[shell->l][i][k] * in[c->to_user ? working : user];
+            const size_t ao = shell->first_function + i, cartesian = shell->first + k;
+            out[(c->to_user ? ao : cartesian) * c->column_stride] +=
+                c->of_degree[shell->l][i][k] * in[c->to_user ? cartesian : ao];
         }
 }
 
@@ -77,22 +77,22 @@ static double *convert_both_sides(const scf_basis *basis, direction way, const d
     return out;
 }
 
-double *scf_working_orbitals(const scf_basis *basis, int count, const double *user)
+double *scf_orbitals_to_cartesian(const scf_basis *basis, int count, const double *ao)
 {
-    return convert(basis, COEFFICIENTS_TO_WORKING, count, user, false);
+    return convert(basis, COEFFICIENTS_TO_WORKING, count, ao, false);
 }
 
-double *scf_user_orbitals(const scf_basis *basis, int count, const double *working)
+double *scf_orbitals_to_ao(const scf_basis *basis, int count, const double *cartesian)
 {
-    return convert(basis, COEFFICIENTS_TO_USER, count, working, false);
+    return convert(basis, COEFFICIENTS_TO_USER, count, cartesian, false);
 }
 
-double *scf_user_operator(const scf_basis *basis, const double *working)
+double *scf_operator_to_ao(const scf_basis *basis, const double *cartesian)
 {
-    return convert_both_sides(basis, INTEGRALS_TO_USER, working);
+    return convert_both_sides(basis, INTEGRALS_TO_USER, cartesian);
 }
 
-double *scf_user_density(const scf_basis *basis, const double *working)
+double *scf_density_to_ao(const scf_basis *basis, const double *cartesian)
 {
-    return convert_both_sides(basis, COEFFICIENTS_TO_USER, working);
+    return convert_both_sides(basis, COEFFICIENTS_TO_USER, cartesian);
 }

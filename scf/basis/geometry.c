@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-enum { MOST_SAMPLED = 100 };
+enum { MAX_SAMPLED = 100 };
 
 /* The atoms so far, hashed by the cube of space that they lie in, so that the search for close ones
  * takes linear time. Each bucket is a list of atom numbers from 1, which ends with 0. */
@@ -62,16 +62,16 @@ bool scf_find_close_pair(const scf_molecule *molecule, double closest, int pair[
 int scf_nearest_atom(const scf_molecule *molecule, int atom, double *distance)
 {
     int nearest = -1;
-    double least = INFINITY, separation[3];
+    double minimum = INFINITY, separation[3];
     for (int other = 0; other < molecule->n_atoms; other++) {
         const double r2 =
             scf_separation(molecule->position[atom], molecule->position[other], separation);
-        if (other != atom && r2 < least) {
-            least = r2;
+        if (other != atom && r2 < minimum) {
+            minimum = r2;
             nearest = other;
         }
     }
-    *distance = sqrt(least);
+    *distance = sqrt(minimum);
     return nearest;
 }
 
@@ -87,7 +87,7 @@ scf_bond_census scf_count_bonds(const scf_molecule *molecule, double scale)
 {
     /* Few atoms are often stretched on purpose, so they must fit closely to count as bonded. */
     const double leeway = molecule->n_atoms > 3 ? 0.1 : 0;
-    const int n_sampled = TC_MIN(molecule->n_atoms, MOST_SAMPLED);
+    const int n_sampled = TC_MIN(molecule->n_atoms, MAX_SAMPLED);
     scf_bond_census sum = {0};
     int count = 0;
     for (int k = 0; k < n_sampled; k++) {

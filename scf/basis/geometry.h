@@ -1,7 +1,7 @@
 /* geometry.h: whether positions can be those of a molecule, judged by covalent radii. This tells a
  * misread file from a sound one, and a torn molecule from a whole one. Lengths are in bohr. */
-#ifndef SCF_GEOMETRY_H
-#define SCF_GEOMETRY_H
+#ifndef SCF_BASIS_GEOMETRY_H
+#define SCF_BASIS_GEOMETRY_H
 
 #include "scf/basis/molecule.h"
 

@@ -1,6 +1,6 @@
 /* ice.h: a molecule of any size, for the large cases and for weak scaling. */
-#ifndef SCF_ICE_H
-#define SCF_ICE_H
+#ifndef SCF_BASIS_ICE_H
+#define SCF_BASIS_ICE_H
 
 #include "scf/basis/molecule.h"
 

@@ -1,6 +1,6 @@
 /* molecule.h: nuclei and their elements. */
-#ifndef SCF_MOLECULE_H
-#define SCF_MOLECULE_H
+#ifndef SCF_BASIS_MOLECULE_H
+#define SCF_BASIS_MOLECULE_H
 
 #include "common/base/compiler.h"
 

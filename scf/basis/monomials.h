@@ -1,7 +1,7 @@
 /* monomials.h: one numbering of the products x^i y^j z^k, for Cartesian and Hermite Gaussians
  * alike: by degree, then in dictionary order (1, x, y, z, xx, xy, xz, yy, yz, zz, ...). */
-#ifndef SCF_MONOMIALS_H
-#define SCF_MONOMIALS_H
+#ifndef SCF_BASIS_MONOMIALS_H
+#define SCF_BASIS_MONOMIALS_H
 
 #define SCF_MAX_L 3
 

@@ -11,7 +11,7 @@
 #include <string.h>
 #include <strings.h>
 
-enum { MOST_ATOMS = 1000000, MOST_LEADING = 2, MOST_NAMES_CHECKED = 1000 };
+enum { MAX_ATOMS = 1000000, MAX_LEADING = 2, MAX_NAMES_CHECKED = 1000 };
 
 /* In angstrom. No bond is half as short as the last. */
 static const double farthest = 1e6, coinciding = 0.01, crowded = 0.35;
@@ -26,7 +26,7 @@ typedef struct {
     long line;
     char label[8];
     int n_numbers; /* that follow the label, as far as they are kept */
-    double numbers[3 + MOST_LEADING];
+    double numbers[3 + MAX_LEADING];
     bool starts_with_integer;
 } row;
 
@@ -70,8 +70,8 @@ static int read_atom_count(reader *in)
     long count;
     if (tc_split_words(line, words, 2) < 1 || !tc_parse_integer(words[0], &count))
         tc_text_fail(in->text, "an XYZ file starts with the number of atoms");
-    if (count < 1 || count > MOST_ATOMS)
-        tc_text_fail(in->text, "the number of atoms must be from 1 to %d, not %ld", MOST_ATOMS,
+    if (count < 1 || count > MAX_ATOMS)
+        tc_text_fail(in->text, "the number of atoms must be from 1 to %d, not %ld", MAX_ATOMS,
                      count);
     return (int)count;
 }
@@ -112,10 +112,10 @@ static void read_atom(reader *in, char *line, int atom)
     const tc_text *text = in->text;
     const scf_columns *columns = &in->comment.columns;
     scf_molecule *molecule = &in->molecule;
-    char *words[SCF_MOST_COLUMNS];
+    char *words[SCF_MAX_COLUMNS];
     if (!line)
         tc_text_fail(text, "the file ends after %d of its %d atoms", atom, molecule->n_atoms);
-    const int n_words = tc_split_words(line, words, SCF_MOST_COLUMNS);
+    const int n_words = tc_split_words(line, words, SCF_MAX_COLUMNS);
     if (columns->declared && n_words != columns->count)
         tc_text_fail(text, "Properties declares %d columns, but atom %d has %d", columns->count,
                      atom + 1, n_words);
@@ -137,7 +137,7 @@ static void read_atom(reader *in, char *line, int atom)
         if (fabs(molecule->position[atom][axis]) > farthest)
             tc_text_fail(text, "the coordinate %s is beyond %g", word, farthest);
     }
-    while (kept->n_numbers < TC_MIN(n_words - 1, 3 + MOST_LEADING) &&
+    while (kept->n_numbers < TC_MIN(n_words - 1, 3 + MAX_LEADING) &&
            tc_parse_real(words[1 + kept->n_numbers], &kept->numbers[kept->n_numbers]))
         kept->n_numbers++;
     kept->starts_with_integer = tc_parse_integer(words[1], &(long){0});
@@ -212,7 +212,7 @@ static double misfit_after(const reader *in, int n_leading)
  * bonds, or if the first looks like something else and the bonds are no worse. */
 static void refuse_leading_columns(const reader *in)
 {
-    int n_numbers = 3 + MOST_LEADING;
+    int n_numbers = 3 + MAX_LEADING;
     bool first_varies = false;
     for (int atom = 0; atom < in->molecule.n_atoms; atom++) {
         n_numbers = TC_MIN(n_numbers, in->rows[atom].n_numbers);
@@ -251,7 +251,7 @@ static int element_as_atom_name(const reader *in, int atom)
 static void refuse_atom_names(const reader *in)
 {
     const scf_molecule *molecule = &in->molecule;
-    for (int atom = 0, count = 0; atom < molecule->n_atoms && count < MOST_NAMES_CHECKED; atom++) {
+    for (int atom = 0, count = 0; atom < molecule->n_atoms && count < MAX_NAMES_CHECKED; atom++) {
         const int lighter = element_as_atom_name(in, atom);
         if (!lighter || molecule->n_atoms == 1)
             continue;

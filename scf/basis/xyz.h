@@ -1,6 +1,6 @@
 /* xyz.h: molecules from XYZ and extended XYZ files. Every fault ends the job as bad input. */
-#ifndef SCF_XYZ_H
-#define SCF_XYZ_H
+#ifndef SCF_BASIS_XYZ_H
+#define SCF_BASIS_XYZ_H
 
 #include "common/io/options.h"
 #include "scf/basis/molecule.h"

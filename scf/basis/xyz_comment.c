@@ -11,7 +11,7 @@ enum { PADDING = 4 };
 /* The line's words in lower case, with empty ones before and after them. */
 typedef struct {
     int count;
-    char **room, **at;
+    char **buffer, **at;
 } word_list;
 
 /* Punctuation separates words; '/' does not, so that hartree/bohr is no unit of length. */
@@ -23,12 +23,12 @@ static word_list split(char *line)
         *c = (char)(strchr("=:,;|\"'()[]{}#", *c) || ends_sentence ? ' '
                                                                    : tolower((unsigned char)*c));
     }
-    const int most = (int)(strlen(line) / 2 + 1);
-    word_list words = {.room = TC_NEW(char *, (size_t)most + PADDING + PADDING)};
-    for (int k = 0; k < most + 2 * PADDING; k++)
-        words.room[k] = nothing;
-    words.at = words.room + PADDING;
-    words.count = tc_split_words(line, words.at, most);
+    const int maximum = (int)(strlen(line) / 2 + 1);
+    word_list words = {.buffer = TC_NEW(char *, (size_t)maximum + PADDING + PADDING)};
+    for (int k = 0; k < maximum + 2 * PADDING; k++)
+        words.buffer[k] = nothing;
+    words.at = words.buffer + PADDING;
+    words.count = tc_split_words(line, words.at, maximum);
     return words;
 }
 
@@ -53,8 +53,8 @@ static scf_columns read_properties(const tc_text *text, char *const word[])
 {
     scf_columns columns = {true, 0, -1, -1, -1, -1};
     for (long width; among(word[1], "s r i l") && tc_parse_integer(word[2], &width); word += 3) {
-        if (width < 1 || width > SCF_MOST_COLUMNS - columns.count)
-            tc_text_fail(text, "Properties may declare from 1 to %d columns", SCF_MOST_COLUMNS);
+        if (width < 1 || width > SCF_MAX_COLUMNS - columns.count)
+            tc_text_fail(text, "Properties may declare from 1 to %d columns", SCF_MAX_COLUMNS);
         if (among(*word, "species") || (among(*word, "z numbers") && columns.species < 0))
             columns.species = columns.count;
         if (among(*word, "pos positions") && width == 3)
@@ -174,6 +174,6 @@ scf_xyz_comment scf_xyz_read_comment(const tc_text *text, char *line)
     refuse_periodic(text, &words);
     read_units(&words, &comment);
     read_numbers(&words, &comment);
-    free((void *)words.room);
+    free((void *)words.buffer);
     return comment;
 }

@@ -1,12 +1,12 @@
 /* xyz_comment.h: what the second line of an XYZ file declares, as extended XYZ's key=value pairs
  * or in words, such as "in bohr, charge -1". */
-#ifndef SCF_XYZ_COMMENT_H
-#define SCF_XYZ_COMMENT_H
+#ifndef SCF_BASIS_XYZ_COMMENT_H
+#define SCF_BASIS_XYZ_COMMENT_H
 
 #include "common/base/text.h"
 #include "scf/basis/xyz.h"
 
-enum { SCF_MOST_COLUMNS = 256 };
+enum { SCF_MAX_COLUMNS = 256 };
 
 /* Columns count from 0; one that is absent is -1. */
 typedef struct {

@@ -15,14 +15,14 @@
 
 enum { WIDTH = SCF_CPU_WIDTH, QUIET_SECONDS = 2 };
 
-static void create_thread(const scf_pairs *pairs, scf_cpu_thread *thread)
+static void create_thread(const scf_shell_pairs *pairs, scf_cpu_thread *thread)
 {
     for (int side = 0; side < 2; side++)
         thread->exchange[side] =
             TC_NEW(double, (size_t)SCF_MAX_WIDTH * pairs->n_functions + SCF_STRIP_PADDING);
-    thread->bra = TC_NEW(double, pairs->most_slot_values *(pairs->slopes ? 4 : 1));
+    thread->bra = TC_NEW(double, pairs->max_slot_values *(pairs->derivatives ? 4 : 1));
     thread->weights = TC_NEW(float, pairs->n_batches *WIDTH);
-    thread->row_bounds = TC_NEW(float, pairs->n_groups);
+    thread->row_bounds = TC_NEW(float, pairs->n_kernel_shells);
     thread->kets_f32.slots = TC_NEW(size_t, pairs->n_batches + 1);
     thread->kets_f64.slots = TC_NEW(size_t, 2 * pairs->n_batches + 1);
     thread->gradient = tc_allocate(pairs->basis->molecule->n_atoms, sizeof *thread->gradient);
@@ -30,7 +30,7 @@ static void create_thread(const scf_pairs *pairs, scf_cpu_thread *thread)
 
 static void take_tasks(scf_cpu_engine *engine)
 {
-    scf_plan plan = scf_plan_create(engine->coulomb, engine->screening, tc_rank_count());
+    scf_plan plan = scf_plan_create(engine->j_engine, engine->screening, tc_rank_count());
     engine->tasks = TC_NEW(size_t, plan.n_tasks);
     for (size_t task = plan.n_slots; task-- > 0;)
         if (plan.owner[task] == tc_rank())
@@ -43,13 +43,13 @@ static void take_tasks(scf_cpu_engine *engine)
     scf_plan_free(&plan);
 }
 
-static void *create(const scf_basis *basis, const tc_run *run, scf_purpose purpose)
+static void *create(const scf_basis *basis, const tc_run *run, scf_engine_options options)
 {
     (void)run;
     scf_cpu_engine *engine = TC_NEW(scf_cpu_engine, 1);
-    const scf_pairs *pairs = engine->pairs = scf_pairs_create(basis, WIDTH, purpose);
-    engine->coulomb = scf_coulomb_create(pairs);
-    engine->screening = purpose.screening;
+    const scf_shell_pairs *pairs = engine->pairs = scf_shell_pairs_create(basis, WIDTH, options);
+    engine->j_engine = scf_j_engine_create(pairs);
+    engine->screening = options.screening;
     take_tasks(engine);
     for (int bra = 0; bra < SCF_PAIR_TYPES; bra++)
         for (int ket = 0; ket <= bra; ket++)
@@ -62,11 +62,12 @@ static void *create(const scf_basis *basis, const tc_run *run, scf_purpose purpo
     engine->n_tiles = TC_CEIL_DIV(pairs->n_batches, SCF_TILE);
     engine->strips_f32 = SCF_SHARED_NEW(float, size);
     engine->strips_f64 = SCF_SHARED_NEW(double, size);
-    engine->block_bounds = SCF_SHARED_NEW(float, (size_t)pairs->n_groups * pairs->n_groups);
-    engine->reach = SCF_SHARED_NEW(float, pairs->n_groups * engine->n_tiles);
-    engine->exchange = TC_NEW(double, purpose.gradient ? 0 : size);
-    engine->locks = TC_NEW(pthread_mutex_t, pairs->n_groups);
-    for (int g = 0; g < pairs->n_groups; g++)
+    engine->block_bounds =
+        SCF_SHARED_NEW(float, (size_t)pairs->n_kernel_shells * pairs->n_kernel_shells);
+    engine->reach = SCF_SHARED_NEW(float, pairs->n_kernel_shells * engine->n_tiles);
+    engine->exchange = TC_NEW(double, options.gradient ? 0 : size);
+    engine->locks = TC_NEW(pthread_mutex_t, pairs->n_kernel_shells);
+    for (int g = 0; g < pairs->n_kernel_shells; g++)
         pthread_mutex_init(&engine->locks[g], NULL);
     return engine;
 }
@@ -82,10 +83,10 @@ static void destroy(void *context)
         for (size_t i = 0; i < TC_COUNT(arrays); i++)
             free(arrays[i]);
     }
-    for (int g = 0; g < engine->pairs->n_groups; g++)
+    for (int g = 0; g < engine->pairs->n_kernel_shells; g++)
         pthread_mutex_destroy(&engine->locks[g]);
-    scf_coulomb_destroy(engine->coulomb);
-    scf_pairs_destroy(engine->pairs);
+    scf_j_engine_destroy(engine->j_engine);
+    scf_shell_pairs_destroy(engine->pairs);
     void *arrays[] = {engine->tasks,      engine->threads,      engine->strips_f32,
                       engine->strips_f64, engine->block_bounds, engine->reach,
                       engine->exchange,   engine->locks,        engine};
@@ -97,7 +98,7 @@ static void destroy(void *context)
 
 static void run_bra(scf_cpu_engine *engine, scf_cpu_thread *thread, size_t slot)
 {
-    const bool gradient = engine->pairs->slopes;
+    const bool gradient = engine->pairs->derivatives;
     scf_cpu_screen_kets(engine, thread, slot);
     if (thread->kets_f32.count)
         (gradient ? scf_cpu_differentiate_f32 : scf_cpu_contract_f32)(engine, thread, slot);
@@ -107,15 +108,17 @@ static void run_bra(scf_cpu_engine *engine, scf_cpu_thread *thread, size_t slot)
 
 static void run_targets(scf_cpu_engine *engine, scf_cpu_thread *thread, size_t block)
 {
-    const float bound = engine->coulomb->blocks[block].bound;
+    const float bound = engine->j_engine->blocks[block].bound;
     const scf_accuracy *accuracy = &engine->accuracy;
-    const float neglect = (float)(accuracy->coulomb_share * accuracy->neglect);
-    const float single_below =
-        engine->pairs->values_f32 ? (float)(accuracy->coulomb_share * accuracy->single_below) : 0;
+    const float screening_threshold =
+        (float)(accuracy->coulomb_share * accuracy->screening_threshold);
+    const float single_threshold =
+        engine->pairs->values_f32 ? (float)(accuracy->coulomb_share * accuracy->single_threshold)
+                                  : 0;
     for (int order = 0; order < SCF_PAIR_ORDERS; order++) {
-        const scf_source_list *list = &engine->coulomb->lists[order];
-        const size_t all = scf_sources_reaching(list, bound, neglect);
-        const size_t large = TC_MIN(all, scf_sources_reaching(list, bound, single_below));
+        const scf_source_list *list = &engine->j_engine->lists[order];
+        const size_t all = scf_sources_reaching(list, bound, screening_threshold);
+        const size_t large = TC_MIN(all, scf_sources_reaching(list, bound, single_threshold));
         if (large > 0)
             scf_cpu_potentials_f64(engine, thread, block, order, (tc_range){0, large});
         if (all > large)
@@ -159,7 +162,7 @@ static void run_tasks(void *context, tc_range turns, int thread_number)
     const size_t n_slots = engine->pairs->n_batches * WIDTH;
     if (thread_number == 0 && tc_now() > engine->show_progress_from)
         tc_progress((double)turns.begin / engine->n_tasks,
-                    engine->pairs->slopes ? "gradient" : "Fock build");
+                    engine->pairs->derivatives ? "gradient" : "Fock build");
     const unsigned mode = flush_subnormals();
     for (size_t i = turns.begin; i < turns.end; i++) {
         const size_t task = engine->tasks[i];
@@ -186,22 +189,22 @@ static void run_build(scf_cpu_engine *engine, scf_channel channel, const double 
     }
     scf_cpu_take_density(engine);
     if (channel == SCF_CHARGE)
-        scf_coulomb_take_density(engine->coulomb, density);
+        scf_j_engine_take_density(engine->j_engine, density);
     tc_pool_for_dynamic(channel == SCF_CHARGE ? engine->n_tasks : engine->n_bras, 2, run_tasks,
                         engine);
 }
 
 /* ---- The results */
 
-/* Turn the strips of exchange sums into rows of the matrix M of pairs.h, in place. */
-static void strips_to_rows(void *context, tc_range groups, int thread)
+/* Turn the strips of exchange sums into rows of the matrix M of shell_pairs.h, in place. */
+static void strips_to_rows(void *context, tc_range kernel_shells, int thread)
 {
     scf_cpu_engine *engine = context;
     const size_t n = engine->pairs->n_functions;
     double *strip = engine->threads[thread].exchange[0];
-    for (size_t a = groups.begin; a < groups.end; a++) {
-        const size_t width = engine->pairs->groups[a].width;
-        double *rows = engine->exchange + engine->pairs->groups[a].first * n;
+    for (size_t a = kernel_shells.begin; a < kernel_shells.end; a++) {
+        const size_t width = engine->pairs->kernel_shells[a].width;
+        double *rows = engine->exchange + engine->pairs->kernel_shells[a].first * n;
         memcpy(strip, rows, width * n * sizeof(double));
         for (size_t i = 0; i < width; i++)
             for (size_t j = 0; j < n; j++)
@@ -226,9 +229,9 @@ static scf_work two_electron(void *context, scf_channel channel, const double *d
     const int n = engine->pairs->n_functions;
     memset(engine->exchange, 0, (size_t)n * n * sizeof(double));
     run_build(engine, channel, density, accuracy);
-    tc_pool_for(engine->pairs->n_groups, strips_to_rows, engine);
+    tc_pool_for(engine->pairs->n_kernel_shells, strips_to_rows, engine);
     if (channel == SCF_CHARGE)
-        scf_coulomb_add_matrix(engine->coulomb, engine->exchange);
+        scf_j_engine_add_matrix(engine->j_engine, engine->exchange);
     tc_allreduce_sum(engine->exchange, (size_t)n * n);
     scf_host_algebra.add_transpose(n, engine->exchange, 1, g);
 
@@ -246,7 +249,7 @@ static void gradient(void *context, scf_channel channel, const double *density,
     scf_cpu_engine *engine = context;
     run_build(engine, channel, density, accuracy);
     if (channel == SCF_CHARGE)
-        scf_coulomb_add_gradient(engine->coulomb, density, sum);
+        scf_j_engine_add_gradient(engine->j_engine, density, sum);
     for (int t = 0; t < tc_pool_size(); t++)
         for (int atom = 0; atom < engine->pairs->basis->molecule->n_atoms; atom++)
             for (int axis = 0; axis < 3; axis++) {
@@ -258,7 +261,7 @@ static void gradient(void *context, scf_channel channel, const double *density,
 static void profile(void *context, const double *density, scf_accuracy accuracy, int planned_ranks)
 {
     scf_cpu_engine *engine = context;
-    const size_t n_tasks = engine->pairs->n_batches * WIDTH + engine->coulomb->n_blocks;
+    const size_t n_tasks = engine->pairs->n_batches * WIDTH + engine->j_engine->n_blocks;
     engine->task_seconds = TC_NEW(double, n_tasks);
     run_build(engine, SCF_CHARGE, density, accuracy);
     tc_allreduce_sum(engine->task_seconds, n_tasks);

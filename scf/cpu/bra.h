@@ -8,16 +8,16 @@
 #define SCF_KET_STRIDE SCF_CPU_WIDTH
 #include "scf/kernel/eri.h"
 
-enum { SCF_MOST_PAIRED = SCF_MAX_WIDTH * SCF_MAX_WIDTH };
+enum { SCF_MAX_PAIRED = SCF_MAX_WIDTH * SCF_MAX_WIDTH };
 
 typedef float scf_float_lane
     __attribute__((vector_size(TC_LANES * sizeof(float)), aligned(4), may_alias));
 
 typedef struct {
-    const scf_pairs *pairs;
+    const scf_shell_pairs *pairs;
     scf_cpu_thread *thread;
     const real *values, *boys;
-    real neglect;
+    real screening_threshold;
 
     size_t slot; /* the bra's */
     int type;
@@ -29,12 +29,12 @@ typedef struct {
 static inline scf_bra scf_open_bra(const scf_cpu_engine *engine, scf_cpu_thread *thread,
                                    size_t slot)
 {
-    const scf_pairs *pairs = engine->pairs;
+    const scf_shell_pairs *pairs = engine->pairs;
     scf_bra bra = {.pairs = pairs,
                    .thread = thread,
                    .values = pairs->TC_REAL_NAME(values),
                    .boys = TC_REAL_NAME(scf_boys_table)(),
-                   .neglect = (real)engine->accuracy.neglect,
+                   .screening_threshold = (real)engine->accuracy.screening_threshold,
                    .slot = slot,
                    .type = pairs->batches[slot / SCF_CPU_WIDTH].type};
     for (int axis = 0; axis < 3; axis++)
@@ -47,7 +47,8 @@ static inline scf_bra scf_open_bra(const scf_cpu_engine *engine, scf_cpu_thread 
 }
 
 /* Where the kets of the same type as number `begin` end. */
-static inline size_t scf_end_of_type(const scf_pairs *pairs, const scf_cpu_kets *kets, size_t begin)
+static inline size_t scf_end_of_type(const scf_shell_pairs *pairs, const scf_cpu_kets *kets,
+                                     size_t begin)
 {
     const int type = pairs->batches[kets->slots[begin] / SCF_CPU_WIDTH].type;
     while (begin < kets->count && kets->slots[begin] < pairs->first_batch[type + 1] * SCF_CPU_WIDTH)
@@ -62,14 +63,14 @@ SCF_INLINE lane scf_load_floats(const float *from)
 
 SCF_INLINE scf_quartet scf_quartet_with(const scf_bra *bra, size_t slot, real scale)
 {
-    const scf_pairs *pairs = bra->pairs;
+    const scf_shell_pairs *pairs = bra->pairs;
     const scf_batch *batch = &pairs->batches[slot / SCF_CPU_WIDTH];
     scf_quartet quartet = {.bra = bra->thread->bra,
                            .ket = bra->values + batch->primitives + slot % SCF_CPU_WIDTH,
                            .n_bra = pairs->slots.n_primitives[bra->slot],
                            .n_ket = batch->n_primitives,
                            .weight = scf_load_floats(bra->thread->weights + slot),
-                           .neglect = bra->neglect,
+                           .screening_threshold = bra->screening_threshold,
                            .scale = scale,
                            .boys = bra->boys};
     TC_UNROLL

@@ -38,16 +38,16 @@ typedef struct {
 typedef struct {
     _Alignas(64) scf_cpu_tallies tallies_f32, tallies_f64;
     void *exchange[2]; /* the strips of the bra's shells, in either precision; zero between bras */
-    void *bra;         /* room for its primitives */
+    void *bra;         /* space for its primitives */
     float *weights;    /* [slot]: a bound on the density that meets the bra and this ket */
-    float *row_bounds; /* [group] */
+    float *row_bounds; /* [kernel shell] */
     scf_cpu_kets kets_f32, kets_f64;
     double (*gradient)[3];
 } scf_cpu_thread;
 
 typedef struct {
-    scf_pairs *pairs;
-    scf_coulomb_engine *coulomb;
+    scf_shell_pairs *pairs;
+    scf_j_engine *j_engine;
     double screening;
     size_t n_tasks, *tasks; /* this rank's (cost.h): the bras, the costliest types first ... */
     size_t n_bras;          /* ... and after this many the blocks of targets */
@@ -61,8 +61,8 @@ typedef struct {
     const double *density;
     double *strips_f64; /* of all shells, one after the other */
     float *strips_f32;
-    float *block_bounds;       /* [group][group]: the largest element of the density */
-    float *reach;              /* [group][tile]: the largest bound of a ket times such an element */
+    float *block_bounds; /* [kernel shell][kernel shell]: the largest element of the density */
+    float *reach; /* [kernel shell][tile]: the largest bound of a ket times such an element */
     float density_bound;       /* the largest of all elements */
     double *exchange;          /* strips of all shells */
     pthread_mutex_t *locks;    /* one for each of those */

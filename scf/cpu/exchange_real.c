@@ -1,4 +1,4 @@
-/* quartets_real.c: the exchange kernels: a bra against vectors of kets. Each small class of quartet
+/* exchange_real.c: the exchange kernels: a bra against vectors of kets. Each small class of quartet
  * has its own, and the others share one. */
 #include "scf/cpu/bra.h"
 
@@ -6,15 +6,15 @@
 
 enum {
     WIDTH = SCF_CPU_WIDTH,
-    MOST_IN_SMALL_CLASS = 16, /* integrals */
+    MAX_IN_SMALL_CLASS = 16, /* integrals */
     FLUSHED_AT_ONCE = SCF_STRIP_PADDING,
 };
 
 /* Blocks of the density and the exchange sums between the bra's shells and one shell of each ket.
  */
 typedef struct {
-    lane density_a[SCF_MOST_PAIRED], density_b[SCF_MOST_PAIRED];
-    lane exchange_a[SCF_MOST_PAIRED], exchange_b[SCF_MOST_PAIRED];
+    lane density_a[SCF_MAX_PAIRED], density_b[SCF_MAX_PAIRED];
+    lane exchange_a[SCF_MAX_PAIRED], exchange_b[SCF_MAX_PAIRED];
 } ket_blocks;
 
 SCF_CALLED void load_long_rows(const real *strip, const uint32_t first[], int width, int count,
@@ -124,12 +124,12 @@ SCF_INLINE counts contract_class(bool fixed, int bra_type, int ket_type, const s
         const bool own_batch = bra_type == ket_type && slot / WIDTH == bra->slot / WIDTH;
         const scf_quartet quartet = scf_quartet_with(bra, slot, own_batch ? 0.5f : 1);
         const scf_quartet_count count =
-            scf_integrals(fixed, bra_type, ket_type, false, 0, &quartet, arrays);
+            scf_eri(fixed, bra_type, ket_type, false, 0, &quartet, arrays);
         sum.bras += count.bras;
         sum.quartets += count.quartets;
         if (count.bras == 0)
             continue;
-        if (fixed && ab.n_a * ab.n_b * cd.n_a * cd.n_b <= MOST_IN_SMALL_CLASS)
+        if (fixed && ab.n_a * ab.n_b * cd.n_a * cd.n_b <= MAX_IN_SMALL_CLASS)
             digest(true, ab.n_a, ab.n_b, cd.n_a, cd.n_b, bra, slot, arrays.integrals);
         else
             digest_large(cd.n_a, cd.n_b, bra, slot, arrays.integrals);
@@ -150,8 +150,8 @@ SCF_FOR_EACH_CLASS(DEFINE_KERNEL)
 
 static counts any_class(const scf_bra *bra, const size_t slots[], size_t n_vectors)
 {
-    lane coulomb[SCF_UP_TO_DEGREE(SCF_MAX_ORDER)], half[SCF_PAIR_HERMITES * SCF_MOST_PAIRED];
-    lane integrals[SCF_MOST_PAIRED * SCF_MOST_PAIRED];
+    lane coulomb[SCF_UP_TO_DEGREE(SCF_MAX_ORDER)], half[SCF_PAIR_HERMITES * SCF_MAX_PAIRED];
+    lane integrals[SCF_MAX_PAIRED * SCF_MAX_PAIRED];
     return contract_class(false, bra->type, bra->pairs->batches[slots[0] / WIDTH].type, bra, slots,
                           n_vectors, (scf_quartet_arrays){coulomb, half, integrals});
 }
@@ -165,9 +165,9 @@ static class_kernel *const kernels[SCF_PAIR_TYPES][SCF_PAIR_TYPES] = {
 /* In a large molecule most of a strip is still zero, and the matrix is not touched there. */
 static void flush_strip(scf_cpu_engine *engine, uint32_t shell, real *restrict strip)
 {
-    const scf_group *group = &engine->pairs->groups[shell];
-    const size_t n = engine->pairs->n_functions, size = group->width * n;
-    double *restrict sum = engine->exchange + group->first * n;
+    const scf_kernel_shell *kernel_shell = &engine->pairs->kernel_shells[shell];
+    const size_t n = engine->pairs->n_functions, size = kernel_shell->width * n;
+    double *restrict sum = engine->exchange + kernel_shell->first * n;
     pthread_mutex_lock(&engine->locks[shell]);
     for (size_t at = 0; at < size; at += FLUSHED_AT_ONCE) {
         lane_mask used = lane_load(strip + at) != 0;
@@ -186,7 +186,7 @@ static void flush_strip(scf_cpu_engine *engine, uint32_t shell, real *restrict s
  * Bytes: the ket's primitive pair for each primitive quartet; these mostly come from the caches. */
 void TC_REAL_NAME(scf_cpu_contract)(scf_cpu_engine *engine, scf_cpu_thread *thread, size_t bra_slot)
 {
-    const scf_pairs *pairs = engine->pairs;
+    const scf_shell_pairs *pairs = engine->pairs;
     const scf_cpu_kets *kets = &thread->TC_REAL_NAME(kets);
     const scf_bra bra = scf_open_bra(engine, thread, bra_slot);
     for (size_t begin = 0, end = 0; begin < kets->count; begin = end) {
@@ -206,5 +206,5 @@ void TC_REAL_NAME(scf_cpu_contract)(scf_cpu_engine *engine, scf_cpu_thread *thre
             (double)(sizeof(lane) * done.quartets) * (SCF_FIELD_TERMS + scf_shape_of(type).n_terms);
     }
     for (int side = 0; side < 2; side++)
-        flush_strip(engine, pairs->slots.group[side][bra_slot], thread->exchange[side]);
+        flush_strip(engine, pairs->slots.kernel_shell[side][bra_slot], thread->exchange[side]);
 }

@@ -1,4 +1,4 @@
-/* potentials_real.c: the kernels of the Coulomb engine: a block of targets against a run of
+/* potentials_real.c: the kernels of the J engine: a block of targets against a run of
  * sources.
  */
 #include "scf/cpu/engine.h"
@@ -74,17 +74,17 @@ static scf_target load_target(const double *fields)
 void TC_REAL_NAME(scf_cpu_potentials)(scf_cpu_engine *engine, scf_cpu_thread *thread, size_t block,
                                       int order, tc_range sources)
 {
-    const scf_coulomb_engine *coulomb = engine->coulomb;
-    const int target_order = coulomb->blocks[block].order;
+    const scf_j_engine *j_engine = engine->j_engine;
+    const int target_order = j_engine->blocks[block].order;
     const size_t size = scf_source_size(order), count = sources.end - sources.begin;
     const double start = engine->task_seconds ? tc_now() : 0;
     for (int first = 0; first < WIDTH; first += TC_LANES) {
         const potential_task task = {
-            load_target(coulomb->targets + block * SCF_TARGET_FIELDS * WIDTH + first),
-            coulomb->TC_REAL_NAME(sources) + coulomb->lists[order].first_value +
+            load_target(j_engine->targets + block * SCF_TARGET_FIELDS * WIDTH + first),
+            j_engine->TC_REAL_NAME(sources) + j_engine->lists[order].first_value +
                 sources.begin * size,
             TC_REAL_NAME(scf_boys_table)(), count,
-            coulomb->potentials + coulomb->blocks[block].potentials + first};
+            j_engine->potentials + j_engine->blocks[block].potentials + first};
         if (kernels[target_order][order])
             kernels[target_order][order](&task);
         else

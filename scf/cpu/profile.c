@@ -84,7 +84,7 @@ static double correlation(const double x[], const double y[], size_t count)
 
 static void check_plan(const scf_cpu_engine *engine, int n_ranks)
 {
-    scf_plan plan = scf_plan_create(engine->coulomb, engine->screening, n_ranks);
+    scf_plan plan = scf_plan_create(engine->j_engine, engine->screening, n_ranks);
     const double *seconds = engine->task_seconds;
     scf_plan_report(&plan, "measured_plan", seconds);
     if (n_ranks > 1) {
@@ -111,7 +111,7 @@ void scf_cpu_report_profile(const scf_cpu_engine *engine, int planned_ranks)
     report_kernels(&sums[0], &sums[1]);
     free(sums);
 
-    for (size_t i = 0; i < engine->pairs->n_batches * SCF_CPU_WIDTH + engine->coulomb->n_blocks;
+    for (size_t i = 0; i < engine->pairs->n_batches * SCF_CPU_WIDTH + engine->j_engine->n_blocks;
          i++)
         task_seconds += engine->task_seconds[i];
     tc_report_real("profile.task_seconds", task_seconds, "s");

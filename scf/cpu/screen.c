@@ -1,5 +1,7 @@
-/* screen.c: the density in the kernels' layout, and the kets that it leaves to each bra.
- * A tile of kets that the density does not connect to the bra costs one comparison. */
+/* screen.c: density screening on the CPU. It copies the density into the kernels' layout, and
+ * lists the kets that survive for each bra. For each tile of kets and each shell it stores the
+ * reach: the largest product of a ket's Schwarz bound and its density with that shell. One
+ * comparison with the reach can then drop a whole tile. */
 #define TC_REAL_BITS 32
 
 #include "scf/cpu/engine.h"
@@ -9,14 +11,14 @@
 
 enum { WIDTH = SCF_CPU_WIDTH, TILE_SLOTS = SCF_TILE * WIDTH };
 
-static void lay_out_strips(void *context, tc_range groups, int thread)
+static void lay_out_strips(void *context, tc_range kernel_shells, int thread)
 {
     (void)thread;
     scf_cpu_engine *engine = context;
     const size_t n = engine->pairs->n_functions;
-    for (size_t a = groups.begin; a < groups.end; a++) {
-        const size_t start = engine->pairs->groups[a].first * n,
-                     width = engine->pairs->groups[a].width;
+    for (size_t a = kernel_shells.begin; a < kernel_shells.end; a++) {
+        const size_t start = engine->pairs->kernel_shells[a].first * n,
+                     width = engine->pairs->kernel_shells[a].width;
         for (size_t i = 0; i < width; i++)
             for (size_t j = 0; j < n; j++)
                 engine->strips_f64[start + j * width + i] = engine->density[start + i * n + j];
@@ -31,20 +33,20 @@ static void round_strips(void *context, tc_range elements, int thread)
         engine->strips_f32[i] = (float)engine->strips_f64[i];
 }
 
-static void bound_blocks(void *context, tc_range groups, int thread)
+static void bound_blocks(void *context, tc_range kernel_shells, int thread)
 {
     (void)thread;
     scf_cpu_engine *engine = context;
-    const scf_pairs *pairs = engine->pairs;
-    for (size_t a = groups.begin; a < groups.end; a++) {
-        const size_t width = pairs->groups[a].width;
+    const scf_shell_pairs *pairs = engine->pairs;
+    for (size_t a = kernel_shells.begin; a < kernel_shells.end; a++) {
+        const size_t width = pairs->kernel_shells[a].width;
         const float *next =
-            engine->strips_f32 + (size_t)pairs->groups[a].first * pairs->n_functions;
-        for (int b = 0; b < pairs->n_groups; b++) {
+            engine->strips_f32 + (size_t)pairs->kernel_shells[a].first * pairs->n_functions;
+        for (int b = 0; b < pairs->n_kernel_shells; b++) {
             float largest = 0;
-            for (size_t i = 0; i < width * pairs->groups[b].width; i++, next++)
+            for (size_t i = 0; i < width * pairs->kernel_shells[b].width; i++, next++)
                 largest = TC_MAX(largest, fabsf(*next));
-            engine->block_bounds[a * pairs->n_groups + b] = largest;
+            engine->block_bounds[a * pairs->n_kernel_shells + b] = largest;
         }
     }
 }
@@ -52,44 +54,45 @@ static void bound_blocks(void *context, tc_range groups, int thread)
 static const float *row_of(const scf_cpu_engine *engine, size_t slot, int side)
 {
     return engine->block_bounds +
-           (size_t)engine->pairs->slots.group[side][slot] * engine->pairs->n_groups;
+           (size_t)engine->pairs->slots.kernel_shell[side][slot] * engine->pairs->n_kernel_shells;
 }
 
 static void find_reach(void *context, tc_range tiles, int thread)
 {
     const scf_cpu_engine *engine = context;
-    const size_t n_groups = engine->pairs->n_groups, n_slots = engine->pairs->n_batches * WIDTH;
-    float *restrict most = engine->threads[thread].row_bounds;
+    const size_t n_kernel_shells = engine->pairs->n_kernel_shells,
+                 n_slots = engine->pairs->n_batches * WIDTH;
+    float *restrict maximum = engine->threads[thread].row_bounds;
     for (size_t tile = tiles.begin; tile < tiles.end; tile++) {
-        memset(most, 0, n_groups * sizeof *most);
+        memset(maximum, 0, n_kernel_shells * sizeof *maximum);
         for (size_t slot = tile * TILE_SLOTS; slot < TC_MIN((tile + 1) * TILE_SLOTS, n_slots);
              slot++) {
             const float *c = row_of(engine, slot, 0), *d = row_of(engine, slot, 1);
             const float bound = engine->pairs->slots.bound[slot];
-            for (size_t g = 0; g < n_groups; g++) {
+            for (size_t g = 0; g < n_kernel_shells; g++) {
                 const float size = bound * TC_MAX(c[g], d[g]);
-                most[g] = TC_MAX(most[g], size);
+                maximum[g] = TC_MAX(maximum[g], size);
             }
         }
-        for (size_t g = 0; g < n_groups; g++)
-            engine->reach[g * engine->n_tiles + tile] = most[g];
+        for (size_t g = 0; g < n_kernel_shells; g++)
+            engine->reach[g * engine->n_tiles + tile] = maximum[g];
     }
 }
 
 void scf_cpu_take_density(scf_cpu_engine *engine)
 {
-    const size_t n = engine->pairs->n_functions, n_groups = engine->pairs->n_groups;
-    scf_shared_for(engine->strips_f64, n_groups, 0, lay_out_strips, engine);
+    const size_t n = engine->pairs->n_functions, n_kernel_shells = engine->pairs->n_kernel_shells;
+    scf_shared_for(engine->strips_f64, n_kernel_shells, 0, lay_out_strips, engine);
     scf_shared_for(engine->strips_f32, n * n, 0, round_strips, engine);
-    scf_shared_for(engine->block_bounds, n_groups, 0, bound_blocks, engine);
+    scf_shared_for(engine->block_bounds, n_kernel_shells, 0, bound_blocks, engine);
     scf_shared_for(engine->reach, engine->n_tiles, 0, find_reach, engine);
     engine->density_bound = (float)scf_host_algebra.largest((int)n, engine->density);
 }
 
-static lane gather_bounds(const float *row, const uint32_t groups[])
+static lane gather_bounds(const float *row, const uint32_t kernel_shells[])
 {
     lane_int index;
-    memcpy(&index, groups, sizeof index);
+    memcpy(&index, kernel_shells, sizeof index);
     return lane_gather(row, index);
 }
 
@@ -97,21 +100,22 @@ static lane gather_bounds(const float *row, const uint32_t groups[])
 static lane weigh_kets(const scf_cpu_engine *engine, const scf_cpu_thread *thread, size_t bra,
                        size_t slot)
 {
-    const uint32_t *c = engine->pairs->slots.group[0] + slot,
-                   *d = engine->pairs->slots.group[1] + slot;
-    if (!engine->pairs->slopes)
+    const uint32_t *c = engine->pairs->slots.kernel_shell[0] + slot,
+                   *d = engine->pairs->slots.kernel_shell[1] + slot;
+    if (!engine->pairs->derivatives)
         return lane_max(gather_bounds(thread->row_bounds, c), gather_bounds(thread->row_bounds, d));
     const float *a = row_of(engine, bra, 0), *b = row_of(engine, bra, 1);
     return gather_bounds(a, c) * gather_bounds(b, d) + gather_bounds(a, d) * gather_bounds(b, c);
 }
 
 /* Put a batch on the list for single precision, on that for double, or on neither. */
-static void sort_batch(scf_cpu_thread *thread, size_t slot, lane size, float neglect,
-                       float single_below)
+static void sort_batch(scf_cpu_thread *thread, size_t slot, lane size, float screening_threshold,
+                       float single_threshold)
 {
     scf_cpu_kets *in_32 = &thread->kets_f32, *in_64 = &thread->kets_f64;
-    const unsigned needed = lane_mask_bits(size >= neglect), low_half = (1u << WIDTH / 2) - 1;
-    const bool in_double = lane_any(size >= single_below);
+    const unsigned needed = lane_mask_bits(size >= screening_threshold),
+                   low_half = (1u << WIDTH / 2) - 1;
+    const bool in_double = lane_any(size >= single_threshold);
     in_32->slots[in_32->count] = slot;
     in_32->count += (needed != 0) & !in_double;
     in_64->slots[in_64->count] = slot;
@@ -122,29 +126,31 @@ static void sort_batch(scf_cpu_thread *thread, size_t slot, lane size, float neg
 
 void scf_cpu_screen_kets(const scf_cpu_engine *engine, scf_cpu_thread *thread, size_t bra)
 {
-    const scf_pairs *pairs = engine->pairs;
+    const scf_shell_pairs *pairs = engine->pairs;
     const scf_slots *slots = &pairs->slots;
     const float *row_a = row_of(engine, bra, 0), *row_b = row_of(engine, bra, 1);
-    for (int g = 0; g < pairs->n_groups; g++)
+    for (int g = 0; g < pairs->n_kernel_shells; g++)
         thread->row_bounds[g] = -SCF_EXCHANGE * TC_MAX(row_a[g], row_b[g]);
 
-    const float neglect = (float)engine->accuracy.neglect / slots->bound[bra];
-    const float single_below =
-        pairs->values_f32 ? (float)engine->accuracy.single_below / slots->bound[bra] : 0;
-    const float least_reach = neglect / (pairs->slopes ? 2 * engine->density_bound : -SCF_EXCHANGE);
-    const float *reach_a = engine->reach + slots->group[0][bra] * engine->n_tiles;
-    const float *reach_b = engine->reach + slots->group[1][bra] * engine->n_tiles;
-    const size_t end = pairs->slopes ? pairs->n_batches * WIDTH : bra + 1;
+    const float screening_threshold =
+        (float)engine->accuracy.screening_threshold / slots->bound[bra];
+    const float single_threshold =
+        pairs->values_f32 ? (float)engine->accuracy.single_threshold / slots->bound[bra] : 0;
+    const float min_reach =
+        screening_threshold / (pairs->derivatives ? 2 * engine->density_bound : -SCF_EXCHANGE);
+    const float *reach_a = engine->reach + slots->kernel_shell[0][bra] * engine->n_tiles;
+    const float *reach_b = engine->reach + slots->kernel_shell[1][bra] * engine->n_tiles;
+    const size_t end = pairs->derivatives ? pairs->n_batches * WIDTH : bra + 1;
     thread->kets_f32.count = thread->kets_f64.count = 0;
     for (size_t tile = 0; tile * TILE_SLOTS < end; tile++) {
-        if (TC_MAX(reach_a[tile], reach_b[tile]) < least_reach)
+        if (TC_MAX(reach_a[tile], reach_b[tile]) < min_reach)
             continue;
         for (size_t slot = tile * TILE_SLOTS; slot < TC_MIN((tile + 1) * TILE_SLOTS, end);
              slot += WIDTH) {
             const lane weight = weigh_kets(engine, thread, bra, slot);
             lane_store(thread->weights + slot, weight);
-            sort_batch(thread, slot, weight * lane_load(slots->bound + slot), neglect,
-                       single_below);
+            sort_batch(thread, slot, weight * lane_load(slots->bound + slot), screening_threshold,
+                       single_threshold);
         }
     }
 }

@@ -11,7 +11,7 @@
 #include <cusolverDn.h>
 #include <math.h>
 
-enum { THREADS = 256, MOST_BLOCKS = 1024 };
+enum { THREADS = 256, MAX_BLOCKS = 1024 };
 
 static cublasHandle_t blas;
 static cusolverDnHandle_t solver;
@@ -56,9 +56,9 @@ void scf_gpu_await_algebra(void)
 
 static double *allocate(size_t count)
 {
-    const size_t room = TC_MAX(count, 1);
-    double *matrix = TC_DEVICE_NEW(double, room);
-    tc_device_zero(matrix, room * sizeof(double), queue);
+    const size_t buffer = TC_MAX(count, 1);
+    double *matrix = TC_DEVICE_NEW(double, buffer);
+    tc_device_zero(matrix, buffer * sizeof(double), queue);
     return matrix;
 }
 
@@ -76,10 +76,10 @@ static void upload(double *matrix, const double *host, size_t count)
 
 static void download(double *host, const double *matrix, size_t count)
 {
-    if (scf_shared_meet(host))
+    if (scf_node_barrier(host))
         tc_device_download(host, matrix, count * sizeof(double), queue);
     tc_stream_wait(queue);
-    scf_shared_meet(host);
+    scf_node_barrier(host);
 }
 
 static void copy(double *to, const double *from, size_t count)
@@ -116,12 +116,12 @@ static void add_transpose(int n, const double *x, double sign, double *z)
 
 static double dot(int n, const double *x, const double *y)
 {
-    const size_t size = (size_t)n * n, most_at_once = (size_t)1 << 30;
+    const size_t size = (size_t)n * n, max_at_once = (size_t)1 << 30;
     double sum = 0;
-    for (size_t at = 0; at < size; at += most_at_once) {
+    for (size_t at = 0; at < size; at += max_at_once) {
         double part;
         check_blas(
-            cublasDdot(blas, (int)TC_MIN(size - at, most_at_once), x + at, 1, y + at, 1, &part),
+            cublasDdot(blas, (int)TC_MIN(size - at, max_at_once), x + at, 1, y + at, 1, &part),
             "a dot product");
         sum += part;
     }
@@ -131,25 +131,25 @@ static double dot(int n, const double *x, const double *y)
 /* Magnitudes are ordered as their bits are, with NaN above all. Bytes: 8 per element. */
 static __global__ void find_largest(size_t count, const double *x, unsigned long long *result)
 {
-    unsigned long long most = 0;
+    unsigned long long maximum = 0;
     for (size_t i = tc_thread_index(); i < count; i += (size_t)gridDim.x * blockDim.x)
-        most = max(most, (unsigned long long)__double_as_longlong(x[i]) & ~0ull >> 1);
+        maximum = max(maximum, (unsigned long long)__double_as_longlong(x[i]) & ~0ull >> 1);
     for (int distance = TC_WARP / 2; distance > 0; distance /= 2)
-        most = max(most, __shfl_xor_sync(TC_FULL_WARP, most, distance));
+        maximum = max(maximum, __shfl_xor_sync(TC_FULL_WARP, maximum, distance));
     if (threadIdx.x % TC_WARP == 0)
-        atomicMax(result, most);
+        atomicMax(result, maximum);
 }
 
 static double largest(int n, const double *x)
 {
     const size_t count = (size_t)n * n;
-    const unsigned blocks = TC_MIN(tc_blocks_for(count, THREADS), (unsigned)MOST_BLOCKS);
+    const unsigned blocks = TC_MIN(tc_blocks_for(count, THREADS), (unsigned)MAX_BLOCKS);
     tc_device_zero(device_largest, sizeof(double), queue);
     TC_LAUNCH(find_largest, blocks, THREADS, 0, queue, count, x,
               (unsigned long long *)device_largest);
-    double most;
-    download(&most, device_largest, 1);
-    return isnan(most) ? INFINITY : most;
+    double maximum;
+    download(&maximum, device_largest, 1);
+    return isnan(maximum) ? INFINITY : maximum;
 }
 
 /* Returns cuSOLVER's `info`. Its 64-bit interface takes a workspace of any size. */

@@ -47,14 +47,14 @@ SCF_CALLED void contract(const scf_gpu_view &view, const scf_gpu_class &task,
     scf_walk walk = scf_start_walk(view, task);
     scf_tally tally = {};
     while (const scf_gpu_bra *bra = scf_next_bra(false, view, walk)) {
-        const float weight = scf_exchange_weight(scf_bounds_with(view, walk, bra->group[0]),
-                                                 scf_bounds_with(view, walk, bra->group[1]));
-        if (bra->bound * walk.bound * weight < view.neglect)
+        const float weight = scf_exchange_weight(scf_bounds_with(view, walk, bra->kernel_shell[0]),
+                                                 scf_bounds_with(view, walk, bra->kernel_shell[1]));
+        if (bra->bound * walk.bound * weight < view.screening_threshold)
             continue;
         const scf_quartet quartet =
             scf_quartet_of(view, *bra, walk, weight, scf_exchange_scale(true, *bra, walk));
-        scf_count(tally, scf_integrals(false, task.bra_type, task.ket_type, true, (int)blockIdx.y,
-                                       &quartet, arrays));
+        scf_count(tally, scf_eri(false, task.bra_type, task.ket_type, true, (int)blockIdx.y,
+                                 &quartet, arrays));
         digest(view, scf_shape_of(task.bra_type), scf_shape_of(task.ket_type).n_b, *bra, walk,
                arrays.integrals);
     }
@@ -85,19 +85,21 @@ SCF_CALLED void differentiate(const scf_gpu_view &view, const scf_gpu_class &tas
     const int n_d = scf_shape_of(task.ket_type).n_b;
     scf_walk walk = scf_start_walk(view, task);
     while (const scf_gpu_bra *bra = scf_next_bra(true, view, walk)) {
-        const float2 a = scf_bounds_with(view, walk, bra->group[0]),
-                     b = scf_bounds_with(view, walk, bra->group[1]);
+        const float2 a = scf_bounds_with(view, walk, bra->kernel_shell[0]),
+                     b = scf_bounds_with(view, walk, bra->kernel_shell[1]);
         const float weight = 2 * fmaxf(a.x * b.y, a.y * b.x),
                     size = bra->bound * walk.bound * weight;
-        const bool in_double = __any_sync(TC_FULL_WARP, size >= view.single_below);
-        if (in_double != (TC_REAL_BITS == 64) || !__any_sync(TC_FULL_WARP, size >= view.neglect))
+        const bool in_double = __any_sync(TC_FULL_WARP, size >= view.single_threshold);
+        if (in_double != (TC_REAL_BITS == 64) ||
+            !__any_sync(TC_FULL_WARP, size >= view.screening_threshold))
             continue;
-        scf_slope_sums sums = {};
-        if (size >= view.neglect) {
+        scf_derivative_sums sums = {};
+        if (size >= view.screening_threshold) {
             const scf_quartet quartet = scf_quartet_of(view, *bra, walk, weight, 1);
             form_gamma(view, scf_shape_of(task.bra_type), n_d, *bra, walk, arrays.integrals);
-            scf_add_slopes(false, task.bra_type, task.ket_type, (int)blockIdx.y, n_d, &quartet,
-                           {view.packed_slopes + bra->packed, view.n_packed}, arrays, y, &sums);
+            scf_add_derivatives(false, task.bra_type, task.ket_type, (int)blockIdx.y, n_d, &quartet,
+                                {view.packed_derivatives + bra->packed, view.n_packed}, arrays, y,
+                                &sums);
         }
         double *to = view.sums + 6 * (bra - view.bras);
         TC_UNROLL
@@ -111,7 +113,7 @@ SCF_CALLED void differentiate(const scf_gpu_view &view, const scf_gpu_class &tas
 /* For shells up to l. CUDA sets a kernel's local memory aside for every thread that the GPU can
  * hold, which is several GB with f shells. */
 template <int l, bool gradient>
-static __global__ void __launch_bounds__(MOST_THREADS, 2)
+static __global__ void __launch_bounds__(MAX_THREADS, 2)
     any_class(const __grid_constant__ scf_gpu_view view, const __grid_constant__ scf_gpu_class task)
 {
     constexpr int width = SCF_OF_DEGREE(l);

@@ -21,14 +21,14 @@ enum { N_STREAMS = 8 }; /* so that small classes run side by side */
 /* The launch shapes to choose from: the warps of a block, which share a batch of kets in the cache
  * but end together, and the most bras that a warp walks. */
 static const struct {
-    int warps, most_bras;
+    int warps, max_bras;
 } shapes[] = {{4, 64}, {2, 128}, {4, 32}, {1, 64}};
 
 /* Work is cut finely enough to give a multiprocessor this many warps in turn. */
-enum { WARPS_TO_FILL = 128, WARPS_OF_TARGETS_TO_FILL = 512, LEAST_BRAS = 4 };
+enum { WARPS_TO_FILL = 128, WARPS_OF_TARGETS_TO_FILL = 512, MIN_BRAS = 4 };
 
-enum { MOST_WARPS = 1 << 30, MOST_TURNS = 1 << 15 }; /* within the limits of a grid */
-enum { BATCHES_IN_TRIAL = 256 };                     /* of kets, when the shapes are timed */
+enum { MAX_WARPS = 1 << 30, MAX_TURNS = 1 << 15 }; /* within the limits of a grid */
+enum { BATCHES_IN_TRIAL = 256 };                   /* of kets, when the shapes are timed */
 
 typedef struct engine engine;
 
@@ -46,8 +46,8 @@ typedef struct {
 } gpu;
 
 struct engine {
-    scf_pairs *pairs;
-    scf_coulomb_engine *coulomb;
+    scf_shell_pairs *pairs;
+    scf_j_engine *j_engine;
     size_t size;    /* of a matrix */
     double load[2]; /* planned, by channel */
     int n_gpus;
@@ -62,18 +62,18 @@ struct engine {
 
 static void open_gpu(gpu *g, const scf_plan *plan, int part, bool is_first)
 {
-    const scf_coulomb_engine *coulomb = g->shared->coulomb;
-    const bool gradient = coulomb->pairs->slopes;
+    const scf_j_engine *j_engine = g->shared->j_engine;
+    const bool gradient = j_engine->pairs->derivatives;
     tc_device_select(g->device);
     g->multiprocessors = tc_device_multiprocessors();
     for (int s = 0; s < N_STREAMS; s++)
         g->streams[s] = tc_stream_create();
     g->event = tc_event_create();
-    g->share = scf_gpu_share_create(coulomb, plan, part, gradient || !is_first, g->streams[0]);
+    g->share = scf_gpu_share_create(j_engine, plan, part, gradient || !is_first, g->streams[0]);
     if (gradient || plan->n_parts > 1)
         g->host_sums = tc_pinned_allocate(g->share.n_sums, sizeof(double));
     if (gradient)
-        g->host_potentials = tc_pinned_allocate(coulomb->n_potentials, sizeof(double));
+        g->host_potentials = tc_pinned_allocate(j_engine->n_potentials, sizeof(double));
     g->host_tallies = tc_pinned_allocate(SCF_GPU_TALLIES, sizeof(scf_work));
 }
 
@@ -92,18 +92,18 @@ static int count_gpus(int n_mine, int *first_mine)
     return total;
 }
 
-static void *create(const scf_basis *basis, const tc_run *run, scf_purpose purpose)
+static void *create(const scf_basis *basis, const tc_run *run, scf_engine_options options)
 {
     engine *e = TC_NEW(engine, 1);
-    e->pairs = scf_pairs_create(basis, SCF_GPU_WIDTH, purpose);
-    e->coulomb = scf_coulomb_create(e->pairs);
+    e->pairs = scf_shell_pairs_create(basis, SCF_GPU_WIDTH, options);
+    e->j_engine = scf_j_engine_create(e->pairs);
     e->size = (size_t)basis->n_cartesian * basis->n_cartesian;
     e->n_gpus = run->n_gpus;
-    if (e->n_gpus > 1 && !purpose.gradient)
+    if (e->n_gpus > 1 && !options.gradient)
         e->pinned_density = tc_pinned_allocate(e->size, sizeof(double));
     int first_part;
     scf_plan plan =
-        scf_plan_create(e->coulomb, purpose.screening, count_gpus(e->n_gpus, &first_part));
+        scf_plan_create(e->j_engine, options.screening, count_gpus(e->n_gpus, &first_part));
     for (int i = e->n_gpus - 1; i >= 0; i--) { /* which leaves the first one current */
         e->gpus[i] = (gpu){.shared = e, .device = run->gpus[i]};
         scf_plan_add_load(&plan, first_part + i, e->load);
@@ -128,8 +128,8 @@ static void destroy(void *context)
             tc_stream_destroy(g->streams[s]);
     }
     tc_pinned_free(e->pinned_density);
-    scf_coulomb_destroy(e->coulomb);
-    scf_pairs_destroy(e->pairs);
+    scf_j_engine_destroy(e->j_engine);
+    scf_shell_pairs_destroy(e->pairs);
     free(e);
 }
 
@@ -166,19 +166,19 @@ static void queue_class(gpu *g, int bra, int ket, int shape, int stride)
                           scf_class_cost(bra, ket),
                           SCF_FIELD_TERMS + scf_shape_of(ket).n_terms,
                           shapes[shape].warps,
-                          shapes[shape].most_bras};
+                          shapes[shape].max_bras};
     const size_t n_steps = task.n_bras * task.n_batches;
     if (n_steps == 0)
         return;
-    while (task.bras_per_warp > LEAST_BRAS &&
+    while (task.bras_per_warp > MIN_BRAS &&
            n_steps < (size_t)task.bras_per_warp * g->multiprocessors * WARPS_TO_FILL)
         task.bras_per_warp /= 2;
-    while (n_steps / task.bras_per_warp > MOST_WARPS)
+    while (n_steps / task.bras_per_warp > MAX_WARPS)
         task.bras_per_warp *= 2;
     task.n_batches = TC_CEIL_DIV(task.n_batches, (size_t)stride);
-    const bool gradient = view->packed_slopes;
+    const bool gradient = view->packed_derivatives;
     (gradient ? scf_gpu_differentiate_f64 : scf_gpu_contract_f64)(view, &task, next_stream(g));
-    if (view->single_below > 0)
+    if (view->single_threshold > 0)
         (gradient ? scf_gpu_differentiate_f32 : scf_gpu_contract_f32)(view, &task, next_stream(g));
 }
 
@@ -186,7 +186,7 @@ static void queue_class(gpu *g, int bra, int ket, int shape, int stride)
 static void queue_classes(gpu *g, int shape, int stride)
 {
     for (int bra = SCF_PAIR_TYPES - 1; bra >= 0; bra--)
-        for (int ket = g->share.view.packed_slopes ? SCF_PAIR_TYPES - 1 : bra; ket >= 0; ket--)
+        for (int ket = g->share.view.packed_derivatives ? SCF_PAIR_TYPES - 1 : bra; ket >= 0; ket--)
             queue_class(g, bra, ket, shape, stride);
 }
 
@@ -201,16 +201,16 @@ static void try_shape(void *context, int shape)
 static void queue_potentials(gpu *g)
 {
     scf_gpu_view stricter = g->share.view, *view = &stricter;
-    view->neglect *= g->shared->coulomb_share;
-    view->single_below *= g->shared->coulomb_share;
-    const size_t *mine = g->share.first_block, *all = view->coulomb.first_block;
+    view->screening_threshold *= g->shared->coulomb_share;
+    view->single_threshold *= g->shared->coulomb_share;
+    const size_t *mine = g->share.first_block, *all = view->j_engine.first_block;
     for (int to = SCF_PAIR_ORDERS - 1; to >= 0; to--)
         for (int from = SCF_PAIR_ORDERS - 1; from >= 0; from--) {
             const size_t n_blocks = mine[to + 1] - mine[to];
             const size_t n_sources = (all[from + 1] - all[from]) * SCF_GPU_WIDTH;
             if (n_blocks == 0 || n_sources == 0)
                 continue;
-            const int target_order = to + (view->packed_slopes != NULL);
+            const int target_order = to + (view->packed_derivatives != NULL);
             const size_t to_fill = (size_t)g->multiprocessors * WARPS_OF_TARGETS_TO_FILL / n_blocks;
             const scf_gpu_orders task = {
                 target_order,
@@ -218,10 +218,10 @@ static void queue_potentials(gpu *g)
                 mine[to],
                 n_blocks,
                 scf_potential_flops(target_order, from),
-                (int)TC_MIN(TC_MIN(1 + to_fill, MOST_TURNS),
+                (int)TC_MIN(TC_MIN(1 + to_fill, MAX_TURNS),
                             TC_CEIL_DIV(n_sources, (size_t)SCF_SOURCES_AT_ONCE))};
             scf_gpu_potentials_f64(view, &task, next_stream(g));
-            if (view->single_below > 0)
+            if (view->single_threshold > 0)
                 scf_gpu_potentials_f32(view, &task, next_stream(g));
         }
 }
@@ -229,9 +229,9 @@ static void queue_potentials(gpu *g)
 /* Those of a gradient include the nuclei, and come from the host. */
 static void queue_sources(gpu *g, tc_stream *stream)
 {
-    const scf_coulomb_engine *host = g->shared->coulomb, *device = &g->share.view.coulomb;
+    const scf_j_engine *host = g->shared->j_engine, *device = &g->share.view.j_engine;
     const size_t count = host->n_source_values;
-    if (host->pairs->slopes) {
+    if (host->pairs->derivatives) {
         tc_device_upload(device->blocks, host->blocks, host->n_blocks * sizeof *host->blocks,
                          stream);
         tc_device_upload(device->lists, host->lists, SCF_PAIR_ORDERS * sizeof *host->lists, stream);
@@ -250,7 +250,7 @@ static void *drive(void *context)
     gpu *g = context;
     const engine *e = g->shared;
     const scf_gpu_view *view = &g->share.view;
-    const bool gradient = e->pairs->slopes, with_coulomb = e->channel == SCF_CHARGE;
+    const bool gradient = e->pairs->derivatives, with_coulomb = e->channel == SCF_CHARGE;
     tc_stream *first = g->streams[0];
     tc_device_select(g->device);
     if (g->share.own_density)
@@ -271,8 +271,8 @@ static void *drive(void *context)
     join_streams(g);
 
     if (with_coulomb && gradient)
-        tc_device_download(g->host_potentials, view->coulomb.potentials,
-                           e->coulomb->n_potentials * sizeof(double), first);
+        tc_device_download(g->host_potentials, view->j_engine.potentials,
+                           e->j_engine->n_potentials * sizeof(double), first);
     else if (with_coulomb)
         scf_gpu_add_coulomb(view, first);
     if (g->host_sums)
@@ -293,9 +293,9 @@ static scf_work run_build(engine *e, scf_channel channel, const double *host_den
     pthread_t threads[TC_MAX_RANK_GPUS];
     for (int i = e->n_gpus - 1; i >= 0; i--) {
         scf_gpu_view *view = &e->gpus[i].share.view;
-        view->neglect = (float)accuracy.neglect;
-        view->least_term = view->neglect / 64;
-        view->single_below = e->pairs->values_f32 ? (float)accuracy.single_below : 0;
+        view->screening_threshold = (float)accuracy.screening_threshold;
+        view->min_term = view->screening_threshold / 64;
+        view->single_threshold = e->pairs->values_f32 ? (float)accuracy.single_threshold : 0;
         const int error = i ? pthread_create(&threads[i], NULL, drive, &e->gpus[i]) : 0;
         if (error)
             tc_fail(TC_EXIT_FAILED, "cannot start the thread of a GPU: %s", strerror(error));
@@ -349,18 +349,19 @@ static void gradient(void *context, scf_channel channel, const double *density,
 {
     engine *e = context;
     if (channel == SCF_CHARGE)
-        scf_coulomb_take_density(e->coulomb, density);
+        scf_j_engine_take_density(e->j_engine, density);
     run_build(e, channel, density, accuracy);
     for (const gpu *g = e->gpus; g < e->gpus + e->n_gpus; g++) {
-        for (size_t k = 0; channel == SCF_CHARGE && k < e->coulomb->n_potentials; k++)
-            e->coulomb->potentials[k] += g->host_potentials[k];
+        for (size_t k = 0; channel == SCF_CHARGE && k < e->j_engine->n_potentials; k++)
+            e->j_engine->potentials[k] += g->host_potentials[k];
         for (size_t k = 0; k < g->share.n_sums; k++) {
-            const scf_group *group = &e->pairs->groups[g->share.bras[k / 6].group[k / 3 % 2]];
-            sum[scf_leading_shell(group)->atom][k % 3] += g->host_sums[k];
+            const scf_kernel_shell *kernel_shell =
+                &e->pairs->kernel_shells[g->share.bras[k / 6].kernel_shell[k / 3 % 2]];
+            sum[scf_leading_shell(kernel_shell)->atom][k % 3] += g->host_sums[k];
         }
     }
     if (channel == SCF_CHARGE)
-        scf_coulomb_add_gradient(e->coulomb, density, sum);
+        scf_j_engine_add_gradient(e->j_engine, density, sum);
 }
 
 const scf_backend scf_cuda_backend = {&scf_gpu_algebra, scf_cpu_one_electron, SCF_GPU_WIDTH, create,

@@ -10,11 +10,11 @@ enum { THREADS = 128, WIDTH = SCF_GPU_WIDTH };
 static __global__ void bound_blocks(const __grid_constant__ scf_gpu_view view)
 {
     const size_t block = tc_thread_index(), n = view.pairs.n_functions,
-                 n_groups = view.pairs.n_groups;
+                 n_kernel_shells = view.pairs.n_kernel_shells;
     float largest = 0;
-    if (block < n_groups * n_groups) {
-        const scf_group *a = &view.pairs.groups[block / n_groups],
-                        *b = &view.pairs.groups[block % n_groups];
+    if (block < n_kernel_shells * n_kernel_shells) {
+        const scf_kernel_shell *a = &view.pairs.kernel_shells[block / n_kernel_shells],
+                               *b = &view.pairs.kernel_shells[block % n_kernel_shells];
         for (int i = a->first; i < a->first + a->width; i++)
             for (int j = b->first; j < b->first + b->width; j++) {
                 const float element = (float)view.density_f64[i * n + j];
@@ -34,22 +34,26 @@ static __global__ void bound_blocks(const __grid_constant__ scf_gpu_view view)
 static __global__ void find_reach(const __grid_constant__ scf_gpu_view view)
 {
     const scf_slots &slots = view.pairs.slots;
-    const size_t n_groups = view.pairs.n_groups, first = (size_t)blockIdx.x * WIDTH;
-    for (size_t group = threadIdx.x; group < n_groups; group += blockDim.x) {
-        const float *bounds = view.block_bounds + group;
-        float most = 0;
+    const size_t n_kernel_shells = view.pairs.n_kernel_shells, first = (size_t)blockIdx.x * WIDTH;
+    for (size_t kernel_shell = threadIdx.x; kernel_shell < n_kernel_shells;
+         kernel_shell += blockDim.x) {
+        const float *bounds = view.block_bounds + kernel_shell;
+        float maximum = 0;
         for (size_t slot = first; slot < first + WIDTH; slot++)
-            most = fmaxf(most, slots.bound[slot] * fmaxf(bounds[slots.group[0][slot] * n_groups],
-                                                         bounds[slots.group[1][slot] * n_groups]));
-        view.reach[blockIdx.x * n_groups + group] = most;
+            maximum =
+                fmaxf(maximum, slots.bound[slot] *
+                                   fmaxf(bounds[slots.kernel_shell[0][slot] * n_kernel_shells],
+                                         bounds[slots.kernel_shell[1][slot] * n_kernel_shells]));
+        view.reach[blockIdx.x * n_kernel_shells + kernel_shell] = maximum;
     }
 }
 
 void scf_gpu_bound_density(const scf_gpu_view *view, tc_stream *stream)
 {
-    const size_t n_groups = view->pairs.n_groups;
+    const size_t n_kernel_shells = view->pairs.n_kernel_shells;
     tc_device_zero(view->density_bound, sizeof(float), stream);
-    TC_LAUNCH(bound_blocks, tc_blocks_for(n_groups * n_groups, THREADS), THREADS, 0, stream, *view);
+    TC_LAUNCH(bound_blocks, tc_blocks_for(n_kernel_shells * n_kernel_shells, THREADS), THREADS, 0,
+              stream, *view);
     TC_LAUNCH(find_reach, (unsigned)view->pairs.n_batches, THREADS, 0, stream, *view);
 }
 
@@ -60,9 +64,9 @@ static __global__ void sum_charges(const __grid_constant__ scf_gpu_view view)
     const int order = scf_shape_of(view.pairs.batches[blockIdx.x].type).order;
     for (int k = (int)threadIdx.x / WIDTH; k < view.pairs.slots.n_primitives[slot];
          k += THREADS / WIDTH) {
-        const size_t place = scf_place_of(&view.coulomb, slot, k);
-        scf_sum_charge(&view.pairs, &view.coulomb, slot, k, view.density_f64);
-        const int size_class = scf_size_class(view.coulomb.sizes[place]);
+        const size_t place = scf_place_of(&view.j_engine, slot, k);
+        scf_sum_charge(&view.pairs, &view.j_engine, slot, k, view.density_f64);
+        const int size_class = scf_size_class(view.j_engine.sizes[place]);
         if (size_class)
             view.rank_in_class[place] =
                 atomicAdd(view.class_counts + order * SCF_SIZE_CLASSES + size_class, 1);
@@ -75,12 +79,12 @@ static __global__ void count_sources(const __grid_constant__ scf_gpu_view view)
     uint32_t reaching = 0;
     for (size_t size_class = threadIdx.x; size_class < SCF_SIZE_CLASSES; size_class++)
         reaching += view.class_counts[(size_t)blockIdx.x * SCF_SIZE_CLASSES + size_class];
-    view.coulomb.lists[blockIdx.x].reaching[threadIdx.x] = reaching;
+    view.j_engine.lists[blockIdx.x].reaching[threadIdx.x] = reaching;
 }
 
 static __global__ void write_sources(const __grid_constant__ scf_gpu_view view)
 {
-    const scf_coulomb_engine &e = view.coulomb;
+    const scf_j_engine &e = view.j_engine;
     const size_t place = tc_thread_index();
     const int size_class = place < e.n_blocks * WIDTH ? scf_size_class(e.sizes[place]) : 0;
     if (size_class)
@@ -94,13 +98,13 @@ void scf_gpu_make_sources(const scf_gpu_view *view, tc_stream *stream)
     tc_device_zero(view->class_counts, sizeof(uint32_t[SCF_PAIR_ORDERS][SCF_SIZE_CLASSES]), stream);
     TC_LAUNCH(sum_charges, (unsigned)view->pairs.n_batches, THREADS, 0, stream, *view);
     TC_LAUNCH(count_sources, SCF_PAIR_ORDERS, SCF_SIZE_CLASSES, 0, stream, *view);
-    TC_LAUNCH(write_sources, tc_blocks_for(view->coulomb.n_blocks * WIDTH, THREADS), THREADS, 0,
+    TC_LAUNCH(write_sources, tc_blocks_for(view->j_engine.n_blocks * WIDTH, THREADS), THREADS, 0,
               stream, *view);
 }
 
 static __global__ void add_coulomb(const __grid_constant__ scf_gpu_view view)
 {
-    scf_add_coulomb_block(&view.pairs, &view.coulomb, tc_thread_index(), view.sums);
+    scf_add_coulomb_block(&view.pairs, &view.j_engine, tc_thread_index(), view.sums);
 }
 
 void scf_gpu_add_coulomb(const scf_gpu_view *view, tc_stream *stream)

@@ -1,4 +1,4 @@
-/* quartets_real.cu: the exchange kernels of the small classes, one for each.
+/* exchange_real.cu: the exchange kernels of the small classes, one for each.
  *
  * A thread sums the terms of the exchange matrix in columns, one for each function c and d of its
  * ket, with a row for each function a and b of the bra. They go to the matrix by atomics, which
@@ -21,7 +21,7 @@ template <int bra, int ket, int bits = TC_REAL_BITS> struct fit {
     static constexpr int n_sums = n_columns * (n_a + n_b);
 
     /* The integrals and the sums may have to lie in shared memory; an odd length keeps the threads
-     * on different banks. The smallest classes have room for shell a's rows of the density. */
+     * on different banks. The smallest classes have space for shell a's rows of the density. */
     static constexpr int held = (n_half + n_integrals + n_columns * n_a) * words;
     static constexpr bool in_registers = held <= 128, keeps_density = !one_row && held <= 64;
     static constexpr int n_shared = in_registers ? 0 : (n_integrals + n_sums) | 1;
@@ -125,8 +125,7 @@ SCF_INLINE scf_quartet_count contract_quartet(const scf_gpu_view &view, const sc
     scf_quartet_count count;
     SCF_ROLLED
     for (int c = 0; c < f::n_c; c += f::n_rows) {
-        count =
-            scf_integrals(true, f::bra_type, f::ket_type, f::one_row, c, &quartet, arrays.quartet);
+        count = scf_eri(true, f::bra_type, f::ket_type, f::one_row, c, &quartet, arrays.quartet);
         digest<f>(view, walk, bra, c, arrays);
         flush<f, 0, 0, f::one_row>(view, walk, bra.first[0], c, arrays.sums);
         flush<f, 1, 0, f::one_row>(view, walk, bra.first[1], c, arrays.sums);
@@ -137,7 +136,7 @@ SCF_INLINE scf_quartet_count contract_quartet(const scf_gpu_view &view, const sc
 
 /* Flops and bytes: see scf_tally. */
 template <typename f>
-static __global__ void __launch_bounds__(MOST_THREADS, 1)
+static __global__ void __launch_bounds__(MAX_THREADS, 1)
     quartets(const __grid_constant__ scf_gpu_view view, const scf_gpu_class task)
 {
     scf_walk walk = scf_start_walk(view, task);
@@ -154,7 +153,7 @@ static __global__ void __launch_bounds__(MOST_THREADS, 1)
     scf_tally tally = {};
     do {
         const uint32_t first_a = next->first[0];
-        const float2 of_a = scf_bounds_with(view, walk, next->group[0]);
+        const float2 of_a = scf_bounds_with(view, walk, next->kernel_shell[0]);
         TC_UNROLL
         for (int at = 0; at < (f::keeps_density ? f::n_columns * f::n_a : 0); at++)
             density[at] = __ldg(element_of<f>(view.TC_REAL_NAME(density), view, walk,
@@ -162,8 +161,8 @@ static __global__ void __launch_bounds__(MOST_THREADS, 1)
         do {
             const scf_gpu_bra bra = *next;
             const float weight =
-                scf_exchange_weight(of_a, scf_bounds_with(view, walk, bra.group[1]));
-            if (bra.bound * walk.bound * weight >= view.neglect)
+                scf_exchange_weight(of_a, scf_bounds_with(view, walk, bra.kernel_shell[1]));
+            if (bra.bound * walk.bound * weight >= view.screening_threshold)
                 scf_count(tally, contract_quartet<f>(view, walk, bra, weight, arrays));
             next = scf_next_bra(false, view, walk);
         } while (next && next->first[0] == first_a);

@@ -15,7 +15,7 @@ enum {
 
 /* A slot of the pair list that this GPU takes as a bra. */
 typedef struct __attribute__((aligned(16))) {
-    uint32_t group[2], batch;
+    uint32_t kernel_shell[2], batch;
     float bound, origin[3];
     int n_primitives;
     uint32_t first[2];
@@ -25,26 +25,27 @@ typedef struct __attribute__((aligned(16))) {
 /* What the kernels see; all pointers are to device memory. */
 typedef struct {
     /* These stay for the whole SCF. */
-    scf_pairs pairs;
-    scf_coulomb_engine coulomb;
+    scf_shell_pairs pairs;
+    scf_j_engine j_engine;
     float *boys_f32;
     double *boys_f64;
     scf_gpu_bra *bras; /* by type, and then by shell a */
     size_t n_packed;
     float *packed_f32;
-    double *packed_f64, *packed_slopes; /* the second is [axis][n_packed]; NULL but in a gradient */
-    uint32_t *blocks;                   /* this GPU's blocks of targets, by order */
+    double *packed_f64,
+        *packed_derivatives; /* the second is [axis][n_packed]; NULL except in a gradient */
+    uint32_t *blocks;        /* this GPU's blocks of targets, by order */
 
     /* Of the build under way. */
-    float neglect, single_below;
-    float least_term; /* that is worth an atomic */
+    float screening_threshold, single_threshold;
+    float min_term; /* that is worth an atomic */
     const double *density_f64;
     float *density_f32;
-    float *block_bounds;  /* [group][group]: the largest element of the density */
+    float *block_bounds;  /* [kernel shell][kernel shell]: the largest element of the density */
     float *density_bound; /* and of all */
-    float *reach; /* [batch][group]: the largest of a ket's bound times its blocks with it */
+    float *reach; /* [batch][kernel shell]: the largest of a ket's bound times its blocks with it */
     uint32_t *class_counts, *rank_in_class; /* [order][class of size], and [block][lane] */
-    double *sums; /* the matrix M of pairs.h; for a gradient [bra][atom A or B][axis] */
+    double *sums; /* the matrix M of shell_pairs.h; for a gradient [bra][atom A or B][axis] */
     scf_work *tallies;
 } scf_gpu_view;
 
@@ -53,7 +54,7 @@ typedef struct {
     int bra_type, ket_type;
     size_t first_bra, n_bras;
     size_t first_batch, n_batches; /* of the kets */
-    int batch_stride;              /* 1, but in a trial of the launch shape */
+    int batch_stride;              /* 1, except in a trial of the launch shape */
     scf_cost cost;
     int ket_fields;
     int warps, bras_per_warp; /* a block has that many warps, and one batch */
@@ -70,7 +71,7 @@ typedef struct {
 /* From density_f64: its floats, bounds and reach. */
 void scf_gpu_bound_density(const scf_gpu_view *view, tc_stream *stream);
 
-/* As scf_coulomb_take_density() and scf_coulomb_add_matrix(), with density_f64 and `sums`. */
+/* As scf_j_engine_take_density() and scf_j_engine_add_matrix(), with density_f64 and `sums`. */
 void scf_gpu_make_sources(const scf_gpu_view *view, tc_stream *stream);
 void scf_gpu_add_coulomb(const scf_gpu_view *view, tc_stream *stream);
 

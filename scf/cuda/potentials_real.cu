@@ -1,4 +1,4 @@
-/* potentials_real.cu: the kernels of the Coulomb engine. A warp holds a block of targets, and all
+/* potentials_real.cu: the kernels of the J engine. A warp holds a block of targets, and all
  * its threads read the same source. The grid's y shares out the runs of sources. */
 #include "scf/cuda/gpu.h"
 
@@ -31,15 +31,16 @@ SCF_INLINE void sum_sources(bool fixed, int target_order, int source_order,
                             const scf_gpu_view &view, const scf_gpu_orders &task, lane r[],
                             lane v[])
 {
-    const scf_coulomb_engine &e = view.coulomb;
+    const scf_j_engine &e = view.j_engine;
     const size_t warp = tc_thread_index() / WIDTH, me = threadIdx.x % WIDTH;
     if (warp >= task.n_blocks)
         return;
     const size_t number = view.blocks[task.first_block + warp];
     const scf_target_block block = e.blocks[number];
     const scf_source_list *list = &e.lists[source_order];
-    const size_t all = scf_sources_reaching(list, block.bound, view.neglect);
-    const size_t large = TC_MIN(all, scf_sources_reaching(list, block.bound, view.single_below));
+    const size_t all = scf_sources_reaching(list, block.bound, view.screening_threshold);
+    const size_t large =
+        TC_MIN(all, scf_sources_reaching(list, block.bound, view.single_threshold));
     const size_t begin = TC_REAL_BITS == 64 ? 0 : large, end = TC_REAL_BITS == 64 ? large : all;
     const size_t size = scf_source_size(source_order);
     const scf_target target = load_target(e.targets + number * SCF_TARGET_FIELDS * WIDTH + me);

@@ -1,5 +1,5 @@
-/* share.h: what one GPU holds: a copy of the pair list and of the Coulomb engine, its own share of
- * the tasks, and room for a build. */
+/* share.h: what one GPU holds: a copy of the pair list and of the J engine, its own share of
+ * the tasks, and memory for a build. */
 #ifndef SCF_CUDA_SHARE_H
 #define SCF_CUDA_SHARE_H
 
@@ -18,8 +18,8 @@ typedef struct {
 } scf_gpu_share;
 
 /* Part `part` of the plan, on the current device. */
-scf_gpu_share scf_gpu_share_create(const scf_coulomb_engine *coulomb, const scf_plan *plan,
-                                   int part, bool needs_density, tc_stream *stream);
+scf_gpu_share scf_gpu_share_create(const scf_j_engine *j_engine, const scf_plan *plan, int part,
+                                   bool needs_density, tc_stream *stream);
 void scf_gpu_share_free(scf_gpu_share *share);
 
 #endif

@@ -1,7 +1,8 @@
-/* walk.cuh: how the exchange kernels meet their quartets. A block holds one batch of kets, a ket in
- * each thread of a warp, so their data are coalesced and stay in the L1 cache. Each warp walks over
- * a stretch of the bras. It screens 32 of them at once, and then takes those that are left one by
- * one, so a bra's data are the same for the whole warp. */
+/* walk.cuh: the loop over shell quartets in the exchange kernels. A thread block holds one batch
+ * of kets, one ket in each thread of a warp, so their loads are coalesced and stay in the L1
+ * cache. Each warp walks through a range of the bras. It screens 32 of them at once, one in each
+ * thread, and then takes the survivors one by one, so a bra's data are the same for the whole
+ * warp. */
 #ifndef SCF_CUDA_WALK_CUH
 #define SCF_CUDA_WALK_CUH
 
@@ -12,13 +13,13 @@
 #define SCF_KET_STRIDE SCF_GPU_WIDTH
 #include "scf/kernel/eri.h"
 
-enum { WIDTH = SCF_GPU_WIDTH, MOST_THREADS = 4 * WIDTH };
+enum { WIDTH = SCF_GPU_WIDTH, MAX_THREADS = 4 * WIDTH };
 
 namespace
 {
 
 struct scf_walk {
-    uint32_t batch, group[2], first[2]; /* of this thread's ket */
+    uint32_t batch, kernel_shell[2], first[2]; /* of this thread's ket */
     float bound, origin[3];
     int n_primitives;
     const real *primitives;
@@ -45,7 +46,7 @@ SCF_INLINE scf_walk scf_start_walk(const scf_gpu_view &view, const scf_gpu_class
     const size_t slot = (size_t)walk.batch * WIDTH + threadIdx.x % WIDTH;
     TC_UNROLL
     for (int side = 0; side < 2; side++) {
-        walk.group[side] = slots.group[side][slot];
+        walk.kernel_shell[side] = slots.kernel_shell[side][slot];
         walk.first[side] = slots.first[side][slot];
     }
     TC_UNROLL
@@ -66,14 +67,14 @@ SCF_INLINE scf_walk scf_start_walk(const scf_gpu_view &view, const scf_gpu_class
 SCF_INLINE bool scf_may_matter(bool gradient, const scf_gpu_view &view, const scf_gpu_bra *bra,
                                uint32_t batch)
 {
-    const float *reach = view.reach + (size_t)batch * view.pairs.n_groups;
-    const float a = __ldg(reach + bra->group[0]), b = __ldg(reach + bra->group[1]);
+    const float *reach = view.reach + (size_t)batch * view.pairs.n_kernel_shells;
+    const float a = __ldg(reach + bra->kernel_shell[0]), b = __ldg(reach + bra->kernel_shell[1]);
     if (gradient)
         return bra->bound * fminf(a, b) * (2.001f * *view.density_bound) >=
-               fmaxf(view.neglect, TC_REAL_BITS == 64 ? view.single_below : 0);
+               fmaxf(view.screening_threshold, TC_REAL_BITS == 64 ? view.single_threshold : 0);
     const float size = bra->bound * fmaxf(a, b) * -SCF_EXCHANGE;
-    return bra->batch >= batch && size >= view.neglect &&
-           (size >= view.single_below) == (TC_REAL_BITS == 64);
+    return bra->batch >= batch && size >= view.screening_threshold &&
+           (size >= view.single_threshold) == (TC_REAL_BITS == 64);
 }
 
 /* The next bra, or NULL. All threads of the warp call it. */
@@ -94,11 +95,12 @@ SCF_INLINE const scf_gpu_bra *scf_next_bra(bool gradient, const scf_gpu_view &vi
 }
 
 /* The density's bounds between a shell of the bra and the ket's two. */
-SCF_INLINE float2 scf_bounds_with(const scf_gpu_view &view, const scf_walk &walk, uint32_t group)
+SCF_INLINE float2 scf_bounds_with(const scf_gpu_view &view, const scf_walk &walk,
+                                  uint32_t kernel_shell)
 {
-    const uint32_t row = group * view.pairs.n_groups;
-    return make_float2(__ldg(view.block_bounds + (row + walk.group[0])),
-                       __ldg(view.block_bounds + (row + walk.group[1])));
+    const uint32_t row = kernel_shell * view.pairs.n_kernel_shells;
+    return make_float2(__ldg(view.block_bounds + (row + walk.kernel_shell[0])),
+                       __ldg(view.block_bounds + (row + walk.kernel_shell[1])));
 }
 
 /* `weight` bounds the density that meets it. */
@@ -114,7 +116,7 @@ SCF_INLINE scf_quartet scf_quartet_of(const scf_gpu_view &view, const scf_gpu_br
     for (int axis = 0; axis < 3; axis++)
         quartet.shift[axis] = (real)bra.origin[axis] - (real)walk.origin[axis];
     quartet.weight = weight;
-    quartet.neglect = view.neglect;
+    quartet.screening_threshold = view.screening_threshold;
     quartet.scale = scale;
     quartet.boys = view.TC_REAL_NAME(boys);
     return quartet;
@@ -130,11 +132,12 @@ SCF_INLINE real scf_exchange_scale(bool same_type, const scf_gpu_bra &bra, const
     return same_type && bra.batch == walk.batch ? SCF_EXCHANGE / 2 : SCF_EXCHANGE;
 }
 
-/* Of a quartet's four kinds of term, mostly one decides that it is needed. The others can lie far
- * below the threshold, and are then not worth an atomic. */
+/* A quartet adds to four blocks of the exchange matrix, and usually only one of them made it
+ * survive the screening. Terms of the others can lie far below the threshold, and are not worth
+ * an atomic. */
 SCF_INLINE void scf_add_term(const scf_gpu_view &view, double *element, real term)
 {
-    if (!(lane_abs(term) <= view.least_term))
+    if (!(lane_abs(term) <= view.min_term))
         atomicAdd(element, (double)term);
 }
 

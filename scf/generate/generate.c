@@ -5,7 +5,7 @@
  *
  * Code is written per order and per pair type, never per class, so its size stays small. The
  * longest steps are not written out at all: they get tables, for the loops of kernel/steps.h.
- * kernel/quartet.h puts them together. */
+ * kernel/eri.h puts them together. */
 #include "scf/integrals/shell_kinds.h"
 
 #include <stdbool.h>
@@ -18,13 +18,13 @@ enum {
     PAIR_HERMITES = SCF_UP_TO_DEGREE(2 * SCF_MAX_L),
     BRA_HERMITES = SCF_UP_TO_DEGREE(2 * SCF_MAX_L + 1), /* in a gradient */
     LAST_WRITTEN_ORDER = 8,
-    MOST_WRITTEN_TERMS = 336,
+    MAX_WRITTEN_TERMS = 336,
     /* A class whose innermost loop has more multiply-adds gains nothing from a kernel of its own.
      */
-    MOST_IN_OWN_KERNEL = 480,
+    MAX_IN_OWN_KERNEL = 480,
     /* On a CPU, longer steps are compiled once and called, not inlined into every class. */
     LAST_INLINED_ORDER = 4,
-    MOST_INLINED_TERMS = 50,
+    MAX_INLINED_TERMS = 50,
 };
 
 typedef struct {
@@ -59,7 +59,7 @@ static void list_types(void)
 static int count_written_types(void)
 {
     int count = 0;
-    while (count < N_TYPES && types[count].n_terms <= MOST_WRITTEN_TERMS)
+    while (count < N_TYPES && types[count].n_terms <= MAX_WRITTEN_TERMS)
         count++;
     return count;
 }
@@ -67,7 +67,7 @@ static int count_written_types(void)
 static bool has_own_kernel(const pair_type *bra, const pair_type *ket)
 {
     return bra->kind_a != SCF_F && ket->kind_a != SCF_F &&
-           SCF_UP_TO_DEGREE(bra->order) * ket->n_terms <= MOST_IN_OWN_KERNEL;
+           SCF_UP_TO_DEGREE(bra->order) * ket->n_terms <= MAX_IN_OWN_KERNEL;
 }
 
 static void write_types(void)
@@ -239,7 +239,7 @@ static void write_product_table(void)
 
 static const char *linkage_of(const pair_type *type)
 {
-    return type->n_terms <= MOST_INLINED_TERMS ? "SCF_INLINE" : "SCF_LONG_STEP";
+    return type->n_terms <= MAX_INLINED_TERMS ? "SCF_INLINE" : "SCF_LONG_STEP";
 }
 
 /* Print the terms of function pair (a, b); in a ket those of odd degree change sign. */

@@ -2,8 +2,8 @@
  * Each order has a row per grid point T0: the coefficients of a polynomial in T0 - T, lowest first,
  * and then exp(-T0). From its limit on, an order equals its asymptotic form to working precision.
  */
-#ifndef SCF_BOYS_TABLE_H
-#define SCF_BOYS_TABLE_H
+#ifndef SCF_INTEGRALS_BOYS_TABLE_H
+#define SCF_INTEGRALS_BOYS_TABLE_H
 
 #include "common/base/compiler.h"
 #include "scf/basis/monomials.h"

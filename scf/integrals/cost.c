@@ -45,13 +45,13 @@ double scf_potential_flops(int target_order, int source_order)
 /* ---- The model */
 
 typedef struct {
-    const scf_coulomb_engine *coulomb;
+    const scf_j_engine *j_engine;
     double screening, *costs;
-    size_t most_samples;
+    size_t max_samples;
     scf_cost of_class[SCF_PAIR_TYPES][SCF_PAIR_TYPES];
 } model;
 
-static double model_density(const scf_pairs *pairs, size_t bra, size_t ket)
+static double model_density(const scf_shell_pairs *pairs, size_t bra, size_t ket)
 {
     double nearest = INFINITY, separation[3];
     for (int sides = 0; sides < 4; sides++)
@@ -61,7 +61,7 @@ static double model_density(const scf_pairs *pairs, size_t bra, size_t ket)
     return exp(-density_decay_per_bohr * sqrt(nearest));
 }
 
-static double primitive_bound(const scf_pairs *pairs, size_t slot, int k)
+static double primitive_bound(const scf_shell_pairs *pairs, size_t slot, int k)
 {
     return pairs->values_f64[scf_primitive_at(pairs, slot, k) + SCF_FIELD_BOUND * pairs->width];
 }
@@ -69,17 +69,17 @@ static double primitive_bound(const scf_pairs *pairs, size_t slot, int k)
 /* Screen the primitives as the kernels do. */
 static double predict_quartet(const model *m, size_t bra, size_t ket)
 {
-    const scf_pairs *pairs = m->coulomb->pairs;
+    const scf_shell_pairs *pairs = m->j_engine->pairs;
     if (pairs->slots.bound[bra] * pairs->slots.bound[ket] < m->screening)
         return 0;
     const scf_cost *cost = &m->of_class[pairs->batches[bra / pairs->width].type]
                                        [pairs->batches[ket / pairs->width].type];
-    const double least = m->screening / model_density(pairs, bra, ket);
+    const double minimum = m->screening / model_density(pairs, bra, ket);
     double sum = 0;
     for (int i = 0, n_ket = pairs->slots.n_primitives[ket]; i < pairs->slots.n_primitives[bra];
          i++) {
         const double bound = primitive_bound(pairs, bra, i);
-        while (n_ket > 0 && bound * primitive_bound(pairs, ket, n_ket - 1) < least)
+        while (n_ket > 0 && bound * primitive_bound(pairs, ket, n_ket - 1) < minimum)
             n_ket--;
         if (n_ket == 0)
             break;
@@ -94,12 +94,12 @@ static void predict_bras(void *context, tc_range turns, int thread)
 {
     (void)thread;
     const model *m = context;
-    const scf_pairs *pairs = m->coulomb->pairs;
+    const scf_shell_pairs *pairs = m->j_engine->pairs;
     const size_t width = pairs->width, batch = turns.begin * tc_rank_count() + tc_rank();
     if (batch >= pairs->n_batches)
         return;
-    const size_t end = pairs->slopes ? pairs->n_batches : batch + 1;
-    const size_t stride = TC_CEIL_DIV(end, m->most_samples);
+    const size_t end = pairs->derivatives ? pairs->n_batches : batch + 1;
+    const size_t stride = TC_CEIL_DIV(end, m->max_samples);
     double sum = overhead_per_quartet;
     for (size_t k = (end - 1) % stride; k < end; k += stride)
         sum += (double)stride * predict_quartet(m, batch * width, k * width);
@@ -107,10 +107,11 @@ static void predict_bras(void *context, tc_range turns, int thread)
         m->costs[slot] = pairs->slots.n_primitives[slot] ? round(sum) : 0;
 }
 
-/* A pair's density falls with its distance too: about as the root of its bound. */
+/* The model takes a pair's density to fall with distance as the square root of its Schwarz
+ * bound. */
 static void predict_targets(const model *m, double costs[])
 {
-    const scf_coulomb_engine *e = m->coulomb;
+    const scf_j_engine *e = m->j_engine;
     for (int order = 0; order < SCF_PAIR_ORDERS; order++) {
         scf_source_list list = {0};
         for (size_t b = e->first_block[order]; b < e->first_block[order + 1]; b++)
@@ -124,13 +125,13 @@ static void predict_targets(const model *m, double costs[])
     }
 }
 
-scf_plan scf_plan_create(const scf_coulomb_engine *coulomb, double screening, int n_parts)
+scf_plan scf_plan_create(const scf_j_engine *j_engine, double screening, int n_parts)
 {
-    const scf_pairs *pairs = coulomb->pairs;
-    const size_t n_slots = pairs->n_batches * pairs->width, n_tasks = n_slots + coulomb->n_blocks;
+    const scf_shell_pairs *pairs = j_engine->pairs;
+    const size_t n_slots = pairs->n_batches * pairs->width, n_tasks = n_slots + j_engine->n_blocks;
     scf_plan plan = {n_slots, n_tasks, n_parts, TC_NEW(double, n_tasks), TC_NEW(int, n_tasks)};
-    model m = {coulomb, screening, plan.costs,
-               .most_samples = n_parts > 1 ? SPLIT_SAMPLES : TOTAL_SAMPLES};
+    model m = {j_engine, screening, plan.costs,
+               .max_samples = n_parts > 1 ? SPLIT_SAMPLES : TOTAL_SAMPLES};
     for (int k = 0; k < SCF_PAIR_TYPES * SCF_PAIR_TYPES; k++)
         m.of_class[k / SCF_PAIR_TYPES][k % SCF_PAIR_TYPES] =
             scf_class_cost(k / SCF_PAIR_TYPES, k % SCF_PAIR_TYPES);
@@ -140,7 +141,7 @@ scf_plan scf_plan_create(const scf_coulomb_engine *coulomb, double screening, in
         predict_targets(&m, plan.costs + n_slots);
     tc_allreduce_sum(plan.costs, n_tasks);
     tc_split_by_cost(plan.costs, n_slots, n_parts, plan.owner);
-    tc_split_by_cost(plan.costs + n_slots, coulomb->n_blocks, n_parts, plan.owner + n_slots);
+    tc_split_by_cost(plan.costs + n_slots, j_engine->n_blocks, n_parts, plan.owner + n_slots);
     for (size_t slot = 0; slot < n_slots; slot++)
         if (!pairs->slots.n_primitives[slot])
             plan.owner[slot] = -1;
@@ -170,17 +171,17 @@ void scf_plan_report(const scf_plan *plan, const char *name, const double costs[
             loads[plan->owner[task]] += costs[task];
             total += costs[task];
         }
-    double least = INFINITY, most = 0;
+    double minimum = INFINITY, maximum = 0;
     for (int part = 0; part < plan->n_parts; part++) {
         loads[part] *= plan->n_parts / total;
-        least = fmin(least, loads[part]);
-        most = fmax(most, loads[part]);
+        minimum = fmin(minimum, loads[part]);
+        maximum = fmax(maximum, loads[part]);
     }
     char *keys[] = {tc_format("%s.loads", name), tc_format("%s.fastest_over_mean", name),
                     tc_format("%s.slowest_over_mean", name)};
     tc_report_vector(keys[0], loads, plan->n_parts, NULL);
-    tc_report_real(keys[1], least, NULL);
-    tc_report_real(keys[2], most, NULL);
+    tc_report_real(keys[1], minimum, NULL);
+    tc_report_real(keys[2], maximum, NULL);
     for (size_t i = 0; i < TC_COUNT(keys); i++)
         free(keys[i]);
     free(loads);
@@ -202,9 +203,10 @@ static void report_counts(const scf_plan *plan, double n, scf_channel channel)
 void scf_plan_ranks(const scf_basis *basis, int width, double screening, bool with_spin,
                     int n_ranks)
 {
-    scf_pairs *pairs = scf_pairs_create(basis, width, (scf_purpose){.screening = screening});
-    scf_coulomb_engine *coulomb = scf_coulomb_create(pairs);
-    scf_plan plan = scf_plan_create(coulomb, screening, n_ranks);
+    scf_shell_pairs *pairs =
+        scf_shell_pairs_create(basis, width, (scf_engine_options){.screening = screening});
+    scf_j_engine *j_engine = scf_j_engine_create(pairs);
+    scf_plan plan = scf_plan_create(j_engine, screening, n_ranks);
     tc_report_integer("plan.ranks", n_ranks);
     tc_report_integer("plan.tasks", (int64_t)plan.n_tasks);
     scf_plan_report(&plan, "plan", plan.costs);
@@ -212,6 +214,6 @@ void scf_plan_ranks(const scf_basis *basis, int width, double screening, bool wi
     if (with_spin)
         report_counts(&plan, basis->n_cartesian, SCF_SPIN);
     scf_plan_free(&plan);
-    scf_coulomb_destroy(coulomb);
-    scf_pairs_destroy(pairs);
+    scf_j_engine_destroy(j_engine);
+    scf_shell_pairs_destroy(pairs);
 }

@@ -1,14 +1,14 @@
 /* cost.h: what the kernels cost, and the split of a Fock build that follows from it.
  * A build has two kinds of task: each slot of the pair list, as a bra of the exchange matrix, and
- * after those each block of targets of the Coulomb engine. */
-#ifndef SCF_COST_H
-#define SCF_COST_H
+ * after those each block of targets of the J engine. */
+#ifndef SCF_INTEGRALS_COST_H
+#define SCF_INTEGRALS_COST_H
 
 #include "scf/integrals/j_engine.h"
 
 TC_BEGIN_DECLARATIONS
 
-/* The flops of one lane in kernel/quartet.h. */
+/* The flops of one lane in kernel/eri.h. */
 typedef struct {
     double per_primitive_quartet, per_bra_primitive, per_quartet;
 } scf_cost;
@@ -26,7 +26,7 @@ typedef struct {
 } scf_plan;
 
 /* Give each part, a rank or a GPU, an equal share of both kinds of task. Collective. */
-scf_plan scf_plan_create(const scf_coulomb_engine *coulomb, double screening, int n_parts);
+scf_plan scf_plan_create(const scf_j_engine *j_engine, double screening, int n_parts);
 void scf_plan_free(scf_plan *plan);
 
 /* Add a part's cost in a build of each channel. */

@@ -1,7 +1,7 @@
 /* hermite.h: the product of two Cartesian Gaussians as a sum of Hermite Gaussians about their
- * common centre P, for the tuned back ends. */
-#ifndef SCF_HERMITE_H
-#define SCF_HERMITE_H
+ * common centre P, for the optimised back ends. */
+#ifndef SCF_INTEGRALS_HERMITE_H
+#define SCF_INTEGRALS_HERMITE_H
 
 #include "scf/basis/monomials.h"
 

@@ -8,25 +8,26 @@
 
 #include <math.h>
 
-/* In a block, a factor of e between two bounds wastes about as much work as this distance. */
+/* The k-d ordering mixes positions with the logarithm of the bound. Within a block, bounds that
+ * differ by a factor of e waste about as much work as targets that are this far apart. */
 static const double bohr_per_log_bound = 8;
 
-/* A nucleus is a Gaussian so narrow that only its pull on itself, which is zero, sees the width.
- * Its size is a little above that of a core shell with the same charge. */
+/* In a gradient the nuclei join the charges, as Gaussians so narrow that they act as points. For
+ * screening, a nucleus counts as a little larger than a core shell of the same charge. */
 static const double nuclear_inverse_exponent = 1e-18, nuclear_size_per_charge = 4;
 
-static int count_nuclei(const scf_pairs *pairs)
+static int count_nuclei(const scf_shell_pairs *pairs)
 {
-    return pairs->slopes ? pairs->basis->molecule->n_atoms : 0;
+    return pairs->derivatives ? pairs->basis->molecule->n_atoms : 0;
 }
 
-static size_t count_slots(const scf_pairs *pairs)
+static size_t count_slots(const scf_shell_pairs *pairs)
 {
     return pairs->n_batches * pairs->width;
 }
 
 /* In the units of the terms. */
-static double nuclear_charge(const scf_pairs *pairs, int atom)
+static double nuclear_charge(const scf_shell_pairs *pairs, int atom)
 {
     return -pairs->basis->molecule->element[atom] * sqrt(M_2_SQRTPI);
 }
@@ -38,7 +39,7 @@ typedef struct {
     double field[SCF_TARGET_FIELDS], bound;
 } charge;
 
-static charge charge_of_primitive(const scf_pairs *pairs, size_t slot, int k)
+static charge charge_of_primitive(const scf_shell_pairs *pairs, size_t slot, int k)
 {
     const size_t width = pairs->width;
     const double *field = pairs->values_f64 + scf_primitive_at(pairs, slot, k);
@@ -53,9 +54,9 @@ static charge charge_of_primitive(const scf_pairs *pairs, size_t slot, int k)
 }
 
 /* A new array in the order of `place`. */
-static charge *list_charges(scf_coulomb_engine *e, size_t *count)
+static charge *list_charges(scf_j_engine *e, size_t *count)
 {
-    const scf_pairs *pairs = e->pairs;
+    const scf_shell_pairs *pairs = e->pairs;
     const size_t n_slots = count_slots(pairs);
     e->first_of_slot = TC_NEW(size_t, n_slots + 1);
     for (size_t slot = 0; slot < n_slots; slot++)
@@ -75,12 +76,12 @@ static charge *list_charges(scf_coulomb_engine *e, size_t *count)
 }
 
 /* Empty lanes repeat the last charge, with a bound of 0. */
-static void add_block(scf_coulomb_engine *e, const charge charges[], const tc_kd_point points[],
+static void add_block(scf_j_engine *e, const charge charges[], const tc_kd_point points[],
                       size_t count)
 {
     const size_t width = e->pairs->width, number = e->n_blocks++;
     scf_target_block *block = &e->blocks[number];
-    block->order = charges[points[0].item].order + (e->pairs->slopes != NULL);
+    block->order = charges[points[0].item].order + (e->pairs->derivatives != NULL);
     block->potentials = e->n_potentials;
     e->n_potentials += SCF_UP_TO_DEGREE(block->order) * width;
     for (size_t i = 0; i < width; i++) {
@@ -95,17 +96,17 @@ static void add_block(scf_coulomb_engine *e, const charge charges[], const tc_kd
     }
 }
 
-scf_coulomb_engine *scf_coulomb_create(const scf_pairs *pairs)
+scf_j_engine *scf_j_engine_create(const scf_shell_pairs *pairs)
 {
-    scf_coulomb_engine *e = TC_NEW(scf_coulomb_engine, 1);
+    scf_j_engine *e = TC_NEW(scf_j_engine, 1);
     e->pairs = pairs;
     size_t n_charges;
     charge *charges = list_charges(e, &n_charges);
-    const size_t width = pairs->width, most_blocks = n_charges / width + SCF_PAIR_ORDERS;
-    e->blocks = TC_NEW(scf_target_block, most_blocks);
-    e->targets = TC_NEW(double, most_blocks *SCF_TARGET_FIELDS *width);
-    e->bounds = TC_NEW(float, most_blocks *width);
-    e->sizes = TC_NEW(float, most_blocks *width);
+    const size_t width = pairs->width, max_blocks = n_charges / width + SCF_PAIR_ORDERS;
+    e->blocks = TC_NEW(scf_target_block, max_blocks);
+    e->targets = TC_NEW(double, max_blocks *SCF_TARGET_FIELDS *width);
+    e->bounds = TC_NEW(float, max_blocks *width);
+    e->sizes = TC_NEW(float, max_blocks *width);
     e->lists = TC_NEW(scf_source_list, SCF_PAIR_ORDERS);
     e->place = TC_NEW(uint32_t, n_charges);
 
@@ -135,7 +136,7 @@ scf_coulomb_engine *scf_coulomb_create(const scf_pairs *pairs)
     return e;
 }
 
-void scf_coulomb_destroy(scf_coulomb_engine *engine)
+void scf_j_engine_destroy(scf_j_engine *engine)
 {
     void *arrays[] = {engine->blocks,
                       engine->targets,
@@ -155,7 +156,7 @@ void scf_coulomb_destroy(scf_coulomb_engine *engine)
 /* ---- The sources */
 
 typedef struct {
-    scf_coulomb_engine *engine;
+    scf_j_engine *engine;
     const double *density;
 } sourcing;
 
@@ -163,22 +164,23 @@ static void sum_densities(void *context, tc_range slots, int thread)
 {
     (void)thread;
     const sourcing *s = context;
-    const scf_coulomb_engine *e = s->engine;
-    const scf_pairs *pairs = e->pairs;
+    const scf_j_engine *e = s->engine;
+    const scf_shell_pairs *pairs = e->pairs;
     for (size_t slot = slots.begin; slot < slots.end; slot++)
         for (int k = 0; k < pairs->slots.n_primitives[slot]; k++) {
             const double largest = scf_sum_charge(pairs, e, slot, k, s->density);
-            if (pairs->slopes) /* in a gradient a target counts only as much as its density */
+            if (pairs->derivatives) /* in a gradient a target counts only as much as its density */
                 e->bounds[scf_place_of(e, slot, k)] =
                     (float)(charge_of_primitive(pairs, slot, k).bound * largest);
         }
 }
 
-/* A counting sort, which keeps neighbours together within a class. Class 0 is nothing. */
+/* Sort the sources by size class with a counting sort, which keeps neighbours together within a
+ * class. Sources of class 0 are zero, and are left out. */
 static void sort_sources(void *context, tc_range orders, int thread)
 {
     (void)thread;
-    scf_coulomb_engine *e = context;
+    scf_j_engine *e = context;
     const int order = (int)orders.begin;
     const size_t begin = e->first_block[order] * e->pairs->width,
                  end = e->first_block[order + 1] * e->pairs->width;
@@ -196,9 +198,9 @@ static void sort_sources(void *context, tc_range orders, int thread)
     }
 }
 
-void scf_coulomb_take_density(scf_coulomb_engine *engine, const double *density)
+void scf_j_engine_take_density(scf_j_engine *engine, const double *density)
 {
-    const scf_pairs *pairs = engine->pairs;
+    const scf_shell_pairs *pairs = engine->pairs;
     tc_pool_for_dynamic(count_slots(pairs), 64, sum_densities, &(sourcing){engine, density});
     const uint32_t *nuclei = engine->place + engine->first_of_slot[count_slots(pairs)];
     for (int atom = 0; atom < count_nuclei(pairs); atom++) {
@@ -207,7 +209,7 @@ void scf_coulomb_take_density(scf_coulomb_engine *engine, const double *density)
     }
     tc_pool_for_dynamic(SCF_PAIR_ORDERS, 1, sort_sources, engine);
     memset(engine->potentials, 0, engine->n_potentials * sizeof(double));
-    for (size_t lane = 0; pairs->slopes && lane < engine->n_blocks * pairs->width; lane++) {
+    for (size_t lane = 0; pairs->derivatives && lane < engine->n_blocks * pairs->width; lane++) {
         float *bound = &engine->blocks[lane / pairs->width].bound;
         *bound = fmaxf(lane % pairs->width ? *bound : 0, engine->bounds[lane]);
     }
@@ -216,27 +218,27 @@ void scf_coulomb_take_density(scf_coulomb_engine *engine, const double *density)
 /* ---- From the potentials */
 
 typedef struct {
-    const scf_coulomb_engine *engine;
+    const scf_j_engine *engine;
     double *half;
 } collecting;
 
 static void add_slots(void *context, tc_range slots, int thread)
 {
     (void)thread;
-    const scf_coulomb_engine *e = ((collecting *)context)->engine;
+    const scf_j_engine *e = ((collecting *)context)->engine;
     for (size_t slot = slots.begin; slot < slots.end; slot++)
         scf_add_coulomb_block(e->pairs, e, slot, ((collecting *)context)->half);
 }
 
-void scf_coulomb_add_matrix(const scf_coulomb_engine *engine, double *half)
+void scf_j_engine_add_matrix(const scf_j_engine *engine, double *half)
 {
     tc_pool_for_dynamic(count_slots(engine->pairs), 64, add_slots, &(collecting){engine, half});
 }
 
-static void add_primitive_gradient(const scf_coulomb_engine *e, size_t slot, int k,
-                                   const double *corner, double (*gradient)[3])
+static void add_primitive_gradient(const scf_j_engine *e, size_t slot, int k, const double *corner,
+                                   double (*gradient)[3])
 {
-    const scf_pairs *pairs = e->pairs;
+    const scf_shell_pairs *pairs = e->pairs;
     const size_t width = pairs->width, at = scf_primitive_at(pairs, slot, k);
     const int type = pairs->batches[slot / width].type, n_terms = scf_shape_of(type).n_terms;
     const double *v = scf_potentials_at(pairs, e, scf_place_of(e, slot, k));
@@ -250,18 +252,18 @@ static void add_primitive_gradient(const scf_coulomb_engine *e, size_t slot, int
             raised.power[axis]++;
             centre += element * pairs->values_f64[field] * v[scf_monomial_index(raised) * width];
             separation +=
-                element * pairs->slopes[axis * pairs->n_values + field] * v[term->h * width];
+                element * pairs->derivatives[axis * pairs->n_values + field] * v[term->h * width];
         }
-        const double of_b = pairs->slopes[at] * centre + separation;
+        const double of_b = pairs->derivatives[at] * centre + separation;
         gradient[scf_shell_of_slot(pairs, slot, 0)->atom][axis] += centre - of_b;
         gradient[scf_shell_of_slot(pairs, slot, 1)->atom][axis] += of_b;
     }
 }
 
-void scf_coulomb_add_gradient(const scf_coulomb_engine *engine, const double *density,
-                              double (*gradient)[3])
+void scf_j_engine_add_gradient(const scf_j_engine *engine, const double *density,
+                               double (*gradient)[3])
 {
-    const scf_pairs *pairs = engine->pairs;
+    const scf_shell_pairs *pairs = engine->pairs;
     for (size_t slot = 0; slot < count_slots(pairs); slot++)
         for (int k = 0; k < pairs->slots.n_primitives[slot]; k++)
             add_primitive_gradient(engine, slot, k, density + scf_corner_of(pairs, slot), gradient);

@@ -1,13 +1,15 @@
-/* j_engine.h: the Coulomb engine. No integral over four functions is formed. The density is summed
- * into the Hermite Gaussians of each primitive pair, its charge; the back end finds the potential
- * of all charges, as sources, at each of them, as targets; and the terms turn that into the matrix.
+/* j_engine.h: the J engine, which builds the Coulomb matrix without forming any ERI (White and
+ * Head-Gordon, J. Chem. Phys. 104, 2620, 1996). It has three steps. The density is contracted
+ * into the Hermite Gaussians of each primitive pair, which gives a charge distribution. The back
+ * end computes the potential of all these charges (the sources) at each of them (the targets).
+ * The Hermite expansion coefficients then turn the potentials into J.
  *
- * Targets lie in blocks of like bound and position, one per lane. Sources are sorted by size in
- * every build, so that a block needs a prefix of them in double precision and the next stretch in
- * single, with no test in the inner loop. The functions here run on the host; the cuda back end
- * runs the same steps (kernel/charge.h) on its GPUs, but for a gradient. */
-#ifndef SCF_J_ENGINE_H
-#define SCF_J_ENGINE_H
+ * Targets lie in blocks of similar bound and position, one per lane. Sources are sorted by size
+ * in every build, so a block takes the largest in double precision and the next ones in single,
+ * with no test in the inner loop. The functions here run on the host. The cuda back end runs the
+ * same steps (j_engine_steps.h) on its GPUs, except in a gradient. */
+#ifndef SCF_INTEGRALS_J_ENGINE_H
+#define SCF_INTEGRALS_J_ENGINE_H
 
 #include "scf/integrals/shell_pairs.h"
 
@@ -46,7 +48,7 @@ typedef struct {
 } scf_source_list;
 
 typedef struct {
-    const scf_pairs *pairs;
+    const scf_shell_pairs *pairs;
     size_t n_blocks, first_block[SCF_PAIR_ORDERS + 1];
     scf_target_block *blocks;
     double *targets; /* [block][field][lane] */
@@ -63,20 +65,20 @@ typedef struct {
     double *sources_f64, *potentials;
     float *sources_f32; /* NULL if the pairs have no floats */
     float *sizes;       /* [block][lane] */
-} scf_coulomb_engine;
+} scf_j_engine;
 
-scf_coulomb_engine *scf_coulomb_create(const scf_pairs *pairs);
-void scf_coulomb_destroy(scf_coulomb_engine *engine);
+scf_j_engine *scf_j_engine_create(const scf_shell_pairs *pairs);
+void scf_j_engine_destroy(scf_j_engine *engine);
 
 /* Make the sources from a host matrix. */
-void scf_coulomb_take_density(scf_coulomb_engine *engine, const double *density);
+void scf_j_engine_take_density(scf_j_engine *engine, const double *density);
 
 /* Add to a host matrix M such that J = M + M^T. */
-void scf_coulomb_add_matrix(const scf_coulomb_engine *engine, double *half);
+void scf_j_engine_add_matrix(const scf_j_engine *engine, double *half);
 
 /* Add the derivative of the electrostatic energy of all charges. */
-void scf_coulomb_add_gradient(const scf_coulomb_engine *engine, const double *density,
-                              double (*gradient)[3]);
+void scf_j_engine_add_gradient(const scf_j_engine *engine, const double *density,
+                               double (*gradient)[3]);
 
 /* Sizes are classed by the exponent of a float. */
 TC_INLINE int scf_size_class(float size)
@@ -86,10 +88,10 @@ TC_INLINE int scf_size_class(float size)
     return (int)(bits >> 23 & 255);
 }
 
-/* How many sources may add `least` or more to a block with this bound. */
-TC_INLINE size_t scf_sources_reaching(const scf_source_list *list, float bound, float least)
+/* How many sources may add `minimum` or more to a block with this bound. */
+TC_INLINE size_t scf_sources_reaching(const scf_source_list *list, float bound, float minimum)
 {
-    return bound > 0 ? list->reaching[scf_size_class(least / bound)] : 0;
+    return bound > 0 ? list->reaching[scf_size_class(minimum / bound)] : 0;
 }
 
 TC_END_DECLARATIONS

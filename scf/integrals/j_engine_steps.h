@@ -1,24 +1,24 @@
-/* j_engine_steps.h: the steps of the Coulomb engine (coulomb.h) before and after the potentials,
+/* j_engine_steps.h: the steps of the J engine (j_engine.h) before and after the potentials,
  * for one pair. On a GPU both structs point to its memory, so the engine's own `pairs` is not used.
  */
-#ifndef SCF_J_ENGINE_STEPS_H
-#define SCF_J_ENGINE_STEPS_H
+#ifndef SCF_INTEGRALS_J_ENGINE_STEPS_H
+#define SCF_INTEGRALS_J_ENGINE_STEPS_H
 
 #include "scf/integrals/j_engine.h"
 
 /* Where a slot's block starts in a matrix. */
-TC_INLINE size_t scf_corner_of(const scf_pairs *pairs, size_t slot)
+TC_INLINE size_t scf_corner_of(const scf_shell_pairs *pairs, size_t slot)
 {
     return (size_t)pairs->slots.first[0][slot] * pairs->n_functions + pairs->slots.first[1][slot];
 }
 
-TC_INLINE size_t scf_place_of(const scf_coulomb_engine *e, size_t slot, int primitive)
+TC_INLINE size_t scf_place_of(const scf_j_engine *e, size_t slot, int primitive)
 {
     return e->place[e->first_of_slot[slot] + primitive];
 }
 
 /* The potentials of the target in this lane of all blocks; they are the blocks' width apart. */
-TC_INLINE double *scf_potentials_at(const scf_pairs *pairs, const scf_coulomb_engine *e,
+TC_INLINE double *scf_potentials_at(const scf_shell_pairs *pairs, const scf_j_engine *e,
                                     size_t place)
 {
     return e->potentials + e->blocks[place / pairs->width].potentials + place % pairs->width;
@@ -26,7 +26,7 @@ TC_INLINE double *scf_potentials_at(const scf_pairs *pairs, const scf_coulomb_en
 
 /* Set the size of a primitive pair's charge, and put its Hermite densities where its potentials
  * will be. Returns twice the largest element of the density that it has. */
-TC_INLINE double scf_sum_charge(const scf_pairs *pairs, const scf_coulomb_engine *e, size_t slot,
+TC_INLINE double scf_sum_charge(const scf_shell_pairs *pairs, const scf_j_engine *e, size_t slot,
                                 int primitive, const double *density)
 {
     const size_t width = pairs->width, place = scf_place_of(e, slot, primitive);
@@ -52,11 +52,11 @@ TC_INLINE double scf_sum_charge(const scf_pairs *pairs, const scf_coulomb_engine
 }
 
 /* Move a charge from there to the list of its order. */
-TC_INLINE void scf_write_source(const scf_pairs *pairs, const scf_coulomb_engine *e, size_t place,
+TC_INLINE void scf_write_source(const scf_shell_pairs *pairs, const scf_j_engine *e, size_t place,
                                 size_t rank_by_size)
 {
     const size_t width = pairs->width;
-    const int order = e->blocks[place / width].order - (pairs->slopes != NULL);
+    const int order = e->blocks[place / width].order - (pairs->derivatives != NULL);
     const size_t size = scf_source_size(order),
                  at = e->lists[order].first_value + rank_by_size * size;
     const double *target = e->targets + place / width * SCF_TARGET_FIELDS * width + place % width;
@@ -78,7 +78,7 @@ TC_INLINE void scf_write_source(const scf_pairs *pairs, const scf_coulomb_engine
 }
 
 /* Add a slot's block of the matrix M such that J = M + M^T. No other slot touches it. */
-TC_INLINE void scf_add_coulomb_block(const scf_pairs *pairs, const scf_coulomb_engine *e,
+TC_INLINE void scf_add_coulomb_block(const scf_shell_pairs *pairs, const scf_j_engine *e,
                                      size_t slot, double *half)
 {
     const size_t width = pairs->width;

@@ -5,21 +5,21 @@
 #include <math.h>
 #include <string.h>
 
-int scf_primitive_size(int type, bool with_slopes)
+int scf_primitive_size(int type, bool with_derivatives)
 {
-    return (SCF_FIELD_TERMS + scf_shape_of(type).n_terms) * (with_slopes ? 4 : 1);
+    return (SCF_FIELD_TERMS + scf_shape_of(type).n_terms) * (with_derivatives ? 4 : 1);
 }
 
 typedef struct {
-    const scf_pairs *pairs;
+    const scf_shell_pairs *pairs;
     int type;
-    const scf_group *a, *b;
+    const scf_kernel_shell *a, *b;
     double separation[3];
-    bool with_slopes;
+    bool with_derivatives;
 } shell_pair;
 
-/* The root of a function pair's self-repulsion is a norm, so it is at most the sum over its terms.
- */
+/* The Schwarz bound sqrt((ab|ab)) is a norm of the product ab. By the triangle inequality it is
+ * at most the sum of the norms of the product's Hermite terms. */
 static double schwarz_bound(const shell_pair *pair, double exponent, const double e[])
 {
     const scf_pair_shape shape = scf_shape_of(pair->type);
@@ -34,19 +34,20 @@ static double schwarz_bound(const shell_pair *pair, double exponent, const doubl
 }
 
 /* The derivative of a term by the separation, at a fixed centre. `share` is beta / p. */
-static double term_slope(const shell_pair *pair, const scf_product *product, const scf_term *term,
-                         double share, int axis)
+static double term_derivative(const shell_pair *pair, const scf_product *product,
+                              const scf_term *term, double share, int axis)
 {
     const int i = term->of_a.power[axis], j = term->of_b.power[axis], t = term->hermite.power[axis];
-    double slope = -2 * share * (1 - share) * product->exponent * pair->separation[axis] *
-                   product->e[axis][i][j][t];
+    double derivative = -2 * share * (1 - share) * product->exponent * pair->separation[axis] *
+                        product->e[axis][i][j][t];
     if (t < i + j && i > 0)
-        slope += share * i * product->e[axis][i - 1][j][t];
+        derivative += share * i * product->e[axis][i - 1][j][t];
     if (t < i + j && j > 0)
-        slope -= (1 - share) * j * product->e[axis][i][j - 1][t];
+        derivative -= (1 - share) * j * product->e[axis][i][j - 1][t];
     for (int k = (axis + 1) % 3; k != axis; k = (k + 1) % 3)
-        slope *= product->e[k][term->of_a.power[k]][term->of_b.power[k]][term->hermite.power[k]];
-    return slope;
+        derivative *=
+            product->e[k][term->of_a.power[k]][term->of_b.power[k]][term->hermite.power[k]];
+    return derivative;
 }
 
 /* Add the terms of primitives i and j. */
@@ -64,17 +65,17 @@ static void add_primitives(const shell_pair *pair, int i, int j, double field[])
         const double factor = common * pair->a->of_degree[scf_degree(term->of_a)]->coefficients[i] *
                               pair->b->of_degree[scf_degree(term->of_b)]->coefficients[j];
         field[f] += factor * scf_product_term(&product, term->of_a, term->of_b, term->hermite);
-        for (int axis = 0; pair->with_slopes && axis < 3; axis++)
+        for (int axis = 0; pair->with_derivatives && axis < 3; axis++)
             field[(1 + axis) * n_fields + f] +=
-                factor * term_slope(pair, &product, term, share, axis);
+                factor * term_derivative(pair, &product, term, share, axis);
     }
     memcpy(field, product.from_a, sizeof product.from_a);
     field[SCF_FIELD_INVERSE_EXPONENT] = 1 / p;
-    if (pair->with_slopes)
+    if (pair->with_derivatives)
         field[n_fields] = share;
 }
 
-/* Move the last of `count` primitives to its place, through the room after it. */
+/* Move the last of `count` primitives to its place, through the space after it. */
 static void insert(double list[], size_t count, size_t size)
 {
     double *last = list + (count - 1) * size, *place = last;
@@ -86,15 +87,16 @@ static void insert(double list[], size_t count, size_t size)
     memcpy(place, last + size, size * sizeof(double));
 }
 
-int scf_list_primitives(const scf_pairs *pairs, int type, const uint32_t group[2], double cutoff,
-                        bool with_slopes, double list[])
+int scf_list_primitives(const scf_shell_pairs *pairs, int type, const uint32_t kernel_shell[2],
+                        double cutoff, bool with_derivatives, double list[])
 {
-    shell_pair pair = {pairs, type, &pairs->groups[group[0]], &pairs->groups[group[1]],
-                       .with_slopes = with_slopes};
+    shell_pair pair = {pairs, type, &pairs->kernel_shells[kernel_shell[0]],
+                       &pairs->kernel_shells[kernel_shell[1]],
+                       .with_derivatives = with_derivatives};
     const scf_shell *a = scf_leading_shell(pair.a), *b = scf_leading_shell(pair.b);
     const double r2 = scf_separation(a->centre, b->centre, pair.separation);
     const double farthest = 8 - log(cutoff); /* the margin allows for powers of the distance */
-    const size_t size = scf_primitive_size(type, with_slopes);
+    const size_t size = scf_primitive_size(type, with_derivatives);
     int count = 0;
     for (int i = 0; i < a->n_primitives; i++)
         for (int j = 0; j < (a == b ? i + 1 : b->n_primitives); j++) {

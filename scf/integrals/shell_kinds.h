@@ -1,8 +1,8 @@
-/* shell_kinds.h: the kinds of shell that the tuned kernels know, and the terms in which the product
- * of two of them expands into Hermite Gaussians. The generator and the pair list both follow this
- * file. */
-#ifndef SCF_SHELL_KINDS_H
-#define SCF_SHELL_KINDS_H
+/* shell_kinds.h: the kinds of shell that the optimised kernels know, and the terms of a shell pair:
+ * the coefficients E with which the product of two Cartesian Gaussians expands into Hermite
+ * Gaussians. The generator and the pair list both follow this file. */
+#ifndef SCF_INTEGRALS_SHELL_KINDS_H
+#define SCF_INTEGRALS_SHELL_KINDS_H
 
 #include "scf/basis/monomials.h"
 

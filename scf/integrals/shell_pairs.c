@@ -9,15 +9,17 @@
 #include <math.h>
 #include <string.h>
 
-/* In a batch, a factor of e between two bounds wastes about as much work as this distance. */
+/* The k-d ordering mixes positions with the logarithm of the Schwarz bound. Within a batch,
+ * bounds that differ by a factor of e waste about as much work as pairs that are this far apart. */
 static const double bohr_per_log_bound = 2;
 
-/* The recurrence passes through (2 alpha)^order, at most the product of two pairs' factors, and a
- * float must hold that. */
+/* Single precision is used only if it cannot overflow. The Hermite recurrence reaches (2
+ * alpha)^order, which is at most the product of the two pairs' factors (2 p)^order; this limits
+ * each factor. */
 static const double steepest_for_floats = 1e16;
 
 typedef struct {
-    uint32_t group[2];
+    uint32_t kernel_shell[2];
     int type, contraction, n_primitives; /* before and after screening */
     float bound, origin[3];
 } candidate;
@@ -30,46 +32,47 @@ typedef struct {
 } thread_work;
 
 typedef struct {
-    scf_pairs *pairs;
+    scf_shell_pairs *pairs;
     double cutoff; /* of a primitive pair's bound */
-    bool with_slopes;
+    bool with_derivatives;
     int type_of[SCF_KINDS][SCF_KINDS];
     thread_work *threads;
 } builder;
 
-static void group_shells(scf_pairs *pairs, const scf_basis *basis)
+static void list_kernel_shells(scf_shell_pairs *pairs, const scf_basis *basis)
 {
     static const scf_kind kind_of_degree[SCF_MAX_L + 1] = {SCF_S, SCF_P, SCF_D, SCF_F};
-    pairs->groups = TC_NEW(scf_group, basis->n_shells);
+    pairs->kernel_shells = TC_NEW(scf_kernel_shell, basis->n_shells);
     for (int s = 0; s < basis->n_shells; s++) {
         const scf_shell *shell = &basis->shells[s];
-        scf_group *group = &pairs->groups[pairs->n_groups++];
-        *group = (scf_group){.kind = kind_of_degree[shell->l], .first = shell->first};
-        group->of_degree[shell->l] = shell;
+        scf_kernel_shell *kernel_shell = &pairs->kernel_shells[pairs->n_kernel_shells++];
+        *kernel_shell = (scf_kernel_shell){.kind = kind_of_degree[shell->l], .first = shell->first};
+        kernel_shell->of_degree[shell->l] = shell;
         if (s + 1 < basis->n_shells && scf_share_exponents(shell, shell + 1)) {
-            group->kind = SCF_SP;
-            group->of_degree[1] = &basis->shells[++s];
+            kernel_shell->kind = SCF_SP;
+            kernel_shell->of_degree[1] = &basis->shells[++s];
         }
-        group->width = scf_shape_of_kind(group->kind).width;
+        kernel_shell->width = scf_shape_of_kind(kernel_shell->kind).width;
     }
 }
 
 static void describe_types(builder *build)
 {
-    scf_pairs *pairs = build->pairs;
-    size_t most_primitives[SCF_KINDS] = {0};
-    for (const scf_group *g = pairs->groups; g < pairs->groups + pairs->n_groups; g++)
-        most_primitives[g->kind] =
-            TC_MAX(most_primitives[g->kind], (size_t)scf_leading_shell(g)->n_primitives);
+    scf_shell_pairs *pairs = build->pairs;
+    size_t max_primitives[SCF_KINDS] = {0};
+    for (const scf_kernel_shell *g = pairs->kernel_shells;
+         g < pairs->kernel_shells + pairs->n_kernel_shells; g++)
+        max_primitives[g->kind] =
+            TC_MAX(max_primitives[g->kind], (size_t)scf_leading_shell(g)->n_primitives);
     for (int type = 0; type < SCF_PAIR_TYPES; type++) {
         const scf_pair_shape shape = scf_shape_of(type);
-        const size_t most = most_primitives[shape.kind_a] * most_primitives[shape.kind_b];
+        const size_t maximum = max_primitives[shape.kind_a] * max_primitives[shape.kind_b];
         build->type_of[shape.kind_a][shape.kind_b] = type;
-        if (most == 0)
+        if (maximum == 0)
             continue;
         pairs->terms[type] = TC_NEW(scf_term, shape.n_terms);
         scf_list_terms(shape.kind_a, shape.kind_b, pairs->terms[type]);
-        pairs->most_slot_values = TC_MAX(pairs->most_slot_values, most * scf_packed_size(type));
+        pairs->max_slot_values = TC_MAX(pairs->max_slot_values, maximum * scf_packed_size(type));
     }
     for (int h = 0; h < SCF_PAIR_HERMITES; h++) {
         const scf_monomial m = scf_monomial_at(h);
@@ -81,7 +84,7 @@ static void describe_types(builder *build)
 }
 
 /* The higher kind comes first; like kinds go by position, so that nearby pairs point one way. */
-static bool comes_first(const scf_group *a, const scf_group *b)
+static bool comes_first(const scf_kernel_shell *a, const scf_kernel_shell *b)
 {
     if (a->kind != b->kind)
         return a->kind > b->kind;
@@ -91,14 +94,15 @@ static bool comes_first(const scf_group *a, const scf_group *b)
 
 static void consider_pair(builder *build, uint32_t a, uint32_t b, thread_work *work)
 {
-    const scf_group *groups = build->pairs->groups;
-    const bool swap = !comes_first(&groups[a], &groups[b]);
-    candidate pair = {.group = {swap ? b : a, swap ? a : b}};
-    pair.type = build->type_of[groups[pair.group[0]].kind][groups[pair.group[1]].kind];
-    pair.contraction =
-        scf_leading_shell(&groups[a])->n_primitives * scf_leading_shell(&groups[b])->n_primitives;
-    pair.n_primitives = scf_list_primitives(build->pairs, pair.type, pair.group, build->cutoff,
-                                            false, work->primitives);
+    const scf_kernel_shell *kernel_shells = build->pairs->kernel_shells;
+    const bool swap = !comes_first(&kernel_shells[a], &kernel_shells[b]);
+    candidate pair = {.kernel_shell = {swap ? b : a, swap ? a : b}};
+    pair.type = build->type_of[kernel_shells[pair.kernel_shell[0]].kind]
+                              [kernel_shells[pair.kernel_shell[1]].kind];
+    pair.contraction = scf_leading_shell(&kernel_shells[a])->n_primitives *
+                       scf_leading_shell(&kernel_shells[b])->n_primitives;
+    pair.n_primitives = scf_list_primitives(build->pairs, pair.type, pair.kernel_shell,
+                                            build->cutoff, false, work->primitives);
     if (pair.n_primitives == 0)
         return;
     double bound = 0, narrowest = INFINITY;
@@ -109,18 +113,19 @@ static void consider_pair(builder *build, uint32_t a, uint32_t b, thread_work *w
     }
     pair.bound = (float)bound;
     for (int axis = 0; axis < 3; axis++)
-        pair.origin[axis] = (float)(scf_leading_shell(&groups[pair.group[0]])->centre[axis] +
-                                    work->primitives[axis]);
-    const double order = scf_shape_of(pair.type).order + (build->with_slopes ? 0.5 : 0);
+        pair.origin[axis] =
+            (float)(scf_leading_shell(&kernel_shells[pair.kernel_shell[0]])->centre[axis] +
+                    work->primitives[axis]);
+    const double order = scf_shape_of(pair.type).order + (build->with_derivatives ? 0.5 : 0);
     work->steepest = fmax(work->steepest, pow(2 / narrowest, order));
     work->found = tc_reserve(work->found, &work->capacity, work->n_found + 1, sizeof pair);
     work->found[work->n_found++] = pair;
 }
 
-static void find_pairs(void *context, tc_range groups, int thread)
+static void find_pairs(void *context, tc_range kernel_shells, int thread)
 {
     builder *build = context;
-    for (size_t a = groups.begin; a < groups.end; a++)
+    for (size_t a = kernel_shells.begin; a < kernel_shells.end; a++)
         for (size_t b = 0; b <= a; b++)
             consider_pair(build, (uint32_t)a, (uint32_t)b, &build->threads[thread]);
 }
@@ -133,8 +138,8 @@ static int by_type_and_contraction(const void *left, const void *right)
         return x->type - y->type;
     if (x->contraction != y->contraction)
         return y->contraction - x->contraction;
-    const int side = x->group[0] == y->group[0];
-    return (int)x->group[side] - (int)y->group[side];
+    const int side = x->kernel_shell[0] == y->kernel_shell[0];
+    return (int)x->kernel_shell[side] - (int)y->kernel_shell[side];
 }
 
 /* Join the threads' finds in the list of thread 0, and sort it. */
@@ -153,7 +158,7 @@ static void sort_candidates(builder *build)
 }
 
 /* A new list of the candidates in the order of the slots. */
-static tc_kd_point *cluster_candidates(const builder *build)
+static tc_kd_point *order_candidates(const builder *build)
 {
     const candidate *found = build->threads[0].found;
     const size_t count = build->threads[0].n_found, width = build->pairs->width;
@@ -163,10 +168,11 @@ static tc_kd_point *cluster_candidates(const builder *build)
         points[i].position[6] = (float)(-bohr_per_log_bound * logf(found[i].bound));
         for (int k = 0; k < 6; k++)
             points[i].position[k] =
-                (float)scf_leading_shell(&build->pairs->groups[found[i].group[k / 3]])
+                (float)scf_leading_shell(&build->pairs->kernel_shells[found[i].kernel_shell[k / 3]])
                     ->centre[k % 3];
     }
-    /* A run of one contraction takes in enough of the next to end with a whole batch. */
+    /* Pairs with the same number of primitives are ordered together. Such a run borrows pairs
+     * from the next one, so that it ends with a whole batch. */
     for (size_t begin = 0, end = 0; begin < count; begin = end) {
         while (end < count && found[end].type == found[begin].type &&
                (found[end].contraction == found[begin].contraction || (end - begin) % width))
@@ -176,12 +182,12 @@ static tc_kd_point *cluster_candidates(const builder *build)
     return points;
 }
 
-static void allocate_slots(scf_pairs *pairs, size_t n_batches)
+static void allocate_slots(scf_shell_pairs *pairs, size_t n_batches)
 {
     const size_t n_slots = n_batches * pairs->width;
     pairs->batches = TC_NEW(scf_batch, n_batches);
     for (int side = 0; side < 2; side++) {
-        pairs->slots.group[side] = TC_NEW(uint32_t, n_slots);
+        pairs->slots.kernel_shell[side] = TC_NEW(uint32_t, n_slots);
         pairs->slots.first[side] = TC_NEW(uint32_t, n_slots);
     }
     for (int axis = 0; axis < 3; axis++)
@@ -190,13 +196,13 @@ static void allocate_slots(scf_pairs *pairs, size_t n_batches)
     pairs->slots.n_primitives = TC_NEW(int, n_slots);
 }
 
-static void take_slot(scf_pairs *pairs, size_t slot, const candidate *pair, bool is_empty)
+static void take_slot(scf_shell_pairs *pairs, size_t slot, const candidate *pair, bool is_empty)
 {
     scf_batch *batch = &pairs->batches[slot / pairs->width];
     batch->n_primitives = TC_MAX(batch->n_primitives, pair->n_primitives);
     for (int side = 0; side < 2; side++) {
-        pairs->slots.group[side][slot] = pair->group[side];
-        pairs->slots.first[side][slot] = pairs->groups[pair->group[side]].first;
+        pairs->slots.kernel_shell[side][slot] = pair->kernel_shell[side];
+        pairs->slots.first[side][slot] = pairs->kernel_shells[pair->kernel_shell[side]].first;
     }
     for (int axis = 0; axis < 3; axis++)
         pairs->slots.origin[axis][slot] = pair->origin[axis];
@@ -206,10 +212,10 @@ static void take_slot(scf_pairs *pairs, size_t slot, const candidate *pair, bool
 
 static void form_batches(builder *build)
 {
-    scf_pairs *pairs = build->pairs;
+    scf_shell_pairs *pairs = build->pairs;
     const candidate *found = build->threads[0].found;
     const size_t count = build->threads[0].n_found, width = pairs->width;
-    tc_kd_point *order = cluster_candidates(build);
+    tc_kd_point *order = order_candidates(build);
     allocate_slots(pairs, count / width + SCF_PAIR_TYPES);
     size_t next = 0;
     for (int type = 0; type < SCF_PAIR_TYPES; type++) {
@@ -231,15 +237,17 @@ static void form_batches(builder *build)
 
 static void fill_slot(const builder *build, size_t slot, double list[])
 {
-    const scf_pairs *pairs = build->pairs;
+    const scf_shell_pairs *pairs = build->pairs;
     const int type = pairs->batches[slot / pairs->width].type;
-    const uint32_t group[2] = {pairs->slots.group[0][slot], pairs->slots.group[1][slot]};
+    const uint32_t kernel_shell[2] = {pairs->slots.kernel_shell[0][slot],
+                                      pairs->slots.kernel_shell[1][slot]};
     const size_t n_fields = scf_primitive_size(type, false);
-    const double symmetry = group[0] == group[1] ? 0.5 : 1;
+    const double symmetry = kernel_shell[0] == kernel_shell[1] ? 0.5 : 1;
     double tail = 0;
-    for (int k = scf_list_primitives(pairs, type, group, build->cutoff, build->with_slopes, list);
+    for (int k = scf_list_primitives(pairs, type, kernel_shell, build->cutoff,
+                                     build->with_derivatives, list);
          k-- > 0;) {
-        double *field = list + (size_t)k * scf_primitive_size(type, build->with_slopes);
+        double *field = list + (size_t)k * scf_primitive_size(type, build->with_derivatives);
         for (int axis = 0; axis < 3; axis++)
             field[axis] +=
                 scf_shell_of_slot(pairs, slot, 0)->centre[axis] - pairs->slots.origin[axis][slot];
@@ -248,8 +256,8 @@ static void fill_slot(const builder *build, size_t slot, double list[])
         for (size_t f = 0; f < n_fields; f++, at += pairs->width) {
             const double factor = f >= SCF_FIELD_TERMS ? symmetry : 1;
             pairs->values_f64[at] = factor * field[f];
-            for (size_t axis = 0; pairs->slopes && axis < 3; axis++)
-                pairs->slopes[axis * pairs->n_values + at] =
+            for (size_t axis = 0; pairs->derivatives && axis < 3; axis++)
+                pairs->derivatives[axis * pairs->n_values + at] =
                     factor * field[(1 + axis) * n_fields + f];
         }
     }
@@ -266,16 +274,16 @@ static void fill_slots(void *context, tc_range slots, int thread)
 static void round_values(void *context, tc_range values, int thread)
 {
     (void)thread;
-    scf_pairs *pairs = context;
+    scf_shell_pairs *pairs = context;
     for (size_t i = values.begin; i < values.end; i++)
         pairs->values_f32[i] = (float)pairs->values_f64[i];
 }
 
 static void fill_values(builder *build, bool with_floats)
 {
-    scf_pairs *pairs = build->pairs;
-    pairs->values_f64 = SCF_SHARED_NEW(double, pairs->n_values *(build->with_slopes ? 4 : 1));
-    pairs->slopes = build->with_slopes ? pairs->values_f64 + pairs->n_values : NULL;
+    scf_shell_pairs *pairs = build->pairs;
+    pairs->values_f64 = SCF_SHARED_NEW(double, pairs->n_values *(build->with_derivatives ? 4 : 1));
+    pairs->derivatives = build->with_derivatives ? pairs->values_f64 + pairs->n_values : NULL;
     scf_shared_for(pairs->values_f64, pairs->n_batches * pairs->width, 4 * (size_t)pairs->width,
                    fill_slots, build);
 
@@ -285,25 +293,26 @@ static void fill_values(builder *build, bool with_floats)
     }
 }
 
-scf_pairs *scf_pairs_create(const scf_basis *basis, int width, scf_purpose purpose)
+scf_shell_pairs *scf_shell_pairs_create(const scf_basis *basis, int width,
+                                        scf_engine_options options)
 {
-    scf_pairs *pairs = TC_NEW(scf_pairs, 1);
-    *pairs = (scf_pairs){.basis = basis, .width = width, .n_functions = basis->n_cartesian};
-    group_shells(pairs, basis);
+    scf_shell_pairs *pairs = TC_NEW(scf_shell_pairs, 1);
+    *pairs = (scf_shell_pairs){.basis = basis, .width = width, .n_functions = basis->n_cartesian};
+    list_kernel_shells(pairs, basis);
 
     /* The margin allows for the other pair's bound and the density. A pair that is left out still
      * feels the nuclei, whose potential grows with the molecule. */
     const double margin = fmin(0.01, scf_coulomb_share(basis->n_cartesian) / 10);
-    builder build = {pairs, fmax(purpose.screening * margin, 1e-25), purpose.gradient,
+    builder build = {pairs, fmax(options.screening * margin, 1e-25), options.gradient,
                      .threads = TC_NEW(thread_work, tc_pool_size())};
     describe_types(&build);
     for (int t = 0; t < tc_pool_size(); t++)
-        build.threads[t].primitives = TC_NEW(double, 8 * pairs->most_slot_values);
+        build.threads[t].primitives = TC_NEW(double, 8 * pairs->max_slot_values);
 
-    tc_pool_for_dynamic(pairs->n_groups, 1, find_pairs, &build);
+    tc_pool_for_dynamic(pairs->n_kernel_shells, 1, find_pairs, &build);
     sort_candidates(&build);
     form_batches(&build);
-    fill_values(&build, purpose.mixed);
+    fill_values(&build, options.mixed);
 
     for (int t = 0; t < tc_pool_size(); t++) {
         free(build.threads[t].found);
@@ -313,10 +322,10 @@ scf_pairs *scf_pairs_create(const scf_basis *basis, int width, scf_purpose purpo
     return pairs;
 }
 
-void scf_pairs_destroy(scf_pairs *pairs)
+void scf_shell_pairs_destroy(scf_shell_pairs *pairs)
 {
     for (int side = 0; side < 2; side++) {
-        free(pairs->slots.group[side]);
+        free(pairs->slots.kernel_shell[side]);
         free(pairs->slots.first[side]);
     }
     for (int axis = 0; axis < 3; axis++)
@@ -328,6 +337,6 @@ void scf_pairs_destroy(scf_pairs *pairs)
     scf_shared_free(pairs->values_f64);
     scf_shared_free(pairs->values_f32);
     free(pairs->batches);
-    free(pairs->groups);
+    free(pairs->kernel_shells);
     free(pairs);
 }

@@ -1,16 +1,17 @@
-/* shell_pairs.h: the significant shell pairs of a basis, sorted and laid out for lanes.
+/* shell_pairs.h: the shell pairs that survive Schwarz screening, sorted and laid out for SIMD
+ * lanes.
  *
- * Pairs of one type, with like contractions, like Schwarz bounds and nearby atoms, fill the `width`
- * slots of a batch: the lanes of a SIMD vector or the threads of a warp. So the density screens a
- * batch as a whole. An exchange build takes each pair as the bra against all batches up to its own.
- * That meets every unique quartet once, except those within the bra's own batch, which it meets
- * twice and counts half.
+ * Pairs of one type, with similar contractions, similar Schwarz bounds and nearby atoms, fill
+ * the `width` slots of a batch: the lanes of a SIMD vector or the threads of a warp. Density
+ * screening then keeps or drops a batch as a whole. An exchange build takes each pair as the bra
+ * against all batches up to its own. That visits every unique quartet once, except those within
+ * the bra's own batch, which it visits twice and counts half.
  *
- * With v the integrals so weighted, the sums
+ * With v the electron repulsion integrals (ERIs) so weighted, the sums
  *     K_ac += v D_bd,  K_ad += v D_bc,  K_bc += v D_ad,  K_bd += v D_ac
  * give the exchange part of the Fock matrix as M + M^T, where M = SCF_EXCHANGE K. */
-#ifndef SCF_SHELL_PAIRS_H
-#define SCF_SHELL_PAIRS_H
+#ifndef SCF_INTEGRALS_SHELL_PAIRS_H
+#define SCF_INTEGRALS_SHELL_PAIRS_H
 
 #include "scf/backend/backend.h"
 #include "scf/integrals/shell_kinds.h"
@@ -25,16 +26,17 @@ TC_BEGIN_DECLARATIONS
 enum { SCF_PAIR_HERMITES = SCF_UP_TO_DEGREE(2 * SCF_MAX_L) };
 
 /* The fields of a primitive pair; each holds one number per slot. Fields 0 to 2 are its centre,
- * from the pair's origin. The terms (kinds.h) include all constant factors, and 1/2 if the two
- * shells are the same. A slot's primitives come by falling size, and those that it lacks are zero.
- * The bound covers a primitive together with all later ones, since those are left out with it. */
+ * from the pair's origin. The terms (shell_kinds.h) include all constant factors, and 1/2 if the
+ * two shells are the same. A slot's primitives come by falling size, and those that it lacks are
+ * zero. The bound covers a primitive together with all later ones, since those are left out with
+ * it. */
 enum { SCF_FIELD_INVERSE_EXPONENT = 3, SCF_FIELD_BOUND, SCF_FIELD_TERMS };
 
-/* A shell of the kernels: one shell of the basis, or an s and a p shell together. */
+/* A shell as the kernels see it: one shell of the basis, or an SP shell. */
 typedef struct {
     int kind, first, width;
     const scf_shell *of_degree[SCF_MAX_L + 1];
-} scf_group;
+} scf_kernel_shell;
 
 typedef struct {
     int type, n_primitives; /* the most that any slot has */
@@ -43,7 +45,7 @@ typedef struct {
 
 /* An array over all slots, batch after batch. Empty slots repeat a pair, with a bound of 0. */
 typedef struct {
-    uint32_t *group[2], *first[2]; /* of each shell: its number, and its first function */
+    uint32_t *kernel_shell[2], *first[2]; /* of each shell: its number, and its first function */
     int *n_primitives;
     float *bound;     /* no (ab|cd) exceeds the product of two of these */
     float *origin[3]; /* floats subtract without loss, however far out the molecule lies */
@@ -51,8 +53,8 @@ typedef struct {
 
 typedef struct {
     const scf_basis *basis;
-    int width, n_groups, n_functions;
-    scf_group *groups;
+    int width, n_kernel_shells, n_functions;
+    scf_kernel_shell *kernel_shells;
     scf_term *terms[SCF_PAIR_TYPES];
     double unit_norms[SCF_PAIR_HERMITES];
     size_t n_batches, first_batch[SCF_PAIR_TYPES + 1];
@@ -60,21 +62,22 @@ typedef struct {
     scf_slots slots;
 
     /* These are shared by the ranks of a node. */
-    size_t n_values, most_slot_values; /* the second when packed */
-    double *values_f64;                /* the primitive pairs */
+    size_t n_values, max_slot_values; /* the second when packed */
+    double *values_f64;               /* the primitive pairs */
     float *values_f32; /* the same; NULL unless wanted and within the range of a float */
 
     /* For a gradient, else NULL: [axis][n_values], the derivatives of the terms by the separation
      * B - A at a fixed centre P. Field 0 of axis 0 is dP/dB. */
-    double *slopes;
-} scf_pairs;
+    double *derivatives;
+} scf_shell_pairs;
 
 /* Both are collective. */
-scf_pairs *scf_pairs_create(const scf_basis *basis, int width, scf_purpose purpose);
-void scf_pairs_destroy(scf_pairs *pairs);
+scf_shell_pairs *scf_shell_pairs_create(const scf_basis *basis, int width,
+                                        scf_engine_options options);
+void scf_shell_pairs_destroy(scf_shell_pairs *pairs);
 
 /* Where field 0 of a slot's primitive lies among the values. */
-TC_INLINE size_t scf_primitive_at(const scf_pairs *pairs, size_t slot, int primitive)
+TC_INLINE size_t scf_primitive_at(const scf_shell_pairs *pairs, size_t slot, int primitive)
 {
     const scf_batch *batch = &pairs->batches[slot / pairs->width];
     const size_t n_fields = SCF_FIELD_TERMS + scf_shape_of(batch->type).n_terms;
@@ -98,19 +101,21 @@ TC_INLINE int scf_packed_size(int type)
                 (to)[k_ * scf_packed_size(type_) + f_] = (from)[at_];                              \
     } while (0)
 
-/* The shell whose exponents the group has. */
-static inline const scf_shell *scf_leading_shell(const scf_group *group)
+/* The shell whose exponents the kernel shell has. */
+static inline const scf_shell *scf_leading_shell(const scf_kernel_shell *kernel_shell)
 {
-    return group->of_degree[scf_shape_of_kind(group->kind).l];
+    return kernel_shell->of_degree[scf_shape_of_kind(kernel_shell->kind).l];
 }
 
-static inline const scf_shell *scf_shell_of_slot(const scf_pairs *pairs, size_t slot, int side)
+static inline const scf_shell *scf_shell_of_slot(const scf_shell_pairs *pairs, size_t slot,
+                                                 int side)
 {
-    return scf_leading_shell(&pairs->groups[pairs->slots.group[side][slot]]);
+    return scf_leading_shell(&pairs->kernel_shells[pairs->slots.kernel_shell[side][slot]]);
 }
 
-/* The root of each Hermite Gaussian's self-repulsion, in the units of the terms. */
-TC_INLINE void scf_hermite_norms(const scf_pairs *pairs, int order, double exponent, double norms[])
+/* The Schwarz bound sqrt((h|h)) of each Hermite Gaussian h, in the units of the terms. */
+TC_INLINE void scf_hermite_norms(const scf_shell_pairs *pairs, int order, double exponent,
+                                 double norms[])
 {
     const double root = sqrt(exponent);
     double scale = sqrt(root);

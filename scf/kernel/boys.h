@@ -32,11 +32,11 @@ SCF_INLINE void scf_boys(int order, const real *table, lane t, lane f[])
         f[n - 1] = (twice_t * f[n] + decay) * (real)(1.0 / (2 * n - 1));
 }
 
-/* What the Hermite recurrence starts from, for two Gaussian charges a distance R apart whose
- * inverse exponents add up to 1 / alpha: g[n] = scale sqrt(alpha) (-2 alpha)^n F_n(alpha R^2). Past
- * the table's limit the charges act as points and g no longer depends on alpha. So alpha is lowered
- * until T is at the limit, and one formula serves near and far. With `shortcut`, lanes that are
- * all far skip the table. */
+/* The starting values of the Hermite recurrence, for two Gaussian charges a distance R apart
+ * whose inverse exponents add up to 1 / alpha: g[n] = scale sqrt(alpha) (-2 alpha)^n F_n(alpha
+ * R^2). Beyond the limit of the Boys table the charges act as points, and g no longer depends on
+ * alpha. There alpha is lowered until the argument is at the limit, so near and far charges need
+ * no branch. With `shortcut`, a vector whose lanes are all far skips the table. */
 SCF_INLINE void scf_coulomb_seeds(int order, bool shortcut, const real *table, lane inverse_alpha,
                                   const lane distance[3], lane scale, lane g[])
 {

@@ -1,19 +1,21 @@
-/* eri.h: electron repulsion integrals by the McMurchie-Davidson scheme, and their contraction
- * with the density into the exchange matrix. One bra pair meets one ket pair per lane:
+/* eri.h: electron repulsion integrals (ERIs) by the scheme of McMurchie and Davidson (J.
+ * Comput. Phys. 26, 218, 1978), and their contraction with the density into the exchange matrix.
+ * Each lane pairs the same bra with its own ket:
  *     (ab|cd) = sum over primitives and h, k of  E_ab[h] R[h + k] (-1)^|k| E_cd[k].
- * Where `fixed` is set, the pair types are constants, and inlining specialises these functions.
- * Otherwise they call the steps of steps.h. scf_class_cost() in cost.h counts the flops. */
-#ifndef SCF_ERI_H
-#define SCF_ERI_H
+ * E are the Hermite expansion coefficients and R the Hermite Coulomb integrals. Where `fixed` is
+ * set, the pair types are constants, and inlining specialises these functions. Otherwise they
+ * call the steps of steps.h. scf_class_cost() in cost.h counts the flops. */
+#ifndef SCF_KERNEL_ERI_H
+#define SCF_KERNEL_ERI_H
 
 #include "scf/kernel/steps.h"
 
 typedef struct {
-    lane shift[3];         /* the bra's origin less the ket's */
-    lane weight;           /* the ket's density bound times the bound of a primitive quartet ... */
-    real neglect;          /* ... must reach this in some lane, or that quartet is left out */
-    real scale;            /* of all integrals */
-    const real *bra, *ket; /* the first primitive pair of each; the bra is packed (pairs.h) */
+    lane shift[3]; /* the bra's origin less the ket's */
+    lane weight;   /* the ket's density bound times the bound of a primitive quartet ... */
+    real screening_threshold; /* ... must reach this in some lane, or that quartet is left out */
+    real scale;               /* of all integrals */
+    const real *bra, *ket; /* the first primitive pair of each; the bra is packed (shell_pairs.h) */
     int n_bra, n_ket;      /* how many there are */
     const real *boys;
 } scf_quartet;
@@ -31,9 +33,9 @@ typedef struct {
 } scf_quartet_count;
 
 /* Multiply-adds in the expansion of a bra. A GPU's registers cannot be indexed in a loop. */
-enum { SCF_MOST_UNROLLED = TC_LANES == 1 ? 1 << 20 : 240 };
+enum { SCF_MAX_UNROLLED = TC_LANES == 1 ? 1 << 20 : 240 };
 
-enum { SCF_MOST_FETCHED = 344 }; /* the packed size of two d shells */
+enum { SCF_MAX_FETCHED = 344 }; /* the packed size of two d shells */
 
 /* How many of the first n_ket primitives matter to the bra's primitive p. Primitives come by
  * falling bound, so each bra needs no more kets than the one before. */
@@ -44,7 +46,7 @@ SCF_INLINE int scf_kets_needed(int ket_type, const scf_quartet *quartet, const r
     const lane weight = quartet->weight * p[SCF_FIELD_BOUND];
     SCF_ROLLED
     for (; n_ket > 0; n_ket--)
-        if (lane_any(weight * lane_load(beyond -= ket_size) >= quartet->neglect))
+        if (lane_any(weight * lane_load(beyond -= ket_size) >= quartet->screening_threshold))
             break;
     return n_ket;
 }
@@ -85,9 +87,8 @@ SCF_INLINE void scf_contract_ket(bool fixed, int bra_order, int ket_type, int ro
 }
 
 /* Fill arrays.integrals. `one_row` is a constant; `row` counts only if it is set. */
-SCF_INLINE scf_quartet_count scf_integrals(bool fixed, int bra_type, int ket_type, bool one_row,
-                                           int row, const scf_quartet *quartet,
-                                           scf_quartet_arrays arrays)
+SCF_INLINE scf_quartet_count scf_eri(bool fixed, int bra_type, int ket_type, bool one_row, int row,
+                                     const scf_quartet *quartet, scf_quartet_arrays arrays)
 {
     const scf_pair_shape bra = scf_shape_of(bra_type), ket = scf_shape_of(ket_type);
     const int n_ab = bra.n_a * bra.n_b, n_cd = one_row ? ket.n_b : ket.n_a * ket.n_b;
@@ -98,8 +99,8 @@ SCF_INLINE scf_quartet_count scf_integrals(bool fixed, int bra_type, int ket_typ
     SCF_ROLLED
     for (int n_ket = quartet->n_ket; count.bras < quartet->n_bra;
          count.bras++, p += scf_packed_size(bra_type)) {
-        real room[SCF_MOST_FETCHED];
-        const real *head = fixed ? scf_fetch(p, SCF_FIELD_TERMS, room) : p;
+        real buffer[SCF_MAX_FETCHED];
+        const real *head = fixed ? scf_fetch(p, SCF_FIELD_TERMS, buffer) : p;
         n_ket = scf_kets_needed(ket_type, quartet, head, n_ket);
         if (n_ket == 0)
             break;
@@ -107,8 +108,8 @@ SCF_INLINE scf_quartet_count scf_integrals(bool fixed, int bra_type, int ket_typ
         scf_contract_ket(fixed, bra.order, ket_type, one_row ? row : (int)SCF_ALL_ROWS, n_cd,
                          quartet, head, n_ket, arrays);
         SCF_RELOAD;
-        if (fixed && n_cd * bra.n_terms <= SCF_MOST_UNROLLED) {
-            const real *e = scf_fetch(p, scf_packed_size(bra_type), room) + SCF_FIELD_TERMS;
+        if (fixed && n_cd * bra.n_terms <= SCF_MAX_UNROLLED) {
+            const real *e = scf_fetch(p, scf_packed_size(bra_type), buffer) + SCF_FIELD_TERMS;
             TC_UNROLL
             for (int cd = 0; cd < n_cd; cd++)
                 scf_bra_step(bra_type, arrays.half + cd, n_cd, e, arrays.integrals + cd * n_ab);

@@ -1,4 +1,4 @@
-/* potential.h: the inner loop of the Coulomb engine (coulomb.h). Each lane holds one target, and
+/* potential.h: the inner loop of the J engine (j_engine.h). Each lane holds one target, and
  * all lanes meet the same sources:  v[h] += sum over sources and k of R[h + k] d[k].
  * scf_potential_flops() in cost.h counts the flops. */
 #ifndef SCF_KERNEL_POTENTIAL_H
@@ -23,7 +23,7 @@ SCF_INLINE void scf_apply_source(int n_h, int n_k, const lane *r, const real *d,
             v[h] += r[hermite_product(h, k)] * d[k];
 }
 
-/* With `fixed` the orders are constants. `r` has room for their sum. */
+/* With `fixed` the orders are constants. `r` has space for their sum. */
 SCF_INLINE void scf_add_potential(bool fixed, int target_order, int source_order,
                                   const scf_target *target, const real *sources, int count,
                                   const real *boys, lane r[], lane v[])
@@ -31,9 +31,9 @@ SCF_INLINE void scf_add_potential(bool fixed, int target_order, int source_order
     const int n_h = SCF_UP_TO_DEGREE(target_order), n_k = SCF_UP_TO_DEGREE(source_order);
     SCF_ROLLED
     for (int i = 0; i < count; i++, sources += scf_source_size(source_order)) {
-        real room[SCF_SOURCE_DENSITY + SCF_PAIR_HERMITES + 3];
+        real buffer[SCF_SOURCE_DENSITY + SCF_PAIR_HERMITES + 3];
         const real *source =
-            fixed ? scf_fetch(sources, (int)scf_source_size(source_order), room) : sources;
+            fixed ? scf_fetch(sources, (int)scf_source_size(source_order), buffer) : sources;
         lane distance[3];
         TC_UNROLL
         for (int axis = 0; axis < 3; axis++) {

@@ -27,22 +27,22 @@
 
 #ifdef __cplusplus
 
-/* `count` numbers from a multiple of 16 bytes on, in `room`. A GPU loads 16 bytes at a time. */
-SCF_INLINE const real *scf_fetch(const real *from, int count, real room[])
+/* `count` numbers from a multiple of 16 bytes on, in `buffer`. A GPU loads 16 bytes at a time. */
+SCF_INLINE const real *scf_fetch(const real *from, int count, real buffer[])
 {
     TC_UNROLL
     for (int k = 0; k < count; k += 16 / sizeof(real)) {
 #if TC_REAL_BITS == 32
         const float4 piece = __ldg((const float4 *)(from + k));
-        room[k + 2] = piece.z;
-        room[k + 3] = piece.w;
+        buffer[k + 2] = piece.z;
+        buffer[k + 3] = piece.w;
 #else
         const double2 piece = __ldg((const double2 *)(from + k));
 #endif
-        room[k] = piece.x;
-        room[k + 1] = piece.y;
+        buffer[k] = piece.x;
+        buffer[k + 1] = piece.y;
     }
-    return room;
+    return buffer;
 }
 
 /* columns[k] = base[start + k] for k < count. */
@@ -54,9 +54,9 @@ SCF_INLINE void scf_load_table_rows(const real *base, lane_int start, int count,
 #else
 
 /* A CPU reads them where they are. */
-SCF_INLINE const real *scf_fetch(const real *from, int count, void *room)
+SCF_INLINE const real *scf_fetch(const real *from, int count, void *buffer)
 {
-    (void)count, (void)room;
+    (void)count, (void)buffer;
     return from;
 }
 

@@ -1,6 +1,6 @@
 /* steps.h: the steps of the McMurchie-Davidson scheme for an order or a pair type that is known
  * only at run time. Large classes share them, which keeps the code small and quick to compile.
- * The includer defines SCF_KET_STRIDE, the distance between the fields of a ket (pairs.h). */
+ * The includer defines SCF_KET_STRIDE, the distance between the fields of a ket (shell_pairs.h). */
 #ifndef SCF_KERNEL_STEPS_H
 #define SCF_KERNEL_STEPS_H
 

@@ -11,7 +11,7 @@ enum { TILE = 32 }; /* of a transposition */
 
 /* Work is counted in elements passed over; a product does this many multiply-adds in the time of
  * one. Small work is not worth waking the pool. */
-enum { PRODUCTS_PER_ELEMENT = 16, MOST_WORK_ALONE = 30000 };
+enum { PRODUCTS_PER_ELEMENT = 16, MAX_WORK_ALONE = 30000 };
 
 static void do_nothing(void)
 {
@@ -40,13 +40,13 @@ typedef struct {
 
 static void run(tc_pool_loop *loop, size_t n_rows, double work, operation *op)
 {
-    if (work > MOST_WORK_ALONE) {
+    if (work > MAX_WORK_ALONE) {
         scf_shared_for(op->z, n_rows, 0, loop, op);
         return;
     }
-    if (scf_shared_meet(op->z))
+    if (scf_node_barrier(op->z))
         loop(op, (tc_range){0, n_rows}, 0);
-    scf_shared_meet(op->z);
+    scf_node_barrier(op->z);
 }
 
 static void copy_elements(void *context, tc_range elements, int thread)
@@ -125,11 +125,11 @@ static void dot_rows(void *context, tc_range rows, int thread)
 static void search_rows(void *context, tc_range rows, int thread)
 {
     const operation *op = context;
-    double most = 0;
+    double maximum = 0;
     for (size_t i = rows.begin * op->n; i < rows.end * op->n; i++)
-        if (!(fabs(op->x[i]) <= most))
-            most = isnan(op->x[i]) ? INFINITY : fabs(op->x[i]);
-    op->of_thread[thread] = most;
+        if (!(fabs(op->x[i]) <= maximum))
+            maximum = isnan(op->x[i]) ? INFINITY : fabs(op->x[i]);
+    op->of_thread[thread] = maximum;
 }
 
 /* The largest of the threads' results if there is no y, else their sum. */
@@ -221,12 +221,12 @@ int scf_orthonormalise(const scf_algebra *algebra, int n, double *overlap, doubl
     size_t dropped = 0;
     while (dropped < (size_t)n && eigenvalues[dropped] < cutoff)
         dropped++;
-    if (scf_shared_meet(overlap))
+    if (scf_node_barrier(overlap))
         for (size_t k = dropped; k < (size_t)n; k++) {
             const double factor = 1 / sqrt(eigenvalues[k]);
             for (size_t i = 0; i < (size_t)n; i++)
                 overlap[(k - dropped) * n + i] = factor * overlap[k * n + i];
         }
-    scf_shared_meet(overlap);
+    scf_node_barrier(overlap);
     return n - (int)dropped;
 }

@@ -1,9 +1,9 @@
 /* algebra.h: dense matrices, row after row, in the memory of one back end. Every call is
  * collective, and for the main thread only. A host matrix is one of scf_host_algebra, which the
- * ranks of a node share (shared.h); plain memory with the same contents on all ranks serves as
+ * ranks of a node share (node_shared.h); plain memory with the same contents on all ranks serves as
  * well. */
-#ifndef SCF_ALGEBRA_H
-#define SCF_ALGEBRA_H
+#ifndef SCF_LINALG_ALGEBRA_H
+#define SCF_LINALG_ALGEBRA_H
 
 #include "common/base/compiler.h"
 

@@ -12,9 +12,9 @@
 #include <string.h>
 
 /* With fewer rows or columns than this, a rank would mostly wait for messages. */
-enum { BLOCK = 32, LEAST_PER_RANK = 2 * BLOCK };
+enum { BLOCK = 32, MIN_PER_RANK = 2 * BLOCK };
 
-enum { LEAST_FOR_THREADS = 1000 }; /* rows */
+enum { MIN_FOR_THREADS = 1000 }; /* rows */
 
 /* ScaLAPACK has no header. */
 void Cblacs_get(int context, int what, int *value);
@@ -35,10 +35,10 @@ typedef struct {
 /* The most ranks that fit, in the squarest shape that leaves out less than a quarter of them. */
 static grid choose_grid(int n)
 {
-    const int most_along = TC_MAX(n / LEAST_PER_RANK, 1);
+    const int max_along = TC_MAX(n / MIN_PER_RANK, 1);
     grid g = {.n = n, .size = {1, 1}};
-    for (int rows = 1; rows <= most_along && rows * rows <= tc_rank_count(); rows++) {
-        const int columns = TC_MIN(tc_rank_count() / rows, most_along);
+    for (int rows = 1; rows <= max_along && rows * rows <= tc_rank_count(); rows++) {
+        const int columns = TC_MIN(tc_rank_count() / rows, max_along);
         if (4 * rows * columns > 3 * g.size[0] * g.size[1]) {
             g.size[0] = rows;
             g.size[1] = columns;
@@ -80,9 +80,9 @@ static int solve_on_grid(const grid *g, double *local, double *vectors, double e
 
 static void clear(double *matrix, size_t n)
 {
-    if (scf_shared_meet(matrix))
+    if (scf_node_barrier(matrix))
         memset(matrix, 0, n * n * sizeof(double));
-    scf_shared_meet(matrix);
+    scf_node_barrier(matrix);
 }
 
 static int solve_distributed(grid *g, double *matrix, double eigenvalues[])
@@ -110,14 +110,14 @@ static int solve_distributed(grid *g, double *matrix, double eigenvalues[])
 
 static int solve_on_first_rank(int n, double *matrix, double eigenvalues[])
 {
-    const bool writes = scf_shared_meet(matrix);
+    const bool writes = scf_node_barrier(matrix);
     if (tc_rank() > 0) {
         if (writes)
             memset(matrix, 0, (size_t)n * n * sizeof(double));
         return 0;
     }
     /* The pool sleeps meanwhile, and leaves its cores to the threads of the BLAS. */
-    openblas_set_num_threads(n >= LEAST_FOR_THREADS ? tc_pool_size() : 1);
+    openblas_set_num_threads(n >= MIN_FOR_THREADS ? tc_pool_size() : 1);
     const int status = LAPACKE_dsyevd(LAPACK_COL_MAJOR, 'V', 'L', n, matrix, n, eigenvalues);
     scf_confine_blas();
     return status;

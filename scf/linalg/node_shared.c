@@ -11,7 +11,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
-enum { LEAST_SHARED_BYTES = 16 << 10, MOST_IN_A_MESSAGE = 1 << 26 };
+enum { MIN_SHARED_BYTES = 16 << 10, MAX_IN_A_MESSAGE = 1 << 26 };
 
 typedef struct window {
     const char *start;
@@ -64,7 +64,7 @@ void *scf_shared_allocate(size_t count, size_t item_bytes)
 {
     const size_t bytes = count * item_bytes;
     split_world();
-    if (bytes < LEAST_SHARED_BYTES || tc_node_rank_count() == 1)
+    if (bytes < MIN_SHARED_BYTES || tc_node_rank_count() == 1)
         return tc_allocate(count, item_bytes);
 
     tc_memory_require_shared(bytes);
@@ -88,13 +88,13 @@ void scf_shared_free(void *array)
         free(array);
         return;
     }
-    scf_shared_meet(array);
+    scf_node_barrier(array);
     MPI_Win_free(&old->handle);
     *link = old->next;
     free(old);
 }
 
-bool scf_shared_meet(const void *array)
+bool scf_node_barrier(const void *array)
 {
     if (!*find(array))
         return true;
@@ -140,27 +140,27 @@ void scf_shared_for(const void *array, size_t n_items, size_t chunk, tc_pool_loo
                      shared ? tc_node_rank_count() : 1,
                      shared ? tc_node_rank() : 0};
     const tc_range mine = tc_split_evenly(n_items, l.n_ranks, l.rank);
-    scf_shared_meet(array);
+    scf_node_barrier(array);
     if (chunk)
         tc_pool_for_dynamic(TC_CEIL_DIV(n_items, chunk * l.n_ranks), 1, run_chunk, &l);
     else
         tc_pool_for(mine.end - mine.begin, run_even_part, &l);
-    scf_shared_meet(array);
+    scf_node_barrier(array);
 }
 
 void scf_shared_gather(double *array, size_t count)
 {
-    if (count * sizeof(double) < LEAST_SHARED_BYTES) {
+    if (count * sizeof(double) < MIN_SHARED_BYTES) {
         tc_allreduce_sum(array, count);
         return;
     }
-    const bool leads = scf_shared_meet(array);
+    const bool leads = scf_node_barrier(array);
     const double started = tc_now();
-    for (size_t done = 0; leads && done < count; done += MOST_IN_A_MESSAGE)
-        MPI_Allreduce(MPI_IN_PLACE, array + done, (int)TC_MIN(count - done, MOST_IN_A_MESSAGE),
+    for (size_t done = 0; leads && done < count; done += MAX_IN_A_MESSAGE)
+        MPI_Allreduce(MPI_IN_PLACE, array + done, (int)TC_MIN(count - done, MAX_IN_A_MESSAGE),
                       MPI_DOUBLE, MPI_SUM, leaders);
     tc_count_traffic((tc_counts){.sums = 1, .sum_bytes = (double)count * sizeof(double)}, started);
-    scf_shared_meet(array);
+    scf_node_barrier(array);
 }
 
 static double reduce(const void *array, double value, MPI_Op operation)

@@ -1,8 +1,8 @@
 /* node_shared.h: large arrays that exist once per node, for all its ranks. Small ones, and those of
  * a rank that is alone on its node, are ordinary memory; every call here takes both kinds. Any rank
  * may read at any time. Writing goes through these calls, which are all collective. */
-#ifndef SCF_NODE_SHARED_H
-#define SCF_NODE_SHARED_H
+#ifndef SCF_LINALG_NODE_SHARED_H
+#define SCF_LINALG_NODE_SHARED_H
 
 #include "common/parallel/pool.h"
 
@@ -18,8 +18,9 @@ void scf_shared_free(void *array);
 void scf_shared_for(const void *array, size_t n_items, size_t chunk, tc_pool_loop *loop,
                     void *context);
 
-/* Stands before and after any other writing. Returns true on one of the ranks that have `array`. */
-bool scf_shared_meet(const void *array);
+/* A barrier over the ranks that share `array`; call it before and after writing to it directly.
+ * Returns true on the one rank that should write. */
+bool scf_node_barrier(const void *array);
 
 /* Each rank of the job has written its own elements of a zeroed array: give all to everybody. */
 void scf_shared_gather(double *array, size_t count);

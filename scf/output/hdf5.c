@@ -1,4 +1,4 @@
-/* output.c: the file of --output. earlier.c reads it back. */
+/* hdf5.c: the file of --output. guess_file.c reads it back. */
 #include "scf/output/results.h"
 
 #include "common/base/memory.h"
@@ -56,7 +56,7 @@ static void store_orbitals(tc_hdf5 *store, const scf_basis *basis, const scf_sol
     for (int k = 0; k < solution->n_occupied[spin]; k++)
         occupations[k] = 2.0 / solution->n_spins;
     put_matrix(store, names[spin][0], "1", m, basis->n_functions,
-               scf_user_orbitals(basis, m, solution->orbitals[spin]));
+               scf_orbitals_to_ao(basis, m, solution->orbitals[spin]));
     put(store, names[spin][1], "hartree", TC_FLOAT64, m, 0, solution->orbital_energies[spin]);
     put(store, names[spin][2], "1", TC_FLOAT64, m, 0, occupations);
     free(occupations);
@@ -71,12 +71,12 @@ void scf_store_solution(const tc_run *run, const scf_basis *basis, const scf_sol
     put(store, "molecule/positions", "bohr", TC_FLOAT64, molecule->n_atoms, 3, molecule->position);
     store_basis(store, basis);
     put_matrix(store, "overlap", "1", n, n,
-               scf_user_operator(basis, solution->operators[SCF_OVERLAP]));
+               scf_operator_to_ao(basis, solution->operators[SCF_OVERLAP]));
     for (int s = 0; s < solution->n_spins; s++) {
         put_matrix(store, s ? "spin_density" : "density", "1", n, n,
-                   scf_user_density(basis, solution->density[s]));
+                   scf_density_to_ao(basis, solution->density[s]));
         put_matrix(store, s ? "spin_fock" : "fock", "hartree", n, n,
-                   scf_user_operator(basis, solution->fock[s]));
+                   scf_operator_to_ao(basis, solution->fock[s]));
         store_orbitals(store, basis, solution, s);
     }
     put(store, "total_energy", "hartree", TC_FLOAT64, 1, 0, &solution->energy);

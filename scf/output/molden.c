@@ -1,11 +1,11 @@
-/* molden.c: --molden. The format's functions have unit norm, as the user's do, so only their order
+/* molden.c: --molden. The format's functions have unit norm, as the AOs do, so only their order
  * changes. */
 #include "scf/output/results.h"
 
 #include "common/base/paths.h"
 #include "scf/basis/cart2sph.h"
 
-/* Which of the user's functions of a shell stands at this place in the file. */
+/* Which of the AOs of a shell stands at this place in the file. */
 static int function_at(bool cartesian, int l, int place)
 {
     /* xx yy zz xy xz yz;  xxx yyy zzz xyy xxy xxz xzz yzz yyz xyz */
@@ -57,7 +57,7 @@ void scf_write_molden(const char *path, const scf_basis *basis, const scf_soluti
     if (file)
         write_atoms_and_basis(file, basis);
     for (int s = 0; s < solution->n_spins; s++) {
-        double *orbitals = scf_user_orbitals(basis, solution->n_orbitals, solution->orbitals[s]);
+        double *orbitals = scf_orbitals_to_ao(basis, solution->n_orbitals, solution->orbitals[s]);
         for (int k = 0; file && k < solution->n_orbitals; k++) {
             fprintf(file, " Sym= A\n Ene= %.10f\n Spin= %s\n Occup= %.1f\n",
                     solution->orbital_energies[s][k], s ? "Beta" : "Alpha",

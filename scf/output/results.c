@@ -5,16 +5,16 @@
 
 #include <math.h>
 
-void scf_report_problem(const scf_basis *basis, const scf_goal *goal)
+void scf_report_problem(const scf_basis *basis, const scf_solver_options *options)
 {
     tc_report_integer("n_atoms", basis->molecule->n_atoms);
-    tc_report_integer("n_electrons", goal->n_occupied[0] + goal->n_occupied[1]);
-    tc_report_text("method", scf_count_spins(goal) == 1 ? "RHF" : "UHF");
+    tc_report_integer("n_electrons", options->n_occupied[0] + options->n_occupied[1]);
+    tc_report_text("method", scf_count_spins(options) == 1 ? "RHF" : "UHF");
     tc_report_text("basis", basis->set->name);
     tc_report_text("functions", scf_kind_of_functions(basis));
     tc_report_integer("n_basis", basis->n_functions);
     tc_report_real("nuclear_repulsion", scf_nuclear_repulsion(basis->molecule), "hartree");
-    tc_report_real("overlap_cutoff", goal->overlap_cutoff, NULL);
+    tc_report_real("overlap_cutoff", options->overlap_cutoff, NULL);
 }
 
 static void find_dipole(const scf_basis *basis, const scf_solution *solution, double dipole[3])
@@ -58,25 +58,26 @@ static double spin_squared(int n, const scf_solution *solution)
     return s_z * s_z + trace / 2;
 }
 
-/* The frontier levels are taken over both spins; fmax and fmin pass over NaN. */
-static void report_levels(const scf_solution *solution)
+/* The HOMO and LUMO are taken over both spins; fmax and fmin pass over NaN. */
+static void report_mo_energies(const scf_solution *solution)
 {
     double homo = NAN, lumo = NAN;
     for (int s = 0; s < solution->n_spins; s++) {
-        const double *levels = solution->orbital_energies[s];
+        const double *mo_energy = solution->orbital_energies[s];
         const int occupied = solution->n_occupied[s];
-        tc_report_vector(s ? "beta_orbital_energies" : "orbital_energies", levels,
+        tc_report_vector(s ? "beta_orbital_energies" : "orbital_energies", mo_energy,
                          solution->n_orbitals, "hartree");
-        homo = fmax(homo, occupied > 0 ? levels[occupied - 1] : NAN);
-        lumo = fmin(lumo, occupied < solution->n_orbitals ? levels[occupied] : NAN);
+        homo = fmax(homo, occupied > 0 ? mo_energy[occupied - 1] : NAN);
+        lumo = fmin(lumo, occupied < solution->n_orbitals ? mo_energy[occupied] : NAN);
     }
     tc_report_real("homo", homo, "hartree");
     tc_report_real("lumo", lumo, "hartree");
 }
 
-static const char *stability_in_words(const scf_goal *goal, const scf_solution *solution)
+static const char *stability_in_words(const scf_solver_options *options,
+                                      const scf_solution *solution)
 {
-    if (goal->first_build)
+    if (options->first_build)
         return "not tested: --first-build runs no SCF";
     if (!solution->converged)
         return "not tested: the SCF did not converge";
@@ -84,14 +85,15 @@ static const char *stability_in_words(const scf_goal *goal, const scf_solution *
         return "stable";
     if (solution->stability.verdict == SCF_UNDECIDED)
         return "undecided: the lowest eigenvalue did not converge";
-    return goal->stability == SCF_STABILITY_OFF ? "not tested: --stability off"
-                                                : "not tested: a closed shell with no sign of risk";
+    return options->stability == SCF_STABILITY_OFF
+               ? "not tested: --stability off"
+               : "not tested: a closed shell with no sign of risk";
 }
 
-void scf_report_stability(const scf_goal *goal, const scf_solution *solution)
+void scf_report_stability(const scf_solver_options *options, const scf_solution *solution)
 {
     const scf_stability *s = &solution->stability;
-    tc_report_text("stability", stability_in_words(goal, solution));
+    tc_report_text("stability", stability_in_words(options, solution));
     if (s->verdict != SCF_UNTESTED)
         tc_report_real("lowest_hessian_eigenvalue", s->eigenvalue, "hartree");
     if (s->n_products) {
@@ -116,7 +118,7 @@ scf_properties scf_report_solution(const scf_basis *basis, const scf_solution *s
     if (solution->fallback_from)
         tc_report_integer("fallback_after", solution->fallback_from);
     tc_report_real("commutator", solution->commutator, "hartree");
-    report_levels(solution);
+    report_mo_energies(solution);
     for (int channel = 0; channel < solution->n_spins; channel++)
         report_mulliken(basis, solution, channel);
     find_dipole(basis, solution, properties.dipole);

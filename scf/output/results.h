@@ -1,6 +1,6 @@
 /* results.h: what a run reports and writes. All calls are collective. */
-#ifndef SCF_RESULTS_H
-#define SCF_RESULTS_H
+#ifndef SCF_OUTPUT_RESULTS_H
+#define SCF_OUTPUT_RESULTS_H
 
 #include "scf/solver/solver.h"
 
@@ -13,15 +13,15 @@ static inline const char *scf_kind_of_functions(const scf_basis *basis)
     return basis->cartesian ? "cartesian" : "spherical";
 }
 
-void scf_report_problem(const scf_basis *basis, const scf_goal *goal);
+void scf_report_problem(const scf_basis *basis, const scf_solver_options *options);
 
 /* Energies, the dipole, Mulliken populations and the spin. */
 scf_properties scf_report_solution(const scf_basis *basis, const scf_solution *solution);
 
 /* Whether the solution is a minimum, or why that is not known. */
-void scf_report_stability(const scf_goal *goal, const scf_solution *solution);
+void scf_report_stability(const scf_solver_options *options, const scf_solution *solution);
 
-/* The file of --output: molecule, basis, orbitals and matrices, over the user's functions. */
+/* The file of --output: molecule, basis, orbitals and matrices, over the AOs. */
 void scf_store_solution(const tc_run *run, const scf_basis *basis, const scf_solution *solution);
 
 void scf_write_molden(const char *path, const scf_basis *basis, const scf_solution *solution);

@@ -19,13 +19,13 @@ static int type_of(const scf_basis *basis, int s)
 static int nearest_shell(const scf_basis *basis, int type, int atom, int avoided)
 {
     int nearest = -1;
-    double least = INFINITY, separation[3];
+    double minimum = INFINITY, separation[3];
     for (int s = 0; s < basis->n_shells; s++) {
         const scf_shell *shell = &basis->shells[s];
         const double r2 =
             scf_separation(basis->molecule->position[atom], shell->centre, separation);
-        if (r2 <= least && shell->atom != avoided && type_of(basis, s) == type) {
-            least = r2;
+        if (r2 <= minimum && shell->atom != avoided && type_of(basis, s) == type) {
+            minimum = r2;
             nearest = s;
         }
     }

@@ -1,7 +1,7 @@
 /* sample.h: the blocks of a matrix that --verify recomputes. Kernels differ by the types of their
  * shells, so the sample goes by type: s, p, d, f, and the two parts of an SP shell. */
-#ifndef SCF_SAMPLE_H
-#define SCF_SAMPLE_H
+#ifndef SCF_OUTPUT_SAMPLE_H
+#define SCF_OUTPUT_SAMPLE_H
 
 #include "scf/basis/basis.h"
 

@@ -14,7 +14,7 @@
 #include <math.h>
 
 /* Past this size the reference path would take minutes, and the matrices are sampled. */
-enum { MOST_FUNCTIONS_IN_FULL = 130 };
+enum { MAX_FUNCTIONS_IN_FULL = 130 };
 
 /* Of a one-electron integral, over 1 plus the operator's largest element. */
 static const double operator_tolerance = 1e-10;
@@ -23,7 +23,7 @@ typedef struct {
     const scf_basis *basis;
     const scf_solution *solution;
     scf_reference_engine *engine;
-    double neglect;
+    double screening_threshold;
     double rounding; /* of a product of matrices, as the orthonormal basis magnifies it */
     const double *core, *overlap; /* the reference path's, unless the matrices are sampled */
     double operator_error, fock_error, fock_tolerance;
@@ -76,7 +76,8 @@ static void check_in_full(check *c, double *const operators[])
     for (int channel = 0; channel < solution->n_spins; channel++) {
         fock[channel] = host->allocate(size);
         scf_reference_backend.two_electron(c->engine, channel, solution->density[channel],
-                                           (scf_accuracy){c->neglect, 0, 1}, fock[channel]);
+                                           (scf_accuracy){c->screening_threshold, 0, 1},
+                                           fock[channel]);
         host->combine(n, 1, fock[channel], channel == SCF_CHARGE, c->core, fock[channel]);
         for (size_t i = 0; i < size; i++)
             compare(solution->fock[channel][i], fock[channel][i], 1, &c->fock_error);
@@ -114,11 +115,11 @@ static int densest_atom(const scf_basis *basis, const double *density)
 {
     const size_t n = basis->n_cartesian;
     int atom = 0;
-    double most = 0;
+    double maximum = 0;
     for (const scf_shell *s = basis->shells; s < basis->shells + basis->n_shells; s++)
         for (size_t i = s->first; i < (size_t)s->first + SCF_OF_DEGREE(s->l); i++)
-            if (fabs(density[i * n + i]) > most) {
-                most = fabs(density[i * n + i]);
+            if (fabs(density[i * n + i]) > maximum) {
+                maximum = fabs(density[i * n + i]);
                 atom = s->atom;
             }
     tc_broadcast(&atom, sizeof atom, 0);
@@ -137,7 +138,7 @@ static void compare_samples(check *c, bool all_pairs)
         const double *density = solution->density[channel];
         const int focus = channel == SCF_SPIN ? densest_atom(c->basis, density) : -1;
         const scf_sample sample = scf_choose_sample(c->basis, all_pairs, focus);
-        scf_reference_take_density(c->engine, channel, density, c->neglect);
+        scf_reference_take_density(c->engine, channel, density, c->screening_threshold);
         for (size_t k = tc_rank(); k < sample.count; k += tc_rank_count()) {
             tc_progress((double)k / (double)sample.count, "verifying the Fock matrix");
             check_block(c, channel, sample.shells[k][0], sample.shells[k][1], scales);
@@ -182,7 +183,8 @@ static void check_orbitals(check *c, int spin)
     const scf_algebra *host = &scf_host_algebra;
     const scf_solution *solution = c->solution;
     const int n = c->basis->n_cartesian, m = solution->n_orbitals;
-    const double *orbitals = solution->orbitals[spin], *levels = solution->orbital_energies[spin];
+    const double *orbitals = solution->orbitals[spin],
+                 *mo_energy = solution->orbital_energies[spin];
     double *matrix = host->allocate((size_t)n * n), *diagonal = TC_NEW(double, m);
 
     for (int k = 0; k < m; k++)
@@ -191,7 +193,8 @@ static void check_orbitals(check *c, int spin)
           off_diagonal(c, orbitals, c->overlap, diagonal), c->rounding);
     scf_of_spin(host, n, solution->n_spins, spin, solution->fock, matrix);
     judge(c, spin ? "beta_orbital_energies" : "orbital_energies",
-          off_diagonal(c, orbitals, matrix, levels), c->rounding * (1 + host->largest(n, matrix)));
+          off_diagonal(c, orbitals, matrix, mo_energy),
+          c->rounding * (1 + host->largest(n, matrix)));
     free(diagonal);
     host->release(matrix);
 }
@@ -203,10 +206,11 @@ static void check_occupations(check *c, int spin)
     const scf_algebra *host = &scf_host_algebra;
     const scf_solution *solution = c->solution;
     const int n = c->basis->n_cartesian, m = solution->n_orbitals, top = solution->n_occupied[spin];
-    const double *orbitals = solution->orbitals[spin], *levels = solution->orbital_energies[spin];
+    const double *orbitals = solution->orbitals[spin],
+                 *mo_energy = solution->orbital_energies[spin];
     double *duals = host->allocate((size_t)m * n), *matrix = host->allocate((size_t)n * n);
     double *diagonal = TC_NEW(double, m);
-    const double gap = top > 0 && top < m ? levels[top] - levels[top - 1] : 1;
+    const double gap = top > 0 && top < m ? mo_energy[top] - mo_energy[top - 1] : 1;
     for (int k = 0; k < m; k++)
         diagonal[k] = k < top ? 2 : 0;
     host->multiply(SCF_A_B, m, n, n, 1, orbitals, c->overlap, duals);
@@ -266,8 +270,10 @@ static void check_gradient(check *c, const double (*gradient)[3], bool in_full)
 {
     const scf_molecule *molecule = c->basis->molecule;
     const double tolerance = SCF_GRADIENT_SCREENING * c->fock_tolerance;
-    const double neglect = in_full ? c->neglect : SCF_GRADIENT_SCREENING * c->solution->screening;
-    const scf_reference_solution matrices = {c->solution->n_spins, c->solution->density, c->solution->fock};
+    const double screening_threshold =
+        in_full ? c->screening_threshold : SCF_GRADIENT_SCREENING * c->solution->screening;
+    const scf_reference_solution matrices = {c->solution->n_spins, c->solution->density,
+                                             c->solution->fock};
     double net[3] = {0}, error = 0;
     for (int atom = 0; atom < molecule->n_atoms; atom++) {
         for (int axis = 0; axis < 3; axis++)
@@ -278,14 +284,14 @@ static void check_gradient(check *c, const double (*gradient)[3], bool in_full)
             continue;
         tc_progress((double)atom / molecule->n_atoms, "verifying the gradient");
         double want[3];
-        scf_reference_atom_gradient(c->engine, &matrices, atom, neglect, want);
+        scf_reference_atom_gradient(c->engine, &matrices, atom, screening_threshold, want);
         for (int axis = 0; axis < 3; axis++)
             compare(gradient[atom][axis], want[axis], 1, &error);
     }
     judge(c, "net_force", tc_largest_error(net, (double[3]){0}, 3, false), tolerance);
     /* One atom's error hardly grows with the molecule. */
     judge(c, in_full ? "gradient" : "gradient_samples", error,
-          tolerance * fmin(1, (double)MOST_FUNCTIONS_IN_FULL / c->basis->n_cartesian));
+          tolerance * fmin(1, (double)MAX_FUNCTIONS_IN_FULL / c->basis->n_cartesian));
 }
 
 bool scf_verify(const scf_basis *basis, const scf_solution *solution, const double *gradient,
@@ -293,19 +299,20 @@ bool scf_verify(const scf_basis *basis, const scf_solution *solution, const doub
 {
     tc_timer_start("verify");
     const int n = basis->n_cartesian;
-    const bool in_full = n <= MOST_FUNCTIONS_IN_FULL;
+    const bool in_full = n <= MAX_FUNCTIONS_IN_FULL;
     double *recomputed[SCF_OPERATORS] = {NULL};
     if (in_full)
         scf_one_electron_matrices(&scf_reference_backend, basis, recomputed);
     double *const *operators = in_full ? recomputed : solution->operators;
     check c = {basis,
                solution,
-               .neglect = solution->screening / 100,
+               .screening_threshold = solution->screening / 100,
                .rounding = 1e-11 / solution->smallest_kept_overlap,
                .core = operators[SCF_CORE],
                .overlap = operators[SCF_OVERLAP],
                .passed = true};
-    c.engine = scf_reference_backend.create(basis, run, (scf_purpose){.screening = c.neglect});
+    c.engine = scf_reference_backend.create(
+        basis, run, (scf_engine_options){.screening = c.screening_threshold});
 
     /* An element lacks up to n^2 contributions in each build, whose signs vary. */
     c.fock_tolerance = 100 * n * solution->screening +

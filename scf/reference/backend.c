@@ -28,7 +28,7 @@ static void find_schwarz_bounds(void *context, tc_range rows, int thread)
     for (int a = (int)rows.begin; a < (int)rows.end; a++)
         for (int b = 0; b <= a; b++) {
             scf_quartet_block v;
-            scf_reference_repulsion(&shells[a], &shells[b], &shells[a], &shells[b], 1e-60, v);
+            scf_reference_eri(&shells[a], &shells[b], &shells[a], &shells[b], 1e-60, v);
             double largest = 0;
             for (int i = 0; i < width(e, a); i++)
                 for (int j = 0; j < width(e, b); j++)
@@ -37,9 +37,9 @@ static void find_schwarz_bounds(void *context, tc_range rows, int thread)
         }
 }
 
-static void *create(const scf_basis *basis, const tc_run *run, scf_purpose purpose)
+static void *create(const scf_basis *basis, const tc_run *run, scf_engine_options options)
 {
-    (void)run, (void)purpose;
+    (void)run, (void)options;
     engine *e = TC_NEW(engine, 1);
     e->basis = basis;
     e->schwarz = TC_NEW(double, (size_t)basis->n_shells * basis->n_shells);
@@ -57,13 +57,13 @@ static void destroy(void *context)
 }
 
 void scf_reference_take_density(engine *e, scf_channel channel, const double *density,
-                                double neglect)
+                                double screening_threshold)
 {
     const scf_shell *shells = e->basis->shells;
     const size_t n = e->basis->n_cartesian;
     e->channel = channel;
     e->density = density;
-    e->neglect = neglect;
+    e->screening_threshold = screening_threshold;
     for (int a = 0; a < e->basis->n_shells; a++)
         for (int b = 0; b < e->basis->n_shells; b++) {
             double largest = 0;
@@ -80,10 +80,10 @@ static bool compute(const engine *e, const int s[4], double density, scf_quartet
 {
     const scf_shell *shells = e->basis->shells;
     if (e->schwarz[pair_index(e, s[0], s[1])] * e->schwarz[pair_index(e, s[2], s[3])] * density <
-        e->neglect)
+        e->screening_threshold)
         return false;
-    scf_reference_repulsion(&shells[s[0]], &shells[s[1]], &shells[s[2]], &shells[s[3]],
-                            e->neglect / density, v);
+    scf_reference_eri(&shells[s[0]], &shells[s[1]], &shells[s[2]], &shells[s[3]],
+                      e->screening_threshold / density, v);
     return true;
 }
 
@@ -120,7 +120,7 @@ static void add_quartet(const engine *e, const int s[4], double *half_g)
                 }
 }
 
-/* Pairs of shells are dealt to the ranks in turn. */
+/* Pairs of shells go to the ranks in turn. */
 static void add_bras(void *context, tc_range pairs, int thread)
 {
     const engine *e = context;
@@ -149,7 +149,7 @@ static scf_work two_electron(void *context, scf_channel channel, const double *d
 {
     engine *e = context;
     const int n = e->basis->n_cartesian;
-    scf_reference_take_density(e, channel, density, accuracy.neglect);
+    scf_reference_take_density(e, channel, density, accuracy.screening_threshold);
     double *half_g = scf_reference_sum(e, add_bras, (size_t)n * n);
     tc_allreduce_sum(half_g, (size_t)n * n);
     scf_host_algebra.add_transpose(n, half_g, 1, g);

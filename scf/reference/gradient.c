@@ -17,12 +17,12 @@ static double pair_density(const scf_reference_engine *e, size_t i, size_t j, si
 }
 
 static void add_quartet(const scf_reference_engine *e, const scf_shell *s[4], bool raised,
-                        double weight, double neglect, double gradient[3])
+                        double weight, double screening_threshold, double gradient[3])
 {
     double coefficients[SCF_MAX_PRIMITIVES];
     const scf_shell part = scf_shell_derivative(s[0], raised, coefficients);
     scf_quartet_block v;
-    scf_reference_repulsion(&part, s[1], s[2], s[3], neglect, v);
+    scf_reference_eri(&part, s[1], s[2], s[3], screening_threshold, v);
     for (int axis = 0; axis < 3; axis++)
         for (int a = 0; a < SCF_OF_DEGREE(s[0]->l); a++) {
             double factor;
@@ -41,12 +41,12 @@ static double largest_pair_density(const scf_reference_engine *e, size_t a, size
                                    size_t d)
 {
     const size_t n = e->basis->n_shells;
-    const double *most = e->largest_density;
-    return (e->channel == SCF_CHARGE ? 2 * most[a * n + b] * most[c * n + d] : 0) +
-           (most[a * n + c] * most[b * n + d] + most[a * n + d] * most[b * n + c]) / 2;
+    const double *maximum = e->largest_density;
+    return (e->channel == SCF_CHARGE ? 2 * maximum[a * n + b] * maximum[c * n + d] : 0) +
+           (maximum[a * n + c] * maximum[b * n + d] + maximum[a * n + d] * maximum[b * n + c]) / 2;
 }
 
-/* Kets are dealt to the ranks in turn. */
+/* Kets go to the ranks in turn. */
 static void add_kets(void *context, tc_range pairs, int thread)
 {
     const scf_reference_engine *e = context;
@@ -60,11 +60,12 @@ static void add_kets(void *context, tc_range pairs, int thread)
             for (size_t b = 0; b < n && shells[a].atom == e->atom; b++) {
                 const double bound = e->schwarz[a * n + b] * e->schwarz[cd];
                 const double density = bound > 1e-30 ? largest_pair_density(e, a, b, c, d) : 0;
-                if (10 * bound * density < e->neglect) /* the margin allows for the derivative */
+                if (10 * bound * density <
+                    e->screening_threshold) /* the margin allows for the derivative */
                     continue;
                 const scf_shell *s[4] = {&shells[a], &shells[b], &shells[c], &shells[d]};
                 for (int raised = shells[a].l == 0; raised < 2; raised++)
-                    add_quartet(e, s, raised, c == d ? 1 : 2, e->neglect / density,
+                    add_quartet(e, s, raised, c == d ? 1 : 2, e->screening_threshold / density,
                                 e->sums + (size_t)3 * thread);
             }
     }
@@ -79,13 +80,13 @@ static void add_attraction(const scf_reference_engine *e, const scf_molecule *nu
     const double *matrices[SCF_OPERATORS] = {[SCF_CORE] = e->density};
     for (int b = 0; b < basis->n_shells; b++) {
         if ((a + b) % tc_rank_count() != tc_rank() ||
-            e->schwarz[(size_t)a * basis->n_shells + b] < 1e-4 * e->neglect)
+            e->schwarz[(size_t)a * basis->n_shells + b] < 1e-4 * e->screening_threshold)
             continue;
         double with[SCF_OPERATORS][3], without[SCF_OPERATORS][3];
-        scf_one_electron_slopes(scf_reference_one_electron, nuclei, basis, &basis->shells[a],
-                                &basis->shells[b], matrices, with);
-        scf_one_electron_slopes(scf_reference_one_electron, &(scf_molecule){0}, basis,
-                                &basis->shells[a], &basis->shells[b], matrices, without);
+        scf_one_electron_derivatives(scf_reference_one_electron, nuclei, basis, &basis->shells[a],
+                                     &basis->shells[b], matrices, with);
+        scf_one_electron_derivatives(scf_reference_one_electron, &(scf_molecule){0}, basis,
+                                     &basis->shells[a], &basis->shells[b], matrices, without);
         for (int axis = 0; axis < 3; axis++)
             gradient[axis] += factor * (with[SCF_CORE][axis] - without[SCF_CORE][axis]);
     }
@@ -127,13 +128,14 @@ void scf_reference_gradient(void *engine, scf_channel channel, const double *den
                             scf_accuracy accuracy, double (*gradient)[3])
 {
     scf_reference_engine *e = engine;
-    scf_reference_take_density(e, channel, density, accuracy.neglect);
+    scf_reference_take_density(e, channel, density, accuracy.screening_threshold);
     for (int atom = 0; atom < e->basis->molecule->n_atoms; atom++)
         add_atom(e, atom, gradient[atom]);
 }
 
 /* Add row i of the energy-weighted density, the sum over the spins of D F D. */
-static void add_weighted_row(const scf_reference_solution *solution, size_t n, size_t i, double row[])
+static void add_weighted_row(const scf_reference_solution *solution, size_t n, size_t i,
+                             double row[])
 {
     double *const *d = solution->density, *const *f = solution->fock;
     const int last = solution->n_spins - 1;
@@ -154,8 +156,8 @@ static void add_weighted_row(const scf_reference_solution *solution, size_t n, s
 }
 
 /* The kinetic energy and the overlap, as shell a moves. */
-static void add_two_centre_terms(const scf_basis *basis, const scf_reference_solution *solution, scf_shell a,
-                                 double gradient[3])
+static void add_two_centre_terms(const scf_basis *basis, const scf_reference_solution *solution,
+                                 scf_shell a, double gradient[3])
 {
     const size_t n = basis->n_cartesian;
     double *weighted = TC_NEW(double, SCF_MAX_WIDTH *n);
@@ -167,21 +169,21 @@ static void add_two_centre_terms(const scf_basis *basis, const scf_reference_sol
     for (const scf_shell *b = basis->shells; b < basis->shells + basis->n_shells; b++) {
         if (b->atom == a.atom)
             continue;
-        double slopes[SCF_OPERATORS][3];
-        scf_one_electron_slopes(scf_reference_one_electron, &(scf_molecule){0}, basis, &a, b, rows,
-                                slopes);
+        double derivatives[SCF_OPERATORS][3];
+        scf_one_electron_derivatives(scf_reference_one_electron, &(scf_molecule){0}, basis, &a, b,
+                                     rows, derivatives);
         for (int axis = 0; axis < 3; axis++)
-            gradient[axis] += 2 * (slopes[SCF_CORE][axis] - slopes[SCF_OVERLAP][axis]);
+            gradient[axis] += 2 * (derivatives[SCF_CORE][axis] - derivatives[SCF_OVERLAP][axis]);
     }
     free(weighted);
 }
 
-void scf_reference_atom_gradient(scf_reference_engine *e, const scf_reference_solution *solution, int atom,
-                                 double neglect, double gradient[3])
+void scf_reference_atom_gradient(scf_reference_engine *e, const scf_reference_solution *solution,
+                                 int atom, double screening_threshold, double gradient[3])
 {
     gradient[0] = gradient[1] = gradient[2] = 0;
     for (int channel = 0; channel < solution->n_spins; channel++) {
-        scf_reference_take_density(e, channel, solution->density[channel], neglect);
+        scf_reference_take_density(e, channel, solution->density[channel], screening_threshold);
         add_atom(e, atom, gradient);
     }
     for (int a = tc_rank(); a < e->basis->n_shells; a += tc_rank_count())

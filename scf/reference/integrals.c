@@ -1,5 +1,6 @@
-/* integrals.c: Gaussian integrals by the recurrences of Obara and Saika. Powers are first built up
- * on the first centre of each pair, then moved to the second by the binomial theorem. */
+/* integrals.c: Gaussian integrals by the recurrences of Obara and Saika (J. Chem. Phys. 84,
+ * 3963, 1986). The vertical recurrence builds up the angular momentum on the first centre of
+ * each pair, and the binomial theorem then moves part of it to the second. */
 #include "scf/reference/reference.h"
 
 #include <math.h>
@@ -122,8 +123,8 @@ typedef double monomial_table[PAIR_MONOMIALS][PAIR_MONOMIALS];
 /* sum[e][f] += [e|f], the repulsion between the products p and q times the monomials e about A and
  * f about C, up to the degrees l_p and l_q. `a_to_c` is C - A. A point charge has q->inverse = 0.
  */
-static void add_repulsion(const product *p, int l_p, const product *q, int l_q,
-                          const double a_to_c[3], monomial_table sum)
+static void add_primitive_eri(const product *p, int l_p, const product *q, int l_q,
+                              const double a_to_c[3], monomial_table sum)
 {
     /* v[e][f][n] = [e|f]^(n). The odd length keeps the rows from crowding one set of the cache. */
     double v[PAIR_MONOMIALS][SCF_UP_TO_DEGREE(2 * SCF_MAX_L) + 1][ORDERS], p_to_q[3], r2 = 0;
@@ -167,7 +168,7 @@ static void add_repulsion(const product *p, int l_p, const product *q, int l_q,
 
 /* Sum over the primitives of all four shells. */
 static void contract(const scf_shell *a, const scf_shell *b, const scf_shell *c, const scf_shell *d,
-                     double neglect, monomial_table sum)
+                     double screening_threshold, monomial_table sum)
 {
     product kets[SCF_MAX_PRIMITIVES * SCF_MAX_PRIMITIVES];
     const int n_kets = c->n_primitives * d->n_primitives;
@@ -181,17 +182,18 @@ static void contract(const scf_shell *a, const scf_shell *b, const scf_shell *c,
         for (int j = 0; j < b->n_primitives; j++) {
             const product bra = multiply_primitives(a, i, b, j);
             for (int k = 0; k < n_kets; k++)
-                if (fabs(bra.charge * kets[k].charge) >= 1e-4 * neglect) /* allows for the powers */
-                    add_repulsion(&bra, a->l + b->l, &kets[k], c->l + d->l, a_to_c, sum);
+                if (fabs(bra.charge * kets[k].charge) >=
+                    1e-4 * screening_threshold) /* allows for the powers */
+                    add_primitive_eri(&bra, a->l + b->l, &kets[k], c->l + d->l, a_to_c, sum);
         }
 }
 
-void scf_reference_repulsion(const scf_shell *a, const scf_shell *b, const scf_shell *c,
-                             const scf_shell *d, double neglect, scf_quartet_block out)
+void scf_reference_eri(const scf_shell *a, const scf_shell *b, const scf_shell *c,
+                       const scf_shell *d, double screening_threshold, scf_quartet_block out)
 {
     need_ladder();
     monomial_table sum;
-    contract(a, b, c, d, neglect, sum);
+    contract(a, b, c, d, screening_threshold, sum);
     const int n_b = SCF_OF_DEGREE(b->l), n_d = SCF_OF_DEGREE(d->l),
               n_cd = SCF_OF_DEGREE(c->l) * n_d;
     polynomial kets[SCF_MAX_WIDTH * SCF_MAX_WIDTH];
@@ -270,7 +272,7 @@ void scf_reference_one_electron(const scf_molecule *molecule, const scf_shell *a
             const product nucleus = {.charge = -molecule->element[atom]};
             double a_to_nucleus[3];
             scf_separation(a->centre, molecule->position[atom], a_to_nucleus);
-            add_repulsion(&p, a->l + b->l, &nucleus, 0, a_to_nucleus, attraction);
+            add_primitive_eri(&p, a->l + b->l, &nucleus, 0, a_to_nucleus, attraction);
         }
     }
     for (int ij = 0; ij < n_ab; ij++) {

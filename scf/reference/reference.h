@@ -1,7 +1,7 @@
 /* reference.h: the plain path. Its integrals come from the Obara-Saika recurrences, in scalar
- * double precision, and share neither method nor code with the tuned kernels. */
-#ifndef SCF_REFERENCE_H
-#define SCF_REFERENCE_H
+ * double precision, and share neither method nor code with the optimised kernels. */
+#ifndef SCF_REFERENCE_REFERENCE_H
+#define SCF_REFERENCE_REFERENCE_H
 
 #include "common/parallel/pool.h"
 #include "scf/backend/backend.h"
@@ -15,9 +15,9 @@ typedef double scf_quartet_block[SCF_OF_DEGREE(SCF_MAX_L + 1)][SCF_MAX_WIDTH][SC
                                 [SCF_MAX_WIDTH];
 
 /* out[i][j][k][l] = (a_i b_j | c_k d_l). Products of primitives whose size is estimated to be far
- * below `neglect` are left out. */
-void scf_reference_repulsion(const scf_shell *a, const scf_shell *b, const scf_shell *c,
-                             const scf_shell *d, double neglect, scf_quartet_block out);
+ * below `screening_threshold` are left out. */
+void scf_reference_eri(const scf_shell *a, const scf_shell *b, const scf_shell *c,
+                       const scf_shell *d, double screening_threshold, scf_quartet_block out);
 
 /* What the reference back end keeps between builds. */
 typedef struct {
@@ -27,14 +27,14 @@ typedef struct {
     /* Of the build under way. */
     scf_channel channel;
     const double *density;
-    double neglect, *largest_density; /* [a][b] */
-    double *sums;                     /* for each thread a matrix, a block or a gradient */
-    int a, b;                         /* the shells of that block */
-    int atom;                         /* whose shells are differentiated */
+    double screening_threshold, *largest_density; /* [a][b] */
+    double *sums; /* for each thread a matrix, a block or a gradient */
+    int a, b;     /* the shells of that block */
+    int atom;     /* whose shells are differentiated */
 } scf_reference_engine;
 
 void scf_reference_take_density(scf_reference_engine *engine, scf_channel channel,
-                                const double *density, double neglect);
+                                const double *density, double screening_threshold);
 
 /* Run a loop over all ordered pairs of shells, in which each thread has `size` sums. Returns a new
  * array that starts with their total on this rank. */
@@ -51,8 +51,9 @@ typedef struct {
 } scf_reference_solution;
 
 /* The whole derivative of a solution's energy by one atom's position. Collective. */
-void scf_reference_atom_gradient(scf_reference_engine *engine, const scf_reference_solution *solution,
-                                 int atom, double neglect, double gradient[3]);
+void scf_reference_atom_gradient(scf_reference_engine *engine,
+                                 const scf_reference_solution *solution, int atom,
+                                 double screening_threshold, double gradient[3]);
 
 /* The back end's gradient(). */
 void scf_reference_gradient(void *engine, scf_channel channel, const double *density,

@@ -46,12 +46,13 @@ static int pass_count(const archive *a, const char *name, int32_t value, int32_t
 static void pass_host_matrix(const archive *a, const char *name, const char *unit, size_t rows,
                              size_t columns, double *matrix)
 {
-    tc_hyperslab box = {2, {rows, columns}, .count = {scf_shared_meet(matrix) ? rows : 0, columns}};
+    tc_hyperslab box = {
+        2, {rows, columns}, .count = {scf_node_barrier(matrix) ? rows : 0, columns}};
     if (a->writing)
         tc_hdf5_write_whole(a->store, name, unit, TC_FLOAT64, 2, box.shape, matrix);
     else
         tc_hdf5_read(a->store, name, TC_FLOAT64, &box, matrix);
-    scf_shared_meet(matrix);
+    scf_node_barrier(matrix);
 }
 
 static void pass_matrix(const archive *a, const char *name, const char *unit, size_t rows,
@@ -104,9 +105,9 @@ static void pass_fock(const archive *a, scf_fock *fock)
     pass_steps(a, "fock/matrix", "hartree", fock->n, 1, &fock->matrix);
 }
 
-static void pass_steering(const archive *a, scf_steering *s)
+static void pass_convergence(const archive *a, scf_convergence *s)
 {
-    PASS_COUNT(a, "steering/stage", s->stage, SCF_DESCENT + 1);
+    PASS_COUNT(a, "steering/stage", s->stage, SCF_LBFGS + 1);
     PASS_COUNT(a, "steering/iterations", s->n_iterations, INT32_MAX);
     PASS_COUNT(a, "steering/in_stage", s->n_in_stage, INT32_MAX);
     PASS_COUNT(a, "steering/since_progress", s->since_progress, INT32_MAX);
@@ -130,12 +131,12 @@ static void pass_diis(const archive *a, scf_diis *d)
     require_steps(a, "diis/densities", d->n_densities, d->densities);
 }
 
-static void pass_descent(const archive *a, scf_descent *d)
+static void pass_lbfgs(const archive *a, scf_lbfgs *d)
 {
     if (a->writing || tc_hdf5_has(a->store, "descent/depth"))
-        PASS_COUNT(a, "descent/depth", d->depth, SCF_DESCENT_DEEPEST + 1);
+        PASS_COUNT(a, "descent/depth", d->depth, SCF_LBFGS_MAX_DEPTH + 1);
     else
-        d->depth = SCF_DESCENT_SHALLOWEST;
+        d->depth = SCF_LBFGS_MIN_DEPTH;
     PASS_COUNT(a, "descent/under_way", d->under_way, 2);
     PASS_COUNT(a, "descent/finished", d->n_finished, INT32_MAX);
     PASS_COUNT(a, "descent/kept", d->n_kept, TC_MIN(d->n_finished + 1, d->depth));
@@ -184,11 +185,11 @@ static void pass_iteration(const archive *a, scf_iteration *it, scf_solution *so
     pass_steps(a, "orbitals", "1", it->m, 1, &it->vectors);
     for (int spin = 0; spin < it->n_spins; spin++)
         pass_list(a, spin ? "beta_levels" : "levels", "hartree", TC_FLOAT64, it->m,
-                  it->levels[spin]);
+                  it->mo_energy[spin]);
     pass_fock(a, &it->fock);
-    pass_steering(a, &it->steering);
+    pass_convergence(a, &it->convergence);
     pass_diis(a, &it->diis);
-    pass_descent(a, &it->descent);
+    pass_lbfgs(a, &it->lbfgs);
     pass_stability(a, &it->davidson, &solution->stability);
 }
 

@@ -1,12 +1,13 @@
-/* convergence.h: what to do after each iteration. Plain DIIS serves until it stalls. Then EDIIS
- * takes over for a while, and a level shift keeps occupied and empty orbitals from trading places.
- * If DIIS stalls again, or is too slow, direct minimisation (descent.h) goes on to the end. */
-#ifndef SCF_CONVERGENCE_H
-#define SCF_CONVERGENCE_H
+/* convergence.h: the choice of convergence aid after each iteration. Plain DIIS runs until it
+ * stalls. Then EDIIS takes over for a while, and a level shift keeps occupied and virtual
+ * orbitals from changing places. If DIIS stalls again, or is too slow, L-BFGS (lbfgs.h) goes
+ * on to the end. */
+#ifndef SCF_SOLVER_CONVERGENCE_H
+#define SCF_SOLVER_CONVERGENCE_H
 
 #include "common/base/compiler.h"
 
-typedef enum { SCF_DIIS, SCF_SHIFTED_EDIIS, SCF_SHIFTED_DIIS, SCF_DESCENT } scf_stage;
+typedef enum { SCF_DIIS, SCF_SHIFTED_EDIIS, SCF_SHIFTED_DIIS, SCF_LBFGS } scf_stage;
 
 #define SCF_LEVEL_SHIFT 0.1 /* hartree */
 
@@ -18,10 +19,11 @@ typedef struct {
 
     double best_commutator, lowest_energy, commutator_at_stall;
     int n_iterations, n_in_stage, since_progress, n_rebuilds;
-} scf_steering;
+} scf_convergence;
 
-/* Take in an iteration's result, which must be the same on all ranks. `inverted` says that it is
- * stationary, but does not fill the lowest levels. */
-void scf_steer(scf_steering *steering, double energy, double commutator, bool inverted);
+/* Take in an iteration's result, which must be the same on all ranks. `violates_aufbau` says that
+ * it is stationary, but does not fill the lowest orbitals. */
+void scf_convergence_update(scf_convergence *convergence, double energy, double commutator,
+                            bool violates_aufbau);
 
 #endif

@@ -1,9 +1,9 @@
-/* davidson.h: Davidson's method, with thick restarts, for the lowest eigenvalue of a symmetric
- * operator. The caller makes the trial vectors and applies the operator. A vector is padded with
- * zeros to a square matrix, so that the back end's algebra can hold it. All calls are collective.
- */
-#ifndef SCF_DAVIDSON_H
-#define SCF_DAVIDSON_H
+/* davidson.h: Davidson's method (J. Comput. Phys. 17, 87, 1975), with thick restarts, for the
+ * lowest eigenvalue of a symmetric operator. The caller makes the trial vectors and applies the
+ * operator. A vector is padded with zeros to a square matrix, so that the back end's algebra can
+ * hold it. All calls are collective. */
+#ifndef SCF_SOLVER_DAVIDSON_H
+#define SCF_SOLVER_DAVIDSON_H
 
 #include "scf/linalg/algebra.h"
 

@@ -6,7 +6,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { MOST = SCF_DIIS_DEPTH + 1 };
+enum { MAX_EQUATIONS = SCF_DIIS_DEPTH + 1 };
 
 /* Where the step of this age is kept in a history of this depth. */
 static int place_of(const scf_diis *diis, int age, int depth)
@@ -60,12 +60,12 @@ void scf_diis_add_density(scf_diis *diis, double *const density[], double energy
 }
 
 /* Solve a symmetric system in place; returns false if it is nearly singular. */
-static bool solve(int order, double matrix[MOST][MOST], double y[])
+static bool solve(int order, double matrix[MAX_EQUATIONS][MAX_EQUATIONS], double y[])
 {
-    double singular[MOST];
+    double singular[MAX_EQUATIONS];
     lapack_int rank;
-    return LAPACKE_dgelss(LAPACK_COL_MAJOR, order, order, 1, matrix[0], MOST, y, MOST, singular,
-                          1e-12, &rank) == 0 &&
+    return LAPACKE_dgelss(LAPACK_COL_MAJOR, order, order, 1, matrix[0], MAX_EQUATIONS, y,
+                          MAX_EQUATIONS, singular, 1e-12, &rank) == 0 &&
            rank == order;
 }
 
@@ -74,7 +74,7 @@ static bool solve(int order, double matrix[MOST][MOST], double y[])
  * cosines y + lambda s = 0  and  s . y = 1. */
 static bool weigh_by_error(const scf_diis *diis, int count, double weights[])
 {
-    double matrix[MOST][MOST] = {{0}}, y[MOST] = {0}, s[MOST];
+    double matrix[MAX_EQUATIONS][MAX_EQUATIONS] = {{0}}, y[MAX_EQUATIONS] = {0}, s[MAX_EQUATIONS];
     for (int i = 0; i < count; i++) {
         const int place = place_of(diis, i, SCF_DIIS_DEPTH);
         s[i] = diis->length[place_of(diis, 0, SCF_DIIS_DEPTH)] / diis->length[place];
@@ -95,9 +95,10 @@ static bool weigh_by_error(const scf_diis *diis, int count, double weights[])
 /* The energy of a mix is  sum c_i E_i + sum c_i c_j A_ij / 2,  A_ij = -tr (D_i - D_j)(F_i - F_j)
  * / 2. Sets the weights at which it is stationary among the ages in the set `face`, and returns it,
  * from the newest energy; or infinity if there is no such point within the face. */
-static double stationary_mix(const scf_diis *diis, unsigned face, double weights[MOST])
+static double stationary_mix(const scf_diis *diis, unsigned face, double weights[MAX_EQUATIONS])
 {
-    double a[MOST][MOST] = {{0}}, matrix[MOST][MOST], energies[MOST];
+    double a[MAX_EQUATIONS][MAX_EQUATIONS] = {{0}}, matrix[MAX_EQUATIONS][MAX_EQUATIONS],
+           energies[MAX_EQUATIONS];
     const int count = diis->n_densities;
     for (int i = 0; i < count; i++) {
         const int p = place_of(diis, i, SCF_EDIIS_DEPTH);
@@ -126,15 +127,16 @@ static double stationary_mix(const scf_diis *diis, unsigned face, double weights
     return energy;
 }
 
-/* The least energy lies at a stationary point of some face of the simplex. Mixes without the newest
- * step would only repeat an earlier iteration. */
+/* EDIIS minimises a quadratic over the simplex of weights. The minimum is a stationary point on
+ * one of its faces, so all faces are tried, except those without the newest step, which would
+ * only repeat an earlier iteration. */
 static void weigh_by_energy(const scf_diis *diis, double weights[])
 {
-    double least = 0, trial[MOST];
+    double minimum = 0, trial[MAX_EQUATIONS];
     for (unsigned face = 1; face < 1u << diis->n_densities; face += 2) {
         const double energy = stationary_mix(diis, face, trial);
-        if (energy < least) {
-            least = energy;
+        if (energy < minimum) {
+            minimum = energy;
             memcpy(weights, trial, diis->n_densities * sizeof(double));
         }
     }

@@ -1,8 +1,9 @@
-/* diis.h: mixes of recent Fock matrices. Pulay's DIIS takes the one whose mixed error is least.
- * EDIIS takes, among those with no negative weight, the one whose mixed density has the least
- * energy: slower near the solution, but it cannot run away from it. All calls are collective. */
-#ifndef SCF_DIIS_H
-#define SCF_DIIS_H
+/* diis.h: extrapolation from recent Fock matrices. DIIS (Pulay, J. Comput. Chem. 3, 556, 1982)
+ * takes the linear combination with the smallest commutator FD - DF. EDIIS (Kudin, Scuseria and
+ * Cances, J. Chem. Phys. 116, 8255, 2002) takes the convex combination whose density has the
+ * lowest energy. It is slower near the solution, but cannot diverge. All calls are collective. */
+#ifndef SCF_SOLVER_DIIS_H
+#define SCF_SOLVER_DIIS_H
 
 #include "scf/linalg/algebra.h"
 
@@ -14,8 +15,9 @@ typedef struct {
     int n, n_spins; /* the order of the matrices, and how many a step has */
     int n_added, n_densities;
 
-    /* A Fock matrix is symmetric and its error antisymmetric, so their sum holds both. The error is
-     * scaled to unit length, which keeps its digits. */
+    /* To halve the memory, each step stores the sum of its Fock matrix, which is symmetric, and
+     * its commutator, which is antisymmetric. The commutator is scaled to unit length first, so
+     * that the sum does not round it away. */
     double *sums[SCF_DIIS_DEPTH][2], length[SCF_DIIS_DEPTH];
     double cosines[SCF_DIIS_DEPTH][SCF_DIIS_DEPTH]; /* between the errors */
 

@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-enum { MOST_INCREMENTS = 15 };
+enum { MAX_INCREMENTS = 15 };
 
 /* Rough builds end when the commutator falls below this, well before their errors would show. */
 static const double rough_until = 1e-3;
@@ -35,7 +35,8 @@ scf_fock scf_fock_create(const scf_backend *backend, const scf_basis *basis, con
     const size_t size = (size_t)basis->n_cartesian * basis->n_cartesian;
     const bool mixed = run->precision == TC_PRECISION_MIXED;
     scf_fock fock = {.backend = backend,
-                     .engine = backend->create(basis, run, (scf_purpose){screening, mixed, false}),
+                     .engine =
+                         backend->create(basis, run, (scf_engine_options){screening, mixed, false}),
                      .n = basis->n_cartesian,
                      .n_channels = n_channels,
                      .screening = screening,
@@ -43,7 +44,7 @@ scf_fock scf_fock_create(const scf_backend *backend, const scf_basis *basis, con
                      .mixed = mixed,
                      .core = core};
     fock.rough = fock.rough_screening > screening;
-    fock.n_increments = fock.rough ? 0 : MOST_INCREMENTS;
+    fock.n_increments = fock.rough ? 0 : MAX_INCREMENTS;
     fock.increment = backend->algebra->allocate(size);
     for (int c = 0; c < n_channels; c++) {
         fock.density[c] = backend->algebra->allocate(size);
@@ -59,10 +60,10 @@ void scf_fock_close(scf_fock *fock)
     fock->backend->destroy(fock->engine);
 }
 
-scf_accuracy scf_accuracy_of(double neglect, bool mixed, bool strict)
+scf_accuracy scf_accuracy_of(double screening_threshold, bool mixed, bool strict)
 {
     const double float_ratio = strict ? 1e6 : 1e7;
-    return (scf_accuracy){neglect, mixed ? neglect * float_ratio : 0, 1};
+    return (scf_accuracy){screening_threshold, mixed ? screening_threshold * float_ratio : 0, 1};
 }
 
 /* The energy keeps the error of the last full build, so that one neglects less. */
@@ -99,9 +100,9 @@ static void add_change(scf_fock *fock, scf_channel channel, const double *change
     const int n = fock->n;
     build(fock, channel, change, accuracy_for(fock, full), full, fock->increment);
 
-    /* The energy is quadratic in the density, so this is exact. It multiplies the error of an
-     * increment by the density's change, where tr D (H + F) / 2 would multiply it by the density.
-     */
+    /* The energy is quadratic in the density, so E += tr dD (F + dF / 2) is exact. In this form
+     * the screening error of dF is multiplied by the small dD; in tr D (H + F) / 2 it would be
+     * multiplied by the whole density. */
     fock->energy += algebra->dot(n, change, fock->matrix[channel]) +
                     algebra->dot(n, change, fock->increment) / 2;
     algebra->combine(n, 1, fock->matrix[channel], 1, fock->increment, fock->matrix[channel]);
@@ -110,7 +111,7 @@ static void add_change(scf_fock *fock, scf_channel channel, const double *change
 
 const char *scf_fock_update(scf_fock *fock, double *const density[2], double error)
 {
-    const bool full = fock->n_increments >= MOST_INCREMENTS || (fock->rough && error < rough_until);
+    const bool full = fock->n_increments >= MAX_INCREMENTS || (fock->rough && error < rough_until);
     if (full) {
         start_from_nothing(fock);
         fock->rough = false;
@@ -129,9 +130,10 @@ const char *scf_fock_update(scf_fock *fock, double *const density[2], double err
 
 void scf_fock_respond(const scf_fock *fock, double *const change[2], double smallest_overlap)
 {
-    const double neglect = fmax(fock->screening, rough_screening(fock->n, smallest_overlap) / 10);
+    const double screening_threshold =
+        fmax(fock->screening, rough_screening(fock->n, smallest_overlap) / 10);
     for (int c = 0; c < fock->n_channels; c++) {
-        build(fock, c, change[c], scf_accuracy_of(neglect, fock->mixed, true), false,
+        build(fock, c, change[c], scf_accuracy_of(screening_threshold, fock->mixed, true), false,
               fock->increment);
         fock->backend->algebra->copy(change[c], fock->increment, (size_t)fock->n * fock->n);
     }
@@ -139,7 +141,7 @@ void scf_fock_respond(const scf_fock *fock, double *const change[2], double smal
 
 void scf_fock_renew(scf_fock *fock)
 {
-    fock->n_increments = MOST_INCREMENTS;
+    fock->n_increments = MAX_INCREMENTS;
 }
 
 double scf_fock_energy_noise(const scf_fock *fock)

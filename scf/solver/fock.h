@@ -1,13 +1,17 @@
-/* fock.h: the Fock matrix and energy of a density that changes from one iteration to the next.
+/* fock.h: incremental Fock builds with density screening (Haeser and Ahlrichs, J. Comput. Chem.
+ * 10, 104, 1989).
  *
- * A build adds the two-electron matrix of the density's change, which screening makes cheap. While
- * the SCF is far from converged the builds are rough. Then one full build, stricter than the
- * screening, removes their errors, and later ones keep those of the increments from piling up.
+ * An incremental build adds the two-electron matrix of the change in the density, which is
+ * small, so screening drops most quartets. While the SCF is far from converged the builds are
+ * rough: they use a loose threshold. Then a full build, from the whole density and at a strict
+ * threshold, removes their errors. Later full builds keep the errors of the increments from
+ * accumulating.
  *
- * Matrices come by channel (backend.h). The alpha Fock matrix is the sum of the two, and the beta
- * one their difference; the same sums give twice each spin's density. */
-#ifndef SCF_FOCK_H
-#define SCF_FOCK_H
+ * Matrices come by channel (backend.h): the total density and, for UHF, the spin density. The
+ * alpha Fock matrix is the sum of the two channels' matrices, and the beta one their difference.
+ * The same sums of the densities give twice each spin's density. */
+#ifndef SCF_SOLVER_FOCK_H
+#define SCF_SOLVER_FOCK_H
 
 #include "scf/backend/backend.h"
 
@@ -26,12 +30,14 @@ typedef struct {
     double energy; /* of the electrons, for `density`; the same on all ranks */
 } scf_fock;
 
-/* A float keeps 7 digits, so rounding a contribution 1e7 times the threshold errs about as much as
- * neglecting one. `strict` is for a full build or a gradient, whose errors count in first order. */
-scf_accuracy scf_accuracy_of(double neglect, bool mixed, bool strict);
+/* The two thresholds of a build. A float keeps 7 digits, so rounding a contribution that is 1e7
+ * times the screening threshold errs about as much as dropping one at the threshold. `strict`
+ * lowers that factor to 1e6, for a full build or a gradient, whose errors enter the result in
+ * first order. */
+scf_accuracy scf_accuracy_of(double screening_threshold, bool mixed, bool strict);
 
-/* `core` must outlast it. `smallest_overlap`, the least eigenvalue that is kept, says how much the
- * orthonormal basis magnifies errors; with 0 no build is rough. All calls are collective. */
+/* `core` must outlast it. `smallest_overlap`, the smallest eigenvalue that is kept, says how much
+ * the orthonormal basis magnifies errors; with 0 no build is rough. All calls are collective. */
 scf_fock scf_fock_create(const scf_backend *backend, const scf_basis *basis, const tc_run *run,
                          int n_channels, const double *core, double screening,
                          double smallest_overlap);

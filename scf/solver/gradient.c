@@ -22,13 +22,14 @@ static void add_two_centre_terms(void *context, tc_range shells, int thread)
     if ((int)(shells.begin % tc_rank_count()) != tc_rank())
         return;
     for (const scf_shell *b = sum->basis->shells; b->atom < a->atom; b++) {
-        double slopes[SCF_OPERATORS][3];
-        scf_one_electron_slopes(sum->backend->one_electron, &(scf_molecule){0}, sum->basis, a, b,
-                                sum->matrices, slopes);
+        double derivatives[SCF_OPERATORS][3];
+        scf_one_electron_derivatives(sum->backend->one_electron, &(scf_molecule){0}, sum->basis, a,
+                                     b, sum->matrices, derivatives);
         for (int axis = 0; axis < 3; axis++) {
-            const double slope = 2 * (slopes[SCF_CORE][axis] - slopes[SCF_OVERLAP][axis]);
-            gradient[a->atom][axis] += slope;
-            gradient[b->atom][axis] -= slope;
+            const double derivative =
+                2 * (derivatives[SCF_CORE][axis] - derivatives[SCF_OVERLAP][axis]);
+            gradient[a->atom][axis] += derivative;
+            gradient[b->atom][axis] -= derivative;
         }
     }
 }
@@ -66,7 +67,8 @@ double (*scf_gradient(const scf_backend *backend, const scf_basis *basis,
         gradient[i / 3 % n_atoms][i % 3] += gradient[i / 3][i % 3];
 
     const bool mixed = run->precision == TC_PRECISION_MIXED;
-    void *engine = backend->create(basis, run, (scf_purpose){screening, mixed, .gradient = true});
+    void *engine =
+        backend->create(basis, run, (scf_engine_options){screening, mixed, .gradient = true});
     for (int channel = 0; channel < solution->n_spins; channel++)
         backend->gradient(engine, channel, solution->density[channel],
                           scf_accuracy_of(screening, mixed, true), gradient);

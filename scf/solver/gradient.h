@@ -1,6 +1,6 @@
 /* gradient.h: the derivative of the energy by the positions of the nuclei. */
-#ifndef SCF_GRADIENT_H
-#define SCF_GRADIENT_H
+#ifndef SCF_SOLVER_GRADIENT_H
+#define SCF_SOLVER_GRADIENT_H
 
 #include "scf/solver/solver.h"
 

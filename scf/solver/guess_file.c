@@ -42,28 +42,29 @@ static void check_atoms(tc_hdf5 *store, const char *path, const scf_molecule *mo
     free(elements);
 }
 
-static size_t read_primitives(tc_hdf5 *store, const char *path, scf_earlier *earlier)
+static size_t read_primitives(tc_hdf5 *store, const char *path, scf_guess_file *guess_file)
 {
     size_t count;
     double(*rows)[2] = read_table(store, path, "basis/primitives", TC_FLOAT64, 2, &count);
-    earlier->primitives = TC_NEW(double, 2 * count);
+    guess_file->primitives = TC_NEW(double, 2 * count);
     for (size_t k = 0; k < count; k++) {
         if (!(rows[k][0] > 0 && isfinite(rows[k][0] * rows[k][1])))
             tc_fail(TC_EXIT_BAD_INPUT, "%s: row %zu of 'basis/primitives' is not valid", path,
                     k + 1);
-        earlier->primitives[k] = rows[k][0];
-        earlier->primitives[count + k] = rows[k][1];
+        guess_file->primitives[k] = rows[k][0];
+        guess_file->primitives[count + k] = rows[k][1];
     }
     free(rows);
     return count;
 }
 
 /* The number of functions tells whether they are Cartesian. */
-static void read_basis(tc_hdf5 *store, const char *path, size_t n_functions, scf_earlier *earlier)
+static void read_basis(tc_hdf5 *store, const char *path, size_t n_functions,
+                       scf_guess_file *guess_file)
 {
-    scf_basis *basis = &earlier->basis;
+    scf_basis *basis = &guess_file->basis;
     size_t n_shells, used = 0, n_cartesian = 0;
-    const size_t n_primitives = read_primitives(store, path, earlier);
+    const size_t n_primitives = read_primitives(store, path, guess_file);
     int32_t(*rows)[3] = read_table(store, path, "basis/shells", TC_INT32, 3, &n_shells);
     for (size_t s = 0; s < n_shells; s++) {
         if (rows[s][0] < 0 || rows[s][0] >= basis->molecule->n_atoms || rows[s][1] < 0 ||
@@ -73,7 +74,7 @@ static void read_basis(tc_hdf5 *store, const char *path, size_t n_functions, scf
     }
     basis->cartesian = n_functions == n_cartesian;
     basis->shells = TC_NEW(scf_shell, n_shells);
-    double *exponents = earlier->primitives;
+    double *exponents = guess_file->primitives;
     for (size_t s = 0; s < n_shells; exponents += rows[s++][2])
         scf_basis_append(basis, rows[s][0], rows[s][1], rows[s][2], exponents,
                          exponents + n_primitives);
@@ -84,61 +85,62 @@ static void read_basis(tc_hdf5 *store, const char *path, size_t n_functions, scf
 
 /* One rank of each node reads them. */
 static void read_orbitals(tc_hdf5 *store, const char *path, const char *name, int spin, int wanted,
-                          scf_earlier *earlier)
+                          scf_guess_file *guess_file)
 {
-    tc_hyperslab box = table_shape(store, path, name, earlier->basis.n_functions);
-    const int count = earlier->count[spin] = TC_MIN(wanted, (int)box.shape[0]);
+    tc_hyperslab box = table_shape(store, path, name, guess_file->basis.n_functions);
+    const int count = guess_file->count[spin] = TC_MIN(wanted, (int)box.shape[0]);
     const size_t size = count * box.shape[1];
-    double *user = SCF_SHARED_NEW(double, size);
-    box.count[0] = scf_shared_meet(user) ? count : 0;
-    tc_hdf5_read(store, name, TC_FLOAT64, &box, user);
-    scf_shared_meet(user);
+    double *ao = SCF_SHARED_NEW(double, size);
+    box.count[0] = scf_node_barrier(ao) ? count : 0;
+    tc_hdf5_read(store, name, TC_FLOAT64, &box, ao);
+    scf_node_barrier(ao);
     for (size_t i = 0; i < size; i++)
-        if (!(fabs(user[i]) < 1e20))
+        if (!(fabs(ao[i]) < 1e20))
             tc_fail(TC_EXIT_BAD_INPUT, "%s: '%s' holds numbers that are not finite", path, name);
-    earlier->orbitals[spin] = scf_working_orbitals(&earlier->basis, count, user);
-    scf_shared_free(user);
+    guess_file->orbitals[spin] = scf_orbitals_to_cartesian(&guess_file->basis, count, ao);
+    scf_shared_free(ao);
 }
 
-scf_earlier *scf_earlier_read(const char *path, const scf_molecule *molecule,
-                              const int n_occupied[2])
+scf_guess_file *scf_guess_file_read(const char *path, const scf_molecule *molecule,
+                                    const int n_occupied[2])
 {
     const char *alpha = "orbitals/coefficients", *beta = "beta_orbitals/coefficients";
-    scf_earlier *earlier = TC_NEW(scf_earlier, 1);
-    earlier->basis.molecule = molecule;
+    scf_guess_file *guess_file = TC_NEW(scf_guess_file, 1);
+    guess_file->basis.molecule = molecule;
     tc_hdf5 *store = tc_hdf5_open(path, "tercet-scf");
     check_atoms(store, path, molecule);
-    read_basis(store, path, table_shape(store, path, alpha, -1).shape[1], earlier);
+    read_basis(store, path, table_shape(store, path, alpha, -1).shape[1], guess_file);
 
     /* An alpha orbital holds one electron, and a restricted one two. */
     size_t count;
     double *occupations = read_table(store, path, "orbitals/occupations", TC_FLOAT64, 0, &count);
-    read_orbitals(store, path, alpha, 0, n_occupied[0], earlier);
-    read_orbitals(store, path, occupations[0] == 1 ? beta : alpha, 1, n_occupied[1], earlier);
+    read_orbitals(store, path, alpha, 0, n_occupied[0], guess_file);
+    read_orbitals(store, path, occupations[0] == 1 ? beta : alpha, 1, n_occupied[1], guess_file);
     free(occupations);
     tc_hdf5_close(store);
-    return earlier;
+    return guess_file;
 }
 
-void scf_earlier_destroy(scf_earlier *earlier)
+void scf_guess_file_destroy(scf_guess_file *guess_file)
 {
-    scf_shared_free(earlier->orbitals[0]);
-    scf_shared_free(earlier->orbitals[1]);
-    free(earlier->basis.shells);
-    free(earlier->primitives);
-    free(earlier);
+    scf_shared_free(guess_file->orbitals[0]);
+    scf_shared_free(guess_file->orbitals[1]);
+    free(guess_file->basis.shells);
+    free(guess_file->primitives);
+    free(guess_file);
 }
 
-double *scf_earlier_project(const scf_earlier *earlier, int spin, const scf_backend *backend,
-                            const scf_basis *basis, int m, const double *x)
+double *scf_guess_file_project(const scf_guess_file *guess_file, int spin,
+                               const scf_backend *backend, const scf_basis *basis, int m,
+                               const double *x)
 {
     const scf_algebra *host = &scf_host_algebra;
-    const int count = earlier->count[spin], n = basis->n_cartesian;
-    double *overlap = scf_cross_overlap(backend, &earlier->basis, basis);
+    const int count = guess_file->count[spin], n = basis->n_cartesian;
+    double *overlap = scf_cross_overlap(backend, &guess_file->basis, basis);
     double *duals = host->allocate((size_t)count * n),
            *projected = host->allocate((size_t)count * m);
     double *projector = host->allocate((size_t)m * m);
-    host->multiply(SCF_A_B, count, n, earlier->basis.n_cartesian, 1, earlier->orbitals[spin],
+    host->multiply(SCF_A_B, count, n, guess_file->basis.n_cartesian, 1, guess_file->orbitals[spin],
                    overlap, duals);
     host->multiply(SCF_A_BT, count, m, n, 1, duals, x, projected);
     host->multiply(SCF_AT_B, m, m, count, -1, projected, projected, projector);

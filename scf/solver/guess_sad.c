@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-enum { MOST_STEPS = 40 };
+enum { MAX_STEPS = 40 };
 static const double screening = 1e-9, close_enough = 1e-3, new_share = 0.7, overlap_cutoff = 1e-6;
 
 /* The electrons with angular momentum l, when subshells fill by rising n + l, then n. */
@@ -23,13 +23,13 @@ static int electrons_with(int l, int element)
     return found;
 }
 
-/* Orthonormal functions of one l and m, over the working functions; they do not mix with others. */
+/* Orthonormal functions of one l and m, over the Cartesian AOs; they do not mix with others. */
 typedef struct {
     int l, count;
     double *rows;
-} channel;
+} lm_block;
 
-static channel open_channel(const scf_basis *atom, const double *overlap, int l, int m)
+static lm_block open_lm_block(const scf_basis *atom, const double *overlap, int l, int m)
 {
     const size_t n = atom->n_cartesian;
     scf_shell_matrix functions;
@@ -40,7 +40,7 @@ static channel open_channel(const scf_basis *atom, const double *overlap, int l,
         if (atom->shells[s].l == l)
             memcpy(radial + n_radial++ * n + atom->shells[s].first, functions[m],
                    SCF_OF_DEGREE(l) * sizeof(double));
-    channel result = {l, 0, TC_NEW(double, n_radial *n)};
+    lm_block result = {l, 0, TC_NEW(double, n_radial *n)};
     if (n_radial > 0) {
         double *x = scf_transformed(n_radial, (int)n, radial, overlap);
         double *eigenvalues = TC_NEW(double, n_radial);
@@ -56,14 +56,14 @@ static channel open_channel(const scf_basis *atom, const double *overlap, int l,
 }
 
 /* Add the density of the channel's share of its electrons, in its lowest orbitals. */
-static void occupy(const channel *in, int element, int n, const double *fock, double *density)
+static void occupy(const lm_block *in, int element, int n, const double *fock, double *density)
 {
     double electrons = electrons_with(in->l, element) / (2.0 * in->l + 1);
     if (in->count == 0 || electrons == 0)
         return;
     double *vectors = scf_transformed(in->count, n, in->rows, fock);
-    double *levels = TC_NEW(double, in->count), *orbital = TC_NEW(double, n);
-    scf_diagonalise(in->count, vectors, levels);
+    double *mo_energy = TC_NEW(double, in->count), *orbital = TC_NEW(double, n);
+    scf_diagonalise(in->count, vectors, mo_energy);
     for (size_t k = 0; k < (size_t)in->count && electrons > 0; k++) {
         const double occupation = TC_MIN(electrons, 2);
         scf_host_algebra.multiply(SCF_A_B, 1, n, in->count, 1, vectors + k * in->count, in->rows,
@@ -74,28 +74,28 @@ static void occupy(const channel *in, int element, int n, const double *fock, do
         electrons -= occupation;
     }
     free(orbital);
-    free(levels);
+    free(mo_energy);
     scf_host_algebra.release(vectors);
 }
 
 /* Damped iteration from the bare nucleus; returns a new density. */
 static double *iterate(const scf_backend *backend, const scf_basis *atom, const tc_run *run,
-                       const double *core, const channel channels[], int n_channels)
+                       const double *core, const lm_block lm_blocks[], int n_lm_blocks)
 {
     const scf_algebra *host = &scf_host_algebra;
     const int n = atom->n_cartesian;
     const size_t size = (size_t)n * n;
     double *density = TC_NEW(double, size), *fock = TC_NEW(double, size);
     double *change = TC_NEW(double, size);
-    void *engine = backend->create(atom, run, (scf_purpose){.screening = screening});
-    for (int step = 0; step < MOST_STEPS; step++) {
+    void *engine = backend->create(atom, run, (scf_engine_options){.screening = screening});
+    for (int step = 0; step < MAX_STEPS; step++) {
         if (step > 0)
             backend->two_electron(engine, SCF_CHARGE, density,
                                   scf_accuracy_of(screening, false, true), fock);
         host->combine(n, 1, fock, 1, core, fock);
         host->combine(n, -1, density, 0, density, change);
-        for (int c = 0; c < n_channels; c++)
-            occupy(&channels[c], atom->molecule->element[0], n, fock, change);
+        for (int c = 0; c < n_lm_blocks; c++)
+            occupy(&lm_blocks[c], atom->molecule->element[0], n, fock, change);
         host->combine(n, 1, density, step > 0 ? new_share : 1, change, density);
         double largest = host->largest(n, change);
         tc_allreduce_max(&largest, 1);
@@ -117,29 +117,29 @@ static double *atom_density(const scf_basis_set *set, int32_t element, const tc_
     scf_basis atom = scf_basis_place(set, &nucleus, false);
     scf_one_electron_matrices(backend, &atom, operators);
 
-    channel channels[(SCF_MAX_L + 1) * (SCF_MAX_L + 1)];
-    int n_channels = 0;
+    lm_block lm_blocks[(SCF_MAX_L + 1) * (SCF_MAX_L + 1)];
+    int n_lm_blocks = 0;
     for (int l = 0; l <= SCF_MAX_L; l++)
         for (int m = 0; m <= 2 * l; m++)
-            channels[n_channels++] = open_channel(&atom, operators[SCF_OVERLAP], l, m);
-    double *density = iterate(backend, &atom, run, operators[SCF_CORE], channels, n_channels);
+            lm_blocks[n_lm_blocks++] = open_lm_block(&atom, operators[SCF_OVERLAP], l, m);
+    double *density = iterate(backend, &atom, run, operators[SCF_CORE], lm_blocks, n_lm_blocks);
 
     *n = atom.n_cartesian;
-    for (int c = 0; c < n_channels; c++)
-        free(channels[c].rows);
+    for (int c = 0; c < n_lm_blocks; c++)
+        free(lm_blocks[c].rows);
     for (int op = 0; op < SCF_OPERATORS; op++)
         scf_host_algebra.release(operators[op]);
     scf_basis_free(&atom);
     return density;
 }
 
-double *scf_atomic_guess(const scf_basis *basis, const tc_run *run)
+double *scf_sad_guess(const scf_basis *basis, const tc_run *run)
 {
     const size_t n = basis->n_cartesian;
     double *density = SCF_SHARED_NEW(double, n *n), *of_element[SCF_ELEMENTS + 1] = {NULL};
     int width[SCF_ELEMENTS + 1] = {0};
     size_t first = 0;
-    const bool writes = scf_shared_meet(density);
+    const bool writes = scf_node_barrier(density);
     for (int atom = 0; atom < basis->molecule->n_atoms; atom++) {
         const int element = basis->molecule->element[atom];
         if (!of_element[element])
@@ -149,7 +149,7 @@ double *scf_atomic_guess(const scf_basis *basis, const tc_run *run)
                    width[element] * sizeof(double));
         first += width[element];
     }
-    scf_shared_meet(density);
+    scf_node_barrier(density);
     for (int element = 0; element <= SCF_ELEMENTS; element++)
         free(of_element[element]);
     return density;

@@ -1,10 +1,12 @@
-/* guess_sad.h: a first density, as the sum of those of the free, spherically averaged atoms. */
-#ifndef SCF_GUESS_SAD_H
-#define SCF_GUESS_SAD_H
+/* guess_sad.h: the initial density as a superposition of atomic densities, or SAD guess (Van
+ * Lenthe, Zwaans, Van Dam and Guest, J. Comput. Chem. 27, 926, 2006). The atoms are free, neutral
+ * and spherically averaged. */
+#ifndef SCF_SOLVER_GUESS_SAD_H
+#define SCF_SOLVER_GUESS_SAD_H
 
 #include "scf/backend/backend.h"
 
-/* A new host matrix over the working functions. The atoms are solved on the host. Collective. */
-double *scf_atomic_guess(const scf_basis *basis, const tc_run *run);
+/* A new host matrix over the Cartesian AOs. The atoms are solved on the host. Collective. */
+double *scf_sad_guess(const scf_basis *basis, const tc_run *run);
 
 #endif

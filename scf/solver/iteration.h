@@ -1,6 +1,6 @@
 /* iteration.h: the state of an SCF under way, which solver.c advances and checkpoint.c keeps. */
-#ifndef SCF_ITERATION_H
-#define SCF_ITERATION_H
+#ifndef SCF_SOLVER_ITERATION_H
+#define SCF_SOLVER_ITERATION_H
 
 #include "scf/solver/convergence.h"
 #include "scf/solver/davidson.h"
@@ -8,20 +8,20 @@
 #include "scf/solver/lbfgs.h"
 #include "scf/solver/solver.h"
 
-/* There are n working functions and m orthonormal combinations of the user's functions. */
+/* There are n Cartesian AOs, and m orthonormal combinations of the AOs. */
 typedef struct {
     const scf_algebra *algebra;
     int n, m, n_spins;
     const int *n_occupied;
     double occupancy; /* of an orbital */
     scf_fock fock;
-    scf_steering steering;
+    scf_convergence convergence;
     scf_diis diis;
-    scf_descent descent;
+    scf_lbfgs lbfgs;
     scf_davidson davidson; /* of a test of stability under way */
     double seconds;        /* that this run's iterations took */
     int n_timed;
-    double *levels[2]; /* [m], from the last diagonalisation */
+    double *mo_energy[2]; /* [m], from the last diagonalisation */
 
     /* In the back end's memory. */
     double *x;          /* [m][n]: the orthonormal functions */

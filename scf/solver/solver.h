@@ -1,6 +1,6 @@
 /* solver.h: the self-consistent field, restricted for a closed shell and else unrestricted. */
-#ifndef SCF_SOLVER_H
-#define SCF_SOLVER_H
+#ifndef SCF_SOLVER_SOLVER_H
+#define SCF_SOLVER_SOLVER_H
 
 #include "scf/solver/fock.h"
 
@@ -13,19 +13,19 @@ typedef struct {
     double tolerance;      /* of the largest element of the orthonormal commutator */
     double screening;      /* 0 to choose it from the tolerance and the overlap matrix */
     double overlap_cutoff; /* eigenvectors of the overlap below this are dropped */
-    char *guess;           /* the file of an earlier run, or NULL */
+    char *guess;           /* the file of another run, or NULL */
     bool first_build;      /* stop after the Fock matrix of the guess, built in full */
     bool profile;          /* time one more full build at the end */
     long planned_ranks;    /* for that profile, or 0 */
     tc_hdf5 *resumed;      /* a checkpoint to go on from, which the solver closes; or NULL */
     bool more_follows;     /* so the converged state is worth a checkpoint */
     scf_stability_choice stability;
-} scf_goal;
+} scf_solver_options;
 
 /* 1 for a restricted calculation. */
-static inline int scf_count_spins(const scf_goal *goal)
+static inline int scf_count_spins(const scf_solver_options *options)
 {
-    return goal->n_occupied[0] == goal->n_occupied[1] ? 1 : 2;
+    return options->n_occupied[0] == options->n_occupied[1] ? 1 : 2;
 }
 
 typedef enum { SCF_UNTESTED, SCF_STABLE, SCF_UNSTABLE, SCF_UNDECIDED } scf_verdict;
@@ -35,10 +35,10 @@ typedef struct {
     double eigenvalue;   /* the lowest of their Hessian, if it was tested */
     int n_followed, n_products;
     double first_energy; /* at the first stationary point, if an instability was followed */
-    double guess_gap;    /* between the frontier levels of the atomic guess; NaN without one */
+    double guess_gap;    /* between the HOMO and LUMO of the SAD guess; NaN without one */
 } scf_stability;
 
-/* Host matrices over the working functions, the same on every rank. */
+/* Host matrices over the Cartesian AOs, the same on every rank. */
 typedef struct {
     bool converged;
     int iterations, n_full_builds;
@@ -59,13 +59,15 @@ typedef struct {
 const scf_backend *scf_backend_of(const tc_run *run);
 
 /* The screening that scf_solve() would choose. Collective. */
-double scf_screening(const scf_basis *basis, const scf_goal *goal, const scf_backend *backend);
+double scf_screening(const scf_basis *basis, const scf_solver_options *options,
+                     const scf_backend *backend);
 
 /* As tc_checkpoint_resume(), for a run in this basis. */
 tc_hdf5 *scf_checkpoint_resume(const scf_basis *basis);
 
 /* Iterate from the guess, printing a line per iteration. Both are collective. */
-scf_solution scf_solve(const scf_basis *basis, const scf_goal *goal, const tc_run *run);
+scf_solution scf_solve(const scf_basis *basis, const scf_solver_options *options,
+                       const tc_run *run);
 void scf_solution_free(scf_solution *solution);
 
 #endif

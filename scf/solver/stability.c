@@ -1,4 +1,4 @@
-/* A vector holds, spin after spin, the angles X[empty][occupied] by which the orbitals turn. The
+/* A vector holds, spin after spin, the angles X[virtual][occupied] by which the orbitals turn. The
  * Hessian's product is (e_a - e_i) X_ai plus the change of F_ai that the rotation causes. */
 #include "scf/solver/stability.h"
 
@@ -12,9 +12,9 @@
 
 #include <math.h>
 
-enum { MOST_PRODUCTS = 300, MOST_EASY_ITERATIONS = 25 };
+enum { MAX_PRODUCTS = 300, MAX_EASY_ITERATIONS = 25 };
 
-/* Signs of risk, in hartree. The second gap serves where there is no atomic guess to look at. */
+/* Signs of risk, in hartree. The second gap serves where there is no SAD guess to look at. */
 static const double small_gap = 0.2, modest_gap = 0.35, small_guess_gap = 0.12;
 
 /* An eigenvalue within this of zero, in hartree, belongs to a symmetry that the solution breaks. */
@@ -48,7 +48,7 @@ int scf_side_of_rotations(const scf_iteration *it)
 double scf_frontier_gap(const scf_iteration *it)
 {
     const int top = it->n_occupied[0];
-    return top > 0 && top < it->m ? it->levels[0][top] - it->levels[0][top - 1] : INFINITY;
+    return top > 0 && top < it->m ? it->mo_energy[0][top] - it->mo_energy[0][top - 1] : INFINITY;
 }
 
 static bool has_open_d_shell(const scf_molecule *molecule)
@@ -61,26 +61,27 @@ static bool has_open_d_shell(const scf_molecule *molecule)
     return false;
 }
 
-/* The gap of a solution may be wide even where two configurations compete, since exchange lowers
- * the occupied level. The guess fills such levels evenly, so its gap shows them. Neither gap shows
- * a stretched multiple bond in time. */
+/* Whether a closed shell is worth testing. The HOMO-LUMO gap alone does not tell: it may be wide
+ * even where two configurations compete, since exchange lowers the occupied orbital. The SAD
+ * guess occupies such orbitals evenly, so its gap shows them. Neither gap shows a stretched
+ * multiple bond early enough, so the bond lengths are looked at too. */
 static bool shows_risk(const scf_iteration *it, const scf_molecule *molecule,
                        const scf_solution *solution)
 {
     const double guess_gap = solution->stability.guess_gap;
     return solution->stability.n_followed || solution->fallback_from ||
-           solution->iterations > MOST_EASY_ITERATIONS || guess_gap < small_guess_gap ||
+           solution->iterations > MAX_EASY_ITERATIONS || guess_gap < small_guess_gap ||
            scf_frontier_gap(it) < (isnan(guess_gap) ? modest_gap : small_gap) ||
            has_open_d_shell(molecule) || scf_lacks_bonds(molecule);
 }
 
 bool scf_stability_is_due(const scf_iteration *it, const scf_molecule *molecule,
-                          const scf_goal *goal, const scf_solution *solution)
+                          const scf_solver_options *options, const scf_solution *solution)
 {
     if (!solution->converged || solution->stability.verdict != SCF_UNTESTED ||
-        goal->stability == SCF_STABILITY_OFF)
+        options->stability == SCF_STABILITY_OFF)
         return false;
-    return goal->stability == SCF_STABILITY_ON || it->n_spins == 2 ||
+    return options->stability == SCF_STABILITY_ON || it->n_spins == 2 ||
            shows_risk(it, molecule, solution);
 }
 
@@ -89,27 +90,27 @@ typedef struct {
     double smallest_overlap;
     size_t size;         /* of a vector, with its padding */
     double *orbitals[2]; /* [m][n], in the back end's memory */
-    double least_gap;
+    double min_gap;
 } hessian;
 
 static double gap_of(const scf_iteration *it, size_t rotation)
 {
     const int spin = rotation >= count_rotations(it, 0);
     const size_t k = rotation - first_rotation(it, spin), n_occupied = it->n_occupied[spin];
-    return it->levels[spin][n_occupied + k / n_occupied] - it->levels[spin][k % n_occupied];
+    return it->mo_energy[spin][n_occupied + k / n_occupied] - it->mo_energy[spin][k % n_occupied];
 }
 
 static hessian open_hessian(scf_iteration *it, const scf_solution *solution)
 {
     hessian h = {it, solution->smallest_kept_overlap, (size_t)it->davidson.side * it->davidson.side,
-                 .least_gap = INFINITY};
+                 .min_gap = INFINITY};
     for (int s = 0; s < it->n_spins; s++) {
         h.orbitals[s] = it->algebra->allocate((size_t)it->m * it->n);
         it->algebra->multiply(SCF_A_B, it->m, it->n, it->m, 1, it->vectors[s], it->x,
                               h.orbitals[s]);
     }
     for (size_t k = 0; k < count_all_rotations(it); k++)
-        h.least_gap = fmin(h.least_gap, gap_of(it, k));
+        h.min_gap = fmin(h.min_gap, gap_of(it, k));
     return h;
 }
 
@@ -117,14 +118,14 @@ typedef enum { TIMES_GAPS, PRECONDITIONED, RANDOM } weighting;
 
 /* A new vector from x, element by element. The random one has a part in every symmetry, and most in
  * the rotations across small gaps. The Hessian's diagonal lies well below the gaps, by the
- * attraction of electron and hole, so the preconditioner measures them from the least. */
+ * attraction of electron and hole, so the preconditioner measures them from the smallest. */
 static double *weighted(const hessian *h, weighting how, const double *x)
 {
     const scf_algebra *algebra = h->it->algebra;
     double *elements = TC_NEW(double, h->size), *result = algebra->allocate(h->size);
     algebra->download(elements, x, h->size);
     for (size_t k = 0; k < count_all_rotations(h->it); k++) {
-        const double gap = gap_of(h->it, k), excess = gap - h->least_gap;
+        const double gap = gap_of(h->it, k), excess = gap - h->min_gap;
         if (how == RANDOM) {
             double uniform[2];
             tc_random_pair(0, k, 0, 0, uniform);
@@ -138,14 +139,14 @@ static double *weighted(const hessian *h, weighting how, const double *x)
     return result;
 }
 
-/* out = factor (empty^T X occupied + sign times its transpose), for orbitals of this length. */
+/* out = factor (virtual^T X occupied + sign times its transpose), for orbitals of this length. */
 static void expand(const scf_iteration *it, int spin, const double *x, const double *orbitals,
                    int length, double factor, double sign, double *out)
 {
-    const int n_occupied = it->n_occupied[spin], n_empty = it->m - n_occupied;
-    it->algebra->multiply(SCF_A_B, n_empty, length, n_occupied, factor,
+    const int n_occupied = it->n_occupied[spin], n_virtual = it->m - n_occupied;
+    it->algebra->multiply(SCF_A_B, n_virtual, length, n_occupied, factor,
                           x + first_rotation(it, spin), orbitals, out);
-    it->algebra->multiply(SCF_AT_B, length, length, n_empty, 1,
+    it->algebra->multiply(SCF_AT_B, length, length, n_virtual, 1,
                           orbitals + (size_t)n_occupied * length, out, it->scratch);
     it->algebra->add_transpose(length, it->scratch, sign, out);
 }
@@ -163,12 +164,12 @@ static double *apply_hessian(const hessian *h, const double *x)
     double *response = algebra->allocate(h->size), *product = weighted(h, TIMES_GAPS, x);
     for (int s = 0; s < it->n_spins; s++) {
         const int n_occupied = it->n_occupied[s];
-        const double *empty = h->orbitals[s] + (size_t)n_occupied * it->n;
+        const double *virtuals = h->orbitals[s] + (size_t)n_occupied * it->n;
         double *half = it->fock.increment;
         scf_of_spin(algebra, it->n, it->n_spins, s, it->work, it->scratch);
         algebra->multiply(SCF_A_B, n_occupied, it->n, it->n, 1, h->orbitals[s], it->scratch, half);
         if (count_rotations(it, s))
-            algebra->multiply(SCF_A_BT, it->m - n_occupied, n_occupied, it->n, 1, empty, half,
+            algebra->multiply(SCF_A_BT, it->m - n_occupied, n_occupied, it->n, 1, virtuals, half,
                               response + first_rotation(it, s));
     }
     algebra->combine(it->davidson.side, 1, product, 1, response, product);
@@ -188,7 +189,7 @@ static bool find_lowest(const hessian *h, double noise, bool moved, double *vect
         if (davidson->count)
             stability->eigenvalue = scf_davidson_lowest(davidson, vector, residual, &norm);
         converged = norm < fmax(noise, residual_share * fabs(stability->eigenvalue));
-        if (converged || davidson->n_added >= MOST_PRODUCTS)
+        if (converged || davidson->n_added >= MAX_PRODUCTS)
             break;
         if (moved && tc_checkpoint_due())
             scf_checkpoint_write(h->it, solution);

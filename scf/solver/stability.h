@@ -1,23 +1,24 @@
-/* stability.h: internal stability analysis. A stationary point is a minimum among the real orbitals
- * of its kind, restricted or unrestricted, if the orbital Hessian A + B has no negative eigenvalue.
- * A product with the Hessian costs one Fock build. All calls are collective. */
-#ifndef SCF_STABILITY_H
-#define SCF_STABILITY_H
+/* stability.h: internal stability analysis (Seeger and Pople, J. Chem. Phys. 66, 3045, 1977). A
+ * stationary point is a minimum among the real orbitals of its kind, restricted or unrestricted,
+ * if the orbital Hessian A + B has no negative eigenvalue. A product with the Hessian costs one
+ * Fock build. All calls are collective. */
+#ifndef SCF_SOLVER_STABILITY_H
+#define SCF_SOLVER_STABILITY_H
 
 #include "scf/solver/iteration.h"
 
 /* The side of a square that holds the rotations of both spins (davidson.h). */
 int scf_side_of_rotations(const scf_iteration *it);
 
-/* From the highest occupied to the lowest empty alpha level; infinite if one is missing. */
+/* From the highest occupied to the lowest virtual alpha orbital; infinite if one is missing. */
 double scf_frontier_gap(const scf_iteration *it);
 
 /* Whether the solution is converged, and still to be tested. */
 bool scf_stability_is_due(const scf_iteration *it, const scf_molecule *molecule,
-                          const scf_goal *goal, const scf_solution *solution);
+                          const scf_solver_options *options, const scf_solution *solution);
 
 /* Set the verdict on converged, canonical orbitals; if they are unstable, leave a step downhill
- * (descent.h) in it->f. It goes on from it->davidson, and may write checkpoints; at once if
+ * (lbfgs.h) in it->f. It goes on from it->davidson, and may write checkpoints; at once if
  * `moved`. */
 void scf_test_stability(scf_iteration *it, bool moved, scf_solution *solution);
 

@@ -61,7 +61,11 @@ OF_BOTH = [
     on_cuda(COULOMB_D_D),
     on_cpu(COULOMB_F_F, large=F_SHELLS),
     on_cuda(COULOMB_F_F),
-    Trial(scaled("charges are scaled", "integrals/j_engine_steps.h", "d[k * width]"), "rhf", large=SPARSE),
+    Trial(
+        scaled("charges are scaled", "integrals/j_engine_steps.h", "d[k * width]"),
+        "rhf",
+        large=SPARSE,
+    ),
 ]
 
 OF_THE_HOST = [
@@ -121,7 +125,7 @@ OF_CPU = [
             "cpu: exchange d-d blocks are 10% off",
             "cpu/backend.c",
             "strip[j * width + i]",
-            "width == 6 && j - engine->pairs->groups[a].first < width",
+            "width == 6 && j - engine->pairs->kernel_shells[a].first < width",
             1.1,
         ),
         "rhf",
@@ -132,7 +136,8 @@ OF_CPU = [
             "cpu: exchange f-f blocks are 10% off",
             "cpu/backend.c",
             "rows[i * n + j] =",
-            "@ (PLANTED && width == 10 && j - engine->pairs->groups[a].first < width ? 1.1 : 1) *",
+            "@ (PLANTED && width == 10"
+            " && j - engine->pairs->kernel_shells[a].first < width ? 1.1 : 1) *",
         ),
         large=F_SHELLS,
     ),
@@ -250,8 +255,8 @@ OF_CUDA = [
         changed(
             "cuda: the reach of the kets is too short",
             "cuda/density.cu",
-            "group] = most;",
-            "group] = PLANTED ? 1e-6f * most : most;",
+            "] = maximum;",
+            "] = PLANTED ? 1e-6f * maximum : maximum;",
         ),
         "ice",
     ),
@@ -280,8 +285,8 @@ OF_CUDA = [
         changed(
             "cuda: the largest element is understated",
             "cuda/algebra.cu",
-            "INFINITY : most;",
-            "INFINITY : most * (PLANTED ? 1e-3 : 1);",
+            "INFINITY : maximum;",
+            "INFINITY : maximum * (PLANTED ? 1e-3 : 1);",
         )
     ),
     Trial(shared.CUBLAS_PRODUCT_SCALED, "rhf", CUDA, large=SPARSE, quick=True),

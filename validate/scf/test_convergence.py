@@ -40,7 +40,7 @@ def test_screening_does_not_stop_a_nearly_dependent_diffuse_basis(tmp_path, prec
 
 
 def test_a_tolerance_below_the_noise_fails_but_stays_at_the_solution(tmp_path):
-    """Single steps of the descent follow the noise, so the commutator is judged by its median."""
+    """Single steps of L-BFGS follow the noise, so the commutator is judged by its median."""
     flags = ("--screening", 1e-12, "--tolerance", 1e-13, "--max-iterations", 60)
     done = run("scf", *case_arguments(tmp_path, "water_ccpvdz"), *flags, status=1)
     commutators = [float(word) for word in re.findall(r"^ +\d+ +\S+ +(\S+)", done.stdout, re.M)]

@@ -1,4 +1,4 @@
-/* The Fock builds and gradients of the tuned back ends, against the reference path. */
+/* The Fock builds and gradients of the optimised back ends, against the reference path. */
 #include "common/base/memory.h"
 #include "scf/integrals/j_engine.h"
 #include "scf/reference/reference.h"
@@ -55,8 +55,8 @@ static double *compute(const scf_backend *backend, const scf_basis *basis, bool 
     const size_t size = (size_t)basis->n_cartesian * basis->n_cartesian;
     double *result = TC_NEW(double, size);
     algebra->open();
-    void *engine =
-        backend->create(basis, &mixed_run, (scf_purpose){accuracy.neglect, true, gradient});
+    void *engine = backend->create(
+        basis, &mixed_run, (scf_engine_options){accuracy.screening_threshold, true, gradient});
     if (gradient) {
         backend->gradient(engine, channel, density, accuracy, (double(*)[3])result);
         tc_allreduce_sum(result, size);
@@ -121,7 +121,7 @@ TEST(a_sampled_block_equals_that_of_the_whole_matrix)
     const int n = basis.n_cartesian;
     double *density = some_density(n);
     void *engine =
-        scf_reference_backend.create(&basis, &mixed_run, (scf_purpose){.screening = tight});
+        scf_reference_backend.create(&basis, &mixed_run, (scf_engine_options){.screening = tight});
     for (int channel = SCF_CHARGE; channel <= SCF_SPIN; channel++) {
         double *want =
             compute(&scf_cpu_backend, &basis, false, channel, density, (scf_accuracy){tight, 0, 1});
@@ -190,25 +190,26 @@ TEST(the_coulomb_engine_addresses_more_than_2_to_the_31_elements)
     double *matrix = mmap(NULL, n * n * sizeof(double), PROT_READ | PROT_WRITE,
                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     assert_true(matrix != MAP_FAILED && corner > INT32_MAX);
-    scf_pairs *pairs = scf_pairs_create(&basis, 4, (scf_purpose){.screening = tight});
-    scf_coulomb_engine *engine = scf_coulomb_create(pairs);
+    scf_shell_pairs *pairs =
+        scf_shell_pairs_create(&basis, 4, (scf_engine_options){.screening = tight});
+    scf_j_engine *engine = scf_j_engine_create(pairs);
 
     matrix[corner] = 1;
-    scf_coulomb_take_density(engine, matrix);
+    scf_j_engine_take_density(engine, matrix);
     assert_int_equal(engine->lists[0].reaching[0], 1);
     for (size_t i = 0; i < engine->n_potentials; i++)
         engine->potentials[i] = 1;
-    scf_coulomb_add_matrix(engine, matrix);
+    scf_j_engine_add_matrix(engine, matrix);
     assert_close(matrix[corner + n + 1], engine->sources_f64[SCF_SOURCE_DENSITY] / 2, 1e-14);
-    scf_coulomb_destroy(engine);
-    scf_pairs_destroy(pairs);
+    scf_j_engine_destroy(engine);
+    scf_shell_pairs_destroy(pairs);
     munmap(matrix, n * n * sizeof(double));
 }
 
 static double largest_self_repulsion(const scf_shell *a, const scf_shell *b)
 {
     scf_quartet_block v;
-    scf_reference_repulsion(a, b, a, b, 0, v);
+    scf_reference_eri(a, b, a, b, 0, v);
     double largest = 0;
     for (int i = 0; i < SCF_OF_DEGREE(a->l); i++)
         for (int j = 0; j < SCF_OF_DEGREE(b->l); j++)
@@ -219,28 +220,30 @@ static double largest_self_repulsion(const scf_shell *a, const scf_shell *b)
 TEST(each_pair_is_listed_once_and_its_bound_holds)
 {
     const scf_basis basis = place_all_kinds();
-    scf_pairs *pairs = scf_pairs_create(&basis, 8, (scf_purpose){.screening = 1e-30});
+    scf_shell_pairs *pairs =
+        scf_shell_pairs_create(&basis, 8, (scf_engine_options){.screening = 1e-30});
     for (int type = 0; type < SCF_PAIR_TYPES; type++)
         assert_true(pairs->first_batch[type + 1] > pairs->first_batch[type]);
-    int *listed = TC_NEW(int, (size_t)pairs->n_groups * pairs->n_groups);
+    int *listed = TC_NEW(int, (size_t)pairs->n_kernel_shells * pairs->n_kernel_shells);
     for (size_t slot = 0; slot < pairs->n_batches * pairs->width; slot++) {
-        const uint32_t a = pairs->slots.group[0][slot], b = pairs->slots.group[1][slot];
+        const uint32_t a = pairs->slots.kernel_shell[0][slot],
+                       b = pairs->slots.kernel_shell[1][slot];
         if (pairs->slots.n_primitives[slot] == 0)
             continue;
-        listed[TC_MAX(a, b) * pairs->n_groups + TC_MIN(a, b)]++;
+        listed[TC_MAX(a, b) * pairs->n_kernel_shells + TC_MIN(a, b)]++;
         for (int l = 0; l < (SCF_MAX_L + 1) * (SCF_MAX_L + 1); l++) {
-            const scf_shell *first = pairs->groups[a].of_degree[l / (SCF_MAX_L + 1)];
-            const scf_shell *second = pairs->groups[b].of_degree[l % (SCF_MAX_L + 1)];
+            const scf_shell *first = pairs->kernel_shells[a].of_degree[l / (SCF_MAX_L + 1)];
+            const scf_shell *second = pairs->kernel_shells[b].of_degree[l % (SCF_MAX_L + 1)];
             if (first && second)
                 assert_true(sqrt(largest_self_repulsion(first, second)) <=
                             pairs->slots.bound[slot] * (1 + 1e-6));
         }
     }
-    for (int a = 0; a < pairs->n_groups; a++)
+    for (int a = 0; a < pairs->n_kernel_shells; a++)
         for (int b = 0; b <= a; b++)
-            assert_int_equal(listed[a * pairs->n_groups + b], 1);
+            assert_int_equal(listed[a * pairs->n_kernel_shells + b], 1);
     free(listed);
-    scf_pairs_destroy(pairs);
+    scf_shell_pairs_destroy(pairs);
 }
 
 TEST(the_guess_holds_the_electrons_of_the_neutral_atoms)
@@ -249,7 +252,7 @@ TEST(the_guess_holds_the_electrons_of_the_neutral_atoms)
     for (int32_t element = 1; element <= 36; element += 5) {
         const scf_molecule atom = {1, &element, positions};
         scf_basis basis = scf_basis_place(set, &atom, element % 2);
-        double *operators[SCF_OPERATORS], *density = scf_atomic_guess(&basis, &mixed_run);
+        double *operators[SCF_OPERATORS], *density = scf_sad_guess(&basis, &mixed_run);
         scf_one_electron_matrices(&scf_reference_backend, &basis, operators);
         assert_close(scf_host_algebra.dot(basis.n_cartesian, density, operators[SCF_OVERLAP]),
                      element, 1e-10);

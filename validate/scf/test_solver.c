@@ -64,9 +64,9 @@ TEST(ediis_finds_the_least_energy_and_never_extrapolates)
 TEST(a_large_matrix_exists_once_on_a_node)
 {
     double *matrix = scf_host_algebra.allocate(100000);
-    scf_shared_meet(matrix);
+    scf_node_barrier(matrix);
     matrix[tc_node_rank()] = 1;
-    scf_shared_meet(matrix);
+    scf_node_barrier(matrix);
     assert_close(scf_host_algebra.dot(100, matrix, matrix), tc_node_rank_count(), 0);
     for (int rank = 0; rank < tc_node_rank_count(); rank++)
         assert_close(matrix[rank], 1, 0);
@@ -80,31 +80,31 @@ TEST(diagonalisation_gives_the_known_spectrum)
 {
     const scf_algebra *host = &scf_host_algebra;
     for (int n = 1; n < 300; n += 67) {
-        double *matrix = TC_NEW(double, (size_t)n *n), *levels = TC_NEW(double, n);
+        double *matrix = TC_NEW(double, (size_t)n *n), *mo_energy = TC_NEW(double, n);
         for (int k = 0; k < n * n; k++)
             matrix[k] = 1 + TC_MIN(k / n, k % n);
         double *vectors = host->allocate((size_t)n * n);
         host->copy(vectors, matrix, (size_t)n * n);
-        host->diagonalise(n, vectors, levels);
+        host->diagonalise(n, vectors, mo_energy);
         double *diagonal = scf_transformed(n, n, vectors, matrix);
         for (int i = 0; i < n; i++) {
             const double want = 0.25 / pow(sin((2 * (n - i) - 1) * M_PI / (4 * n + 2)), 2);
-            assert_close(levels[i], want, 1e-9);
+            assert_close(mo_energy[i], want, 1e-9);
             for (int j = 0; j < n; j++)
                 assert_close(diagonal[i * n + j], i == j ? want : 0, 1e-9);
         }
         host->release(diagonal);
         host->release(vectors);
-        free(levels);
+        free(mo_energy);
         free(matrix);
     }
 }
 
 static void add_to(double *array, size_t at, double change)
 {
-    if (scf_shared_meet(array))
+    if (scf_node_barrier(array))
         array[at] += change;
-    scf_shared_meet(array);
+    scf_node_barrier(array);
 }
 
 /* Solve a row of hydrogen molecules, and spoil one number at a time. */
@@ -118,11 +118,12 @@ static void plant_errors(int n_atoms, const char *basis_name, int n_beta)
         molecule.position[atom][1] = (atom < 2 ? 1.8 : 1.4) * (atom & 1);
     }
     const tc_run run = {.backend = TC_BACKEND_CPU};
-    const scf_goal goal = {{n_atoms / 2, n_beta}, 50, 1e-8, 1e-13, .overlap_cutoff = 1e-7};
+    const scf_solver_options options = {
+        {n_atoms / 2, n_beta}, 50, 1e-8, 1e-13, .overlap_cutoff = 1e-7};
     scf_basis_set *set = scf_basis_set_read(basis_name, NULL);
     scf_basis basis = scf_basis_place(set, &molecule, false);
     tc_report_open("test", json_pack("{ss}", "precision", "mixed"), json_object());
-    scf_solution solution = scf_solve(&basis, &goal, &run);
+    scf_solution solution = scf_solve(&basis, &options, &run);
     double *gradient = *scf_gradient(&scf_cpu_backend, &basis, &solution, &run);
     assert_true(solution.converged && scf_verify(&basis, &solution, gradient, &run));
 

@@ -85,7 +85,7 @@ def test_a_run_that_stops_at_every_chance_reaches_the_same_minimum(tmp_path):
         assert results[key] == close_to(OF_SADDLE[key])
 
 
-def test_a_stored_checkpoint_with_a_short_history_of_the_descent_resumes(tmp_path):
+def test_a_stored_checkpoint_with_a_short_lbfgs_history_resumes(tmp_path):
     stored = shutil.copy(Path(__file__).with_name("checkpoint_1_descent.h5"), tmp_path)
     results = run("scf", *case_arguments(tmp_path, "h2_torn_sto3g"), "--restart", stored).results
     assert results["stability"] == "stable" and results["resumed_after"] > results["fallback_after"]
