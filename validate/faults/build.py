@@ -63,7 +63,7 @@ def with_faults(file: str, faults: Iterable[Fault]) -> str:
 def changed_files(faults: set[Fault]) -> dict[str, str]:
     files = {fault.file for fault in faults}
     changed = {file: with_faults(file, [f for f in faults if f.file == file]) for file in files}
-    return changed | {"common/planted.c": DEFINITION}
+    return changed | {"common/base/planted.c": DEFINITION}
 
 
 def copy_sources(changed: dict[str, str]) -> None:
