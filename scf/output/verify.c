@@ -289,9 +289,9 @@ static void check_gradient(check *c, const double (*gradient)[3], bool in_full)
             compare(gradient[atom][axis], want[axis], 1, &error);
     }
     judge(c, "net_force", tc_largest_error(net, (double[3]){0}, 3, false), tolerance);
-    /* One atom's error hardly grows with the molecule. */
+    /* The screening errors on one atom grow more slowly with the molecule than their sum. */
     judge(c, in_full ? "gradient" : "gradient_samples", error,
-          tolerance * fmin(1, (double)MAX_FUNCTIONS_IN_FULL / c->basis->n_cartesian));
+          tolerance * sqrt(fmin(1, (double)MAX_FUNCTIONS_IN_FULL / c->basis->n_cartesian)));
 }
 
 bool scf_verify(const scf_basis *basis, const scf_solution *solution, const double *gradient,
