@@ -94,8 +94,8 @@ STENCILS = [
         fault(
             "the staggered kernel of large lattices takes a wrong neighbour",
             "cuda/dslash_real.cu",
-            "neighbour_of(&in, slot, 1, LQ_STAGGERED_HOPS, hop)",
-            "neighbour_of(&in, slot, 1, LQ_STAGGERED_HOPS, PLANTED && n_rows == 3 && !hop ? 1 : hop)",
+            "&in, slot, 1, LQ_STAGGERED_HOPS, hop)",
+            "&in, slot, 1, LQ_STAGGERED_HOPS, PLANTED && n_rows == 3 && !hop ? 1 : hop)",
         ),
         "asqtad",
         CUDA,
