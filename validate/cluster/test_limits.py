@@ -40,7 +40,7 @@ ABSURD = {
         "64,64,64,64",
     ],
     "a system of 1e+08 atoms cannot fit": ["md", "--waterBox", 1000],
-    "atoms with its PME mesh cannot fit": ["md", *WATER, "--PME", "on", "--PMEGridSpacing", 0.01],
+    "atoms with its PME grid cannot fit": ["md", *WATER, "--PME", "on", "--PMEGridSpacing", 0.01],
 }
 
 

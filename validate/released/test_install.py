@@ -95,7 +95,7 @@ def test_submitted_job_starts_the_installed_program(prefix, tmp_path):
         (tmp_path / name).write_text(f"#!/bin/sh\n{body}\n")
         (tmp_path / name).chmod(0o755)
     env = {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
-    words = succeeds(prefix / "bin/tercet-submit", "md", "cpu", env=env).splitlines()
+    words = launch([prefix / "bin/tercet-submit", "md", "cpu"], env=env).stdout.splitlines()
     program, _, _, case = words[words.index("--backend") - 1 :][:4]
     assert (prefix / "bin/tercet-md").samefile(program)
     assert (prefix / "share/tercet/md/W.namd").samefile(case)

@@ -11,7 +11,8 @@ from harness import BUILD, refused, run
 from released.interface import HERE, RECORD, RUNS, STORED, options, perform
 
 RELEASED = json.loads(RECORD.read_text())
-TUNED = ["pruneBuffer"]  # their defaults change only the speed
+# The first default changes only the speed; CHANGELOG.md explains the second.
+NEW_DEFAULTS = [("md", "pruneBuffer"), ("scf", "max-iterations")]
 each_app = pytest.mark.parametrize("app", RUNS)
 # Rigid water has none of these, and a term that a case lacks gets no check.
 LACKING_TERMS = {
@@ -30,7 +31,7 @@ def today(tmp_path_factory):
 def test_options_keep_their_values_units_and_defaults(app):
     now = options(BUILD / f"bin/tercet-{app}")
     for name, released in RELEASED[app]["options"].items():
-        kept = released.partition("  (default")[0] if name in TUNED else released
+        kept = released.partition("  (default")[0] if (app, name) in NEW_DEFAULTS else released
         assert set(re.split(r"\||  ", kept)) <= set(re.split(r"\||  ", now[name])), name
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from harness import BUILD, ROOT, launch
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 OWN_PAGE = {"lqcd": "lqcd.md", "scf": "scf.md", "md": "md-keywords.md", "probe": "scaling.md"}
 
 
