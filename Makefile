@@ -179,13 +179,14 @@ $(PROGRAMS): %: $(BUILD)/bin/tercet-%
 
 # make test PARTS=scf TESTS='-k boys' runs some of the tests.
 PARTS ?= $(ALL_PARTS)
+TEST_JOBS ?= 3
 TESTED := $(if $(filter $(JOINT_PARTS),$(PARTS)),$(PROGRAMS),$(filter $(APPS),$(PARTS)))
 test-programs: $(foreach k,$(KINDS),$(call programs,$k,$(TESTED))) \
                $(foreach k,emulated sanitized,$(call tests,$k,$(PARTS)))
 AS_IN_TESTS = TERCET_BUILD='$(BUILD)' TERCET_MPIEXEC='$(MPIEXEC)' TERCET_MPICC='$(MPICC)' \
               validate/on-loopback $(PYTHON)
 test: test-programs
-	$(AS_IN_TESTS) -m pytest $(addprefix validate/,$(PARTS)) $(TESTS)
+	$(AS_IN_TESTS) -m pytest -n $(TEST_JOBS) $(addprefix validate/,$(PARTS)) $(TESTS)
 
 # PARTS narrows these too. The shim says how each kernel is launched, and an app's
 # cuda/no_spills.txt names those that must not spill.

@@ -32,7 +32,7 @@ LIBRARY_LIBS ?= $(SCALAPACK_LIBS) $(shell $(PKG_CONFIG) --libs $(PACKAGES))
 SCALAPACK_LIBS ?= -lscalapack$(if $(findstring mpicc.$(DEBIAN_MPI),$(MPICC)),-$(DEBIAN_MPI))
 CMOCKA_LIBS ?= -lcmocka
 
-# For the tests: a Python that has pytest, NumPy and h5py. A distribution's packages go to its own.
+# For the tests: a Python that has pytest, xdist, NumPy and h5py. A distribution's packages go to its own.
 PYTHON ?= $(if $(wildcard /usr/bin/python3),/usr/bin/python3,python3)
 
 PREFIX ?= /usr/local

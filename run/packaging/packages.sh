@@ -80,6 +80,7 @@ need_to_test() {
     for module in pytest numpy h5py; do
         need "Python's $module" "python3-$module" "$python" -c "import $module"
     done
+    need "pytest-xdist" python3-pytest-xdist "$python" -c "import xdist"
     local more
     for more in run/packaging/packages.d/*.sh; do # what one folder of tests needs, as calls of `need`
         # shellcheck source=/dev/null

@@ -24,60 +24,60 @@ scf_lbfgs scf_lbfgs_create(const scf_algebra *algebra, int n, int n_spins, const
 }
 
 /* The derivative of the energy along a step. All ranks get the same. */
-static double dot(const scf_lbfgs *d, double *const x[], double *const y[])
+static double dot(const scf_lbfgs *lbfgs, double *const x[], double *const y[])
 {
     double sum = 0;
-    for (int s = 0; s < d->n_spins; s++)
-        sum += d->algebra->dot(d->n, x[s], y[s]);
+    for (int s = 0; s < lbfgs->n_spins; s++)
+        sum += lbfgs->algebra->dot(lbfgs->n, x[s], y[s]);
     tc_broadcast(&sum, sizeof sum, 0);
     return sum;
 }
 
 /* z = alpha x + beta y; z is made if it is missing. */
-static void combine(const scf_lbfgs *d, double alpha, double *const x[], double beta,
+static void combine(const scf_lbfgs *lbfgs, double alpha, double *const x[], double beta,
                     double *const y[], double *z[])
 {
-    for (int s = 0; s < d->n_spins; s++) {
+    for (int s = 0; s < lbfgs->n_spins; s++) {
         if (!z[s])
-            z[s] = d->algebra->allocate((size_t)d->n * d->n);
-        d->algebra->combine(d->n, alpha, x[s], beta, y[s], z[s]);
+            z[s] = lbfgs->algebra->allocate((size_t)lbfgs->n * lbfgs->n);
+        lbfgs->algebra->combine(lbfgs->n, alpha, x[s], beta, y[s], z[s]);
     }
 }
 
 /* Diagonalise the Fock matrix among `count` orbitals. */
-static void canonicalise(const scf_lbfgs *d, int count, double *orbitals, const double *fock,
+static void canonicalise(const scf_lbfgs *lbfgs, int count, double *orbitals, const double *fock,
                          double *scratch, double mo_energy[])
 {
     if (count == 0)
         return;
-    double *block = d->algebra->allocate((size_t)count * count);
-    scf_transform(d->algebra, count, d->n, orbitals, fock, scratch, block);
-    d->algebra->diagonalise(count, block, mo_energy);
-    d->algebra->multiply(SCF_A_B, count, d->n, count, 1, block, orbitals, scratch);
-    d->algebra->copy(orbitals, scratch, (size_t)count * d->n);
-    d->algebra->release(block);
+    double *block = lbfgs->algebra->allocate((size_t)count * count);
+    scf_transform(lbfgs->algebra, count, lbfgs->n, orbitals, fock, scratch, block);
+    lbfgs->algebra->diagonalise(count, block, mo_energy);
+    lbfgs->algebra->multiply(SCF_A_B, count, lbfgs->n, count, 1, block, orbitals, scratch);
+    lbfgs->algebra->copy(orbitals, scratch, (size_t)count * lbfgs->n);
+    lbfgs->algebra->release(block);
 }
 
 /* Divide one spin's gradient by the first Hessian. Uses up `fock`. */
-static void precondition(const scf_lbfgs *d, int spin, double *orbitals, double *fock,
+static void precondition(const scf_lbfgs *lbfgs, int spin, double *orbitals, double *fock,
                          double *gradient, double *scratch)
 {
-    const scf_algebra *algebra = d->algebra;
-    const int n = d->n, n_occupied = d->n_occupied[spin], n_virtual = n - n_occupied;
+    const scf_algebra *algebra = lbfgs->algebra;
+    const int n = lbfgs->n, n_occupied = lbfgs->n_occupied[spin], n_virtual = n - n_occupied;
     const size_t size = (size_t)n_virtual * n_occupied;
     double *virtuals = orbitals + (size_t)n_occupied * n;
     double *mo_energy = TC_NEW(double, n), *block = TC_NEW(double, size);
-    canonicalise(d, n_occupied, orbitals, fock, scratch, mo_energy);
-    canonicalise(d, n_virtual, virtuals, fock, scratch, mo_energy + n_occupied);
+    canonicalise(lbfgs, n_occupied, orbitals, fock, scratch, mo_energy);
+    canonicalise(lbfgs, n_virtual, virtuals, fock, scratch, mo_energy + n_occupied);
 
     algebra->multiply(SCF_A_B, n_virtual, n, n, 1, virtuals, gradient, scratch);
-    algebra->multiply(SCF_A_BT, n_virtual, n_occupied, n, d->n_spins / 2.0, scratch, orbitals,
+    algebra->multiply(SCF_A_BT, n_virtual, n_occupied, n, lbfgs->n_spins / 2.0, scratch, orbitals,
                       fock);
     algebra->download(block, fock, size);
     for (size_t k = 0; k < size; k++)
         block[k] /=
             fmax(mo_energy[n_occupied + k / n_occupied] - mo_energy[k % n_occupied], min_gap);
-    if (size && d->n_kept == 0 &&
+    if (size && lbfgs->n_kept == 0 &&
         mo_energy[n_occupied - 1] > mo_energy[n_occupied] + aufbau_violation)
         block[n_occupied - 1] += copysign(longest_step, block[n_occupied - 1]);
     algebra->upload(fock, block, size);
@@ -89,34 +89,35 @@ static void precondition(const scf_lbfgs *d, int spin, double *orbitals, double 
 }
 
 /* Replace the gradient by its product with the inverse Hessian: the two loops of L-BFGS. */
-static void divide_by_hessian(const scf_lbfgs *d, double *const orbitals[], double *const fock[],
-                              double *x[], double *scratch)
+static void divide_by_hessian(const scf_lbfgs *lbfgs, double *const orbitals[],
+                              double *const fock[], double *x[], double *scratch)
 {
     double weights[SCF_LBFGS_MAX_DEPTH] = {0};
-    for (int age = 0; age < d->n_kept; age++) {
-        const int k = (d->n_finished - 1 - age) % d->depth;
-        weights[age] = dot(d, d->steps[k], x) / d->curvatures[k];
-        combine(d, 1, x, -weights[age], d->changes[k], x);
+    for (int age = 0; age < lbfgs->n_kept; age++) {
+        const int k = (lbfgs->n_finished - 1 - age) % lbfgs->depth;
+        weights[age] = dot(lbfgs, lbfgs->steps[k], x) / lbfgs->curvatures[k];
+        combine(lbfgs, 1, x, -weights[age], lbfgs->changes[k], x);
     }
-    for (int s = 0; s < d->n_spins; s++)
-        precondition(d, s, orbitals[s], fock[s], x[s], scratch);
-    for (int age = d->n_kept - 1; age >= 0; age--) {
-        const int k = (d->n_finished - 1 - age) % d->depth;
-        combine(d, 1, x, weights[age] - dot(d, d->changes[k], x) / d->curvatures[k], d->steps[k],
-                x);
+    for (int s = 0; s < lbfgs->n_spins; s++)
+        precondition(lbfgs, s, orbitals[s], fock[s], x[s], scratch);
+    for (int age = lbfgs->n_kept - 1; age >= 0; age--) {
+        const int k = (lbfgs->n_finished - 1 - age) % lbfgs->depth;
+        combine(lbfgs, 1, x, weights[age] - dot(lbfgs, lbfgs->changes[k], x) / lbfgs->curvatures[k],
+                lbfgs->steps[k], x);
     }
 }
 
 /* orbitals = orbitals exp(factor step^T), by the series, to rounding for `longest_step`. */
-static void rotate(const scf_lbfgs *d, double *const orbitals[], double factor,
+static void rotate(const scf_lbfgs *lbfgs, double *const orbitals[], double factor,
                    double *const step[], double *const work[], double *scratch)
 {
-    for (int s = 0; s < d->n_spins; s++) {
+    for (int s = 0; s < lbfgs->n_spins; s++) {
         const double *term = orbitals[s];
-        for (int k = 1; k < 20 && d->algebra->largest(d->n, term) > 1e-16; k++) {
+        for (int k = 1; k < 20 && lbfgs->algebra->largest(lbfgs->n, term) > 1e-16; k++) {
             double *next = k % 2 ? work[s] : scratch;
-            d->algebra->multiply(SCF_A_BT, d->n, d->n, d->n, factor / k, term, step[s], next);
-            d->algebra->combine(d->n, 1, orbitals[s], 1, next, orbitals[s]);
+            lbfgs->algebra->multiply(SCF_A_BT, lbfgs->n, lbfgs->n, lbfgs->n, factor / k, term,
+                                     step[s], next);
+            lbfgs->algebra->combine(lbfgs->n, 1, orbitals[s], 1, next, orbitals[s]);
             term = next;
         }
     }
@@ -124,69 +125,70 @@ static void rotate(const scf_lbfgs *d, double *const orbitals[], double factor,
 
 /* Add the last step and its change of the gradient to the history. Returns false, and clears the
  * history, if the curvature along the step is negative. */
-static bool finish_step(scf_lbfgs *d, double *const gradient[])
+static bool finish_step(scf_lbfgs *lbfgs, double *const gradient[])
 {
-    const int k = d->n_finished % d->depth;
-    combine(d, -1, d->changes[k], 1, gradient, d->changes[k]);
-    d->curvatures[k] = dot(d, d->steps[k], d->changes[k]);
-    const bool convex = d->curvatures[k] > 0;
-    d->n_finished += convex;
-    d->n_kept = convex ? TC_MIN(d->n_kept + 1, d->depth - 1) : 0;
+    const int k = lbfgs->n_finished % lbfgs->depth;
+    combine(lbfgs, -1, lbfgs->changes[k], 1, gradient, lbfgs->changes[k]);
+    lbfgs->curvatures[k] = dot(lbfgs, lbfgs->steps[k], lbfgs->changes[k]);
+    const bool convex = lbfgs->curvatures[k] > 0;
+    lbfgs->n_finished += convex;
+    lbfgs->n_kept = convex ? TC_MIN(lbfgs->n_kept + 1, lbfgs->depth - 1) : 0;
     return convex;
 }
 
-void scf_lbfgs_step(scf_lbfgs *d, double *const orbitals[], double *const fock[],
+void scf_lbfgs_step(scf_lbfgs *lbfgs, double *const orbitals[], double *const fock[],
                     double *const commutator[], double energy, double noise, double *scratch)
 {
-    double **step = d->steps[d->n_finished % d->depth];
-    if (d->under_way && energy > d->energy + noise) { /* backtrack by a parabola */
-        const double derivative = dot(d, step, d->changes[d->n_finished % d->depth]);
-        const double kept = fmax(0.2, derivative / (2 * (derivative - (energy - d->energy))));
-        rotate(d, orbitals, kept - 1, step, fock, scratch);
-        combine(d, kept, step, 0, step, step);
+    double **step = lbfgs->steps[lbfgs->n_finished % lbfgs->depth];
+    if (lbfgs->under_way && energy > lbfgs->energy + noise) { /* backtrack by a parabola */
+        const double derivative =
+            dot(lbfgs, step, lbfgs->changes[lbfgs->n_finished % lbfgs->depth]);
+        const double kept = fmax(0.2, derivative / (2 * (derivative - (energy - lbfgs->energy))));
+        rotate(lbfgs, orbitals, kept - 1, step, fock, scratch);
+        combine(lbfgs, kept, step, 0, step, step);
         return;
     }
-    const bool concave = d->under_way && !finish_step(d, commutator);
-    const double last_length = concave ? sqrt(dot(d, step, step) / 2) : 0;
+    const bool concave = lbfgs->under_way && !finish_step(lbfgs, commutator);
+    const double last_length = concave ? sqrt(dot(lbfgs, step, step) / 2) : 0;
 
-    step = d->steps[d->n_finished % d->depth];
-    combine(d, 1, commutator, 0, commutator, d->changes[d->n_finished % d->depth]);
-    combine(d, -1, commutator, 0, commutator, step);
-    divide_by_hessian(d, orbitals, fock, step, scratch);
+    step = lbfgs->steps[lbfgs->n_finished % lbfgs->depth];
+    combine(lbfgs, 1, commutator, 0, commutator, lbfgs->changes[lbfgs->n_finished % lbfgs->depth]);
+    combine(lbfgs, -1, commutator, 0, commutator, step);
+    divide_by_hessian(lbfgs, orbitals, fock, step, scratch);
 
     /* While the curvature is negative, as near a saddle point, each step is twice the last. */
-    const double length = sqrt(dot(d, step, step) / 2);
+    const double length = sqrt(dot(lbfgs, step, step) / 2);
     const double wanted = fmin(fmax(length, 2 * last_length), longest_step);
-    combine(d, length > 0 ? wanted / length : 0, step, 0, step, step);
-    rotate(d, orbitals, 1, step, fock, scratch);
-    d->under_way = true;
-    d->energy = energy;
+    combine(lbfgs, length > 0 ? wanted / length : 0, step, 0, step, step);
+    rotate(lbfgs, orbitals, 1, step, fock, scratch);
+    lbfgs->under_way = true;
+    lbfgs->energy = energy;
 }
 
-void scf_lbfgs_begin(scf_lbfgs *d, double *const orbitals[], double *const step[], double energy,
-                     double *scratch)
+void scf_lbfgs_begin(scf_lbfgs *lbfgs, double *const orbitals[], double *const step[],
+                     double energy, double *scratch)
 {
-    combine(d, 1, step, 0, step, d->steps[0]);
-    combine(d, 0, step, 0, step, d->changes[0]);
-    rotate(d, orbitals, 1, d->steps[0], step, scratch);
-    d->under_way = true;
-    d->energy = energy;
+    combine(lbfgs, 1, step, 0, step, lbfgs->steps[0]);
+    combine(lbfgs, 0, step, 0, step, lbfgs->changes[0]);
+    rotate(lbfgs, orbitals, 1, lbfgs->steps[0], step, scratch);
+    lbfgs->under_way = true;
+    lbfgs->energy = energy;
 }
 
-void scf_lbfgs_reverse(scf_lbfgs *d, double *const orbitals[], double *const work[],
+void scf_lbfgs_reverse(scf_lbfgs *lbfgs, double *const orbitals[], double *const work[],
                        double *scratch)
 {
-    double **step = d->steps[d->n_finished % d->depth];
-    combine(d, -1, step, 0, step, step);
-    rotate(d, orbitals, 2, step, work, scratch);
+    double **step = lbfgs->steps[lbfgs->n_finished % lbfgs->depth];
+    combine(lbfgs, -1, step, 0, step, step);
+    rotate(lbfgs, orbitals, 2, step, work, scratch);
 }
 
-void scf_lbfgs_forget(scf_lbfgs *d)
+void scf_lbfgs_forget(scf_lbfgs *lbfgs)
 {
-    for (int k = 0; k < d->depth; k++)
-        for (int s = 0; s < d->n_spins; s++) {
-            d->algebra->release(d->steps[k][s]);
-            d->algebra->release(d->changes[k][s]);
+    for (int k = 0; k < lbfgs->depth; k++)
+        for (int s = 0; s < lbfgs->n_spins; s++) {
+            lbfgs->algebra->release(lbfgs->steps[k][s]);
+            lbfgs->algebra->release(lbfgs->changes[k][s]);
         }
-    *d = scf_lbfgs_create(d->algebra, d->n, d->n_spins, d->n_occupied);
+    *lbfgs = scf_lbfgs_create(lbfgs->algebra, lbfgs->n, lbfgs->n_spins, lbfgs->n_occupied);
 }

@@ -47,7 +47,8 @@ def provide_on_mock_system(folder, **commands):
         mock = folder / name.replace("_", "-")
         mock.write_text(f"#!/bin/sh\n{body}\n")
         mock.chmod(0o755)
-    script = "source run/packaging/packages.sh; need 'a thing' libthing-dev false; need other x true; provide"
+    needs = "need 'a thing' libthing-dev false; need other x true"
+    script = f"source run/packaging/packages.sh; {needs}; provide"
     return subprocess.run(
         [shutil.which("bash"), "-ec", script],
         cwd=ROOT,
