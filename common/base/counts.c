@@ -13,7 +13,7 @@ enum { MAX_KINDS = 16 };
 const char *const TC_COUNT_NAMES[TC_N_COUNTS] = {"exchanges", "messages",  "bytes",
                                                  "sums",      "sum_bytes", "work"};
 
-/* What has gone by in some stretches of the run. */
+/* Counts and times, summed over some intervals of the run. */
 typedef struct {
     tc_count_list counts;
     double mpi_seconds, seconds, calls;
@@ -58,7 +58,7 @@ void tc_step_begin(void)
     at_step_begin = whole_run;
 }
 
-/* The place of a kind, or the first free one. */
+/* The index of a kind of step in `kinds`, or the first free index if it is new. */
 static int place_of(const char *kind)
 {
     for (int k = 0; k < MAX_KINDS; k++)
@@ -77,7 +77,7 @@ void tc_step_end(const char *kind, double work)
     add_since(&steps[k], &at_step_begin);
 }
 
-/* Each count as its total over the ranks and the most that one has. */
+/* Each count as its sum over the ranks ("total") and its maximum ("most"). */
 static json_t *tally_json(tally mine)
 {
     tally total = mine, most = mine;

@@ -10,12 +10,12 @@
 
 TC_BEGIN_DECLARATIONS
 
-/* Of one rank. Messages are those that it sends to other ranks and that are not empty. */
+/* One rank's counts. A message counts if it is sent to another rank and is not empty. */
 typedef struct {
-    double exchanges; /* in which it sends a message */
+    double exchanges; /* those in which this rank sends a message */
     double messages, bytes;
     double sums, sum_bytes; /* reductions and broadcasts; they count on one rank too */
-    double work;            /* in the app's unit, which a rank's computing time follows */
+    double work;            /* in a unit of the app's that is proportional to computing time */
 } tc_counts;
 
 /* The same as a list, and the name of each entry in a report. */

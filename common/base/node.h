@@ -4,7 +4,7 @@
 
 #include <mpi.h>
 
-/* They keep the order of the job. It lives from tc_ranks_start() to tc_ranks_stop(). */
+/* Its ranks are ordered as in the job. It lives from tc_ranks_start() to tc_ranks_stop(). */
 MPI_Comm tc_node_communicator(void);
 
 #endif

@@ -21,7 +21,8 @@ typedef struct output {
 } output;
 static output pending;
 
-/* On rank 0, a new file that is `waiting` has yet to replace `target`. */
+/* An output whose older file is kept until the run succeeds. On rank 0, `waiting` is the name of
+ * the new file (PATH.failed) that has yet to replace `target`. */
 typedef struct protection {
     char *path, *target, *waiting;
     struct protection *next;
@@ -112,8 +113,8 @@ static const char *last_part(const char *path)
     return slash ? slash + 1 : path;
 }
 
-/* A new string: the absolute path of the file, which need not exist. An output goes through a link,
- * not over it. */
+/* A new string: the absolute path of the file, which need not exist. Symbolic links are resolved,
+ * so that an output replaces the file that a link points to, and not the link. */
 static char *target_of(const char *path)
 {
     char *target = realpath(path, NULL);
@@ -251,7 +252,8 @@ const char *tc_output_begin(const char *path)
     return pending.temporary = shared;
 }
 
-/* Of all that this node has written to the file. Some file systems have no sync. */
+/* Flush to disk all that this node has written to the file. A file system without fsync()
+ * passes. */
 static bool sync_file(const char *path, int flags)
 {
     const int file = open(path, flags | O_CLOEXEC);

@@ -18,7 +18,7 @@ char *tc_path_bundled(const char *name);
 /* Whether both name one regular file that exists; `a` may be NULL. */
 bool tc_same_file(const char *a, const char *b);
 
-/* Whether writing to both would leave only the second, whether they exist or not. */
+/* Whether two outputs would overwrite each other. The files need not exist. */
 bool tc_same_output(const char *a, const char *b);
 
 /* Whether the path is a pipe, a device or the file that standard output goes to: renaming another
@@ -55,10 +55,9 @@ void tc_output_close(FILE *stream);
 /* A whole output from this rank alone. Returns why it could not be written, or NULL. */
 const char *tc_output_write_json(const char *path, const json_t *value);
 
-/* From now on, a new `path` that would replace a file with contents waits as PATH.failed until
- * tc_output_finalise(). So however a run fails, it keeps both. tc_output_unprotect() takes NULL
- * too.
- */
+/* Protect an older file from a run that fails. From now on, an output that would replace a
+ * non-empty file at `path` is named PATH.failed until tc_output_finalise(), so a failed run leaves
+ * both files. tc_output_unprotect() undoes this, and accepts NULL. */
 void tc_output_protect(const char *path);
 void tc_output_unprotect(const char *path);
 

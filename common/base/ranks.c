@@ -15,7 +15,7 @@ static const size_t PIECE = (size_t)1 << 26;
 
 static int rank, n_ranks = 1, node_rank, n_node_ranks = 1;
 static MPI_Comm node;
-static MPI_Comm meeting; /* apart from all other traffic, which a failing rank leaves unfinished */
+static MPI_Comm meeting; /* for the last barrier: a failing rank leaves other traffic unfinished */
 static _Thread_local bool may_call_mpi;
 
 void tc_ranks_start(void)

@@ -1,7 +1,7 @@
-/* Let a rank that waits for a message give up its core.
- * An MPI library over UCX polls ucp_worker_progress() and never yields, so with more ranks than
- * cores one global sum takes milliseconds. This definition stands in front of UCX's own, and thus
- * also serves the waits inside HDF5. With any other MPI nothing calls it. */
+/* Let a rank that waits for a message give up its core, by symbol interposition. An MPI library
+ * over UCX polls ucp_worker_progress() and never yields, so with more ranks than cores one global
+ * sum takes milliseconds. This definition overrides UCX's own, and so also serves the waits inside
+ * HDF5. With any other MPI nothing calls it. */
 #include <dlfcn.h>
 #include <sched.h>
 

@@ -8,8 +8,9 @@
 
 static bool is_on;
 
-/* Neither question is standard. MPICH's own comes first, since before version 4 a build without
- * GPU support fails an assertion in the other, which is Open MPI's. */
+/* Ask the MPI library whether it is CUDA-aware. There is no standard call, so two extensions are
+ * looked up. MPICH's comes first, since an MPICH before version 4 without GPU support fails an
+ * assertion in Open MPI's. */
 static bool library_takes_gpu_memory(void)
 {
     enum { MPICH_CUDA = 0 };

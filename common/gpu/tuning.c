@@ -15,7 +15,7 @@
 enum { MIN_ROUNDS = 2, MAX_ROUNDS = 5, KEY_BYTES = 256 };
 static const double ENOUGH_SECONDS = 0.01; /* of trials, per variant */
 
-/* The variants take turns, so that a change of the clock or of the load favours none. */
+/* Time the variants in turn, so that a change of the clock rate or of the load favours none. */
 static int fastest(int n_variants, tc_trial *trial, void *context, tc_stream *stream)
 {
     tc_event *start = tc_event_create_timed(), *stop = tc_event_create_timed();
@@ -41,7 +41,7 @@ static int fastest(int n_variants, tc_trial *trial, void *context, tc_stream *st
     return best;
 }
 
-/* A new string, or NULL if there is no home. Makes the folders on the way. */
+/* A new string: the cache's path, or NULL if there is no home folder. Makes its folders. */
 static char *cache_path(void)
 {
     const char *caches = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
@@ -58,7 +58,7 @@ static char *cache_path(void)
     return path;
 }
 
-/* The cache if this very program wrote it, else an empty one. */
+/* Read the cache. It counts as empty unless this build of the program wrote it. */
 static json_t *read_cache(const char *path)
 {
     struct stat program = {0};
@@ -73,7 +73,7 @@ static json_t *read_cache(const char *path)
     return cache;
 }
 
-/* Whole or not at all. Of ranks that write at once, the last wins. */
+/* Write the cache atomically, by a rename. If several ranks write at once, the last wins. */
 static void write_cache(const json_t *cache, const char *path)
 {
     char *temporary = tc_format("%s.XXXXXX", path);

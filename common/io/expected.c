@@ -32,7 +32,7 @@ static const json_t *find_result(const char *key)
     return json_object_get(object, key);
 }
 
-/* Infinite where the two differ in shape. */
+/* The largest difference between two values or arrays; infinite if they differ in shape. */
 static double largest_error(const json_t *got, const json_t *want, bool relative)
 {
     if (json_is_number(got) && json_is_number(want))

@@ -20,7 +20,7 @@ struct tc_hdf5 {
     hid_t file, transfer;
     char *path, *advice;
     const char *temporary; /* while writing */
-    int descriptor;        /* that stands for a name with a colon, or -1 */
+    int descriptor;        /* open if the path has a colon, else -1; see name_for_mpi() */
     bool writing;
 };
 
@@ -33,8 +33,8 @@ static TC_NORETURN void abort_writing(const tc_hdf5 *store, const char *name)
         tc_format("%s: cannot write '%s'; is the disk full, or your quota?", store->path, name));
 }
 
-/* HDF5 reports a damaged chunk only on the rank that meets it, so all must agree. Passes a handle
- * through. */
+/* Check the result of an HDF5 call, and return it. When reading, the check is collective, since
+ * HDF5 reports a damaged chunk only on the rank that reads it. */
 static hid_t checked(const tc_hdf5 *store, hid_t result, const char *name)
 {
     if (store->writing && result < 0)
@@ -45,7 +45,8 @@ static hid_t checked(const tc_hdf5 *store, hid_t result, const char *name)
     return result;
 }
 
-/* So that a full disk, at least, stops all ranks together. Some file systems give no figures. */
+/* Check the free space before a write, so that a full disk stops all ranks together, which a failed
+ * write cannot. A file system that gives no figures passes. */
 static void require_room(const tc_hdf5 *store, double bytes)
 {
     struct statvfs disk;
@@ -141,7 +142,8 @@ char *tc_hdf5_peek_text(const char *path, const char *name)
     return text;
 }
 
-/* Step by step, since HDF5 takes a missing group for an error, as it does damage. */
+/* Test the name one group at a time, since H5Lexists() gives the same error for a missing parent
+ * group as for a damaged file. */
 bool tc_hdf5_has(tc_hdf5 *store, const char *name)
 {
     for (size_t length = 0;; length++) {
@@ -154,8 +156,9 @@ bool tc_hdf5_has(tc_hdf5 *store, const char *name)
     }
 }
 
-/* MPI-IO takes what precedes a colon for the name of a file system. Giving it one would override
- * its own choice of driver, so such a file goes by its descriptor. Returns a new string. */
+/* A new string: the name to open with MPI-IO. That reads what precedes a colon as the type of file
+ * system, and adding such a prefix would override its own choice of driver. So a path with a colon
+ * is opened through /proc/self/fd. */
 static char *name_for_mpi(tc_hdf5 *store, const char *path)
 {
     store->descriptor = -1;
@@ -260,7 +263,7 @@ static size_t product(const size_t extents[], int n_axes)
     return result;
 }
 
-/* Move this rank's box between `data` and the dataset. */
+/* Read or write this rank's hyperslab of the dataset. */
 static void transfer(tc_hdf5 *store, hid_t dataset, const char *name, tc_element element,
                      const tc_hyperslab *box, void *data)
 {
@@ -291,7 +294,8 @@ static void transfer(tc_hdf5 *store, hid_t dataset, const char *name, tc_element
     H5Sclose(in_file);
 }
 
-/* Chunks carry the checksums. They are whole along the fast axes, as far as CHUNK_BYTES allows. */
+/* HDF5 keeps checksums only for chunked datasets. A chunk spans the fastest axes whole, as far as
+ * CHUNK_BYTES allows. */
 static hid_t chunked_layout(const tc_hyperslab *box, size_t element_bytes)
 {
     const hid_t layout = H5Pcreate(H5P_DATASET_CREATE);

@@ -14,8 +14,8 @@ enum { TC_STORE_FORMAT_VERSION = 1, TC_STORE_MAX_AXES = 8 };
 
 typedef enum { TC_FLOAT64, TC_FLOAT32, TC_INT64, TC_INT32 } tc_element;
 
-/* An array's global shape, slowest axis first, and the box of it that this rank holds, densely.
- * A rank that holds nothing has a count of 0. */
+/* An array's global shape, slowest axis first, and the hyperslab of it that this rank holds
+ * contiguously. A rank that holds nothing has a count of 0. */
 typedef struct {
     int n_axes;
     size_t shape[TC_STORE_MAX_AXES], start[TC_STORE_MAX_AXES], count[TC_STORE_MAX_AXES];
@@ -63,10 +63,10 @@ char *tc_hdf5_peek_text(const char *path, const char *name);
 
 bool tc_hdf5_has(tc_hdf5 *store, const char *name);
 
-/* A stored array's shape, as a box that covers all of it. */
+/* A stored array's shape, as a hyperslab that covers all of it. */
 tc_hyperslab tc_hdf5_shape(tc_hdf5 *store, const char *name);
 
-/* Read a box; its shape must be the stored one. */
+/* Read a hyperslab; its global shape must be the stored one. */
 void tc_hdf5_read(tc_hdf5 *store, const char *name, tc_element element, const tc_hyperslab *box,
                   void *data);
 

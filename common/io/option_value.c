@@ -59,7 +59,8 @@ static char *parse_real(const tc_option *option, const char *text, double *value
     return check_range(option, *value, text);
 }
 
-/* Each part is a number and what follows it; `form` collects the latter. */
+/* A duration is up to four numbers, each followed by a separator or a unit. `form` collects those
+ * characters, and so selects the seconds that each number stands for. */
 static char *parse_duration(const tc_option *option, const char *text, double *seconds)
 {
     static const struct {
@@ -86,7 +87,7 @@ static char *parse_duration(const tc_option *option, const char *text, double *s
     return tc_format("'%s' is not a time; write 90 for seconds, 15m, 2h or 1:30:00", text);
 }
 
-/* As in "0,05" or "1,5 2,5", which would pass for longer lists. */
+/* Detect decimal commas, as in "0,05" or "1,5 2,5", which would be read as longer lists. */
 static bool seems_to_have_decimal_commas(const char *text)
 {
     if (strchr(text, '.'))

@@ -75,7 +75,8 @@ void tc_options_add(tc_options *options, const tc_option table[], void *fields)
 
 enum { LONGEST_NAME = 63 };
 
-/* Insertions, deletions and changes of a letter that turn one name into the other. */
+/* The Levenshtein distance: the fewest insertions, deletions and changes of a letter that turn one
+ * name into the other. */
 static size_t edit_distance(const char *a, const char *b)
 {
     const size_t length = strnlen(b, LONGEST_NAME);

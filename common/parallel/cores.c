@@ -37,7 +37,8 @@ static int count_sharing(const tc_core_claim claims[], int end, const tc_core_cl
     return count;
 }
 
-/* Among the ranks with these allowed cores, the near sets must be equal or apart, and suffice. */
+/* Whether every rank with these allowed cores can stay near its GPU. Their sets of near cores must
+ * be equal or disjoint, and each set must have a core for every rank that shares it. */
 static bool can_stay_near(const tc_core_claim claims[], int n_ranks, const cpu_set_t *allowed)
 {
     for (int a = 0; a < n_ranks; a++) {

@@ -15,13 +15,13 @@ typedef struct {
 /* Add the cores near a PCI device to `near`; all of them if the topology lacks the device. */
 void tc_cores_near(hwloc_topology_t topology, const char *pci_bus_id, cpu_set_t *near);
 
-/* Ranks with the same allowed cores divide them: the near ones if that leaves none of those ranks
- * without, else all. Shares follow the topology and keep a physical core's threads together.
- * Writes the cores of `rank` and returns their number, which is 0 for some if there are too few. */
+/* Ranks with the same affinity mask divide its cores: those near their GPUs if each rank then gets
+ * one, else all. Shares follow the topology and keep the threads of a physical core together.
+ * Writes the cores of `rank` and returns their number, which may be 0 if cores are too few. */
 int tc_cores_divide(hwloc_topology_t topology, const tc_core_claim claims[], int n_ranks, int rank,
                     int cores[CPU_SETSIZE]);
 
-/* The threads that run on the cores of `rank`, if each rank's spread evenly over its own. */
+/* How many threads run on the cores of `rank`, if every rank spreads its threads evenly. */
 double tc_cores_load(const cpu_set_t runs_on[], const int threads[], int n_ranks, int rank);
 
 /* A new string such as "0-3,8". */

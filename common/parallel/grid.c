@@ -10,7 +10,7 @@ typedef struct {
     double least_surface;
 } shape_search;
 
-/* The cut surface over the box's volume. An axis with one rank is not cut. */
+/* The surface-to-volume ratio of a part, up to a factor. An axis with one rank has no surface. */
 static double cut_surface(const shape_search *search)
 {
     double surface = 0;

@@ -26,7 +26,7 @@ static int costliest_first(const void *a, const void *b)
            lighter(*(const load *)b, *(const load *)a);
 }
 
-/* Restore a heap, lightest on top, whose top has grown. */
+/* Sift down: restore a min-heap after the cost of its root has grown. */
 static void sink_top(load heap[], size_t count)
 {
     const load top = heap[0];
@@ -40,6 +40,7 @@ static void sink_top(load heap[], size_t count)
     heap[at] = top;
 }
 
+/* Greedy scheduling by the longest-processing-time rule, with the parts in a min-heap. */
 double tc_split_by_cost(const double costs[], size_t n_items, int n_parts, int owner[])
 {
     load *items = TC_NEW(load, n_items), *parts = TC_NEW(load, n_parts);

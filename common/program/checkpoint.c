@@ -18,15 +18,16 @@
 #include <unistd.h>
 #include <zlib.h>
 
-/* In rising order of weight, since the ranks agree on the largest. */
+/* Why a checkpoint is due, in rising order of priority: the ranks agree by taking the maximum. */
 typedef enum { NOT_DUE, INTERVAL, TIME_LIMIT, JOB_END, GOT_SIGUSR1, GOT_SIGTERM } cause;
 static const char *const STOPPED[] = {[TIME_LIMIT] = "before the time limit",
                                       [JOB_END] = "before the end of the job",
                                       [GOT_SIGUSR1] = "on SIGUSR1",
                                       [GOT_SIGTERM] = "on SIGTERM"};
 
-/* It follows the HDF5 data of a finished run's checkpoint, where readers ignore it. Changing an
- * attribute instead would leave a damaged file if the run were killed meanwhile. */
+/* The trailer that is appended to the checkpoint of a finished run, after the HDF5 data, where
+ * readers ignore it. Changing an attribute instead would leave a damaged file if the run were
+ * killed meanwhile. */
 static const char FINISHED[] = "\ntercet: this run has finished\n";
 enum { FINISHED_BYTES = sizeof FINISHED - 1 };
 
@@ -145,7 +146,7 @@ static char *previous_name(const char *path)
     return tc_format("%s.previous", path);
 }
 
-/* Where the mark of a finished run begins in the file, or -1. */
+/* The offset of the FINISHED trailer in the file, or -1 if it has none. */
 static off_t find_mark(const char *path)
 {
     char end[FINISHED_BYTES];
@@ -187,7 +188,8 @@ static void refuse_to_start_anew(const char *path)
                    path, path);
 }
 
-/* A run may go on from one file into another, but not into that of a different calculation. */
+/* --checkpoint may name another file than --restart, but not that of an unfinished run from other
+ * inputs. */
 static void refuse_another_runs(const tc_run *run)
 {
     const char *path = run->checkpoint;
@@ -261,7 +263,7 @@ tc_hdf5 *tc_checkpoint_resume(void)
     refuse_another_runs(state.run);
     const off_t mark =
         tc_rank() == 0 && tc_same_file(path, state.run->checkpoint) ? find_mark(path) : -1;
-    if (mark > 0) /* the run is under way again */
+    if (mark > 0) /* remove the trailer, since the run is under way again */
         (void)!truncate(path, mark);
     return store;
 }
@@ -283,9 +285,9 @@ bool tc_checkpoint_due(void)
     return state.cause != NOT_DUE;
 }
 
-/* A second name, so that there is no moment without the first. It is only a reserve, which a file
- * system without links does without. A run that began from the reserve keeps it until it has
- * written a checkpoint, since the one in between may be damaged. */
+/* Keep the present checkpoint as FILE.previous. It is hard-linked and not renamed, so that FILE
+ * exists at every moment; a file system without links gets no backup. A run that restarted from
+ * FILE.previous leaves that alone until it has written a checkpoint, since FILE may be damaged. */
 static void keep_as_previous(const tc_run *run)
 {
     char *previous = previous_name(run->checkpoint);
@@ -336,7 +338,8 @@ void tc_checkpoint_stop(void)
                                               stopped ? STOPPED[state.cause] : NULL));
 }
 
-/* Without the mark a rerun is refused, which loses nothing; so a failure here is no error. */
+/* Append the FINISHED trailer. A failure is ignored: a rerun is then refused, which loses
+ * nothing. */
 void tc_checkpoint_mark_finished(void)
 {
     const char *path = state.has_resumed || state.n_written ? state.run->checkpoint : NULL;

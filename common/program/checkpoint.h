@@ -20,10 +20,10 @@
 
 TC_BEGIN_DECLARATIONS
 
-/* A checkpoint belongs to its inputs: the values that the options without `same_results` had in
- * tc_run_start(), with a checksum of the file in place of a path. Before tc_checkpoint_resume(),
- * this adds rank 0's `data` to them. If `name` is an option's, the data stand in its place, so no
- * bytes exempt that option. The name appears in the refusal. */
+/* A restart must have the same inputs: the values that the options without `same_results` had in
+ * tc_run_start(), with a file's checksum in place of its path. Call this before
+ * tc_checkpoint_resume() to add rank 0's `data` to them. If `name` is an option, the data replace
+ * its value, so empty data exempt it. The name appears in the error message. */
 void tc_checkpoint_input(const char *name, const void *data, size_t bytes);
 
 /* Before tc_checkpoint_resume(): this input is kept in the checkpoint, but not compared. */
@@ -39,7 +39,7 @@ bool tc_checkpoint_due(void);
 
 tc_hdf5 *tc_checkpoint_create(void);
 
-/* Close the store, which replaces the older checkpoint. If the run is to stop, this does not
+/* Close the file, which replaces the older checkpoint. If the run is to stop, this does not
  * return: it writes the report, drops unfinished outputs and exits with status 75. So flush the
  * app's own streams first. */
 void tc_checkpoint_commit(tc_hdf5 *store);

@@ -37,7 +37,8 @@ static void close_nvml(void)
         shutdown();
 }
 
-/* Since the driver was loaded. NVML numbers GPUs otherwise than CUDA, hence the UUID. */
+/* A GPU's energy since the driver was loaded. It is found by UUID, since NVML and CUDA number the
+ * GPUs differently. */
 static double gpu_joules(const char *uuid)
 {
     if (!nvml.library)
@@ -110,7 +111,8 @@ static void *follow_zones(void *unused)
     return unused;
 }
 
-/* The other zones (core, uncore, psys) overlap these. AMD's also go by Intel's name. */
+/* Open the package and DRAM zones; the others (core, uncore, psys) overlap these. Linux lists AMD's
+ * zones as intel-rapl too. */
 static void open_rapl(void)
 {
     const char *root = getenv("TERCET_POWERCAP");

@@ -8,7 +8,8 @@
 #include <string.h>
 #include <unistd.h>
 
-/* The first whose variable is set counts: an mpiexec may itself use srun to reach the nodes. */
+/* The launcher is the first of these whose variable is set. srun comes last, since an mpiexec may
+ * itself use it to reach the nodes. */
 static const struct {
     const char *name, *count, *rank, *advice;
 } LAUNCHERS[] = {

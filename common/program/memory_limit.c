@@ -55,7 +55,7 @@ typedef struct {
     int number; /* the same for the ranks that share this limit */
 } cgroup;
 
-/* Look from `folder` up to the root of its hierarchy, for the files of versions 2 and 1. */
+/* Find the lowest memory limit of the cgroup `folder` and its ancestors, in version 2 or 1. */
 static void find_tightest(char *folder, double swap, cgroup *tightest)
 {
     for (char *slash; strlen(folder) >= strlen("/sys/fs/cgroup"); *slash = '\0') {
@@ -113,7 +113,7 @@ static double slurm_bytes(void)
     const double by_cpu = slurm_figure("SLURM_MEM_PER_CPU") * slurm_figure("SLURM_CPUS_ON_NODE");
     const double by_gpu = slurm_figure("SLURM_MEM_PER_GPU") * slurm_figure("SLURM_GPUS_ON_NODE");
     const double mebibytes = fmin(slurm_figure("SLURM_MEM_PER_NODE"), fmin(by_cpu, by_gpu));
-    return mebibytes > 1 ? mebibytes * 0x1p20 : INFINITY; /* 1 is a node whose size was not given */
+    return mebibytes > 1 ? mebibytes * 0x1p20 : INFINITY; /* Slurm says 1 if no size is set */
 }
 
 static double free_in_dev_shm(void)
@@ -201,10 +201,11 @@ void tc_memory_explain_bus_errors(void)
     sigaction(SIGBUS, &(struct sigaction){.sa_handler = on_bus_error}, &earlier_action);
 }
 
-/* OpenBLAS keeps the buffers that it has once had, and lends one to each thread that calls it. */
+/* OpenBLAS's own allocator. Each calling thread takes a buffer, and freed buffers stay in a pool,
+ * so taking and freeing them once reserves them. */
 __attribute__((weak)) void *blas_memory_alloc(int position);
 __attribute__((weak)) void blas_memory_free(void *buffer);
-__attribute__((weak)) extern int blas_num_threads; /* its own, which have their buffers, and one */
+__attribute__((weak)) extern int blas_num_threads; /* its worker threads, which have buffers, + 1 */
 
 enum { BLAS_BUFFER_BYTES = 129 << 20, MAX_BLAS_BUFFERS = 64 };
 

@@ -4,10 +4,10 @@
 
 #include "common/base/compiler.h"
 
-/* Fail as bad input unless there is room for `rank_bytes` for each rank and `node_bytes` that a
- * node's ranks share: in the node's memory and swap, the job's cgroup, its allocation from Slurm,
- * /dev/shm, and a rank's `ulimit -v` and `-d`. Give lower bounds, so that no case is refused that
- * would run. The text names the case. Collective. */
+/* Fail as bad input unless `rank_bytes` for each rank, and `node_bytes` that a node's ranks share,
+ * fit in the node's memory and swap, the job's cgroup, its allocation from Slurm, /dev/shm, and a
+ * rank's `ulimit -v` and `-d`. Give lower bounds, so that no case is refused that would run. The
+ * text names the case. Collective. */
 void tc_memory_require(double rank_bytes, double node_bytes, const char *format, ...) TC_PRINTF(3);
 
 /* Fail unless /dev/shm can hold `bytes` more. For all ranks of a node, before they share a block.

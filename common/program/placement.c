@@ -143,8 +143,8 @@ static char *far_from_gpu(const cpu_set_t *runs_on)
         "its cores are far from its GPU; ask for the whole node, with --cpu-bind=none");
 }
 
-/* One warning of a kind stands for all ranks. Takes over `text`, which is NULL where all is well.
- */
+/* Add one warning for all ranks that have this problem, in the words of the lowest. Takes over
+ * `text`, which is NULL on a rank without the problem. */
 static void add_warning(json_t *warnings, const char *host, char *text)
 {
     const int first = tc_ranks_first(text);

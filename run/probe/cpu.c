@@ -33,7 +33,7 @@ static void read_only(void *context, tc_range items, int thread)
         s.a[items.begin] = sum;
 }
 
-/* The factor keeps the compiler from calling memcpy(), which stores in another way. */
+/* Multiplying by a factor keeps the compiler from calling memcpy(), whose stores differ. */
 static void copy(void *context, tc_range items, int thread)
 {
     const streams s = *(streams *)context;
@@ -69,7 +69,7 @@ static void measure(const probe_settings *settings, streams s, const char *key, 
 
 void probe_memory(const probe_settings *settings)
 {
-    enum { PAGE = 4096, STAGGER = 17 }; /* lanes between the arrays, which keeps their sets apart */
+    enum { PAGE = 4096, STAGGER = 17 }; /* lanes of padding, against cache set conflicts */
     const size_t bytes = ((size_t)settings->memory_mib << 20) / (size_t)tc_node_rank_count();
     streams s = {.count = bytes / 3 / sizeof(lane)};
     char *block = tc_allocate_untouched(3 * (s.count + STAGGER) * sizeof(lane) + PAGE);

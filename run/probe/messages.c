@@ -7,11 +7,12 @@
 
 #include <string.h>
 
-/* The longest passes the size from which MPI libraries copy between GPUs in another way. */
+/* Message sizes in bytes. The largest is above the size at which MPI libraries change their
+ * protocol between GPUs. */
 static const double SIZES[] = {8, 512, 4096, 32768, 262144, 4194304};
 enum { N_SIZES = TC_COUNT(SIZES) };
 
-/* The latency is the time of the shortest, and the bandwidth that of the longest. */
+/* Latency comes from the shortest message, and bandwidth from the longest. */
 static void report_times(const char *what, const double us[N_SIZES])
 {
     char *keys[] = {tc_format("%s.bytes", what), tc_format("%s.us", what),
@@ -51,7 +52,7 @@ static void copy(const rally *r, void *to, const void *from, bool to_buffer)
     tc_stream_wait(r->stream);
 }
 
-/* One way. Adds to *n_damaged if what arrived is not what was sent. */
+/* The one-way time of a ping-pong. Adds to *n_damaged if what arrived is not what was sent. */
 static double time_message(const probe_settings *settings, tc_memory_space space, size_t bytes,
                            double *n_damaged)
 {

@@ -9,7 +9,7 @@
 
 enum { PROBE_MAX_MESSAGES = 26 }; /* the neighbours in three dimensions */
 
-/* An exchange as its busiest rank has it. */
+/* One exchange: the messages and items of its busiest rank, and its time. */
 typedef struct {
     int n_messages;
     double bytes[PROBE_MAX_MESSAGES], n_items;
@@ -32,7 +32,7 @@ typedef struct {
     double seconds[PROBE_N_COSTS];
 } probe_model;
 
-/* Least squares, each divided by its time, so that neither short nor long exchanges rule. */
+/* Non-negative least squares, weighted by 1 / time so that long exchanges do not dominate. */
 probe_model probe_model_fit(const probe_sample samples[], int count);
 
 double probe_model_seconds(const probe_model *model, const probe_sample *sample);
@@ -43,7 +43,7 @@ typedef struct {
 
 probe_score probe_model_score(const probe_model *model, const probe_sample samples[], int count);
 
-/* One timing of a pattern, between two of the latency. */
+/* One timing of a pattern, with the latency measured just before and just after it. */
 typedef struct {
     double seconds, latency_before, latency_after;
 } probe_timing;

@@ -47,7 +47,8 @@ static double draw_between(int which, int number, double least, double most)
     return least * pow(most / least, draw(which, -1, number));
 }
 
-/* Message m goes round a random ring of all ranks, so each sends one and gets one. */
+/* Message m travels along a random cyclic permutation of the ranks, so each sends one and gets
+ * one. */
 static void find_peers(int which, int m, int *to, int *from)
 {
     const int n = tc_rank_count();
@@ -63,7 +64,7 @@ static void find_peers(int which, int m, int *to, int *from)
     free(next);
 }
 
-/* Ascending, with random gaps, as a halo lies in a field. */
+/* Choose indices in ascending order with random gaps, like those of a halo in a field. */
 static void choose_items(side *s, int which, int words, int salt)
 {
     for (int rank = 1; rank < tc_rank_count(); rank++)
@@ -209,7 +210,7 @@ static bool both_ways_agree(const pattern *p)
     return same;
 }
 
-/* Of a few global sums, at the best of some tries. */
+/* A quick measure of latency: the best time of a few global sums in a row. */
 static double latency(void)
 {
     enum { TRIES = 4, SUMS = 4 };
@@ -224,8 +225,8 @@ static double latency(void)
     return best;
 }
 
-/* Every round goes through all patterns, so that a slow spell of the machine meets them alike.
- * `seconds` gets our times, and then those of MPI_Alltoallv. */
+/* Every round times all patterns, so that a slow spell of the machine affects them alike. `seconds`
+ * gets the times of our exchange, and then those of MPI_Alltoallv. */
 static void time_patterns(pattern patterns[], int count, int n_rounds, double seconds[])
 {
     probe_task *const ways[] = {run_ours, run_plain};

@@ -16,7 +16,8 @@ double probe_time(probe_task *task, void *context, long repeats)
     return seconds / (double)repeats;
 }
 
-/* The count grows in every round that was too short, so a disturbed first one does no harm. */
+/* Double the repeats and start again whenever a round is too short to time. So a first round that
+ * was slowed by other work cannot leave the count too low. */
 double probe_best_time(const probe_settings *settings, probe_task *task, void *context)
 {
     task(context, 1);

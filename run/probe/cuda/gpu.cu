@@ -37,7 +37,8 @@ static __global__ void triad_kernel(bench b)
     b.a[i] = two_doubles{u.x + 3 * v.x, u.y + 3 * v.y};
 }
 
-/* The sum is never negative, but the compiler cannot know. */
+/* Independent chains of multiply-adds. The store never happens, as the sum is never negative, but
+ * it keeps the compiler from dropping the work. */
 template <typename number>
 static __global__ void multiply_add_kernel(number *out, number factor, long repeats)
 {
