@@ -47,7 +47,7 @@ static hid_t checked(const tc_hdf5 *store, hid_t result, const char *name)
 
 /* Check the free space before a write, so that a full disk stops all ranks together, which a failed
  * write cannot. A file system that gives no figures passes. */
-static void require_room(const tc_hdf5 *store, double bytes)
+static void require_disk_space(const tc_hdf5 *store, double bytes)
 {
     struct statvfs disk;
     const bool known = tc_rank() == 0 && statvfs(store->temporary, &disk) == 0 && disk.f_blocks;
@@ -189,7 +189,7 @@ static tc_hdf5 *open_file(const char *path, bool writing)
     H5Pset_libver_bounds(access, H5F_LIBVER_V110, H5F_LIBVER_V110); /* checksums on all metadata */
     if (writing) {
         store->temporary = tc_output_begin(path);
-        require_room(store, 0);
+        require_disk_space(store, 0);
     }
     char *name = name_for_mpi(store, writing ? store->temporary : path);
     store->file = writing ? H5Fcreate(name, H5F_ACC_TRUNC, H5P_DEFAULT, access)
@@ -269,7 +269,7 @@ static void transfer(tc_hdf5 *store, hid_t dataset, const char *name, tc_element
 {
     if (product(box->shape, box->n_axes) == 0)
         return;
-    hsize_t start[TC_STORE_MAX_AXES], count[TC_STORE_MAX_AXES];
+    hsize_t start[TC_HDF5_MAX_AXES], count[TC_HDF5_MAX_AXES];
     for (int axis = 0; axis < box->n_axes; axis++) {
         start[axis] = box->start[axis];
         count[axis] = box->count[axis];
@@ -301,7 +301,7 @@ static hid_t chunked_layout(const tc_hyperslab *box, size_t element_bytes)
     const hid_t layout = H5Pcreate(H5P_DATASET_CREATE);
     if (product(box->shape, box->n_axes) == 0)
         return layout;
-    hsize_t chunk[TC_STORE_MAX_AXES];
+    hsize_t chunk[TC_HDF5_MAX_AXES];
     for (int axis = 0; axis < box->n_axes; axis++) {
         const size_t slice_bytes =
             element_bytes * product(box->shape + axis + 1, box->n_axes - axis - 1);
@@ -317,11 +317,11 @@ static hid_t chunked_layout(const tc_hyperslab *box, size_t element_bytes)
 void tc_hdf5_write(tc_hdf5 *store, const char *name, const char *unit, tc_element element,
                    const tc_hyperslab *box, const void *data)
 {
-    hsize_t shape[TC_STORE_MAX_AXES];
+    hsize_t shape[TC_HDF5_MAX_AXES];
     for (int axis = 0; axis < box->n_axes; axis++)
         shape[axis] = box->shape[axis];
     const hid_t type = element_type(element), space = H5Screate_simple(box->n_axes, shape, NULL);
-    require_room(store, (double)product(box->shape, box->n_axes) * (double)H5Tget_size(type));
+    require_disk_space(store, (double)product(box->shape, box->n_axes) * (double)H5Tget_size(type));
     const hid_t layout = chunked_layout(box, H5Tget_size(type)), link = H5Pcreate(H5P_LINK_CREATE);
     H5Pset_create_intermediate_group(link, true);
     const hid_t dataset =
@@ -388,7 +388,7 @@ tc_hyperslab tc_hdf5_shape(tc_hdf5 *store, const char *name)
     const hid_t space = H5Dget_space(dataset);
     hsize_t shape[H5S_MAX_RANK];
     tc_hyperslab box = {.n_axes = H5Sget_simple_extent_dims(space, shape, NULL)};
-    checked(store, box.n_axes <= TC_STORE_MAX_AXES ? box.n_axes : -1, name);
+    checked(store, box.n_axes <= TC_HDF5_MAX_AXES ? box.n_axes : -1, name);
     for (int axis = 0; axis < box.n_axes; axis++)
         box.shape[axis] = box.count[axis] = shape[axis];
     H5Sclose(space);

@@ -10,7 +10,7 @@
 
 TC_BEGIN_DECLARATIONS
 
-enum { TC_STORE_FORMAT_VERSION = 1, TC_STORE_MAX_AXES = 8 };
+enum { TC_STORE_FORMAT_VERSION = 1, TC_HDF5_MAX_AXES = 8 };
 
 typedef enum { TC_FLOAT64, TC_FLOAT32, TC_INT64, TC_INT32 } tc_element;
 
@@ -18,7 +18,7 @@ typedef enum { TC_FLOAT64, TC_FLOAT32, TC_INT64, TC_INT32 } tc_element;
  * contiguously. A rank that holds nothing has a count of 0. */
 typedef struct {
     int n_axes;
-    size_t shape[TC_STORE_MAX_AXES], start[TC_STORE_MAX_AXES], count[TC_STORE_MAX_AXES];
+    size_t shape[TC_HDF5_MAX_AXES], start[TC_HDF5_MAX_AXES], count[TC_HDF5_MAX_AXES];
 } tc_hyperslab;
 
 typedef struct tc_hdf5 tc_hdf5;

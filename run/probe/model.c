@@ -91,8 +91,8 @@ static bool is_near(double latency, double usual)
     return fabs(log(latency / usual)) < 0.3;
 }
 
-void probe_settle_times(const probe_timing timings[], int n_patterns, int n_rounds,
-                        double seconds[])
+void probe_finalise_times(const probe_timing timings[], int n_patterns, int n_rounds,
+                          double seconds[])
 {
     const int count = n_patterns * n_rounds;
     double *values = TC_NEW(double, count);

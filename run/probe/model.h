@@ -51,8 +51,8 @@ typedef struct {
 /* Each pattern's time, from timings[pattern * n_rounds + round]. A virtual machine may move its
  * cores apart at any moment, which changes all times severalfold, so only timings at the usual
  * latency count. Of those the second best is taken, which other programs have not disturbed. */
-void probe_settle_times(const probe_timing timings[], int n_patterns, int n_rounds,
-                        double seconds[]);
+void probe_finalise_times(const probe_timing timings[], int n_patterns, int n_rounds,
+                          double seconds[]);
 
 /* Sorts the values. */
 double probe_quantile(double values[], int count, double fraction);

@@ -243,7 +243,7 @@ static void time_patterns(pattern patterns[], int count, int n_rounds, double se
                 timing->seconds = probe_time(ways[way], p, repeats);
                 timing->latency_after = last_latency = latency();
             }
-    probe_settle_times(timings, 2 * count, n_rounds, seconds);
+    probe_finalise_times(timings, 2 * count, n_rounds, seconds);
     free(timings);
 }
 

@@ -52,18 +52,14 @@ def test_case_s(solve):
 @pytest.mark.parametrize("action", ["asqtad", "hisq", "wall", "clover", "qed"])
 @pytest.mark.parametrize(
     ("backend", "precision", "ranks"),
-    [
-        ("reference", "double", 2),
-        ("cpu", "mixed", 1),
-        ("cpu", "double", 3),
-        ("cuda", "mixed", 2),
-    ],
+    [("reference", "double", 2), ("cpu", "mixed", 1), ("cpu", "double", 3)],
 )
 def test_matches_milc(solve, action, backend, precision, ranks):
+    """validate/gpu runs the same cases on the shim."""
     arguments = [CASES / f"{action}.ini", "--verify", "--precision", precision]
     done = solve(*arguments, backend=backend, ranks=ranks)
     assert_matches_milc(done)
-    assert done.report["machine"]["backend"] == backend.replace("cuda", "cuda-emulated")
+    assert done.report["machine"]["backend"] == backend
     assert (done.results["single_precision_iterations"] > 0) == (precision == "mixed")
 
 

@@ -51,7 +51,7 @@ def case_arguments(folder: Path, name: str, atoms: str | None = None) -> list[ob
     arguments: list[object] = ["--molecule", xyz(folder, atoms or case["atoms"])]
     for key in ("basis", "functions", "charge", "multiplicity"):
         arguments += [f"--{key}", case[key]]
-    return [*arguments, "--units", "angstrom"]  # stretched water could be ordinary water in bohr
+    return arguments + (["--units", case["units"]] if "units" in case else [])
 
 
 def check_case(folder: Path, name: str, *more: object, **how: Any) -> Run:

@@ -62,7 +62,7 @@ TEST(times_come_from_the_usual_state_of_the_machine)
                                        {{8.1, 3, 3}, {8, 3, 3}, {7, 3, 3}, {2, 3, 1}, {2, 1, 1}},
                                        {{5, 9, 9}, {6, 9, 9}, {7, 9, 9}, {8, 9, 9}, {9, 9, 9}}};
     double seconds[3];
-    probe_settle_times((const probe_timing *)timings, 3, 5, seconds);
+    probe_finalise_times((const probe_timing *)timings, 3, 5, seconds);
     assert_close(seconds[0], 4.1, 0);
     assert_close(seconds[1], 8, 0);
     assert_close(seconds[2], 6, 0);
