@@ -120,10 +120,11 @@ static __global__ void __launch_bounds__(MAX_THREADS, 2)
     lane coulomb[SCF_UP_TO_DEGREE(4 * l + gradient)],
         half[SCF_UP_TO_DEGREE(2 * l + gradient) * width];
     lane integrals[width * width * width];
+    const scf_quartet_arrays arrays = {coulomb, half, integrals};
     if (gradient)
-        differentiate(view, task, {coulomb, half, integrals});
+        differentiate(view, task, arrays);
     else
-        contract(view, task, {coulomb, half, integrals});
+        contract(view, task, arrays);
 }
 
 template <bool gradient>
