@@ -18,11 +18,13 @@ struct work_queue {
 
     void run_until(size_t mark)
     {
+        if (n_done >= mark)
+            return;
+        const shim_device_access access; /* once for all the work, since it may be slow */
         while (n_done < mark) {
             const std::function<void()> work = std::move(waiting.front());
             waiting.pop_front();
             n_done++;
-            const shim_device_access access;
             work();
         }
     }
