@@ -71,16 +71,19 @@ def check_ewald(data: Path, folder: Path, case: Case) -> Iterator[Check]:
 
 
 def check_dynamics(data: Path, folder: Path, case: Case) -> Iterator[Check]:
+    """OpenMM kept the net momentum, but left its three degrees of freedom out of the count."""
     config, worst = write_config(data, folder, case), 0.0
+    flags = ["--outputEnergies", 100, "--COMmotion", "yes"]
     for want in case["steps"]:
-        results = run_md(config, "--run", want["step"], "--outputEnergies", 100, ranks=2).results
+        results = run_md(config, "--run", want["step"], *flags, ranks=2).results
         got = {**results["energies"], "kinetic": results["kinetic_energy"]}
         worst = max(worst, *(abs(value - want[term]) for term, value in got.items()))
     yield "worst term, kcal/mol", worst, 0.01
     final = np.loadtxt(data / case["final_coordinates"])
     apart = read_vectors(folder / "out.coor")[final[:, 0].astype(int) - 1] - final[:, 1:]
     yield "worst coordinate, angstrom", np.abs(apart).max(), 1e-4
-    yield "degrees of freedom", abs(results["degrees_of_freedom"] - case["degrees_of_freedom"]), 0
+    counted = results["degrees_of_freedom"] - 3
+    yield "degrees of freedom", abs(counted - case["degrees_of_freedom"]), 0
 
 
 def unpack(source: Path, target: Path) -> None:
