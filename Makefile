@@ -198,7 +198,10 @@ cuda-report: $(KERNEL_OBJECTS) $(LAUNCHES)
 	@$(PYTHON) run/packaging/cuda_report.py $(KERNEL_OBJECTS:.o=.ptxas) $(LAUNCHES) \
 	  $(foreach a,$(TESTED),$(call files_of,$a,cuda/no_spills.txt))
 
-$(BUILD)/emulated/launches/%.json: $(BUILD)/emulated/bin/tercet-% | $(BUILD)/emulated/bin/tercet-scf
+# These follow a program's objects, since linking it anew, as with or without nvcc, changes no launch.
+$(foreach a,$(PROGRAMS),$(eval $(BUILD)/emulated/launches/$a.json: $(call emulated_objects,$a)))
+$(BUILD)/emulated/launches/%.json: configs/suite.ini \
+                                   | $(BUILD)/emulated/bin/tercet-% $(BUILD)/emulated/bin/tercet-scf
 	$(call show,run) $(AS_IN_TESTS) validate/kernel_coverage.py $*
 
 bundle: $(call programs,native,$(PROGRAMS))
