@@ -7,11 +7,9 @@ import sys
 import uuid
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 from tercet import launch
-
-Report = dict[str, Any]
+from tercet.launch import Report
 
 
 class Failure(Exception):

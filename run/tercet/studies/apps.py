@@ -6,7 +6,8 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from tercet.studies import Failure, Report
+from tercet.launch import Report
+from tercet.studies import Failure
 
 BOLTZMANN = 0.001987191  # kcal/mol/K
 CHAOS_FS = 100  # two trajectories of a liquid part by a factor e in about this time

@@ -5,7 +5,8 @@ from __future__ import annotations
 import shlex
 from dataclasses import dataclass, field
 
-from tercet.studies import Failure, Report
+from tercet.launch import Report
+from tercet.studies import Failure
 from tercet.studies.apps import APPS, App, Difference
 from tercet.studies.points import Point, measured_point, rate_against
 from tercet.studies.prediction import Network, plan_error, predicted_point, probed_network

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from tercet.studies import Failure, Report
+from tercet.launch import Report
+from tercet.studies import Failure
 
 GAUGE_FILE = "field.milc"
 START = """prompt 0; nx {0:.0f}; ny {1:.0f}; nz {2:.0f}; nt {3:.0f}; iseed 1; job_id tercet

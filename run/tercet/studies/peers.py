@@ -13,7 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tercet import launch
-from tercet.studies import Failure, Report, ending, milc_input
+from tercet.launch import Report
+from tercet.studies import Failure, ending, milc_input
 from tercet.studies.apps import Difference, pion_error
 
 KJ_PER_KCAL = 4.184

@@ -7,7 +7,7 @@ import io
 import statistics
 from dataclasses import dataclass, field
 
-from tercet.studies import Report
+from tercet.launch import Report
 from tercet.studies.apps import App
 
 

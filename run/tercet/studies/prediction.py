@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-from tercet.studies import Report
+from tercet.launch import Report
 from tercet.studies.apps import App
 from tercet.studies.points import Point, timed_part
 

@@ -13,9 +13,9 @@ import time
 from pathlib import Path
 
 from tercet import launch
+from tercet.launch import Report
 from tercet.studies import (
     Failure,
-    Report,
     arguments,
     findings,
     page,

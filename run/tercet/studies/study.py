@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tercet import launch
-from tercet.studies import Failure, Report, read_json, run_tercet, write_whole
+from tercet.launch import Report
+from tercet.studies import Failure, read_json, run_tercet, write_whole
 from tercet.studies.apps import APPS
 
 
