@@ -15,9 +15,14 @@
 /* A cluster fills one vector of floats, or two of doubles. */
 enum { MD_CPU_CLUSTER = TC_SIMD_BYTES / 4, MD_CPU_LARGEST_TILE = 256 };
 
-/* Whether the kernel in single precision takes the Ewald correction's force from piecewise
- * cubics. */
+/* In single precision the kernel takes the Ewald correction's force from a short form, if that
+ * suffices: piecewise cubics with AVX-512, and otherwise the rational function. */
 #define MD_CPU_CORRECTS_IN_PIECES (TC_SIMD_X86 && TC_SIMD_BYTES == 64)
+
+TC_INLINE bool md_cpu_short_form_suffices(const md_ewald_correction *correction)
+{
+    return MD_CPU_CORRECTS_IN_PIECES ? correction->pieces_suffice : correction->rational_suffices;
+}
 
 /* The kernel reads some entries ahead and copies them in blocks, so lists are padded at the end. */
 enum { MD_CPU_LOOKAHEAD = 3, MD_CPU_LIST_PADDING = 64 };

@@ -2,8 +2,8 @@
  * stays in the cache (it stages them), runs each atom over its list, and adds the staged forces to
  * the thread's buffer in double.
  *
- * Flops: see md_pair_flops(); per computed pair with switching 49. With PME in single precision 76,
- * or 55 with the Ewald correction as piecewise cubics.
+ * Flops: see md_pair_flops(); per computed pair with switching 49. With PME in single precision 67,
+ * or 55 with AVX-512.
  * Bytes: 2 per entry, and per staged atom 24 of position, 48 of force and 3 reals. All else stays
  * in the first-level cache, so the multiply-add units are the limit. */
 #include "namd-kernel/cpu/staging.h"
@@ -24,7 +24,8 @@ typedef struct {
     uint16_t *picked;
     md_pair_constants constants;
     float others_moved; /* the farthest that a staged atom has */
-    bool pieces_suffice;
+    bool short_form_suffices;
+    real numerator[MD_RATIONAL_DEGREE + 1], denominator[MD_RATIONAL_DEGREE];
     real pieces_per_area;
     lane pieces[MD_PIECE_TERMS][MD_CORRECTION_PIECES / TC_LANES];
 } tile_work;
@@ -126,24 +127,51 @@ TC_INLINE lane distance2(const central_atom *atom, const staged *other)
     return md_norm2(apart);
 }
 
+#if TC_REAL_BITS == 32 && MD_CPU_CORRECTS_IN_PIECES
 /* With AVX-512 a table of 32 floats is two registers, and a look-up one instruction. */
-#define HAS_PIECES (TC_REAL_BITS == 32 && MD_CPU_CORRECTS_IN_PIECES)
+TC_INLINE lane short_correction_force(const tile_work *work, lane r2)
+{
+    const __m512i piece = (__m512i)(r2 * work->pieces_per_area + 0x1p23f); /* the low bits */
+    lane sum = lane_zero();
+    TC_UNROLL
+    for (int p = MD_PIECE_TERMS - 1; p >= 0; p--) {
+        const lane term = _mm512_permutex2var_ps(work->pieces[p][0], piece, work->pieces[p][1]);
+        sum = p == MD_PIECE_TERMS - 1 ? term : (lane)(sum * r2 + term);
+    }
+    return sum;
+}
+#else
+TC_INLINE lane short_correction_force(const tile_work *work, lane r2)
+{
+    lane above = lane_broadcast(work->numerator[MD_RATIONAL_DEGREE]), below = lane_broadcast(1);
+    TC_UNROLL
+    for (int p = MD_RATIONAL_DEGREE - 1; p >= 0; p--) {
+        above = above * r2 + work->numerator[p];
+        below = below * r2 + work->denominator[p];
+    }
+    return above / below;
+}
+#endif
+
+static void take_short_form(tile_work *work, const md_ewald_correction *correction)
+{
+    work->short_form_suffices = md_cpu_short_form_suffices(correction);
+    if (MD_CPU_CORRECTS_IN_PIECES) {
+        work->pieces_per_area = (MD_CORRECTION_PIECES - 1) * work->constants.over_c2;
+        memcpy(work->pieces, correction->pieces, sizeof correction->pieces);
+    } else {
+        memcpy(work->numerator, correction->numerator, sizeof correction->numerator);
+        memcpy(work->denominator, correction->denominator, sizeof correction->denominator);
+    }
+}
 
 TC_INLINE lane correction_force(md_variant v, const tile_work *work, lane r2)
 {
-#if HAS_PIECES
-    if (!v.with_energies || work->pieces_suffice) {
-        const __m512i piece = (__m512i)(r2 * work->pieces_per_area + 0x1p23f); /* the low bits */
-        lane sum = lane_zero();
-        TC_UNROLL
-        for (int p = MD_PIECE_TERMS - 1; p >= 0; p--) {
-            const lane term = _mm512_permutex2var_ps(work->pieces[p][0], piece, work->pieces[p][1]);
-            sum = p == MD_PIECE_TERMS - 1 ? term : (lane)(sum * r2 + term);
-        }
-        return sum;
-    }
-#endif
-    return v.with_pme ? md_correction_at(&work->constants, false, r2) : lane_zero();
+    if (!v.with_pme)
+        return lane_zero();
+    if (TC_REAL_BITS == 32 && (!v.with_energies || work->short_form_suffices))
+        return short_correction_force(work, r2);
+    return md_correction_at(&work->constants, false, r2);
 }
 
 TC_INLINE md_distance distance_of(md_variant v, const tile_work *work, lane r2)
@@ -153,13 +181,14 @@ TC_INLINE md_distance distance_of(md_variant v, const tile_work *work, lane r2)
     return d;
 }
 
-/* Computing the separation again is cheaper than keeping it in registers. The empty asm keeps the
- * compiler from fusing the product into both sums, which would take two multiplications. */
+/* Computing the separation again is cheaper than keeping it in registers. With AVX-512 the
+ * multipliers are the limit, so the empty asm keeps the compiler from fusing the product into both
+ * sums. With fewer registers the number of instructions is. */
 TC_INLINE void apply_force(central_atom *atom, staged *other, lane force_over_r)
 {
     for (int k = 0; k < 3; k++) {
         lane force = force_over_r * (atom->position[k] - other->position[k]);
-#if TC_SIMD_X86
+#if TC_SIMD_X86 && TC_SIMD_BYTES == 64
         __asm__("" : "+v"(force));
 #endif
         atom->force[k] += force;
@@ -385,11 +414,9 @@ size_t TC_REAL_NAME(md_cpu_tile_forces)(const md_cpu_atoms *atoms, const md_cpu_
     const md_pair_model *model = &atoms->system->model;
     tile_work work = {atoms, tile, stage, picked, .constants = md_pair_constants_of(model)};
     double unused_energies[MD_ENERGIES_SIZE] = {0};
-    if (HAS_PIECES && model->beta > 0) {
-        work.pieces_per_area = (MD_CORRECTION_PIECES - 1) * work.constants.over_c2;
-        memcpy(work.pieces, model->correction.pieces, sizeof model->correction.pieces);
-        work.pieces_suffice = model->correction.pieces_suffice;
-        if (!energies && !work.pieces_suffice)
+    if (TC_REAL_BITS == 32 && model->beta > 0) {
+        take_short_form(&work, &model->correction);
+        if (!energies && !work.short_form_suffices)
             energies = unused_energies; /* only that kernel has the whole polynomial too */
     }
     stage_neighbours(&work);

@@ -200,11 +200,11 @@ void md_cpu_pairs_finish(md_cpu_pairs *pairs, const md_force_request *request,
     }
     energies[MD_COMPUTED_PAIR_COUNT] = computed;
     const md_pair_model *model = &pairs->atoms.system->model;
-    const bool in_pieces =
-        MD_CPU_CORRECTS_IN_PIECES && !pairs->all_double && model->correction.pieces_suffice;
+    const md_correction_form form =
+        pairs->all_double || !md_cpu_short_form_suffices(&model->correction) ? MD_POLYNOMIALS
+        : MD_CPU_CORRECTS_IN_PIECES                                          ? MD_FORCE_IN_PIECES
+                                                                             : MD_RATIONAL_FORCE;
     tc_timer_count(md_pair_phase(request),
-                   computed * md_pair_flops(model, true,
-                                            in_pieces ? MD_FORCE_IN_PIECES : MD_POLYNOMIALS,
-                                            request->with_energies),
+                   computed * md_pair_flops(model, true, form, request->with_energies),
                    request->pair_weight > 0 ? pairs->bytes : 0);
 }

@@ -89,6 +89,23 @@ int md_ewald_cubics(double beta, double cutoff, float cubics[MD_MAX_CUBICS][4])
     return count;
 }
 
+/* A minimax fit to the first moment for z up to 12, with the error weighted by sqrt(z + 0.6). It is
+ * off by less than 8e-9, or a quarter of the rounding of single precision at z = 0. */
+static void scale_rational(double beta, double cutoff, md_ewald_correction *correction)
+{
+    static const double NUMERATOR[] = {2424.141515,  -80.78755542, 54.69674785,
+                                       0.1850273775, 0.1135650147, -0.001284993234};
+    static const double DENOMINATOR[] = {7272.424385, 4121.098019, 1078.333644, 168.5848437,
+                                         16.59664211};
+    for (int p = 0; p <= MD_RATIONAL_DEGREE; p++) {
+        const double scale = pow(beta * beta, p - MD_RATIONAL_DEGREE);
+        correction->numerator[p] = (float)(2 * M_2_SQRTPI * pow(beta, 3) * scale * NUMERATOR[p]);
+        if (p < MD_RATIONAL_DEGREE)
+            correction->denominator[p] = (float)(scale * DENOMINATOR[p]);
+    }
+    correction->rational_suffices = beta * beta * cutoff * cutoff <= 12;
+}
+
 md_ewald_correction md_fit_ewald_correction(double beta, double cutoff, bool all_double)
 {
     long double energy[MD_MAX_CORRECTION_TERMS + 1] = {0}, force[MD_MAX_CORRECTION_TERMS + 1] = {0};
@@ -112,6 +129,7 @@ md_ewald_correction md_fit_ewald_correction(double beta, double cutoff, bool all
         for (int p = 0; p < MD_PIECE_TERMS; p++)
             correction.pieces[p][piece] = (float)cubic[p];
     }
+    scale_rational(beta, cutoff, &correction);
     return correction;
 }
 

@@ -33,7 +33,7 @@ void *md_lj_table(const md_system *system, bool all_double)
 /* Counted in kernel/nonbonded.h, with a division or a root as 1 and comparisons as 0.
  * Every pair: separation and r^2 8, the inverses 2, qq 1, both forces 12; and the two
  * Lennard-Jones parts 8 if mixed, 5 if looked up. An Ewald correction of n terms takes 2 n + 1, or
- * 8 in pieces. */
+ * 8 in pieces, or 20 as a rational function. */
 double md_pair_flops(const md_pair_model *model, bool mixes, md_correction_form form,
                      bool with_energies)
 {
@@ -41,9 +41,10 @@ double md_pair_flops(const md_pair_model *model, bool mixes, md_correction_form 
         [MD_TRUNCATED] = 3, [MD_SWITCHED] = 13, [MD_FORCE_SWITCHED] = 12};
     static const int lj_energy[] = {
         [MD_TRUNCATED] = 3, [MD_SWITCHED] = 3, [MD_FORCE_SWITCHED] = 15};
-    const int correction =
-                  form != MD_POLYNOMIALS ? 2 * MD_PIECE_TERMS : 2 * model->correction.n_terms + 1,
-              unscreened = model->form == MD_TRUNCATED ? 2 : 5;
+    const int correction = form == MD_POLYNOMIALS      ? 2 * model->correction.n_terms + 1
+                           : form == MD_RATIONAL_FORCE ? 4 * MD_RATIONAL_DEGREE
+                                                       : 2 * MD_PIECE_TERMS;
+    const int unscreened = model->form == MD_TRUNCATED ? 2 : 5;
     const int force = lj_force[model->form] + (model->beta > 0 ? correction + 3 : unscreened);
     const int correction_energy =
         form == MD_ALL_IN_PIECES ? 4 : 2 * model->correction.n_energy_terms + 1;

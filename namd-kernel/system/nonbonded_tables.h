@@ -26,7 +26,12 @@ static inline void md_store_real(void *array, size_t index, double value, bool a
         ((float *)array)[index] = (float)value;
 }
 
-typedef enum { MD_POLYNOMIALS, MD_FORCE_IN_PIECES, MD_ALL_IN_PIECES } md_correction_form;
+typedef enum {
+    MD_POLYNOMIALS,
+    MD_RATIONAL_FORCE,
+    MD_FORCE_IN_PIECES,
+    MD_ALL_IN_PIECES
+} md_correction_form;
 
 /* For one computed pair, with Lennard-Jones parameters that are mixed or looked up. */
 double md_pair_flops(const md_pair_model *model, bool mixes, md_correction_form form,

@@ -130,16 +130,19 @@ typedef struct {
 typedef enum { MD_TRUNCATED, MD_SWITCHED, MD_FORCE_SWITCHED } md_form;
 
 enum { MD_MAX_CORRECTION_TERMS = 40, MD_CORRECTION_PIECES = 32, MD_PIECE_TERMS = 4 };
+enum { MD_RATIONAL_DEGREE = 5 };
 
 /* The Ewald correction erf(beta r)/r, which is the part of 1/r that the PME grid computes. It and
  * its force over r are polynomials in 2 r^2/cutoff^2 - 1, with even numbers of terms. The force is
- * also given as piecewise cubics in r^2, of which a pair uses number round(r^2
- * (MD_CORRECTION_PIECES - 1)/cutoff^2). */
+ * also given in two shorter forms in r^2, for single precision: as piecewise cubics, of which a
+ * pair uses number round(r^2 (MD_CORRECTION_PIECES - 1)/cutoff^2), and as a rational function. A
+ * tight PMETolerance makes them too coarse. */
 typedef struct {
     int n_terms, n_energy_terms;
     double energy[MD_MAX_CORRECTION_TERMS], force[MD_MAX_CORRECTION_TERMS];
     float pieces[MD_PIECE_TERMS][MD_CORRECTION_PIECES];
-    bool pieces_suffice; /* for single precision; a tight PMETolerance makes them too coarse */
+    float numerator[MD_RATIONAL_DEGREE + 1], denominator[MD_RATIONAL_DEGREE]; /* that is monic */
+    bool pieces_suffice, rational_suffices;
 } md_ewald_correction;
 
 typedef struct {

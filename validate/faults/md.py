@@ -63,6 +63,16 @@ PAIRS = [
     ),
     Trial(
         scaled(
+            "cpu's short form of the Ewald correction is scaled",
+            "cpu/nonbonded_real.c",
+            "return short_correction_force(work, r2)",
+            "short_correction_force(work, r2)",
+        ),
+        "pme4",
+        CPU,
+    ),
+    Trial(
+        scaled(
             "cpu's Lennard-Jones energy is scaled",
             "cpu/nonbonded_real.c",
             "lane_sum(atom.vdw)",

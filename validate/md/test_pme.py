@@ -78,11 +78,11 @@ def test_madelung_constant_of_rock_salt(tmp_path, precision):
     ("grid", "sizes", "order", "tolerance", "backends"),
     [
         ("1,1,1", (24, 20, 18), 4, 1e-6, "cpu cuda"),
-        ("1,1,1", (24, 20, 18), 8, 1e-12, "cpu cuda"),  # too tight for the screen's pieces
+        ("1,1,1", (24, 20, 18), 8, 1e-12, "cpu cuda"),  # too tight for the short forms
         ("2,1,1", (15, 21, 25), 5, 1e-4, "cpu"),
         ("1,3,1", (16, 14, 11), 7, 1e-8, "cuda"),
         ("1,1,1", (16, 14, 11), 7, 1e-8, "cpu"),
-        ("2,1,2", (18, 16, 12), 6, 1e-6, "cpu"),
+        ("2,1,2", (18, 16, 12), 6, 1.5e-7, "cpu"),  # the end of the rational function's range
     ],
 )
 def test_tuned_paths_match_the_reference(tmp_path, grid, sizes, order, tolerance, backends):
