@@ -204,7 +204,7 @@ static void start(md_runner *runner, const md_command commands[], size_t count)
     ignore_inputs(runner, commands, count);
     name_details();
     state->run = runner->run;
-    runner->checkpoint = tc_checkpoint_resume();
+    runner->checkpoint = tc_checkpoint_open();
     state->simulation = md_simulation_create(runner->run, runner->settings, runner->checkpoint);
     state->log = md_log_open(state->simulation, runner->started);
     state->step_check = runner->run->verify ? md_step_check_create() : NULL;

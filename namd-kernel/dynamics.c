@@ -89,11 +89,6 @@ static void collect_step(md_simulation *s)
         md_piston_close_step(s);
 }
 
-static bool piston_is_on_host(const md_simulation *s)
-{
-    return s->settings->piston.is_on && !md_piston_is_on_device(s);
-}
-
 /* The pairs' forces are kept only with their weight. So with nonbondedFreq a sample needs an
  * evaluation of its own, and the next step yet another. */
 static void close_step(md_simulation *s, bool is_sampled)
@@ -103,7 +98,8 @@ static void close_step(md_simulation *s, bool is_sampled)
     second_half.measures = is_sampled && !resamples;
     md_add_reassignment(s, &second_half);
     md_kick(s, &second_half);
-    if (piston_is_on_host(s) || md_thermostats_need_motion(s) || resamples)
+    const bool piston_waits = s->settings->piston.is_on && md_piston_needs_motion(s);
+    if (piston_waits || md_thermostats_need_motion(s) || resamples)
         collect_step(s);
     if (resamples)
         md_resample(s);
@@ -141,7 +137,8 @@ static void write_step(md_run_state *state, step_output output)
     md_simulation *s = state->simulation;
     md_log_catch_up(&state->log, s);
     const bool checkpoint_is_due = tc_checkpoint_due();
-    const bool steps_wait = piston_is_on_host(s) || md_has_velocity_feedback(s->settings) ||
+    const bool piston_is_on_host = s->settings->piston.is_on && !md_piston_is_on_device(s);
+    const bool steps_wait = piston_is_on_host || md_has_velocity_feedback(s->settings) ||
                             s->settings->pair_interval > 1;
     if (s->backend->is_asynchronous && !steps_wait && !output.is_written && !checkpoint_is_due) {
         md_log_defer(&state->log, s->step, output.is_sampled);

@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 #include <zlib.h>
 
@@ -14,51 +15,109 @@ enum { FREELY_UNPACKED_BYTES = 16 << 20, LARGEST_PACKING_RATIO = 200 };
 static const char BLANKS[] = " \t\r\n\f\v";
 static const char BYTE_ORDER_MARK[] = "\xEF\xBB\xBF";
 
+/* zlib's gzread() hides the stored bytes, of which a checkpoint needs the checksum. */
 struct tc_text {
-    gzFile file;
-    unsigned char block[1 << 14], *next, *end; /* what is read ahead */
-    int fault;                                 /* zlib's, which lies after those bytes */
+    FILE *file;
+    tc_checksum stored; /* of what has been read from it */
+    bool is_gzipped;
+    z_stream packed;
+    size_t unpacked_bytes;
+    unsigned char input[1 << 14], block[1 << 14], *next, *end; /* what is read ahead */
+    int state;                                                 /* zlib's code, after those bytes */
     char *path;
     const char *what;
     long line_number;
     char *line;
     size_t capacity;
     bool lacks_ending;
-    int64_t bytes_read, bytes_allowed;
 };
+
+/* Returns whether there is input. */
+static bool refill(tc_text *text)
+{
+    z_stream *packed = &text->packed;
+    if (!packed->avail_in) {
+        packed->next_in = text->input;
+        packed->avail_in = fread(text->input, 1, sizeof text->input, text->file);
+        tc_checksum_add(&text->stored, text->input, packed->avail_in);
+    }
+    return packed->avail_in > 0;
+}
+
+static bool begins_gzip(tc_text *text)
+{
+    const z_stream *packed = &text->packed;
+    return refill(text) && packed->next_in[0] == 0x1f &&
+           (packed->avail_in < 2 || packed->next_in[1] == 0x8b);
+}
 
 tc_text *tc_text_open(const char *path, const char *what)
 {
-    gzFile file = gzopen(path, "rb");
+    enum { GZIP_WINDOW = MAX_WBITS + 16 };
+    FILE *file = fopen(path, "rb");
     if (!file)
         tc_fail(TC_EXIT_BAD_INPUT, "%s: cannot open the %s: %s", path, what, strerror(errno));
     tc_input_note(path);
     tc_text *text = TC_NEW(tc_text, 1);
     *text = (tc_text){.file = file, .path = tc_format("%s", path), .what = what};
     text->line = tc_reserve(NULL, &text->capacity, 256, 1);
+    text->is_gzipped = begins_gzip(text);
+    if (text->is_gzipped)
+        text->state = inflateInit2(&text->packed, GZIP_WINDOW);
     return text;
+}
+
+bool tc_text_begins_with(const tc_text *text, const char *start)
+{
+    return text->stored.bytes >= strlen(start) && !memcmp(text->input, start, strlen(start));
 }
 
 void tc_text_close(tc_text *text)
 {
-    while (!gzdirect(text->file) && tc_text_next(text))
+    while (text->is_gzipped && tc_text_next(text))
         continue; /* gzip's checksum comes last */
-    gzclose(text->file);
+    if (tc_input_needs_checksum(text->path)) {
+        for (text->packed.avail_in = 0; refill(text);)
+            text->packed.avail_in = 0;
+        tc_input_note_checksum(text->path, text->stored);
+    }
+    inflateEnd(&text->packed);
+    fclose(text->file);
     free(text->path);
     free(text->line);
     free(text);
 }
 
-/* The next byte, which stays unread, or -1 at the end. Since version 1.3.2, zlib forgets at its
- * next call that a file was truncated. */
+/* Gzipped files may be joined. Anything else after one is ignored, as by gzip. */
+static void unpack(tc_text *text)
+{
+    z_stream *packed = &text->packed;
+    refill(text);
+    packed->next_out = text->next = text->block;
+    packed->avail_out = sizeof text->block;
+    text->state = inflate(packed, Z_NO_FLUSH);
+    text->end = packed->next_out;
+    text->unpacked_bytes += text->end - text->next;
+    if (text->state == Z_STREAM_END && begins_gzip(text))
+        text->state = inflateReset(packed);
+    if (text->unpacked_bytes > FREELY_UNPACKED_BYTES + LARGEST_PACKING_RATIO * text->stored.bytes)
+        tc_text_fail(text, "the gzipped %s unpacks to more than %d times its size", text->what,
+                     LARGEST_PACKING_RATIO);
+}
+
+static void pass_on(tc_text *text)
+{
+    text->state = refill(text) ? Z_OK : Z_STREAM_END;
+    text->next = text->input;
+    text->end = text->input + text->packed.avail_in;
+    text->packed.avail_in = 0;
+}
+
+/* The next byte, which stays unread, or -1 at the end. */
 static int peek(tc_text *text)
 {
-    if (text->next == text->end && text->fault == Z_OK) {
-        const int got = gzread(text->file, text->block, sizeof text->block);
-        gzerror(text->file, &text->fault);
-        text->next = text->block;
-        text->end = text->block + TC_MAX(got, 0);
-    }
+    while (text->next == text->end && text->state == Z_OK)
+        (text->is_gzipped ? unpack : pass_on)(text);
     return text->next == text->end ? -1 : *text->next;
 }
 
@@ -69,24 +128,11 @@ static int take(tc_text *text)
 
 static void check_end_of_file(const tc_text *text)
 {
-    const int code = text->fault;
-    if (code == Z_ERRNO)
+    if (ferror(text->file))
         tc_text_fail(text, "cannot read the %s: %s", text->what, strerror(errno));
-    if (code != Z_OK)
+    if (text->state != Z_STREAM_END)
         tc_text_fail(text, "the gzipped %s is %s", text->what,
-                     code == Z_BUF_ERROR ? "truncated" : "corrupt");
-}
-
-static void check_unpacked_size(tc_text *text)
-{
-    if (text->bytes_read <= text->bytes_allowed)
-        return;
-    const int64_t packed = gzoffset(text->file); /* negative for a pipe */
-    text->bytes_allowed =
-        packed < 0 ? INT64_MAX : FREELY_UNPACKED_BYTES + LARGEST_PACKING_RATIO * packed;
-    if (text->bytes_read > text->bytes_allowed)
-        tc_text_fail(text, "the gzipped %s unpacks to more than %d times its size", text->what,
-                     LARGEST_PACKING_RATIO);
+                     text->state == Z_BUF_ERROR ? "truncated" : "corrupt");
 }
 
 char *tc_text_next(tc_text *text)
@@ -118,8 +164,6 @@ char *tc_text_next(tc_text *text)
         return NULL;
     }
     text->line[length] = '\0';
-    text->bytes_read += (int64_t)length + 1;
-    check_unpacked_size(text);
     const size_t mark = strlen(BYTE_ORDER_MARK);
     return text->line + (strncmp(text->line, BYTE_ORDER_MARK, mark) ? 0 : mark);
 }

@@ -13,6 +13,9 @@ typedef struct tc_text tc_text;
 tc_text *tc_text_open(const char *path, const char *what);
 void tc_text_close(tc_text *text);
 
+/* Before the first line: whether the file's first bytes are these. */
+bool tc_text_begins_with(const tc_text *text, const char *start);
+
 /* The next line without its line ending or a byte-order mark, or NULL at the end. A no-break space
  * becomes a blank. The caller may change the line; it lasts until the next call. */
 char *tc_text_next(tc_text *text);

@@ -1,6 +1,7 @@
 #include "common/program/checkpoint.h"
 
 #include "common/base/fail.h"
+#include "common/base/inputs.h"
 #include "common/base/memory.h"
 #include "common/base/paths.h"
 #include "common/base/ranks.h"
@@ -37,6 +38,7 @@ static atomic_int signalled;
 static struct {
     tc_run *run;                        /* NULL unless checkpoints are written or read */
     json_t *inputs, *ignored, *details; /* objects, by the inputs' names */
+    tc_hdf5 *restart;                   /* from tc_checkpoint_open() */
     bool has_resumed;
     cause cause, deadline_cause;
     double deadline, spare; /* `spare` seconds are kept for the first write and the exit */
@@ -116,7 +118,7 @@ static unsigned long crc_of(const char *path, tc_range part)
 
 /* The ranks share the reading of a large file, and rank 0 stands in for any that cannot see it.
  * Collective; the path and the result are rank 0's. */
-static json_t *file_checksum(const char *path)
+static tc_checksum file_checksum(const char *path)
 {
     enum { SMALLEST_PART = 1 << 18 };
     size_t bytes = tc_rank() == 0 ? size_of(path) : 0;
@@ -133,36 +135,39 @@ static json_t *file_checksum(const char *path)
                             (z_off_t)(part.end - part.begin));
     }
     free(crcs);
-    return checksum_json(bytes, crc);
+    return (tc_checksum){bytes, crc};
 }
 
-/* Collective, by rank 0's inputs. A file that several options name is read once. */
+/* Collective, by rank 0's inputs. Only files that no reader has read are read here, each once. */
 static void replace_paths_by_checksums(void)
 {
-    json_t *known = json_object(), *value, *path;
+    json_t *unread = json_object(), *value, *path;
     const char *name;
     size_t i;
+    tc_checksum sum;
     json_object_foreach (tc_rank() == 0 ? state.inputs : NULL, name, value)
         json_array_foreach (json_object_get(value, "files"), i, path)
-            json_object_set_new_nocheck(known, json_string_value(path), json_null());
+            if (!tc_input_checksum(json_string_value(path), &sum))
+                json_object_set_new_nocheck(unread, json_string_value(path), json_null());
 
-    size_t n_files = json_object_size(known);
+    size_t n_files = json_object_size(unread);
     tc_broadcast(&n_files, sizeof n_files, 0);
-    for (void *file = json_object_iter(known); n_files-- > 0;
-         file = json_object_iter_next(known, file)) {
+    for (void *file = json_object_iter(unread); n_files-- > 0;
+         file = json_object_iter_next(unread, file)) {
         char *shared = tc_broadcast_text(json_object_iter_key(file), 0);
-        json_t *checksum = file_checksum(shared);
-        json_object_iter_set(known, file, checksum); /* only rank 0 has a `file` */
-        json_decref(checksum);
+        tc_input_note_checksum(shared, file_checksum(shared));
         free(shared);
     }
 
     json_object_foreach (tc_rank() == 0 ? state.inputs : NULL, name, value) {
         json_t *paths = json_object_get(value, "files");
         json_array_foreach (paths, i, path)
-            json_array_set(paths, i, json_object_get(known, json_string_value(path)));
+            json_array_set_new(paths, i,
+                               tc_input_checksum(json_string_value(path), &sum)
+                                   ? checksum_json(sum.bytes, sum.crc)
+                                   : checksum_json(0, 0));
     }
-    json_decref(known);
+    json_decref(unread);
 }
 
 static char *shown(const json_t *value)
@@ -282,6 +287,7 @@ void tc_checkpoint_start(tc_run *run, double began)
     if (!run->checkpoint && !run->restart)
         return;
     state.run = run;
+    tc_inputs_want_checksums();
     state.inputs = tc_options_inputs(run->options);
     state.ignored = json_object();
     state.details = json_object();
@@ -307,26 +313,43 @@ static tc_hdf5 *open_restart(const char *path)
     return store;
 }
 
+/* Fails if the store is no checkpoint. */
+static json_t *stored_inputs(tc_hdf5 *store)
+{
+    char *text = tc_hdf5_read_text(store, "checkpoint_inputs");
+    json_t *inputs = text ? json_loads(text, 0, NULL) : NULL;
+    tc_fail_if_any(!json_is_object(inputs), TC_EXIT_BAD_INPUT,
+                   "%s: not a checkpoint; --restart takes the file of --checkpoint",
+                   state.run->restart);
+    free(text);
+    return inputs;
+}
+
+tc_hdf5 *tc_checkpoint_open(void)
+{
+    if (state.run && state.run->restart && !state.restart) {
+        state.restart = open_restart(state.run->restart);
+        json_decref(stored_inputs(state.restart));
+    }
+    return state.restart;
+}
+
 tc_hdf5 *tc_checkpoint_resume(void)
 {
     if (!state.run)
         return NULL;
     replace_paths_by_checksums();
-    const char *path = state.run->restart;
-    if (!path)
+    tc_hdf5 *store = tc_checkpoint_open();
+    if (!store)
         return NULL;
-    tc_hdf5 *store = open_restart(path);
-    char *text = tc_hdf5_read_text(store, "checkpoint_inputs");
-    json_t *inputs = text ? json_loads(text, 0, NULL) : NULL;
-    tc_fail_if_any(!json_is_object(inputs), TC_EXIT_BAD_INPUT,
-                   "%s: not a checkpoint; --restart takes the file of --checkpoint", path);
+    const char *path = state.run->restart;
+    json_t *inputs = stored_inputs(store);
     ignore_newer_options(store);
     char *other = tc_rank() == 0 ? difference(inputs, state.inputs) : NULL;
     tc_fail_if_any(other, TC_EXIT_BAD_INPUT, "%s: this checkpoint is from other inputs: %s", path,
                    other ? other : "");
     free(other);
     json_decref(inputs);
-    free(text);
     state.has_resumed = true;
     if (!state.run->checkpoint)
         return store;

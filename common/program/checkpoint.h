@@ -37,6 +37,9 @@ void tc_checkpoint_detail(const char *name);
 /* The file of --restart, open for reading, or NULL. One from other inputs is bad input. */
 tc_hdf5 *tc_checkpoint_resume(void);
 
+/* The same file without that check, for an app that needs it while it reads its inputs. */
+tc_hdf5 *tc_checkpoint_open(void);
+
 /* Whether to write now: the interval has passed, a signal has come, or the next call might be too
  * late for the time limit. Call it after work that a checkpoint would keep, at least every few
  * seconds if possible. It costs one small reduction, and nothing without --checkpoint. */

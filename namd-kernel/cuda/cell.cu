@@ -29,18 +29,16 @@ static __global__ void move_piston(const __grid_constant__ md_gpu_data data,
                                    const double *totals, md_piston_outcome *outcome)
 {
     const double *copy = totals + threadIdx.x * MD_GPU_TOTALS;
-    md_vector pressure_volume, rate;
+    md_vector pressure_volume;
     for (int k = 0; k < 3; k++) {
         double sum =
             md_pressure_volume(copy, copy + MD_ENERGIES_SIZE, k, step.pair_weight, step.pme_weight);
         for (int distance = TC_WARP / 2; distance > 0; distance /= 2)
             sum += __shfl_xor_sync(TC_FULL_WARP, sum, distance);
         pressure_volume[k] = sum + step.tail_virial;
-        rate[k] = step.cell.strain_rate[k];
     }
-    md_piston_close(&step, pressure_volume, rate);
     md_cell scaled;
-    const md_piston_outcome next = md_piston_open(&step, pressure_volume, rate, &scaled);
+    const md_piston_outcome next = md_piston_move(&step, pressure_volume, &scaled);
     if (threadIdx.x == 0)
         *outcome = next;
     if (!next.fault)

@@ -192,17 +192,45 @@ static md_pme_grid choose_pme_grid(const md_settings *settings, const md_system 
     return grid;
 }
 
-static md_topology provide_topology(const md_settings *settings)
+/* NULL if no file has them. */
+static md_vector *read_velocities(const md_settings *settings, int n_atoms)
 {
-    double edges[3];
-    return water_edges(settings, edges)
-               ? (md_topology){md_water_structure(edges), .tables = md_tables_make()}
-               : md_input_topology(settings);
+    if (settings->binary_velocities)
+        return md_read_binary_coordinates(settings->binary_velocities, n_atoms);
+    if (!settings->velocities)
+        return NULL;
+    md_vector *velocities = md_read_text_coordinates(settings->velocities, n_atoms);
+    const tc_range ids = md_share_of_ids(n_atoms);
+    for (size_t i = 0; i < ids.end - ids.begin; i++)
+        for (int k = 0; k < 3; k++)
+            velocities[i][k] /= MD_VELOCITY_UNIT_PER_PS;
+    return velocities;
 }
 
-md_system md_input_system(const md_settings *settings, bool all_double, tc_hdf5 *checkpoint)
+/* As in NAMD, the positions in text must fit the structure even where binary ones replace them. */
+static md_start read_start(const md_settings *settings, int n_atoms, md_vector *text_positions)
 {
-    const md_topology topology = provide_topology(settings);
+    md_start start = {.positions = text_positions};
+    double edges[3];
+    if (water_edges(settings, edges))
+        start.positions = md_water_positions(edges, md_share_of_ids(n_atoms));
+    if (settings->binary_coordinates) {
+        free(text_positions);
+        start.positions = md_read_binary_coordinates(settings->binary_coordinates, n_atoms);
+    }
+    start.velocities = settings->plan_ranks ? NULL : read_velocities(settings, n_atoms);
+    return start;
+}
+
+md_system md_input_system(const md_settings *settings, bool all_double, tc_hdf5 *checkpoint,
+                          md_start *start)
+{
+    double edges[3];
+    md_vector *text_positions = NULL;
+    const md_topology topology =
+        water_edges(settings, edges)
+            ? (md_topology){md_water_structure(edges), .tables = md_tables_make()}
+            : md_input_topology(settings, checkpoint ? NULL : &text_positions);
     md_system system = {.structure = topology.structure,
                         .lj = topology.lj,
                         .bonded = md_bonded_make(topology.tables),
@@ -214,6 +242,8 @@ md_system md_input_system(const md_settings *settings, bool all_double, tc_hdf5 
     if (!settings->plan_ranks)
         md_require_memory_for_pme(&system, all_double);
     find_interactions(settings, &system);
+    *start =
+        checkpoint ? (md_start){0} : read_start(settings, system.structure.n_atoms, text_positions);
     return system;
 }
 
@@ -230,41 +260,6 @@ md_problem md_input_problem(const tc_run *run, const md_settings *settings, cons
         md_mesh_choose(&problem, partition,
                        settings->mesh_ranks.count ? settings->mesh_ranks.values : NULL, on_gpu);
     return problem;
-}
-
-static md_vector *read_text_positions(const md_settings *settings, int n_atoms)
-{
-    return settings->amber.coordinates
-               ? md_read_amber_coordinates(settings->amber.coordinates, n_atoms)
-               : md_read_text_coordinates(settings->coordinates, n_atoms);
-}
-
-/* As in NAMD, `coordinates` must fit the structure even where binary ones replace them. */
-md_vector *md_input_positions(const md_settings *settings, int n_atoms)
-{
-    double edges[3];
-    if (water_edges(settings, edges))
-        return md_water_positions(edges, md_share_of_ids(n_atoms));
-    if (!settings->binary_coordinates)
-        return read_text_positions(settings, n_atoms);
-    if (settings->coordinates || settings->amber.coordinates)
-        free(read_text_positions(settings, n_atoms));
-    return md_read_binary_coordinates(settings->binary_coordinates, n_atoms);
-}
-
-/* NULL if no file has them. */
-static md_vector *read_velocities(const md_settings *settings, int n_atoms)
-{
-    if (settings->binary_velocities)
-        return md_read_binary_coordinates(settings->binary_velocities, n_atoms);
-    if (!settings->velocities)
-        return NULL;
-    md_vector *velocities = md_read_text_coordinates(settings->velocities, n_atoms);
-    const tc_range ids = md_share_of_ids(n_atoms);
-    for (size_t i = 0; i < ids.end - ids.begin; i++)
-        for (int k = 0; k < 3; k++)
-            velocities[i][k] /= MD_VELOCITY_UNIT_PER_PS;
-    return velocities;
 }
 
 /* The axes go in reverse to the search for a shape, so that ties cut the first, as PME's slabs do.
@@ -301,16 +296,16 @@ static md_vector *read_stored(tc_hdf5 *checkpoint, const char *name, int n_atoms
     return vectors;
 }
 
-md_domain md_input_domain(const md_settings *settings, const md_system *system, tc_hdf5 *checkpoint)
+md_domain md_input_domain(const md_settings *settings, const md_system *system, md_start start,
+                          tc_hdf5 *checkpoint)
 {
-    const int n_atoms = system->structure.n_atoms;
-    md_vector *positions = checkpoint ? read_stored(checkpoint, "positions", n_atoms)
-                                      : md_input_positions(settings, n_atoms);
-    md_vector *velocities = checkpoint ? read_stored(checkpoint, "velocities", n_atoms)
-                                       : read_velocities(settings, n_atoms);
-    const md_domain domain = md_domain_make(
-        system, positions, velocities, md_input_grid(settings, system, positions, tc_rank_count()));
-    free(positions);
-    free(velocities);
+    if (checkpoint) {
+        start.positions = read_stored(checkpoint, "positions", system->structure.n_atoms);
+        start.velocities = read_stored(checkpoint, "velocities", system->structure.n_atoms);
+    }
+    const tc_grid grid = md_input_grid(settings, system, start.positions, tc_rank_count());
+    const md_domain domain = md_domain_make(system, start.positions, start.velocities, grid);
+    free(start.positions);
+    free(start.velocities);
     return domain;
 }

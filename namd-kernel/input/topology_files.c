@@ -4,11 +4,14 @@
 #include "common/base/memory.h"
 #include "common/base/paths.h"
 #include "common/base/ranks.h"
+#include "namd-kernel/readers/coordinates.h"
 #include "namd-kernel/readers/extra_bonds.h"
 #include "namd-kernel/readers/parm7.h"
 #include "namd-kernel/readers/psf.h"
 #include "namd-kernel/system/tables.h"
 #include "namd-kernel/system/templates.h"
+
+#include <string.h>
 
 /* Rank 0's array, which is new on the other ranks. */
 static void *broadcast_array(void *array, size_t count, size_t item_bytes)
@@ -38,27 +41,30 @@ static md_topology read_structure(const md_settings *settings)
     return md_read_parm7(settings->amber.topology, rule, writes_pdb);
 }
 
-/* The files of consref, conskfile and fixedAtomsFile, which are read side by side. */
-enum { POINTS, STIFFNESS, MARKS, N_USES };
+/* The files with a line for each atom. They are read side by side, since one may have many uses. */
+enum { POSITIONS, POINTS, STIFFNESS, MARKS, N_USES };
 
 typedef struct {
+    const md_settings *settings;
+    md_topology *topology;
     md_columns *files[N_USES]; /* NULL if unused, or read for an earlier use */
     int source[N_USES];        /* the use for which its file is read */
-} column_files;
+} atom_files;
 
-static column_files open_column_files(const md_settings *settings, int n_atoms)
+static void open_atom_files(atom_files *all, bool with_positions)
 {
+    const md_settings *settings = all->settings;
+    const int n_atoms = all->topology->structure.n_atoms;
     const bool restrains = settings->restraints.is_on;
-    const char *paths[N_USES] = {settings->restraints.points, settings->restraints.stiffness,
-                                 settings->fixed.path};
+    const char *paths[N_USES] = {settings->coordinates, settings->restraints.points,
+                                 settings->restraints.stiffness, settings->fixed.path};
     const unsigned columns[N_USES] = {
-        restrains ? 1u << MD_COLUMN_X | 1u << MD_COLUMN_Y | 1u << MD_COLUMN_Z : 0,
-        restrains ? 1u << settings->restraints.column : 0,
+        with_positions && settings->coordinates ? MD_POSITION_COLUMNS : 0,
+        restrains ? MD_POSITION_COLUMNS : 0, restrains ? 1u << settings->restraints.column : 0,
         settings->fixed.is_on ? 1u << settings->fixed.column : 0};
-    column_files opened = {0};
     unsigned wanted[N_USES] = {0};
     for (int use = 0; use < N_USES; use++) {
-        int *source = &opened.source[use];
+        int *source = &all->source[use];
         paths[use] = paths[use] ? paths[use] : settings->coordinates;
         while (*source < use &&
                !(columns[use] && wanted[*source] && tc_same_file(paths[*source], paths[use])))
@@ -67,31 +73,51 @@ static column_files open_column_files(const md_settings *settings, int n_atoms)
     }
     for (int use = 0; use < N_USES; use++)
         if (wanted[use])
-            opened.files[use] = md_columns_open(paths[use], n_atoms, wanted[use]);
-    return opened;
+            all->files[use] = md_columns_open(paths[use], n_atoms, wanted[use]);
+    if (with_positions && settings->amber.coordinates)
+        all->files[POSITIONS] = md_columns_open_amber(settings->amber.coordinates, n_atoms);
 }
 
-static void read_restrained_and_fixed(const md_settings *settings, md_topology *topology)
+static void read_atom(void *context, int id, md_vector position)
 {
-    const column_files opened = open_column_files(settings, topology->structure.n_atoms);
+    const atom_files *all = context;
+    md_topology *topology = all->topology;
     double rows[N_USES][MD_N_COLUMNS] = {0};
-    const double *at = rows[POINTS];
-    const double *k = &rows[opened.source[STIFFNESS]][settings->restraints.column];
-    const double *mark = &rows[opened.source[MARKS]][settings->fixed.column];
-    for (int id = 0; id < topology->structure.n_atoms; id++) {
-        for (int use = 0; use < N_USES; use++)
-            if (opened.files[use])
-                md_columns_next(opened.files[use], rows[use]);
-        if (*k > 0)
-            md_add_extra_term(topology, MD_RESTRAINT, &id,
-                              md_add_restraint_entry(&topology->tables,
-                                                     (md_restraint){{at[0], at[1], at[2]}, *k}));
-        if (*mark != 0)
-            md_fix_atom(topology, id);
-    }
     for (int use = 0; use < N_USES; use++)
-        if (opened.files[use])
-            md_columns_close(opened.files[use]);
+        if (all->files[use])
+            md_columns_next(all->files[use], rows[use]);
+    const double *at = rows[all->source[POINTS]];
+    const double k = rows[all->source[STIFFNESS]][all->settings->restraints.column];
+    if (k > 0)
+        md_add_extra_term(
+            topology, MD_RESTRAINT, &id,
+            md_add_restraint_entry(&topology->tables, (md_restraint){{at[0], at[1], at[2]}, k}));
+    if (rows[all->source[MARKS]][all->settings->fixed.column] != 0)
+        md_fix_atom(topology, id);
+    memcpy(position, rows[POSITIONS], sizeof(md_vector));
+}
+
+/* Add the restraints and the fixed atoms to rank 0's topology. Returns this rank's share of the
+ * positions in text, or NULL. */
+static md_vector *read_atom_files(const md_settings *settings, md_topology *topology,
+                                  bool with_positions)
+{
+    atom_files all = {settings, .topology = topology};
+    int n_atoms = topology->structure.n_atoms;
+    tc_broadcast(&n_atoms, sizeof n_atoms, 0);
+    if (tc_root_begin())
+        open_atom_files(&all, with_positions);
+    tc_root_end();
+    md_vector *positions = with_positions ? md_scatter_vectors(n_atoms, read_atom, &all) : NULL;
+    if (tc_root_begin()) {
+        for (int id = 0; id < n_atoms && !with_positions; id++)
+            read_atom(&all, id, (md_vector){0});
+        for (int use = 0; use < N_USES; use++)
+            if (all.files[use])
+                md_columns_close(all.files[use]);
+    }
+    tc_root_end();
+    return positions;
 }
 
 static md_restraint_form restraint_form(const md_settings *settings)
@@ -104,21 +130,24 @@ static md_restraint_form restraint_form(const md_settings *settings)
     return form;
 }
 
-static md_topology read_topology(const md_settings *settings)
+static md_topology read_terms(const md_settings *settings)
 {
     md_topology topology = read_structure(settings);
     for (int i = 0; i < settings->extra_bonds.paths.count && settings->extra_bonds.is_on; i++)
         md_read_extra_bonds(settings->extra_bonds.paths.values[i],
                             settings->extra_bonds.has_cosine_angles, &topology);
-    read_restrained_and_fixed(settings, &topology);
-    md_find_templates(&topology);
-    if (settings->restraints.is_on)
-        topology.tables.restraint_form = restraint_form(settings);
-    if (settings->restraints.is_on && !topology.tables.n_restraints)
-        tc_warn("constraints is on, but no atom has a positive k in conskcol");
-    if (settings->fixed.is_on && !topology.structure.is_fixed)
-        tc_warn("fixedAtoms is on, but fixedAtomsCol marks no atom");
     return topology;
+}
+
+static void complete(const md_settings *settings, md_topology *topology)
+{
+    md_find_templates(topology);
+    if (settings->restraints.is_on)
+        topology->tables.restraint_form = restraint_form(settings);
+    if (settings->restraints.is_on && !topology->tables.n_restraints)
+        tc_warn("constraints is on, but no atom has a positive k in conskcol");
+    if (settings->fixed.is_on && !topology->structure.is_fixed)
+        tc_warn("fixedAtoms is on, but fixedAtomsCol marks no atom");
 }
 
 static void broadcast_structure(md_structure *s)
@@ -152,15 +181,22 @@ static void broadcast_parameters(md_bonded_tables *tables, md_lennard_jones *lj)
     BROADCAST(lj->overridden, n_types * n_types);
 }
 
-md_topology md_input_topology(const md_settings *settings)
+md_topology md_input_topology(const md_settings *settings, md_vector **positions)
 {
     md_topology topology = {0};
     if (tc_root_begin())
-        topology = read_topology(settings);
+        topology = read_terms(settings);
+    tc_root_end();
+    md_vector *share = read_atom_files(
+        settings, &topology, positions && (settings->coordinates || settings->amber.coordinates));
+    if (positions)
+        *positions = share;
+    if (tc_root_begin())
+        complete(settings, &topology);
     tc_root_end();
     tc_broadcast(&topology, sizeof topology, 0);
     if (tc_rank() > 0)
-        topology.structure.labels = NULL;
+        topology.structure.labels = (md_labels){0};
     broadcast_structure(&topology.structure);
     broadcast_parameters(&topology.tables, &topology.lj);
     return topology;

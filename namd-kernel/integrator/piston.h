@@ -87,4 +87,14 @@ TC_INLINE md_piston_outcome md_piston_open(const md_piston_step *step,
     return next;
 }
 
+/* Both, from the rates of the step's cell. */
+TC_INLINE md_piston_outcome md_piston_move(const md_piston_step *step,
+                                           const double pressure_volume[3], md_cell *scaled)
+{
+    const double *before = step->cell.strain_rate;
+    md_vector rate = {before[0], before[1], before[2]};
+    md_piston_close(step, pressure_volume, rate);
+    return md_piston_open(step, pressure_volume, rate, scaled);
+}
+
 #endif

@@ -4,6 +4,7 @@
 #include "common/base/memory.h"
 #include "common/base/paths.h"
 #include "common/base/ranks.h"
+#include "namd-kernel/system/labels.h"
 #include "namd-kernel/system/units.h"
 #include "namd-kernel/system/water.h"
 
@@ -44,7 +45,7 @@ void md_print_cell(FILE *file, const md_cell *cell, bool has_rates, long step)
 
 typedef struct {
     FILE *file;
-    const md_label *labels;
+    const md_structure *structure;
     double factor;
 } writer;
 
@@ -59,7 +60,8 @@ static void put_pdb(void *context, int first, int count, md_vector vectors[])
 {
     const writer *w = context;
     for (int i = 0; i < count; i++) {
-        const md_label own = w->labels ? w->labels[first + i] : md_water_label(first + i),
+        const md_label own = w->structure->labels.count ? md_label_of(w->structure, first + i)
+                                                        : md_water_label(first + i),
                        *label = &own;
         const size_t id_length = strlen(label->residue_id);
         const bool has_code =
@@ -90,8 +92,7 @@ static void print_pdb_cell(FILE *file, const md_cell *cell)
 static void write_vectors(FILE *file, const md_frame *frame, md_quantity quantity, bool is_binary)
 {
     const md_system *system = frame->system;
-    writer w = {file, system->structure.labels,
-                quantity == MD_VELOCITIES ? MD_VELOCITY_UNIT_PER_PS : 1};
+    writer w = {file, &system->structure, quantity == MD_VELOCITIES ? MD_VELOCITY_UNIT_PER_PS : 1};
     if (file && is_binary)
         fwrite(&(int32_t){system->structure.n_atoms}, sizeof(int32_t), 1, file);
     if (file && !is_binary) {

@@ -1,8 +1,8 @@
 #include "namd-kernel/readers/coordinates.h"
 
 #include "common/base/fail.h"
+#include "common/base/inputs.h"
 #include "common/base/memory.h"
-#include "common/base/paths.h"
 #include "common/base/ranks.h"
 #include "common/base/text.h"
 #include "common/parallel/exchange.h"
@@ -144,15 +144,10 @@ static TC_NORETURN void fail_count(const reader *r)
 /* A title, which may be blank, and then the number of atoms. */
 static reader open_amber(const char *path, int n_atoms)
 {
-    char magic[4] = {0};
-    FILE *file = tc_path_is_stream(path) ? NULL : fopen(path, "rb");
-    if (file && fread(magic, 1, 3, file) == 3 &&
-        (!strcmp(magic, "CDF") || !strcmp(magic, "\x89HD")))
+    reader r = {tc_text_open(path, "Amber restart file"), "", .is_amber = true, .n_atoms = n_atoms};
+    if (tc_text_begins_with(r.text, "CDF") || tc_text_begins_with(r.text, "\x89HD"))
         tc_fail(TC_EXIT_BAD_INPUT, "%s: not supported: NetCDF; write it as text, with ntxo=1",
                 path);
-    if (file)
-        fclose(file);
-    reader r = {tc_text_open(path, "Amber restart file"), "", .is_amber = true, .n_atoms = n_atoms};
     tc_text_next(r.text);
     char *line = tc_text_next_filled(r.text), *word;
     if (!line || !tc_split_words(line, &word, 1) || !tc_parse_integer(word, &r.count))
@@ -176,17 +171,6 @@ static void read_amber_atom(reader *r, double position[3])
                          COLUMN_NAMES[k], AMBER.decimals, field);
         position[k] = read_coordinate(r->text, field, COLUMN_NAMES[k]);
     }
-}
-
-static void read_atom(reader *r, double position[3])
-{
-    if (r->is_amber)
-        read_amber_atom(r, position);
-    else if (find_atom(r))
-        read_columns(r->text, r->line, r->at, MD_COLUMN_X, MD_COLUMN_Z, position);
-    else
-        fail_count(r);
-    r->count++;
 }
 
 static void close_text(reader *r, const char *path)
@@ -218,14 +202,25 @@ md_columns *md_columns_open(const char *path, int n_atoms, unsigned wanted)
     return tc_copy_of(&file, 1, sizeof file);
 }
 
+md_columns *md_columns_open_amber(const char *path, int n_atoms)
+{
+    const md_columns file = {open_amber(path, n_atoms), path, MD_POSITION_COLUMNS};
+    return tc_copy_of(&file, 1, sizeof file);
+}
+
 void md_columns_next(md_columns *file, double row[MD_N_COLUMNS])
 {
     reader *r = &file->reader;
-    if (!find_atom(r))
+    if (r->is_amber)
+        read_amber_atom(r, row);
+    else if (!find_atom(r))
         fail_count(r);
-    for (int column = 0; column < MD_N_COLUMNS; column++)
-        if (file->wanted >> column & 1)
-            read_columns(r->text, r->line, r->at, column, column, row);
+    for (int first = 0, last; first < MD_N_COLUMNS && !r->is_amber; first = last + 1) {
+        for (last = first; (file->wanted >> last & 3) == 3;)
+            last++;
+        if (file->wanted >> first & 1)
+            read_columns(r->text, r->line, r->at, first, last, row);
+    }
     r->count++;
 }
 
@@ -248,22 +243,16 @@ static void send_share(int rank, md_vector share[], size_t bytes, md_vector mine
 }
 
 /* Rank 0 reads one rank's share at a time, and sends it there. Its own is the largest. */
-static md_vector *read_shares(const char *path, int n_atoms, bool is_amber)
+md_vector *md_scatter_vectors(int n_atoms, md_next_vector *next, void *context)
 {
     const tc_range own = md_share_of_ids(n_atoms);
     md_vector *mine = TC_NEW(md_vector, own.end - own.begin);
     md_vector *share = TC_NEW(md_vector, tc_rank() == 0 && tc_rank_count() > 1 ? own.end : 0);
-    reader r = {0};
     for (int rank = 0; rank < tc_rank_count(); rank++) {
         const tc_range ids = tc_split_evenly(n_atoms, tc_rank_count(), rank);
-        if (tc_root_begin()) {
-            if (rank == 0)
-                r = (is_amber ? open_amber : open_text)(path, n_atoms);
-            for (size_t i = 0; i < ids.end - ids.begin; i++)
-                read_atom(&r, (rank ? share : mine)[i]);
-            if (rank == tc_rank_count() - 1)
-                close_text(&r, path);
-        }
+        if (tc_root_begin())
+            for (size_t id = ids.begin; id < ids.end; id++)
+                next(context, (int)id, (rank ? share : mine)[id - ids.begin]);
         tc_root_end();
         if (rank > 0)
             send_share(rank, share, (ids.end - ids.begin) * sizeof(md_vector), mine);
@@ -272,14 +261,25 @@ static md_vector *read_shares(const char *path, int n_atoms, bool is_amber)
     return mine;
 }
 
-md_vector *md_read_text_coordinates(const char *path, int n_atoms)
+static void next_position(void *file, int id, md_vector position)
 {
-    return read_shares(path, n_atoms, false);
+    (void)id;
+    double row[MD_N_COLUMNS];
+    md_columns_next(file, row);
+    memcpy(position, row, sizeof(md_vector));
 }
 
-md_vector *md_read_amber_coordinates(const char *path, int n_atoms)
+md_vector *md_read_text_coordinates(const char *path, int n_atoms)
 {
-    return read_shares(path, n_atoms, true);
+    md_columns file = {.path = path, .wanted = MD_POSITION_COLUMNS};
+    if (tc_root_begin())
+        file.reader = open_text(path, n_atoms);
+    tc_root_end();
+    md_vector *positions = md_scatter_vectors(n_atoms, next_position, &file);
+    if (tc_root_begin())
+        close_text(&file.reader, path);
+    tc_root_end();
+    return positions;
 }
 
 static void swap_bytes(double *value)
@@ -309,6 +309,7 @@ md_vector *md_read_binary_coordinates(const char *path, int n_atoms)
     FILE *file = fopen(path, "rb");
     tc_fail_if_any(!file, TC_EXIT_BAD_INPUT, "%s: cannot open the binary file: %s", path,
                    strerror(errno));
+    setvbuf(file, NULL, _IONBF, 0); /* so as to read nothing of the other ranks' shares */
     const bool swapped = read_binary_count(file, path, n_atoms);
     const tc_range ids = md_share_of_ids(n_atoms);
     const size_t count = ids.end - ids.begin;
@@ -321,6 +322,11 @@ md_vector *md_read_binary_coordinates(const char *path, int n_atoms)
                    is_short ? "shorter" : "longer", sizeof(uint32_t) + n_atoms * sizeof(md_vector),
                    n_atoms);
     fclose(file);
+    tc_checksum part = {0};
+    const uint32_t stored_count = swapped ? bswap_32(n_atoms) : (uint32_t)n_atoms;
+    tc_checksum_add(&part, &stored_count, tc_rank() == 0 ? sizeof stored_count : 0);
+    tc_checksum_add(&part, positions, count * sizeof(md_vector));
+    tc_input_note_parts(path, part);
 
     double *values = (double *)positions;
     size_t i = 0;

@@ -1,4 +1,5 @@
-/* parm7.h: read an Amber topology, as NAMD does. */
+/* parm7.h: read an Amber topology, as NAMD does. Beside the distinct molecules and the
+ * parameters, that takes two integers for each atom. */
 #ifndef MD_PARM7_H
 #define MD_PARM7_H
 

@@ -1,6 +1,7 @@
 #include "namd-kernel/readers/psf.h"
 
 #include "common/base/memory.h"
+#include "namd-kernel/system/labels.h"
 #include "namd-kernel/system/templates.h"
 
 #include <ctype.h>
@@ -14,9 +15,7 @@ typedef struct {
     bool keeps_labels;
     const char *section; /* as in the file: "NBOND" */
     char *rest;          /* of the line from which indices are being read */
-    struct {
-        size_t labels, type_names;
-    } capacity;
+    size_t type_capacity;
 } reader;
 
 void md_read_type_name(const tc_text *text, const char *word, md_type_name name)
@@ -66,7 +65,7 @@ static int find_type(reader *r, const char *word)
     if (s->n_types == MD_MAX_TYPES)
         tc_text_fail(r->text, "more than %d atom types", MD_MAX_TYPES);
     s->type_names =
-        tc_reserve(s->type_names, &r->capacity.type_names, (size_t)s->n_types + 1, sizeof name);
+        tc_reserve(s->type_names, &r->type_capacity, (size_t)s->n_types + 1, sizeof name);
     memcpy(s->type_names[s->n_types], name, sizeof name);
     return s->n_types++;
 }
@@ -79,13 +78,12 @@ static int type_column(char *words[], int count)
     return count % 2 == 0 && tc_parse_integer(words[7], &whole) && strchr(words[5], '.') ? 4 : 5;
 }
 
-static md_label label_of(char *words[], int type_column)
+static md_label residue_of(char *words[], int type_column)
 {
-    md_label label;
+    md_label label = {0};
     snprintf(label.segment, sizeof label.segment, "%s", type_column == 5 ? words[1] : "");
     snprintf(label.residue_id, sizeof label.residue_id, "%s", words[type_column - 3]);
     snprintf(label.residue, sizeof label.residue, "%s", words[type_column - 2]);
-    snprintf(label.name, sizeof label.name, "%s", words[type_column - 1]);
     return label;
 }
 
@@ -106,17 +104,16 @@ static void read_atoms(reader *r, long count)
         if (tc_text_integer(r->text, words[0], "serial number") != atom + 1)
             tc_text_fail(r->text, "expected atom %d, not %s", atom + 1, words[0]);
         const int column = type_column(words, n_words);
-        if (r->keeps_labels) {
-            s->labels =
-                tc_reserve(s->labels, &r->capacity.labels, (size_t)atom + 1, sizeof(md_label));
-            s->labels[atom] = label_of(words, column);
-        }
         const int type = find_type(r, words[column]);
         const double charge = tc_text_real(r->text, words[column + 1], "charge");
         const double mass = tc_text_real(r->text, words[column + 2], "mass");
         if (fabs(charge) > MD_LARGEST_CHARGE)
             tc_text_fail(r->text, "a charge of %g is not credible", charge);
         md_add_atom(&r->topology, type, charge, mass);
+        if (r->keeps_labels) {
+            md_name_atom(&r->topology, atom, words[column - 1]);
+            md_set_residue(&s->labels, atom, residue_of(words, column));
+        }
     }
 }
 
@@ -184,7 +181,7 @@ static void read_explicit_exclusions(reader *r, long count)
     long done = 0;
     for (int atom = 0; atom < r->topology.structure.n_atoms && count > 0; atom++)
         for (const long end = next_number(r, done, count); done < end; done++)
-            md_add_exclusion(&r->topology, (int[]){atom, partners[done]}, false);
+            md_add_exclusion(&r->topology, (int[]){atom, partners[done]});
     free(partners);
     if (done < count)
         tc_text_fail(r->text, "NNB: only %ld of %ld exclusions belong to an atom", done, count);

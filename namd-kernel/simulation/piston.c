@@ -62,6 +62,11 @@ static double longest_vector(const md_system *system, int axis)
                        : INFINITY;
 }
 
+static bool scales_next(const md_simulation *s)
+{
+    return s->step % block_length(s) == block_length(s) / 2;
+}
+
 /* A surface tension of 1 dyn/cm across 1 angstrom is 100 bar. */
 static md_piston_step plan_step(const md_simulation *s)
 {
@@ -76,7 +81,7 @@ static md_piston_step plan_step(const md_simulation *s)
                            .closing = friction_of(s, CLOSING),
                            .opening = friction_of(s, OPENING),
                            .response = timestep / 2 * n_joined_axes(s->settings) * over_mass,
-                           .scaling_fs = s->step % n == n / 2 ? (double)n * timestep : 0,
+                           .scaling_fs = scales_next(s) ? (double)n * timestep : 0,
                            .is_flexible = piston->is_flexible,
                            .keeps_ratio = piston->keeps_ratio,
                            .least_width = 2 * s->system.model.cutoff,
@@ -97,12 +102,19 @@ bool md_piston_is_on_device(const md_simulation *s)
     return s->backend->move_piston && tc_rank_count() == 1;
 }
 
+bool md_piston_needs_motion(const md_simulation *s)
+{
+    return !md_piston_is_on_device(s) && (!s->backend->is_asynchronous || scales_next(s));
+}
+
 void md_piston_open_step(md_simulation *s, md_update *update)
 {
     const md_piston_step step = plan_step(s);
     update->shifts = step.scaling_fs > 0;
     if (s->pending.sums_motion) {
-        s->backend->move_piston(s->state, &step, &s->piston);
+        if (md_piston_is_on_device(s))
+            s->backend->move_piston(s->state, &step, &s->piston);
+        s->pending.piston = step;
         s->pending.has_piston = true;
         return;
     }

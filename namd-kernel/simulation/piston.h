@@ -7,12 +7,16 @@
 
 #include "namd-kernel/simulation/simulation.h"
 
-/* Whether a step's motion may be left pending, for the next md_piston_open_step(). */
+/* Whether the back end moves the piston. */
 bool md_piston_is_on_device(const md_simulation *simulation);
 
+/* Whether this step's motion must be collected before the next md_piston_open_step(). Several GPUs
+ * need that only if the next drift scales the cell, by a factor that depends on a sum over them. */
+bool md_piston_needs_motion(const md_simulation *simulation);
+
 /* Before a step: advance the strain rate by half a step, and if the cell is due to be scaled, say
- * so in the step's first update. If the last step's motion is pending, the back end closes that
- * step too, and the outcome is known only after md_kick_and_drift(). */
+ * so in the step's first update. If the last step's motion is pending, that step is closed
+ * too, and the outcome is known only after md_kick_and_drift(). */
 void md_piston_open_step(md_simulation *simulation, md_update *update);
 
 /* After a step whose motion has been collected: the other half. */

@@ -275,12 +275,14 @@ void md_plan(const tc_run *run, const md_settings *settings)
 {
     if (tc_rank_count() > 1)
         tc_options_fail(run->options, "plan-ranks", "a plan is worked out on one rank");
-    md_system system = md_input_system(settings, run->precision == TC_PRECISION_DOUBLE, NULL);
+    md_start start;
+    md_system system =
+        md_input_system(settings, run->precision == TC_PRECISION_DOUBLE, NULL, &start);
     const int n_ranks = (int)settings->plan_ranks, n_atoms = system.structure.n_atoms;
     planner p = {.system = &system,
                  .n_atoms = n_atoms,
                  .n_ranks = n_ranks,
-                 .places = md_input_positions(settings, n_atoms),
+                 .places = start.positions,
                  .sizes = TC_NEW(uint8_t, n_atoms),
                  .owners = TC_NEW(int, n_atoms),
                  .zones = TC_NEW(md_zones, n_ranks),

@@ -3,11 +3,13 @@
 #include "common/base/memory.h"
 #include "common/base/ranks.h"
 #include "common/base/timers.h"
+#include "common/program/checkpoint.h"
 #include "namd-kernel/backend/work.h"
 #include "namd-kernel/input/input.h"
 #include "namd-kernel/integrator/noise.h"
 #include "namd-kernel/integrator/piston.h"
 #include "namd-kernel/simulation/blow_up.h"
+#include "namd-kernel/simulation/piston.h"
 #include "namd-kernel/system/mobility.h"
 #include "namd-kernel/system/tail_correction.h"
 #include "namd-kernel/system/units.h"
@@ -189,6 +191,9 @@ void md_kick_and_drift(md_simulation *s, const md_update *update, const md_force
     collect(s, stats, next);
     if (s->pending.has_piston) {
         s->pending.has_piston = false;
+        if (!md_piston_is_on_device(s))
+            s->piston =
+                md_piston_move(&s->pending.piston, s->motion.pressure_volume, &(md_cell){0});
         memcpy(s->system.cell.strain_rate, s->piston.rate, sizeof s->piston.rate);
         if (s->piston.fault)
             return;
@@ -354,8 +359,11 @@ md_simulation *md_simulation_create(const tc_run *run, const md_settings *settin
     s->work = TC_NEW(double, tc_rank_count() + 1);
     s->validity.problem = &s->problem;
     tc_timer_start("read");
-    s->system = md_input_system(settings, run->precision == TC_PRECISION_DOUBLE, checkpoint);
-    s->domain = md_input_domain(settings, &s->system, checkpoint);
+    md_start start;
+    s->system =
+        md_input_system(settings, run->precision == TC_PRECISION_DOUBLE, checkpoint, &start);
+    tc_checkpoint_resume(); /* now that the readers have taken the files' checksums */
+    s->domain = md_input_domain(settings, &s->system, start, checkpoint);
     s->problem = md_input_problem(run, settings, &s->system, &s->domain.partition);
     const bool reads_velocities = settings->velocities || settings->binary_velocities;
     if (!checkpoint && reads_velocities && !settings->com_motion)

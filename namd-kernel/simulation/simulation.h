@@ -49,7 +49,8 @@ typedef struct {
     /* What has been started since the statistics were last collected. */
     struct {
         bool has_update, has_energies, measures, sums_motion;
-        bool has_piston;                   /* the back end is moving it */
+        bool has_piston; /* this step of it waits for the motion */
+        md_piston_step piston;
         double energies[MD_ENERGIES_SIZE]; /* this rank's */
         double speed_limit, pme_weight;
     } pending;
@@ -66,8 +67,9 @@ typedef struct {
 } md_simulation;
 
 /* Read the input, apply the constraints and take the first sample. Atoms that lie so close that a
- * force overflows are bad input. With a checkpoint, the atoms, cell, step and seed come from that,
- * and the resumed command must call md_measure() to complete the sample. */
+ * force overflows are bad input. The inputs must match the checkpoint, if that is not NULL. The
+ * atoms, cell, step and seed then come from it, and the resumed command must call md_measure() to
+ * complete the sample. */
 md_simulation *md_simulation_create(const tc_run *run, const md_settings *settings,
                                     tc_hdf5 *checkpoint);
 void md_simulation_destroy(md_simulation *simulation);

@@ -90,7 +90,8 @@ void md_structure_free(md_structure *structure)
     free(structure->mass);
     free(structure->type);
     free(structure->n_copies);
-    free(structure->labels);
+    free(structure->labels.names);
+    free(structure->labels.residues);
     free(structure->type_names);
     free(structure->explicit_exclusions.items);
     free(structure->is_fixed);

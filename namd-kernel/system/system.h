@@ -61,6 +61,20 @@ typedef struct {
     char segment[5], residue_id[6], residue[5], name[5];
 } md_label;
 
+/* Consecutive residues of `size` atoms that differ only in their ids, which count upwards. With a
+ * size of 0 there is one. The label is that of the first, without the atom's name. */
+typedef struct {
+    int first_id, size;
+    md_label label;
+} md_residues;
+
+/* See labels.h. Only rank 0 has any, and only if PDB files are written from a file's structure. */
+typedef struct {
+    char (*names)[4]; /* by template atom, filled up with zeros */
+    md_residues *residues;
+    size_t count, capacity; /* of the residues */
+} md_labels;
+
 /* Consecutive copies of the template that has the `size` template atoms from `first_atom` on. */
 typedef struct {
     int first_id, first_atom, size;
@@ -93,7 +107,7 @@ typedef struct {
     md_blocks blocks;
     double *charge, *mass;
     int *type, *n_copies;
-    md_label *labels; /* by id; NULL for the built-in water, and where no PDB file is written */
+    md_labels labels;
     md_type_name *type_names;
     bool *is_fixed; /* NULL if no atom is */
     md_tuples terms[MD_N_TERM_KINDS], extra_terms[MD_N_TERM_KINDS], explicit_exclusions;

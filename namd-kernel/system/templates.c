@@ -7,13 +7,14 @@
 #include <string.h>
 
 /* What an item says. Terms of kind k are TERM + k or EXTRA_TERM + k. */
-enum { TERM, EXTRA_TERM = MD_N_TERM_KINDS, EXCLUSION = 2 * MD_N_TERM_KINDS, ATOM, FIXED };
+enum { TERM, EXTRA_TERM = MD_N_TERM_KINDS, EXCLUSION = 2 * MD_N_TERM_KINDS };
+enum { ONE_FOUR = EXCLUSION + 1, ATOM, TYPE, CHARGE, MASS, NAME, FIXED };
 
 /* The last item of an atom's list. Its bytes before `number` decide whether two are equal. */
 typedef struct {
     double charge, mass;
     int before;    /* the number of the item before it, unless this is the first: the ATOM */
-    int what, tag; /* the tag of an ATOM is its type */
+    int what, tag; /* the tag of an ATOM is its type, and that of a NAME its letters */
     int offsets[MD_MAX_TERM_ATOMS];
     int reach; /* the largest offset in the list */
     int number;
@@ -24,7 +25,7 @@ struct md_atom_lists {
     item **items; /* by number */
     int *last;    /* by id: the number of its last item */
     size_t n_items, item_capacity, atom_capacity;
-    bool has_fixed;
+    bool has_fixed, has_names;
 };
 
 static int compare_items(const void *a, const void *b)
@@ -73,10 +74,40 @@ static void append(md_atom_lists *lists, int what, const int ids[], int count, i
     lists->last[lowest] = number_of(lists, &next);
 }
 
+static void describe(md_atom_lists *lists, int id, item next)
+{
+    next.before = lists->last[id];
+    next.reach = lists->items[next.before]->reach;
+    lists->last[id] = number_of(lists, &next);
+}
+
+void md_set_type(md_topology *topology, int id, int type)
+{
+    describe(topology->lists, id, (item){.what = TYPE, .tag = type});
+}
+
+void md_set_charge(md_topology *topology, int id, double charge)
+{
+    describe(topology->lists, id, (item){.what = CHARGE, .charge = charge});
+}
+
+void md_set_mass(md_topology *topology, int id, double mass)
+{
+    describe(topology->lists, id, (item){.what = MASS, .mass = mass});
+}
+
+void md_name_atom(md_topology *topology, int id, const char *name)
+{
+    item named = {.what = NAME};
+    memcpy(&named.tag, name, strnlen(name, sizeof named.tag));
+    topology->lists->has_names = true;
+    describe(topology->lists, id, named);
+}
+
 void md_fix_atom(md_topology *topology, int id)
 {
     topology->lists->has_fixed = true;
-    append(topology->lists, FIXED, &id, 1, 0);
+    describe(topology->lists, id, (item){.what = FIXED});
 }
 
 void md_add_term(md_topology *topology, md_term_kind kind, const int ids[], int tag)
@@ -89,9 +120,14 @@ void md_add_extra_term(md_topology *topology, md_term_kind kind, const int ids[]
     append(topology->lists, EXTRA_TERM + (int)kind, ids, md_term_arity(kind), tag);
 }
 
-void md_add_exclusion(md_topology *topology, const int ids[2], bool is_one_four)
+void md_add_exclusion(md_topology *topology, const int ids[2])
 {
-    append(topology->lists, EXCLUSION, ids, 2, is_one_four);
+    append(topology->lists, EXCLUSION, ids, 2, 0);
+}
+
+void md_mark_one_four(md_topology *topology, const int ids[2])
+{
+    append(topology->lists, ONE_FOUR, ids, 2, 0);
 }
 
 /* Consecutive atoms, by the last items of their lists. */
@@ -137,23 +173,36 @@ static void find_blocks(md_structure *s, const md_atom_lists *lists)
     tdestroy(known, free);
 }
 
-static void take_item(md_structure *s, int atom, const item *one)
+/* Whether the list that ends with `last` marks this exclusion. One offset of each pair is 0. */
+static bool is_one_four(const md_atom_lists *lists, const item *last, const item *exclusion)
 {
-    if (one->what == ATOM) {
-        s->charge[atom] = one->charge;
-        s->mass[atom] = one->mass;
-        s->type[atom] = one->tag;
-    } else if (one->what == FIXED) {
+    const int apart = exclusion->offsets[0] + exclusion->offsets[1];
+    for (const item *one = last; one->what != ATOM; one = lists->items[one->before])
+        if (one->what == ONE_FOUR && one->offsets[0] + one->offsets[1] == apart)
+            return true;
+    return false;
+}
+
+static void take_item(md_structure *s, int atom, item one)
+{
+    int atoms[MD_MAX_TERM_ATOMS];
+    for (int i = 0; i < MD_MAX_TERM_ATOMS; i++)
+        atoms[i] = atom + one.offsets[i];
+    if (one.what <= EXCLUSION)
+        md_tuples_add(one.what == EXCLUSION    ? &s->explicit_exclusions
+                      : one.what >= EXTRA_TERM ? &s->extra_terms[one.what - EXTRA_TERM]
+                                               : &s->terms[one.what],
+                      atoms, one.tag);
+    if (one.what == ATOM || one.what == TYPE)
+        s->type[atom] = one.tag;
+    if (one.what == ATOM || one.what == CHARGE)
+        s->charge[atom] = one.charge;
+    if (one.what == ATOM || one.what == MASS)
+        s->mass[atom] = one.mass;
+    if (one.what == NAME)
+        memcpy(s->labels.names[atom], &one.tag, sizeof *s->labels.names);
+    if (one.what == FIXED)
         s->is_fixed[atom] = true;
-    } else {
-        int atoms[MD_MAX_TERM_ATOMS];
-        for (int i = 0; i < MD_MAX_TERM_ATOMS; i++)
-            atoms[i] = atom + one->offsets[i];
-        md_tuples_add(one->what == EXCLUSION    ? &s->explicit_exclusions
-                      : one->what >= EXTRA_TERM ? &s->extra_terms[one->what - EXTRA_TERM]
-                                                : &s->terms[one->what],
-                      atoms, one->tag);
-    }
 }
 
 /* Each template atom takes the list of its first copy, in the order of the files. */
@@ -164,6 +213,8 @@ static void fill_templates(md_structure *s, const md_atom_lists *lists)
     s->type = TC_NEW(int, s->n_template_atoms);
     s->n_copies = TC_NEW(int, s->n_template_atoms);
     s->is_fixed = lists->has_fixed ? TC_NEW(bool, s->n_template_atoms) : NULL;
+    if (lists->has_names)
+        s->labels.names = tc_allocate(s->n_template_atoms, sizeof *s->labels.names);
     int *numbers = TC_NEW(int, lists->n_items);
     for (int id = 0; id < s->n_atoms; id++) {
         const int atom = md_template_atom(&s->blocks, id);
@@ -172,8 +223,12 @@ static void fill_templates(md_structure *s, const md_atom_lists *lists)
         size_t count = 1;
         for (numbers[0] = lists->last[id]; lists->items[numbers[count - 1]]->what != ATOM; count++)
             numbers[count] = lists->items[numbers[count - 1]]->before;
-        while (count-- > 0)
-            take_item(s, atom, lists->items[numbers[count]]);
+        while (count-- > 0) {
+            item one = *lists->items[numbers[count]];
+            if (one.what == EXCLUSION)
+                one.tag = is_one_four(lists, lists->items[numbers[0]], &one);
+            take_item(s, atom, one);
+        }
     }
     free(numbers);
 }

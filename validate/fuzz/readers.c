@@ -139,7 +139,10 @@ static void read_as(const char *format, const char *path)
     } else if (!strcmp(format, "coordinates")) {
         free(md_read_text_coordinates(path, N_ATOMS));
     } else if (!strcmp(format, "rst7")) {
-        free(md_read_amber_coordinates(path, N_ATOMS));
+        md_columns *file = md_columns_open_amber(path, N_ATOMS);
+        for (int id = 0; id < N_ATOMS; id++)
+            md_columns_next(file, (double[MD_N_COLUMNS]){0});
+        md_columns_close(file);
     } else if (!strcmp(format, "parm7")) {
         free_topology(md_read_parm7(path, (md_one_four_rule){true, 1, 2, true}, true));
     } else if (!strcmp(format, "extra")) {

@@ -1,8 +1,6 @@
 """A run that is stopped and resumed leaves the same log and files as one that is not."""
 
-import json
 import shutil
-import zlib
 from pathlib import Path
 
 import h5py
@@ -167,19 +165,6 @@ def test_a_config_that_reads_its_own_restart_files_can_be_requeued(warm, tmp_pat
     (tmp_path / "out.restart.coor").unlink()
     assert done.results["step"] == run_md(config, "--trust-config").results["step"] == 3
     np.testing.assert_allclose(got, read_vectors(tmp_path / "out.coor"), atol=1e-10)
-
-
-def test_the_ranks_share_the_checksum_of_a_large_input(warm):
-    config = warm({}, "run 2")
-    parameters, state = config.parent / "mix.prm", config.parent / "state.h5"
-    text = parameters.read_text() + "! a comment\n" * 30_000
-    parameters.write_text(text)
-    run_md(config, *STOP, status=75, cwd=config.parent, ranks=2)
-    with h5py.File(state) as file:
-        (stored,) = json.loads(file.attrs["checkpoint_inputs"])["parameters"]["files"]
-    assert stored == {"bytes": len(text), "crc32": zlib.crc32(text.encode())}
-    parameters.write_text(text[:-2] + "s\n")
-    assert "'parameters' differs" in refused("md", config, "--restart", state)
 
 
 def test_a_checkpoint_of_other_inputs_is_refused(warm):

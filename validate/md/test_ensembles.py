@@ -195,6 +195,16 @@ def test_a_step_with_the_piston_stays_on_the_gpu(tmp_path):
     assert each["bytes_up"] == each["allocations"] == 0
 
 
+def test_several_gpus_wait_for_the_pressure_only_to_scale_the_cell(tmp_path):
+    """That is in 3 of 12 steps, and once at the start."""
+    settings = PISTON | {"timestep": 0.01, "outputEnergies": 100, "nonbondedFreq": 4}
+    config, flags = fluid(tmp_path, settings, "run 12"), ["--precision", "double"]
+    done, (steered, _) = cuda_counts("md", config, *flags, ranks=2)
+    plain, _ = cuda_counts("md", config, *flags, "--langevinPiston", "off", ranks=2)[1]
+    assert 3 <= steered["waits"] - plain["waits"] < 9
+    assert done.results["volume"] == pytest.approx(run_md(config).results["volume"], 1e-13)
+
+
 def test_names_and_intervals_change_between_runs(tmp_path):
     script = "run 2\nDCDfile b.dcd\nDCDfreq 1\nrestartname r\noutputName last\nrun 2"
     run_md(fluid(tmp_path, {"DCDfreq": 2, "restartfreq": 2, "outputName": "a"}, script), ranks=2)

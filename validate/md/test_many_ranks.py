@@ -1,17 +1,21 @@
 """What makes a step scale: the plan's counts against runs and against limits, what the host asks of
 a GPU, and what a rank reads and receives."""
 
+import gzip
+import json
 import os
 import re
 import subprocess
+import zlib
 
+import h5py
 import numpy as np
 import pytest
 
-from harness import CONFIGS, cuda_counts, run, run_c_test
+from harness import BUILD, CONFIGS, cuda_counts, launch, run, run_c_test
 from md.running import assert_same, energy_table, evaluate, evaluate_run, read_vectors, run_md
 from md.solution import solution, write_solution
-from md.systems import System, pdb_text
+from md.systems import System, charmm_text, coor_bytes, pdb_text, write_case
 
 WATER = ["--cutoff", 4, "--switchdist", 3, "--PME", "on", "--PMEGridSpacing", 1.4, "--seed", 1]
 WATER += ["--rigidBonds", "all", "--temperature", 300, "--outputEnergies", 100, "--threads", 1]
@@ -185,7 +189,46 @@ def test_each_text_file_is_read_once(tmp_path):
             writer.wait()
 
 
-def test_no_rank_holds_a_whole_psf():
+def test_each_input_is_read_once(tmp_path):
+    """The kernel counts the bytes that both ranks read, for 8 ions and for 12,167. `coordinates`
+    also gives the restraints and the fixed atoms. The checksums are still those of whole files. Neither
+    counted run writes a checkpoint, of which MPI reads some back."""
+
+    def excess_bytes(edge):
+        folder, sites = tmp_path / str(edge), np.indices([edge] * 3).reshape(3, -1).T
+        folder.mkdir()
+        ions = System(["ION"] * edge**3, [0] * edge**3, 5.0 * sites, np.zeros((3, 3)))
+        settings = {"coordinates": "mix.pdb", "constraints": "on", "fixedAtoms": "on"}
+        settings |= {"fixedAtomsCol": "B", "binVelocities": "mix.vel", "cutoff": 3}
+        settings |= {"switchdist": 2, "threads": 1}
+        config = write_case(folder, ions, settings, charmm_text() + "! a comment\n" * edge**3)
+        (folder / "mix.pdb").write_bytes(gzip.compress(pdb_text(ions).encode(), 0))
+        (folder / "mix.vel").write_bytes(coor_bytes(0 * ions.positions))
+        inputs = {path.read_bytes() for path in folder.glob("mix.*")}
+        state, counts = folder / "state.h5", []
+        run_md(config, "--run", 1, "--checkpoint", state, ranks=2)
+        for flags in (
+            ["--run", 0, "--checkpoint", folder / "none.h5"],
+            ["--run", 1, "--restart", state],
+        ):
+            command = [BUILD / "bin" / "tercet-md", config, *flags]
+            done = launch(["sh", "-c", '"$@" && grep rchar /proc/$$/io', "sh", *command], 2)
+            assert done.statuses == [0, 0], done.stderr
+            counts.append(sum(map(int, re.findall(r"rchar: (\d+)", done.stdout))))
+        with h5py.File(state) as file:
+            stored = json.loads(file.attrs["checkpoint_inputs"]).values()
+        assert {
+            (one["bytes"], one["crc32"])
+            for value in stored
+            if isinstance(value, dict)
+            for one in value.get("files", [])
+        } == {(len(data), zlib.crc32(data)) for data in inputs}
+        return np.array(counts) - sum(map(len, inputs)) - [0, 48 * edge**3]
+
+    assert np.abs(excess_bytes(23) - excess_bytes(2)).max() < 24 * 23**3 / 3
+
+
+def test_no_rank_holds_a_whole_topology():
     run_c_test("md_templates")
 
 
