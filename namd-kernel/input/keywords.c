@@ -32,11 +32,13 @@ static const keyword_group GROUPS[] = {
      "eFieldOn constantForce consForce consTorqueOn movDragOn rotDragOn gridforce mgridforce "
      "sphericalBC cylindricalBC alch les pairInteraction soluteScaling accelMD qmForces extForces "
      "tabulatedEnergies freeEnergy IMDon molly useCompressedPsf genCompressedPsf usePluginIO "
-     "groupRestraints stirOn cosAngles"},
+     "groupRestraints stirOn cosAngles "
+     "adaptTempMD langevinBAOAB pressureProfile miscForces ignoreMass commOnly restartsavedcd"},
     {REFUSED, NULL,
      "langevinFile grotopfile grocoorfile cv tclForcesScript tclBCScript reinitatoms "
      "reloadCharges coorfile moveallby move measure callback checkpoint revert pH cphRun "
-     "cphConfigFile"},
+     "cphConfigFile "
+     "cwd consAtomListFile fixedAtomListFile myReplica numReplicas"},
     /* tuning */
     {IGNORED, NULL,
      "margin pairlistsPerCycle pairlistShrink pairlistGrow pairlistTrigger pairlistMinProcs "
@@ -46,22 +48,24 @@ static const keyword_group GROUPS[] = {
      "useCUDA2 useAVXTiles bondedCUDA bondedGPU usePMECUDA usePMEGPU PMEOffload PMEProcessors "
      "PMEPencils FFTWEstimate FFTWUseWisdom FFTWWisdomFile startup paraTypeXplor longSplitting "
      "rigidDieOnError minTinyStep minBabyStep minLineGoal PMEBarrier langevinPistonBarrier "
-     "noPatchesOnZero noPatchesOnOne"},
+     "noPatchesOnZero noPatchesOnOne "
+     "SOAintegrate FFTWPatient PMEPencilsX PMEPencilsY PMEPencilsZ PMEMinSlices PMEMinPoints "
+     "lastLdbStep ldbUnloadOne ldbBackgroundScaling useCkLoop proxySendSpanningTree "
+     "proxyRecvSpanningTree maxExclusionFlags mshake lincs oldParmReader"},
     /* output that we lack */
-    {IGNORED, NULL, "mergeCrossterms outputPressure outputMomenta forceDCDfile forceDCDfreq"},
-    /* details of a feature that is refused where it is turned on */
     {IGNORED, NULL,
-     "lonepairs langevinCol tCoupleTemp tCoupleFile tCoupleCol loweAndersenTemp loweAndersenRate "
-     "loweAndersenCutoff BerendsenPressureTarget BerendsenPressureCompressibility "
-     "BerendsenPressureRelaxationTime BerendsenPressureFreq MonteCarloPressureTarget "
-     "MonteCarloTemp MonteCarloPressureFreq MSMGridSpacing MSMxmin MSMymin MSMzmin MSMxmax "
-     "MSMymax MSMzmax solventDielectric ionConcentration "
-     "alphaCutoff surfaceTension drudeTemp drudeDamping drudeBondLen drudeBondConst drudeHardWall "
-     "drudeNbtholeCut colvarsConfig colvarsInput SMDFile SMDk SMDVel SMDDir SMDOutputFreq eField "
-     "eFieldNormalized consForceFile sphericalBCCenter sphericalBCr1 sphericalBCk1 "
-     "sphericalBCexp1 alchType alchFile alchCol alchOutFreq alchOutFile alchLambda alchLambda2 "
-     "alchEquilSteps alchVdwShiftCoeff alchElecLambdaStart alchVdwLambdaEnd alchDecouple IMDport "
-     "IMDfreq IMDwait IMDignore tclBCArgs"},
+     "mergeCrossterms outputPressure outputMomenta forceDCDfile forceDCDfreq "
+     "outputCudaTiming outputMaps stochRescaleHeat printBadContacts minVerbose "
+     "movingAverageWindowSize"},
+    /* details of a feature that is refused where it is turned on; * stands for any ending */
+    {IGNORED, NULL,
+     "lonepairs langevinCol solventDielectric ionConcentration alphaCutoff alphaMax "
+     "intrinsicRadiusOffset surfaceTension eFieldNormalized alchDecouple IMDwait IMDignore "
+     "movingConsVel tCouple* loweAndersen* BerendsenPressure* MonteCarlo* multigrator* "
+     "excludeFromPressure* MSM* FMA* FMM* GBIS* drude* colvars* SMD* TMD* symmetry* eField* "
+     "consForce* consTorque* movDrag* rotDrag* rotCons* gridforce* mgridforce* spherical* "
+     "cylindricalBC* alch* les* pairInteraction* soluteScaling* accelMD* adaptTemp* qm* IMD* "
+     "tclBC* stir* cph* pressureProfile*"},
 };
 
 typedef struct {
@@ -114,9 +118,11 @@ static TC_NORETURN void fail_unknown(const md_keywords *keywords, const char *na
                                      const char *origin)
 {
     tc_option *names = TC_NEW(tc_option, keywords->count + 2);
-    for (size_t i = 0; i < keywords->count; i++)
-        names[i].name = keywords->all[i].name;
-    names[keywords->count].name = tc_options_nearest(keywords->options, name);
+    size_t count = 0;
+    for (const keyword *word = keywords->all; word < keywords->all + keywords->count; word++)
+        if (!strchr(word->name, '*'))
+            names[count++].name = word->name;
+    names[count].name = tc_options_nearest(keywords->options, name);
     tc_options *candidates = tc_options_create();
     tc_options_add(candidates, names, &(bool){false});
 
@@ -149,13 +155,47 @@ static bool is_refused(const keyword_group *group, const char *value)
     return true;
 }
 
+static keyword *add(md_keywords *keywords, const char *name, size_t length,
+                    const keyword_group *group)
+{
+    keywords->all =
+        tc_reserve(keywords->all, &keywords->capacity, keywords->count + 1, sizeof(keyword));
+    keywords->all[keywords->count] =
+        (keyword){.name = tc_format("%.*s", (int)length, name), .group = group};
+    return &keywords->all[keywords->count++];
+}
+
+static bool has_switch(const md_keywords *keywords, const char *start, size_t length)
+{
+    bool has = false;
+    for (const keyword *word = keywords->all; word < keywords->all + keywords->count; word++)
+        has |= word->given && word->group->treatment != IGNORED &&
+               !strncasecmp(word->name, start, length);
+    return has;
+}
+
+/* Or NULL. A detail that says "on" may be its feature's switch, mistyped, unless that was given. */
+static keyword *find(md_keywords *keywords, const char *name, const char *value)
+{
+    keyword *end = keywords->all + keywords->count;
+    for (keyword *word = keywords->all; word < end; word++)
+        if (!strcasecmp(word->name, name))
+            return word;
+    const bool says_on = tc_option_switch_word(value) == 1 && strcmp(value, "1") != 0;
+    for (const keyword *word = keywords->all; word < end; word++) {
+        const size_t length = strcspn(word->name, "*");
+        if (word->name[length] && !strncasecmp(word->name, name, length) &&
+            (!says_on || has_switch(keywords, name, length)))
+            return add(keywords, name, strlen(name), word->group);
+    }
+    return NULL;
+}
+
 /* A NULL origin is the command line. */
 void md_keywords_set(md_keywords *keywords, const char *name, const char *value, const char *origin)
 {
-    keyword *word = keywords->all, *end = word + keywords->count;
-    while (word < end && strcasecmp(word->name, name) != 0)
-        word++;
-    if (word == end)
+    keyword *word = find(keywords, name, value);
+    if (!word)
         fail_unknown(keywords, name, origin);
     if (origin && (word->by_flag || word->refusal)) /* a run may lie between two values */
         return;
@@ -175,11 +215,8 @@ md_keywords *md_keywords_create(const tc_options *options)
     keywords->options = options;
     for (const keyword_group *group = GROUPS; group < GROUPS + TC_COUNT(GROUPS); group++)
         for (const char *name = group->names; *name; name += strspn(name, " ")) {
-            const int length = (int)strcspn(name, " ");
-            keywords->all = tc_reserve(keywords->all, &keywords->capacity, keywords->count + 1,
-                                       sizeof(keyword));
-            keywords->all[keywords->count++] =
-                (keyword){.name = tc_format("%.*s", length, name), .group = group};
+            const size_t length = strcspn(name, " ");
+            add(keywords, name, length, group);
             name += length;
         }
 

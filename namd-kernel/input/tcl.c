@@ -3,6 +3,7 @@
 #include "common/base/fail.h"
 #include "common/base/memory.h"
 #include "common/base/paths.h"
+#include "common/base/ranks.h"
 #include "common/base/text.h"
 #include "common/base/timers.h"
 
@@ -220,6 +221,13 @@ static int print_command(void *context, Tcl_Interp *tcl, int count, Tcl_Obj *con
     return TCL_OK;
 }
 
+static int ranks_command(void *context, Tcl_Interp *tcl, int count, Tcl_Obj *const words[])
+{
+    (void)context, (void)count, (void)words;
+    Tcl_SetObjResult(tcl, Tcl_NewIntObj(tc_rank_count()));
+    return TCL_OK;
+}
+
 static int catch_up_command(void *context, Tcl_Interp *tcl, int count, Tcl_Obj *const words[])
 {
     (void)tcl, (void)count, (void)words;
@@ -334,6 +342,8 @@ static void start_interpreter(interpreter *in, double time_limit)
                     {"source", source_command},
                     {"exit", exit_command},
                     {"print", print_command},
+                    {"numPes", ranks_command},
+                    {"numNodes", ranks_command},
                     {"catch_up_with_config", catch_up_command},
                     {"tcl:file:exists", exists_command},
                     {"tcl:file:normalize", normalize_command}};

@@ -113,9 +113,10 @@ def test_only_the_flag_numsteps_overrides_commands(case, flags, last_steps):
 
 def test_ignored_keywords_are_named_once(case):
     add_lines(case, "margin 1\nMARGIN 2\ntCoupleTemp 1\ntCouple off")
+    add_lines(case, "gridforce off\ngridforceCont1 yes\nif {[numPes] == 2} {TMDk 200}")
     warning = run("md", case, "--twoAwayX", "on", ranks=2).stderr
-    words = ("margin", "tCoupleTemp", "twoAwayX", "tCouple")
-    assert [warning.replace(",", " ").split().count(word) for word in words] == [1, 1, 1, 0]
+    words = ("margin", "tCoupleTemp", "twoAwayX", "gridforceCont1", "TMDk", "tCouple")
+    assert [warning.replace(",", " ").split().count(word) for word in words] == [1] * 5 + [0]
 
 
 def test_all_that_is_lacking_is_refused_in_one_message(case):
@@ -145,7 +146,8 @@ def test_all_that_is_lacking_is_refused_in_one_message(case):
         ("while {1} {}", "case.namd:1: time limit exceeded"),
         ("while {1} {catch {after 100000}}", "time limit exceeded"),
         ("while {[coorfile read] != 0} {}", "not supported: coorfile read"),
-        ("MSM on\nMSMQuality 1", "not supported: MSM on"),
+        ("MSM on\nunheardOf 1", "not supported: MSM on"),
+        ("SMDon yes", "unknown keyword 'SMDon'"),
         ("exec touch made", "case.namd:1: `exec` is refused"),
         ("open made w", "`open` is refused"),
         ("file mkdir made", "`file mkdir` is refused"),
