@@ -30,15 +30,14 @@ static const keyword_group GROUPS[] = {
      "vdwGeometricSigma drude gromacs gromacsPair GoForcesOn velocityQuenching movingConstraints "
      "rotConstraints sphericalConstraints colvars tclForces tclBC SMD TMD symmetryRestraints "
      "eFieldOn constantForce consForce consTorqueOn movDragOn rotDragOn gridforce mgridforce "
-     "sphericalBC cylindricalBC alch les pairInteraction soluteScaling accelMD qmForces extForces "
-     "tabulatedEnergies freeEnergy IMDon molly useCompressedPsf genCompressedPsf usePluginIO "
-     "groupRestraints stirOn cosAngles "
-     "adaptTempMD langevinBAOAB pressureProfile miscForces ignoreMass commOnly restartsavedcd"},
+     "sphericalBC cylindricalBC alch les pairInteraction soluteScaling accelMD qmForces "
+     "extForces tabulatedEnergies freeEnergy IMDon molly useCompressedPsf genCompressedPsf "
+     "usePluginIO groupRestraints stirOn cosAngles adaptTempMD langevinBAOAB pressureProfile "
+     "miscForces ignoreMass commOnly restartsavedcd"},
     {REFUSED, NULL,
-     "langevinFile grotopfile grocoorfile cv tclForcesScript tclBCScript reinitatoms "
-     "reloadCharges coorfile moveallby move measure callback checkpoint revert pH cphRun "
-     "cphConfigFile "
-     "cwd consAtomListFile fixedAtomListFile myReplica numReplicas"},
+     "langevinFile grotopfile grocoorfile cv reinitatoms reloadCharges coorfile moveallby move "
+     "measure callback checkpoint revert pH cphRun cphConfigFile cwd consAtomListFile "
+     "fixedAtomListFile myReplica numReplicas"},
     /* tuning */
     {IGNORED, NULL,
      "margin pairlistsPerCycle pairlistShrink pairlistGrow pairlistTrigger pairlistMinProcs "
@@ -48,20 +47,19 @@ static const keyword_group GROUPS[] = {
      "useCUDA2 useAVXTiles bondedCUDA bondedGPU usePMECUDA usePMEGPU PMEOffload PMEProcessors "
      "PMEPencils FFTWEstimate FFTWUseWisdom FFTWWisdomFile startup paraTypeXplor longSplitting "
      "rigidDieOnError minTinyStep minBabyStep minLineGoal PMEBarrier langevinPistonBarrier "
-     "noPatchesOnZero noPatchesOnOne "
-     "SOAintegrate FFTWPatient PMEPencilsX PMEPencilsY PMEPencilsZ PMEMinSlices PMEMinPoints "
-     "lastLdbStep ldbUnloadOne ldbBackgroundScaling useCkLoop proxySendSpanningTree "
-     "proxyRecvSpanningTree maxExclusionFlags mshake lincs oldParmReader"},
+     "noPatchesOnZero noPatchesOnOne SOAintegrate FFTWPatient PMEPencilsX PMEPencilsY "
+     "PMEPencilsZ PMEMinSlices PMEMinPoints lastLdbStep ldbUnloadOne ldbBackgroundScaling "
+     "useCkLoop proxySendSpanningTree proxyRecvSpanningTree maxExclusionFlags mshake lincs "
+     "oldParmReader"},
     /* output that we lack */
     {IGNORED, NULL,
-     "mergeCrossterms outputPressure outputMomenta forceDCDfile forceDCDfreq "
-     "outputCudaTiming outputMaps stochRescaleHeat printBadContacts minVerbose "
-     "movingAverageWindowSize"},
+     "mergeCrossterms outputPressure outputMomenta forceDCDfile forceDCDfreq outputCudaTiming "
+     "outputMaps stochRescaleHeat printBadContacts minVerbose movingAverageWindowSize"},
     /* details of a feature that is refused where it is turned on; * stands for any ending */
     {IGNORED, NULL,
-     "lonepairs langevinCol solventDielectric ionConcentration alphaCutoff alphaMax "
-     "intrinsicRadiusOffset surfaceTension eFieldNormalized alchDecouple IMDwait IMDignore "
-     "movingConsVel tCouple* loweAndersen* BerendsenPressure* MonteCarlo* multigrator* "
+     "tclForcesScript lonepairs langevinCol solventDielectric ionConcentration alphaCutoff "
+     "alphaMax intrinsicRadiusOffset surfaceTension eFieldNormalized alchDecouple IMDwait "
+     "IMDignore movingConsVel tCouple* loweAndersen* BerendsenPressure* MonteCarlo* multigrator* "
      "excludeFromPressure* MSM* FMA* FMM* GBIS* drude* colvars* SMD* TMD* symmetry* eField* "
      "consForce* consTorque* movDrag* rotDrag* rotCons* gridforce* mgridforce* spherical* "
      "cylindricalBC* alch* les* pairInteraction* soluteScaling* accelMD* adaptTemp* qm* IMD* "

@@ -225,11 +225,13 @@ def test_pressure_of_an_ideal_gas(tmp_path):
 
 
 def test_both_pressures_agree_for_flexible_molecules(warm):
-    """The virial theorem of Verlet's method. With on-step velocities they are 115 bar apart."""
+    """The virial theorem of Verlet's method. With on-step velocities they are 115 bar apart. Over
+    eight seeds the difference was -5 bar, with a deviation of 2.4."""
     settings = {**LANGEVIN, "rigidBonds": None, "timestep": 1, "PME": None, "threads": 1}
+    settings |= {"langevinDamping": 1}
     config = warm({**settings, "outputEnergies": 500, "computeEnergies": 1}, "run 3000")
     table = follow(config, precision="mixed")[0]
-    assert np.mean(table["PRESSAVG"][2:] - table["GPRESSAVG"][2:]) == pytest.approx(0, abs=25)
+    assert np.mean(table["PRESSAVG"][2:] - table["GPRESSAVG"][2:]) == pytest.approx(0, abs=20)
 
 
 def test_both_pressures_of_rigid_water_are_equal():

@@ -52,14 +52,15 @@ def slope_of_log_ratio(first, second):
 
 
 def test_two_pressures_give_the_volumes_of_their_ensembles(tmp_path):
-    """p(V) goes as exp(-P V / kT). Over six seeds the slope had a standard deviation of 5%."""
-    fast = {"langevinPistonPeriod": 400, "langevinPistonDecay": 100, "LJcorrection": "on"}
-    config = fluid(tmp_path, PISTON | LANGEVIN | fast | {"outputEnergies": 20}, "run 30000")
+    """p(V) goes as exp(-P V / kT). Over 24 seeds the slope was 1.5% low, with a deviation of 3%."""
+    fast = {"langevinPistonPeriod": 400, "langevinPistonDecay": 400, "LJcorrection": "on"}
+    fast |= {"timestep": 20, "outputEnergies": 10}
+    config = fluid(tmp_path, PISTON | LANGEVIN | fast, "run 24000")
     low, high = (
-        series(config, "--langevinPistonTarget", bar, "--seed", bar) for bar in (2000, 2400)
+        series(config, "--langevinPistonTarget", bar, "--seed", bar) for bar in (2000, 2700)
     )
     slope = slope_of_log_ratio(low["VOLUME"][50:], high["VOLUME"][50:])
-    assert slope == pytest.approx(-400 / 69500 / (BOLTZMANN * 300), rel=0.14)
+    assert slope == pytest.approx(-700 / 69500 / (BOLTZMANN * 300), rel=0.14)
     assert low["PRESSURE"][50:].mean() == pytest.approx(2000, rel=0.03)
 
 

@@ -191,8 +191,8 @@ def test_each_text_file_is_read_once(tmp_path):
 
 def test_each_input_is_read_once(tmp_path):
     """The kernel counts the bytes that both ranks read, for 8 ions and for 12,167. `coordinates`
-    also gives the restraints and the fixed atoms. The checksums are still those of whole files. Neither
-    counted run writes a checkpoint, of which MPI reads some back."""
+    also gives the restraints and the fixed atoms. The checksums are still those of whole files.
+    Neither counted run writes a checkpoint, of which MPI reads some back."""
 
     def excess_bytes(edge):
         folder, sites = tmp_path / str(edge), np.indices([edge] * 3).reshape(3, -1).T
