@@ -22,7 +22,7 @@ struct tc_text {
     bool is_gzipped;
     z_stream packed;
     size_t unpacked_bytes;
-    unsigned char input[1 << 14], block[1 << 14], *next, *end; /* what is read ahead */
+    unsigned char input[1 << 13], block[1 << 13], *next, *end; /* what is read ahead */
     int state;                                                 /* zlib's code, after those bytes */
     char *path;
     const char *what;

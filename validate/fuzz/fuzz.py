@@ -22,7 +22,7 @@ SOURCES = {
     "namd-kernel/input": "keywords",
     "namd-kernel/readers": "charmm coordinates extra_bonds parameter_line parm7 parm7_sections psf"
     " xplor",
-    "namd-kernel/system": "parameters system tables templates",
+    "namd-kernel/system": "labels parameters system tables templates",
 }
 
 
@@ -77,8 +77,8 @@ SEEDS: dict[str, list[str | bytes]] = {
         "3 EXT\n" + "1\t1\tRES\tA\t1.0000000000\t2.0000000000\t3.0000000000\n" * 3,
     ],
     "parm7": [
-        "%FLAG ATOM_NAME\n%FORMAT(20a4)\nA   B   C   D\n"
-        + "".join(f"%FLAG {n}\n%FORMAT(5E16.8)\n{v}\n" for k, v in PARM7.items() for n in k.split())
+        "".join(f"%FLAG {n}\n%FORMAT(5E16.8)\n{v}\n" for k, v in PARM7.items() for n in k.split())
+        + "%FLAG ATOM_NAME\n%FORMAT(20a4)\nA   B   C   D\n"
     ],
     "rst7": ["a\n3\n" + "-100.0000000" * 6 + "\n   1.0000000" * 3 + "\n"],
     "extra": ["bond 0 1 2 3 # a\nwall 0 1 2 3 4\nangle 0 1 2 3 4\nimproper 0 1 2 3 4 5 6\n"],
@@ -119,7 +119,7 @@ def build() -> Path:
     command = ["clang", "-g", "-O1", "-I.", "-D_GNU_SOURCE", "-o", str(program)]
     command += ["-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all"]
     command += [f"{folder}/{name}.c" for folder in SOURCES for name in SOURCES[folder].split()]
-    command += ["-Wl,--wrap=gzopen,--wrap=gzclose,--unresolved-symbols=ignore-all", "-no-pie"]
+    command += ["-Wl,--wrap=fopen,--wrap=fclose,--unresolved-symbols=ignore-all", "-no-pie"]
     subprocess.run([*command, "-lz", "-ljansson", "-lm"], cwd=ROOT, check=True)
     return program
 

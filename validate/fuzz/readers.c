@@ -18,15 +18,15 @@
 #include "scf/basis/xyz.h"
 
 #include <setjmp.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
-#include <zlib.h>
 
 enum { N_ATOMS = 3 }; /* as in the seeds */
 
 static jmp_buf refusal;
-static gzFile open_text;
+static FILE *open_file;
 
 void tc_fail(tc_exit_status status, const char *format, ...)
 {
@@ -53,24 +53,29 @@ bool tc_root_begin(void) { return true; }
 void tc_root_end(void) {}
 // clang-format on
 
+void *tc_gather_items(const void *items, size_t count, size_t item_bytes, size_t *n_received)
+{
+    return tc_copy_of(items, *n_received = count, item_bytes);
+}
+
 void tc_warn(const char *format, ...)
 {
     (void)format;
 }
 
 /* The linker sends the readers' calls here, so that the file of a refusal can be closed. */
-gzFile __real_gzopen(const char *path, const char *mode);
-int __real_gzclose(gzFile file);
+FILE *__real_fopen(const char *path, const char *mode);
+int __real_fclose(FILE *file);
 
-gzFile __wrap_gzopen(const char *path, const char *mode)
+FILE *__wrap_fopen(const char *path, const char *mode)
 {
-    return open_text = __real_gzopen(path, mode);
+    return open_file = __real_fopen(path, mode);
 }
 
-int __wrap_gzclose(gzFile file)
+int __wrap_fclose(FILE *file)
 {
-    open_text = NULL;
-    return __real_gzclose(file);
+    open_file = NULL;
+    return __real_fclose(file);
 }
 
 /* An option of each type, named a, b, c and so on. */
@@ -181,9 +186,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         abort();
     if (!setjmp(refusal))
         read_as(format, path);
-    if (open_text)
-        __wrap_gzclose(open_text);
-    close(next_file); /* a refused gauge or binary file's */
+    if (open_file)
+        __wrap_fclose(open_file);
+    close(next_file); /* a refused gauge file's */
     close(file);
     free(path);
     return 0;
