@@ -86,14 +86,14 @@ static double solver_work(const plan *p, int n_masses)
 }
 
 /* Per site: a batch's sources and propagators, those that wait for later ones, and the solver's own
- * fields. Block CG has Q, D P, A P and a P for each mass, on one parity. */
+ * fields. Block CG has Q, D P, A P and an X and a P for each mass, on one parity. */
 static double solver_fields(const plan *p)
 {
     const lq_settings *settings = p->settings;
     const int n_masses = TC_MAX(settings->masses.count, 1), batch = settings->batch_size;
     const double of_slices =
         2 + solver_work(p, 1); /* a residual and its correction; see slices.h */
-    const double of_block = batch > 1 ? batch * (3 + n_masses) / 2.0 : 0;
+    const double of_block = lq_uses_block_cg(settings) ? batch * (3 + 2 * n_masses) / 2.0 : 0;
     const double kept = settings->splitting ? p->pieces
                         : settings->mesons  ? p->pieces - n_masses
                                             : 0;
@@ -128,7 +128,7 @@ static double optimised_backend(const plan *p, double excess, double solver)
     const int batch = p->settings->batch_size;
     return excess * p->sites * fmax(builder, solver) +
            p->operators * (excess * p->sites * (links + tables) + extended_blocks(p) +
-                           (buffers + (batch > 1 ? 2 * batch : 0)) * halo);
+                           (buffers + (lq_uses_block_cg(p->settings) ? 2 * batch : 0)) * halo);
 }
 
 /* The links and the operand of a dslash have ghosts along the cut axes. */

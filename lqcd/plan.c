@@ -164,7 +164,7 @@ void lq_plan_report(const tc_run *run, const lq_settings *settings, const lq_lat
     if (settings->action != LQ_WILSON_CLOVER)
         tc_report_real("plan.cg_bytes_per_site", cg_bytes(kernels), NULL);
     for (lq_step_kind kind = LQ_DSLASH_ONE_PARITY; kind < LQ_N_STEPS; kind++)
-        if (kind == LQ_DSLASH_MULTI ? settings->batch_size > 1
+        if (kind == LQ_DSLASH_MULTI ? lq_uses_block_cg(settings)
                                     : kind != LQ_EXTEND_BLOCKS || settings->blocks.overlap)
             plan_step(settings, lattice, tile, kind);
 }

@@ -11,6 +11,8 @@
 #define LIGHT_MASS 0.01
 #define LIGHT_MASS_IF_SMALL 0.03
 #define SMALL_MASS_SITES 2000
+/* The three colours of one source pay as a block up to this share of the latter mass. */
+#define ONE_SOURCE_SHARE 0.5
 
 // clang-format off
 static const tc_option options[] = {
@@ -339,6 +341,8 @@ void lq_settings_fit_lattice(const tc_run *run, lq_settings *settings, const lq_
     const double if_small =
         fmin(SMALL_MASS_SITES / (double)lq_global_volume(lattice), LIGHT_MASS_IF_SMALL);
     settings->heaviest_shared = settings->batch ? INFINITY : fmax(LIGHT_MASS, if_small);
+    const bool may_block_one = !settings->batch && run->backend != TC_BACKEND_CUDA;
+    settings->heaviest_alone = may_block_one ? ONE_SOURCE_SHARE * if_small : 0;
     const int nt = lattice->extent[LQ_T];
     for (int i = 0; i < settings->source_times.count; i++)
         if (settings->source_times.values[i] >= nt)
@@ -388,13 +392,30 @@ int lq_count_operators(const lq_settings *settings)
     return count * (settings->splitting ? 4 : 1);
 }
 
-bool lq_solves_together(const lq_settings *settings, int row)
+static bool has_mass_up_to(const lq_settings *settings, int row, double heaviest)
 {
     for (int other = 0; other < settings->masses.count && settings->solver == LQ_PLAIN; other++)
-        if (lq_share_operator(settings, row, other) &&
-            settings->masses.values[other] <= settings->heaviest_shared)
+        if (lq_share_operator(settings, row, other) && settings->masses.values[other] <= heaviest)
             return true;
     return false;
+}
+
+bool lq_solves_together(const lq_settings *settings, int row)
+{
+    return has_mass_up_to(settings, row, settings->heaviest_shared);
+}
+
+bool lq_blocks_one_source(const lq_settings *settings, int row)
+{
+    return has_mass_up_to(settings, row, settings->heaviest_alone);
+}
+
+bool lq_uses_block_cg(const lq_settings *settings)
+{
+    bool uses = settings->batch_size > 1;
+    for (int row = 0; row < settings->masses.count; row++)
+        uses |= lq_blocks_one_source(settings, row);
+    return uses;
 }
 
 lq_source lq_settings_source(const lq_settings *settings, int number)

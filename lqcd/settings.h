@@ -46,7 +46,8 @@ typedef struct {
     double memory_mib;      /* likewise */
     double heaviest_shared; /* once the lattice is known: block CG takes operators with a mass up to
                                this, */
-    int batch_size;         /* on so many sources at most */
+    int batch_size;         /* on so many sources at most; */
+    double heaviest_alone;  /* and a single source up to this mass */
 
     bool propagators, dry_run;
     long plan_ranks, benchmark;
@@ -78,6 +79,10 @@ int lq_count_operators(const lq_settings *settings);
 
 /* Whether block CG solves the sources of a batch for the operator of this row. */
 bool lq_solves_together(const lq_settings *settings, int row);
+
+/* Whether it also solves a single source, as three columns; and whether it solves any at all. */
+bool lq_blocks_one_source(const lq_settings *settings, int row);
+bool lq_uses_block_cg(const lq_settings *settings);
 
 static inline int lq_count_sources(const lq_settings *settings)
 {

@@ -60,7 +60,7 @@ static void build_links(lq_study *study, lq_operator *dirac)
     tc_timer_start("verify");
     dirac->reference = lq_reference_create(fields->gauge, &fields->photon, charge, &action, blocks);
     if (run->backend != TC_BACKEND_REFERENCE)
-        lq_verify_kernels(dirac->backend, dirac->reference, blocks, settings->batch_size > 1,
+        lq_verify_kernels(dirac->backend, dirac->reference, blocks, lq_uses_block_cg(settings),
                           &study->spectrum.checks);
     tc_timer_stop("verify");
 }
@@ -106,8 +106,6 @@ static void end_solving(const solve_group *r)
 static void save_group(void *context)
 {
     const solve_group *r = context;
-    if (!tc_checkpoint_due())
-        return;
     end_solving(r);
     lq_checkpoint_write(r->study, r->quarks + r->first, r->count - r->first);
     begin_solving();
@@ -122,7 +120,7 @@ static lq_problem problem_of(solve_group *r)
                         .max_iterations = settings->max_iterations,
                         .gcr_basis = settings->solver == LQ_GCR_DD ? settings->gcr_basis : 0,
                         .block_sweeps = settings->block_sweeps,
-                        .save_hook = {r->study->run->checkpoint ? save_group : NULL, r, false},
+                        .save_hook = {tc_checkpoint_due, save_group, r, false},
                         .slice_tolerance = settings->slice_tolerance *
                                            (settings->splitting ? SPLITTING_MARGIN : 1)};
 }
@@ -140,7 +138,7 @@ static bool has_more_to_come(const lq_study *study, int64_t n_solved)
            !is_in_last_batch(study) || study->ensemble.samples.n_fields + 1 < study->fields.count;
 }
 
-/* Block CG does most of the work on several sources, and then each one's own solver goes on. */
+/* Block CG does most of the work, if it is used, and then each one's own solver goes on. */
 static void solve_sources(lq_study *study, const lq_operator *dirac, int in_batch, int count,
                           int spin)
 {
@@ -156,8 +154,9 @@ static void solve_sources(lq_study *study, const lq_operator *dirac, int in_batc
         r.b[i] = lq_source_field(backend, &source, spin);
     }
     problem.save_hook.resumed = lq_checkpoint_read_solutions(study, r.quarks, count);
-    if (count > 1)
-        lq_invert_together(&problem, count, r.b, r.quarks);
+    const bool also_alone = lq_blocks_one_source(study->settings, dirac->rows[0]);
+    if (count > 1 || also_alone)
+        lq_invert_together(&problem, count, also_alone, r.b, r.quarks);
     end_solving(&r);
     while (r.first < count) {
         const int i = r.first;

@@ -4,37 +4,64 @@
 #include "lqcd/cpu/vectors.h"
 #include "lqcd/kernel/multi_field.h"
 
-enum { AHEAD = 2, GRAM_TILES = 4 };
+enum { AHEAD = 2, GRAM_TILES = 16, TILE_REALS = LQ_MATRIX_REALS * LQ_TILE };
+enum { THIRD = LQ_MATRIX_REALS / 3 }; /* of a tile, in vectors */
 
 static const real *tile_of(const lq_multi_field *block, int f, size_t tile)
 {
     return (const real *)block->data[f] + matrix_offset(tile * LQ_TILE);
 }
 
-/* Field f of the result waits in `sums` until all are made, since `out` may be `in`. */
+/* Add one of the three real products for field f. Meanwhile fetch a third of its later tiles. */
+TC_INLINE void add_terms(plane *sum, const lq_multi_product *job, int kind, int f,
+                         const lane_matrix in[], const real *const soon[2])
+{
+    prefetch(soon[0] + kind * THIRD * LQ_TILE, THIRD);
+    prefetch(soon[1] + kind * THIRD * LQ_TILE, THIRD);
+    const tc_range reaching = fields_reaching(job, f);
+    const real *weights = weights_of(job, kind, f, 0);
+    LQ_HOP_LOOP
+    for (size_t g = reaching.begin; g < reaching.end; g++)
+        add_product_term(sum, (const real *)&in[g], kind, true, weights + 9 * g);
+}
+
+/* `in` is copied first, since `out` may be `in`; `summed` has only real parts. */
 static void multiply_tile(const lq_multi_product *job, size_t tile)
 {
-    enum { PIECES = 3, PIECE = LQ_MATRIX_REALS / PIECES };
-    lane_matrix sums[LQ_MAX_BATCH];
-    for (int f = 0; f < job->in.n_fields; f++) {
-        const bool adds = job->add.n_fields;
-        const real *soon_in = tile_of(&job->in, f, tile + AHEAD);
-        const real *soon_add = adds ? tile_of(&job->add, f, tile + AHEAD) : soon_in;
-        const tc_range reaching = fields_reaching(job, f);
-        lane_matrix sum = adds ? load_matrix(tile_of(&job->add, f, tile)) : zero_matrix();
-        for (size_t g = reaching.begin, piece = 0; g < reaching.end || piece < PIECES;
-             g++, piece++) {
-            if (piece < PIECES) {
-                prefetch(soon_in + piece * PIECE * LQ_TILE, PIECE);
-                prefetch(soon_add + piece * PIECE * LQ_TILE, PIECE);
-            }
-            if (g < reaching.end)
-                add_product_term(&sum, job, f, (int)g, tile_of(&job->in, (int)g, tile));
+    lane_matrix in[LQ_MAX_BATCH], summed[LQ_MAX_BATCH];
+    for (int g = 0; g < job->in.n_fields; g++) {
+        const real *from = tile_of(&job->in, g, tile);
+        TC_UNROLL
+        for (int i = 0; i < 9; i++) {
+            const lane_complex z = load_element(from, i);
+            in[g].e[i] = z;
+            summed[g].e[i].re = z.re + z.im;
         }
-        store_matrix((real *)&sums[f], &sum);
     }
-    for (int f = 0; f < job->in.n_fields; f++)
-        store_matrix((real *)tile_of(&job->out, f, tile), &sums[f]);
+    for (int f = 0; f < job->out.n_fields; f++) {
+        const real *add = job->add.n_fields ? tile_of(&job->add, f, tile) : NULL;
+        const real *soon_in = tile_of(&job->in, f, tile + AHEAD);
+        const real *const soon[] = {soon_in, add ? add + AHEAD * TILE_REALS : soon_in};
+        plane shared = load_plane(NULL, 0);
+        add_terms(&shared, job, LQ_OF_SUM, f, summed, soon);
+        lane_matrix start;
+        TC_UNROLL
+        for (int i = 0; i < 9; i++)
+            start.e[i] = complex_of(shared.e[i], shared.e[i]);
+        if (add) {
+            TC_UNROLL
+            for (int i = 0; i < 9; i++) {
+                const lane_complex z = load_element(add, i);
+                start.e[i] = complex_of(shared.e[i] + z.re, shared.e[i] + z.im);
+            }
+        }
+        TC_UNROLL
+        for (int part = 0; part < 2; part++) {
+            plane sum = load_plane(pinned((const real *)&start), part);
+            add_terms(&sum, job, part ? LQ_OF_REAL : LQ_OF_IMAGINARY, f, in, soon);
+            store_plane((real *)tile_of(&job->out, f, tile), part, &sum);
+        }
+    }
 }
 
 typedef struct {
@@ -63,28 +90,42 @@ typedef struct {
     lane_matrix *sums; /* by thread and pair */
 } gram_task;
 
-/* The pairs of field g fetch its next tiles in turn. */
+/* Add one part of a^dagger b over some tiles. Meanwhile fetch a third as much from `soon` on. */
+TC_INLINE void add_gram_part(lane_matrix *total, int part, const real *a, const real *b,
+                             size_t n_tiles, const real *soon)
+{
+    plane sum = load_plane((real *)total, part);
+    LQ_HOP_LOOP
+    for (size_t i = 0; i < n_tiles; i++) {
+        prefetch(soon + i * THIRD * LQ_TILE, THIRD);
+        add_gram_term(&sum, part, pinned(a + i * TILE_REALS), pinned(b + i * TILE_REALS));
+    }
+    store_plane((real *)total, part, &sum);
+}
+
+/* What to fetch in a turn: the tiles from `first` on, third by third, of each field of b and a. */
+static const real *wanted_in_turn(const gram_task *job, int turn, size_t first)
+{
+    const int third = TC_MIN(turn, 6 * job->a->n_fields - 1);
+    return tile_of(third / 3 % 2 ? job->a : job->b, third / 6, first) +
+           third % 3 * GRAM_TILES * THIRD * LQ_TILE;
+}
+
 static void gram_tiles(void *context, tc_range tiles, int thread)
 {
     const gram_task *job = context;
     const int n = job->a->n_fields;
-    for (size_t first = tiles.begin; first < tiles.end; first += GRAM_TILES) {
-        lane_matrix *total = job->sums + thread * lq_count_pairs(n);
+    lane_matrix *total = job->sums + thread * lq_count_pairs(n);
+    for (size_t first = tiles.begin; first < tiles.end; first += GRAM_TILES)
         for (int g = 0, pair = 0; g < n; g++)
             for (int f = 0; f <= g; f++, pair++) {
-                const lq_multi_field *wanted = pair / n % 2 ? job->a : job->b;
-                const bool fetches = pair < 4 * n;
-                lane_matrix sum = load_matrix((real *)&total[pair]);
-                for (size_t tile = first; tile < TC_MIN(first + GRAM_TILES, tiles.end); tile++) {
-                    if (fetches)
-                        prefetch(tile_of(wanted, pair % n, tile + GRAM_TILES) +
-                                     pair / (2 * n) * 9 * LQ_TILE,
-                                 9);
-                    add_gram_term(&sum, tile_of(job->a, f, tile), tile_of(job->b, g, tile));
-                }
-                store_matrix((real *)&total[pair], &sum);
+                TC_UNROLL
+                for (int part = 0; part < 2; part++)
+                    add_gram_part(&total[pair], part, tile_of(job->a, f, first),
+                                  tile_of(job->b, g, first),
+                                  TC_MIN((size_t)GRAM_TILES, tiles.end - first),
+                                  wanted_in_turn(job, 2 * pair + part, first + GRAM_TILES));
             }
-    }
 }
 
 void LQ_NAME(lq_cpu_gram)(const lq_queue *queue, const lq_multi_field *a, const lq_multi_field *b,

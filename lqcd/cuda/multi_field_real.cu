@@ -10,12 +10,20 @@ static __global__ void __launch_bounds__(LQ_MAX_BATCH *TC_WARP, 2)
     const int f = (int)(threadIdx.x / TC_WARP);
     const size_t offset = matrix_offset(thread_slot(blockIdx.x));
     const tc_range reaching = fields_reaching(&job, f);
-    lane_matrix sum =
-        job.add.n_fields ? load_matrix((const real *)job.add.data[f] + offset) : zero_matrix();
-    for (size_t g = reaching.begin; g < reaching.end; g++)
-        add_product_term(&sum, &job, f, (int)g, (const real *)job.in.data[g] + offset);
+    const real *add = job.add.n_fields ? (const real *)job.add.data[f] + offset : NULL;
+    plane sum[LQ_WEIGHT_KINDS] = {load_plane(NULL, 0), load_plane(add, 0), load_plane(add, 1)};
+    for (size_t g = reaching.begin; g < reaching.end; g++) {
+        TC_UNROLL
+        for (int kind = 0; kind < LQ_WEIGHT_KINDS; kind++)
+            add_product_term(&sum[kind], (const real *)job.in.data[g] + offset, kind, false,
+                             weights_of(&job, kind, f, (int)g));
+    }
     __syncthreads();
-    store_matrix((real *)job.out.data[f] + offset, &sum);
+    TC_UNROLL
+    for (int i = 0; i < 9; i++)
+        store_element((real *)job.out.data[f] + offset, i,
+                      complex_of(sum[LQ_OF_SUM].e[i] + sum[LQ_OF_IMAGINARY].e[i],
+                                 sum[LQ_OF_SUM].e[i] + sum[LQ_OF_REAL].e[i]));
 }
 
 void LQ_NAME(lq_cuda_multiply)(const lq_queue *queue, int count, const lq_multi_product list[],
@@ -38,14 +46,17 @@ static __global__ void __launch_bounds__(LQ_BLOCK)
     int f = (int)(warp % n_pairs), g = 0;
     while (f > g)
         f -= ++g;
-    lane_matrix sum = zero_matrix();
+    plane sum[2] = {load_plane(NULL, 0), load_plane(NULL, 1)};
     for (size_t tile = warp / n_pairs; tile < n_tiles; tile += n_parts) {
         const size_t offset = matrix_offset(thread_slot(tile));
-        add_gram_term(&sum, (const real *)a.data[f] + offset, (const real *)b.data[g] + offset);
+        TC_UNROLL
+        for (int part = 0; part < 2; part++)
+            add_gram_term(&sum[part], part, (const real *)a.data[f] + offset,
+                          (const real *)b.data[g] + offset);
     }
     TC_UNROLL
     for (int i = 0; i < LQ_MATRIX_REALS; i++) {
-        const real total = tc_warp_sum(i % 2 ? sum.e[i / 2].im : sum.e[i / 2].re);
+        const real total = tc_warp_sum(sum[i % 2].e[i / 2]);
         if (threadIdx.x % TC_WARP == 0)
             partial[(size_t)warp * LQ_MATRIX_REALS + i] = total;
     }

@@ -31,24 +31,22 @@ TC_INLINE lane_complex add_weighted(lane_complex sum, real weight, lane_complex 
 
 /* One row of out = scale (value + x + y), for `n_rhs` right-hand sides from `first_rhs` on. */
 TC_INLINE void finish_row(const axpby_terms *c, size_t slot, int row, int first_rhs, int n_rhs,
-                          lane scale, lane_complex value[LQ_N_RHS])
+                          lane scale, const lane_complex value[LQ_N_RHS])
 {
     const size_t offset = matrix_offset(slot) + (3 * row + first_rhs) * LQ_ELEMENT_STRIDE;
-    if (c->x) {
+    lane_complex z[LQ_N_RHS] = {value[0], value[1], value[2]};
+    TC_UNROLL
+    for (int term = 0; term < 2; term++) {
+        const real *field = term ? c->y : c->x, *weight = term ? c->y_weight : c->x_weight;
         TC_UNROLL
-        for (int i = 0; i < n_rhs; i++)
-            value[i] =
-                add_weighted(value[i], c->x_weight[first_rhs + i], load_element(c->x + offset, i));
-    }
-    if (c->y) {
-        TC_UNROLL
-        for (int i = 0; i < n_rhs; i++)
-            value[i] =
-                add_weighted(value[i], c->y_weight[first_rhs + i], load_element(c->y + offset, i));
+        for (int i = 0; i < LQ_N_RHS; i++)
+            if (field && i < n_rhs)
+                z[i] = add_weighted(z[i], weight[first_rhs + i], load_element(field + offset, i));
     }
     TC_UNROLL
-    for (int i = 0; i < n_rhs; i++)
-        store_result(c->out + offset, i, complex_scaled(scale, value[i]), c->streaming);
+    for (int i = 0; i < LQ_N_RHS; i++)
+        if (i < n_rhs)
+            store_result(c->out + offset, i, complex_scaled(scale, z[i]), c->streaming);
 }
 
 /* Flops: 36 for each term. Reals moved: 18 for each term and for the result. */

@@ -70,14 +70,14 @@ TC_INLINE void add_to_rhs(row_sums *sum, int rhs, const lane_complex u[LQ_ROWS],
                           const real *neighbour, int element)
 {
     lane_complex v;
-    v.re = load_element_part(neighbour, element, 0);
+    v.re = in_register(load_element_part(neighbour, element, 0));
     TC_UNROLL
     for (int row = 0; row < LQ_ROWS; row++) {
         lane_complex *by_re = &sum->of[0][row][rhs], *by_im = &sum->of[LQ_CHAINS - 1][row][rhs];
         by_re->re = accumulate(by_re->re, false, u[row].re, v.re);
         by_im->im = accumulate(by_im->im, false, u[row].im, v.re);
     }
-    v.im = load_element_part(neighbour, element, 1);
+    v.im = in_register(load_element_part(neighbour, element, 1));
     TC_UNROLL
     for (int row = 0; row < LQ_ROWS; row++) {
         lane_complex *by_re = &sum->of[0][row][rhs], *by_im = &sum->of[LQ_CHAINS - 1][row][rhs];
@@ -92,8 +92,10 @@ TC_INLINE void add_column(row_sums *sum, const void *column, lq_link_format form
 {
     lane_complex u[LQ_ROWS];
     TC_UNROLL
-    for (int row = 0; row < LQ_ROWS; row++)
-        u[row] = load_link_element(column, format, sum->first_row + row, k);
+    for (int row = 0; row < LQ_ROWS; row++) {
+        const lane_complex z = load_link_element(column, format, sum->first_row + row, k);
+        u[row] = complex_of(in_register(z.re), in_register(z.im));
+    }
     TC_UNROLL
     for (int rhs = 0; rhs < LQ_N_RHS; rhs++)
         if (rhs < sum->n_rhs)

@@ -130,28 +130,31 @@ TC_INLINE void pack_projected(real *message, const real *v, int hop)
     }
 }
 
+/* With 16 registers only the sums fit, so v goes through memory, and each part of an element of the
+ * term is used as soon as it is loaded. */
 TC_INLINE void multiply_block(lane_complex v[LQ_CHIRAL], const real *clover)
 {
-    lane_complex product[LQ_CHIRAL];
+    lane_complex given[LQ_CHIRAL];
     TC_UNROLL
-    for (int i = 0; i < LQ_CHIRAL; i += 2) {
-        const lane_complex diagonal = load_element_once(clover + clover_offset(i, i));
-        product[i] = complex_scaled(diagonal.re, v[i]);
-        product[i + 1] = complex_scaled(diagonal.im, v[i + 1]);
+    for (int i = 0; i < LQ_CHIRAL; i++) {
+        given[i] = v[i];
+        v[i] = complex_scaled(load_part_once(clover + clover_offset(i & ~1, i & ~1), i % 2), v[i]);
     }
+    const lane_complex *kept = (const lane_complex *)pinned((const real *)given);
     TC_UNROLL
     for (int j = 0; j < LQ_CHIRAL; j++) {
+        const lane re = in_register(kept[j].re), im = in_register(kept[j].im);
         TC_UNROLL
-        for (int i = 0; i < LQ_CHIRAL; i++)
-            if (i != j)
-                accumulate_product(
-                    &product[i],
-                    load_element_once(clover + clover_offset(TC_MAX(i, j), TC_MIN(i, j))), i < j,
-                    v[j]);
+        for (int n = 0; n < 2 * LQ_CHIRAL; n++) {
+            const int i = n % LQ_CHIRAL, part = n / LQ_CHIRAL;
+            if (i == j)
+                continue;
+            const lane a = in_register(
+                load_part_once(clover + clover_offset(TC_MAX(i, j), TC_MIN(i, j)), part));
+            v[i].re = accumulate(v[i].re, part && i > j, a, part ? im : re);
+            v[i].im = accumulate(v[i].im, part && i < j, a, part ? re : im);
+        }
     }
-    TC_UNROLL
-    for (int i = 0; i < LQ_CHIRAL; i++)
-        v[i] = product[i];
 }
 
 TC_INLINE void add_block(lane_complex sum[LQ_CHIRAL], real weight, const real *v)

@@ -228,6 +228,14 @@ typedef struct {
     double *density, *sums;
 } lq_contraction_job;
 
+/* A kernel gets the small matrix of an lq_multi_product as real weights in its own precision, with
+ * which three real products make the complex one:
+ *
+ *     x m = (x.re + x.im) m.re - x.im (m.re + m.im) + i [(x.re + x.im) m.re + x.re (m.im - m.re)].
+ *
+ * They lie by field of `out`, kind, field of `in`, and then as a 3x3 matrix by rows. */
+enum { LQ_OF_SUM, LQ_OF_IMAGINARY, LQ_OF_REAL, LQ_WEIGHT_KINDS };
+
 /* A Gram matrix has a 3x3 matrix for each pair of fields f <= g, at lq_count_pairs(g) + f. A GPU
  * needs room for so many of them in all, for its partial sums. */
 enum { LQ_GRAM_SUMS = 4096 };

@@ -94,11 +94,16 @@ TC_INLINE void store_result(real *matrix, int element, lane_complex z, bool stre
 #define LQ_LOAD_ONCE(type, from) (*(const type *)(from))
 #endif
 
-TC_INLINE lane_complex load_element_once(const real *element)
+TC_INLINE lane load_part_once(const real *element, int part)
 {
     if (LQ_PRECISION == LQ_HALF)
-        return load_element(element, 0);
-    return complex_of(LQ_LOAD_ONCE(lane, element), LQ_LOAD_ONCE(lane, element + LQ_TILE));
+        return load_element_part(element, 0, part);
+    return LQ_LOAD_ONCE(lane, element + part * LQ_TILE);
+}
+
+TC_INLINE lane_complex load_element_once(const real *element)
+{
+    return complex_of(load_part_once(element, 0), load_part_once(element, 1));
 }
 
 TC_INLINE lane_matrix load_matrix(const real *from)
@@ -152,6 +157,15 @@ TC_INLINE lane accumulate(lane sum, bool subtract, lane a, lane b)
 #else
     return subtract ? sum - a * b : sum + a * b;
 #endif
+}
+
+/* The same value, which an x86 compiler must now hold, and cannot load again for each use. */
+TC_INLINE lane in_register(lane x)
+{
+#if !defined(__cplusplus) && TC_SIMD_X86
+    __asm__ volatile("" : "+v"(x));
+#endif
+    return x;
 }
 
 /* sum += a b, or with a's conjugate. */

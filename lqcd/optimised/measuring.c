@@ -21,32 +21,49 @@ static double *scratch_for(lq_backend *base, size_t n_reals)
     return self->scratch;
 }
 
+/* The weights of kernel/kernels.h, from place `first` on. */
+static void list_weights(void *weights, size_t first, const lq_multi_product *product)
+{
+    const int n = LQ_N_RHS * product->in.n_fields;
+    for (int j = 0; j < n; j++)
+        for (int i = 0; i < n; i++) {
+            const double complex z = ((const double complex *)product->m)[i + n * j];
+            const double of_kind[] = {[LQ_OF_SUM] = creal(z),
+                                      [LQ_OF_IMAGINARY] = -creal(z) - cimag(z),
+                                      [LQ_OF_REAL] = cimag(z) - creal(z)};
+            for (int kind = 0; kind < LQ_WEIGHT_KINDS; kind++) {
+                const int row = (j / LQ_N_RHS * LQ_WEIGHT_KINDS + kind) * n + i;
+                const size_t place = first + (size_t)(LQ_N_RHS * row + j % LQ_N_RHS);
+                if (product->in.precision == LQ_DOUBLE)
+                    ((double *)weights)[place] = of_kind[kind];
+                else
+                    ((float *)weights)[place] = (float)of_kind[kind];
+            }
+        }
+}
+
 static void multiply(lq_backend *self, int n_products, const lq_multi_product products[])
 {
     const lq_workspace *space = space_of(self);
     const int n_fields = products->in.n_fields;
     const lq_precision precision = products->in.precision;
-    const size_t reals = 2 * (size_t)(LQ_N_RHS * n_fields) * (size_t)(LQ_N_RHS * n_fields);
+    const size_t reals = (size_t)9 * LQ_WEIGHT_KINDS * n_fields * n_fields;
     const size_t bytes = reals * (precision == LQ_DOUBLE ? sizeof(double) : sizeof(float));
-    char *matrices = tc_allocate((size_t)n_products, bytes);
+    void *weights = tc_allocate((size_t)n_products, bytes);
     char *copy = (char *)scratch_for(self, n_products * reals);
     lq_multi_product *jobs = tc_copy_of(products, (size_t)n_products, sizeof *jobs);
     for (int i = 0; i < n_products; i++) {
-        if (precision == LQ_DOUBLE)
-            memcpy(matrices + i * bytes, products[i].m, bytes);
-        else
-            for (size_t k = 0; k < reals; k++)
-                ((float *)matrices)[i * reals + k] = (float)((const double *)products[i].m)[k];
+        list_weights(weights, i * reals, &products[i]);
         jobs[i].m = copy + i * bytes;
         count(self, LQ_EVEN,
               PAIR_FLOPS * (jobs[i].triangle ? lq_count_pairs(n_fields) : n_fields * n_fields),
               (2.0 * n_fields + jobs[i].add.n_fields) * (double)lq_matrix_bytes(precision));
     }
-    space->kernels->upload(&space->queue, copy, matrices, n_products * bytes);
+    space->kernels->upload(&space->queue, copy, weights, n_products * bytes);
     space->kernels->real[precision]->multiply(&space->queue, n_products, jobs,
                                               space->layout.n_slots);
     free(jobs);
-    free(matrices);
+    free(weights);
 }
 
 static void gram(lq_backend *self, const lq_multi_field *a, const lq_multi_field *b,

@@ -69,6 +69,11 @@ static bool can_halve(const lq_lattice *lattice, int half_shift)
     return false;
 }
 
+/* The third bit stands for a quarter of x also where nothing is cut, if a long hop stays within
+ * such a quarter. A plane of slots is then half as large, and the caches keep the neighbours along
+ * z. */
+enum { MIN_QUARTERED = 16 };
+
 /* Fill in how far each lane that holds a site lies from the first, and return their number. */
 static int choose_shifts(lq_site_order *layout, int group, lq_point of_lane[N_HALF_SHIFTS])
 {
@@ -77,8 +82,11 @@ static int choose_shifts(lq_site_order *layout, int group, lq_point of_lane[N_HA
     const int n_lanes = lattice->n_sites ? choose_half_shifts(lattice, group, half_shifts) : 1;
     of_lane[0] = (lq_point){{0}};
     for (int bit = 1; bit < n_lanes; bit *= 2) {
-        const bool quarter = half_shift_cost(lattice, half_shifts[bit]) > CUT_COST &&
-                             can_halve(lattice, half_shifts[bit >> 2]);
+        const bool thins_planes = bit == 4 && layout->reach > 1 && half_shifts[1] == 1 &&
+                                  lattice->local[0] >= MIN_QUARTERED;
+        const bool quarter =
+            (thins_planes || half_shift_cost(lattice, half_shifts[bit]) > CUT_COST) &&
+            can_halve(lattice, half_shifts[bit >> 2]);
         lq_point shift = shift_of(lattice, half_shifts[quarter ? bit >> 2 : bit]);
         for (int mu = 0; mu < LQ_DIMS && quarter; mu++)
             shift.x[mu] /= 2;

@@ -12,7 +12,7 @@
  *
  * A shift along an axis that is cut between ranks would mix local and received sites in one vector.
  * Where the extents allow, bit b stands instead for a quarter-box shift along an uncut axis, which
- * done twice is the shift of bit b - 2.
+ * done twice is the shift of bit b - 2. For staggered quarks, bit 2 also does so along a long x.
  *
  * On a GPU, if x is cut, each pair of layers at the two faces across x has a stretch of slots to
  * itself. Otherwise a pass over such a face would use one word of each line that it touches. */

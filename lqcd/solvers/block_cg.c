@@ -1,11 +1,11 @@
 /* Block CG with the residuals kept as R = Q C, where Q has orthonormal columns and C is small. With
- * A = sigma - D^2 of the first system, a step is
+ * A the first system's operator under the polynomial of polynomial.h, a step is
  *
  *     H = P^dagger A P,     Q S = Q - A P H^-1  (a QR decomposition, by Cholesky's method),
  *     X += P H^-1 C,        P = Q + P S^dagger,        C = S C.
  *
  * The blocks Q are those of the block Lanczos process, which no shift changes. So a system whose
- * sigma is larger by d needs only its own X, P and small matrices. From E = d on, it takes
+ * operator is larger by d needs only its own X, P and small matrices. From E = d on, it takes
  *
  *     K = (H + E)^-1 H S^dagger,
  *     X += P (H + E)^-1 C,  P = Q + P K,  C = K^dagger C,  E = d + K^dagger E S^dagger.
@@ -18,6 +18,7 @@
 #include "common/base/memory.h"
 #include "common/base/progress.h"
 #include "lqcd/backend/blas.h"
+#include "lqcd/solvers/polynomial.h"
 
 #include <cblas.h>
 #include <lapacke.h>
@@ -27,12 +28,12 @@
 static const double SMALLEST_PIVOT[] = {[LQ_DOUBLE] = 1e-12, [LQ_SINGLE] = 1e-4};
 
 /* The drift of single precision is about this times the residual at which it takes over, times the
- * steps so far, which stand for the root of the condition number. */
+ * iterations so far, which stand for the root of the condition number. */
 #define SINGLE_DRIFT 1e-8
 /* Above this residual the lowest modes are still being found, which rounding would delay. */
 #define SINGLE_RESIDUAL 1e-4
 
-enum { MAX_COLUMNS = LQ_N_RHS * LQ_MAX_BATCH, STEPS_PER_SAVE = 8 };
+enum { MAX_COLUMNS = LQ_N_RHS * LQ_MAX_BATCH, STEPS_PER_SAVE = 4 };
 
 typedef struct {
     double complex e[MAX_COLUMNS * MAX_COLUMNS];
@@ -40,9 +41,10 @@ typedef struct {
 
 typedef struct {
     lq_block_system given;
-    lq_multi_field p;
+    lq_multi_field x, p; /* q(B) times this x is still to be added to the given one */
     lq_multi_field gain; /* in single precision, what X has gained of late */
     bool has_gain;
+    double shift;
     small c, e, to_x, k;
     double residual;
 } shifted;
@@ -52,6 +54,7 @@ typedef struct {
     int n, n_systems; /* the columns */
     shifted *systems;
     lq_multi_field q, dp, ap;
+    lq_polynomial cubic, a;
     double source2[MAX_COLUMNS];
     small h, s, inverse;
     int n_products;
@@ -148,14 +151,6 @@ static void make_products(iteration *it)
     it->n_products = 0;
 }
 
-/* out = (sigma - D^2) in, with the first system's sigma */
-static void apply(const iteration *it, const lq_multi_field *out, const lq_multi_field *in)
-{
-    lq_backend *backend = it->backend;
-    backend->ops->dslash_multi(backend, &it->dp, 1, in, 0, NULL);
-    backend->ops->dslash_multi(backend, out, -1, &it->dp, it->systems[0].given.sigma, in);
-}
-
 /* Find S, and note the product that makes Q orthonormal. */
 static bool orthonormalise(iteration *it)
 {
@@ -167,6 +162,11 @@ static bool orthonormalise(iteration *it)
 }
 
 /* ---- The iteration */
+
+static int iterations_of_step(const iteration *it)
+{
+    return LQ_POLYNOMIAL_DEGREE * it->q.n_fields;
+}
 
 static bool is_moving(const shifted *system)
 {
@@ -182,11 +182,6 @@ static void set_c(const iteration *it, shifted *system, small c)
                                     cblas_dznrm2(it->n, &c.e[it->n * j], 1) / sqrt(it->source2[j]));
 }
 
-static double shift_of(const iteration *it, const shifted *system)
-{
-    return system->given.sigma - it->systems[0].given.sigma;
-}
-
 /* A restart's residuals are nearly dependent, so one pass would not make them orthonormal. */
 static bool start(iteration *it, const lq_multi_field *b)
 {
@@ -194,7 +189,8 @@ static bool start(iteration *it, const lq_multi_field *b)
     const small g = gram(it, b, b);
     for (int j = 0; j < it->n; j++)
         it->source2[j] = creal(g.e[j + it->n * j]);
-    apply(it, &it->ap, &it->systems[0].given.x);
+    const lq_block_system *first = &it->systems[0].given;
+    lq_polynomial_apply(backend, &(lq_polynomial){1, {first->sigma}}, &it->ap, &first->x, &it->dp);
     for (int f = 0; f < b->n_fields; f++)
         backend->ops->axpby(backend, lq_field_in(&it->q, f), lq_times(1, lq_field_in(b, f)),
                             lq_times(-1, lq_field_in(&it->ap, f)));
@@ -205,9 +201,12 @@ static bool start(iteration *it, const lq_multi_field *b)
         make_products(it);
         c = product(it->n, &it->s, false, &c, false);
     }
+    it->a = lq_polynomial_shifted(&it->cubic, first->sigma);
     for (shifted *system = it->systems; system < it->systems + it->n_systems; system++) {
+        const lq_polynomial own = lq_polynomial_shifted(&it->cubic, system->given.sigma);
+        system->shift = own.c[own.degree - 1] - it->a.c[own.degree - 1];
         set_c(it, system, c);
-        system->e = diagonal(it->n, shift_of(it, system));
+        system->e = diagonal(it->n, system->shift);
         for (int f = 0; f < b->n_fields; f++)
             lq_copy(backend, lq_field_in(&system->p, f), lq_field_in(&it->q, f));
     }
@@ -227,7 +226,7 @@ static void advance(iteration *it, shifted *system, bool has_q)
     }
     system->to_x = product(n, &inverse, false, &system->c, false);
     const bool in_double = system->p.precision == LQ_DOUBLE;
-    const lq_multi_field *x = in_double ? &system->given.x : &system->gain;
+    const lq_multi_field *x = in_double ? &system->x : &system->gain;
     add_product(it, x, in_double || system->has_gain ? x : NULL, &system->p, &system->to_x,
                 LQ_FULL);
     system->has_gain = !in_double;
@@ -239,13 +238,13 @@ static void advance(iteration *it, shifted *system, bool has_q)
     set_c(it, system, product(n, &system->k, true, &system->c, false));
     small e = product(n, &system->k, true, &system->e, false);
     e = product(n, &e, false, &it->s, true);
-    system->e = sum(n, diagonal(n, shift_of(it, system)), &e);
+    system->e = sum(n, diagonal(n, system->shift), &e);
 }
 
-/* Two dslashes and two global sums. Returns false if there can be no further step. */
+/* Six dslashes and two global sums. Returns false if there can be no further step. */
 static bool take_step(iteration *it)
 {
-    apply(it, &it->ap, &it->systems[0].p);
+    lq_polynomial_apply(it->backend, &it->a, &it->ap, &it->systems[0].p, &it->dp);
     it->h = gram(it, &it->systems[0].p, &it->ap);
     if (!invert(it, &it->h, -1, &it->inverse))
         return false;
@@ -256,8 +255,8 @@ static bool take_step(iteration *it)
         if (i == 0 || is_moving(&it->systems[i]))
             advance(it, &it->systems[i], has_q);
     make_products(it);
-    it->backend->counts.iterations += it->q.n_fields;
-    it->backend->counts.in_single += it->q.precision == LQ_DOUBLE ? 0 : it->q.n_fields;
+    it->backend->counts.iterations += iterations_of_step(it);
+    it->backend->counts.in_single += it->q.precision == LQ_DOUBLE ? 0 : iterations_of_step(it);
     return has_q;
 }
 
@@ -300,10 +299,35 @@ static void add_gains(iteration *it)
 {
     for (shifted *system = it->systems; system < it->systems + it->n_systems; system++) {
         for (int f = 0; f < it->q.n_fields && system->has_gain; f++)
-            lq_accumulate(it->backend, lq_field_in(&system->given.x, f), NULL,
+            lq_accumulate(it->backend, lq_field_in(&system->x, f), NULL,
                           lq_field_in(&system->gain, f));
         system->has_gain = false;
     }
+}
+
+/* ---- The whole solve */
+
+/* Bring the given solutions up to date. */
+static void hand_over(iteration *it)
+{
+    add_gains(it);
+    lq_multi_field product = it->ap, hopped = it->dp;
+    product.precision = hopped.precision = LQ_DOUBLE;
+    for (shifted *system = it->systems; system < it->systems + it->n_systems; system++) {
+        const lq_polynomial q = lq_polynomial_factor(&it->cubic, system->given.sigma);
+        lq_polynomial_apply(it->backend, &q, &product, &system->x, &hopped);
+        for (int f = 0; f < product.n_fields; f++) {
+            lq_axpy(it->backend, 1, lq_field_in(&product, f), lq_field_in(&system->given.x, f));
+            lq_zero(it->backend, lq_field_in(&system->x, f));
+        }
+    }
+}
+
+static bool may_go_on_in_single(const iteration *it, double n_iterations)
+{
+    const double margin =
+        fmin(1 / (SINGLE_DRIFT * n_iterations), SINGLE_RESIDUAL / it->systems[0].given.goal);
+    return it->q.precision == LQ_DOUBLE && lq_is_mixed(it->backend) && is_within(it, margin);
 }
 
 void lq_block_cg(const lq_equation *equation, const lq_multi_field *b,
@@ -318,31 +342,36 @@ void lq_block_cg(const lq_equation *equation, const lq_multi_field *b,
                     new_block(backend, n_fields, b->parity),
                     new_block(backend, n_fields, !b->parity),
                     new_block(backend, n_fields, b->parity),
+                    lq_polynomial_fit(backend, lq_field_in(b, 0)),
                     .products = TC_NEW(lq_multi_product, 1 + 2 * n_systems)};
     for (int i = 0; i < n_systems; i++) {
         it.systems[i].given = systems[i];
+        it.systems[i].x = new_block(backend, n_fields, b->parity);
         it.systems[i].p = new_block(backend, n_fields, b->parity);
     }
     bool going = start(&it, b);
-    for (long step = 1;
-         going && !is_within(&it, 1) && backend->counts.iterations < equation->last_iteration;
+    const long last_start = equation->last_iteration - iterations_of_step(&it);
+    for (long step = 1; going && !is_within(&it, 1) && backend->counts.iterations <= last_start;
          step++) {
         going = take_step(&it);
+        const long n_iterations = LQ_POLYNOMIAL_DEGREE * step;
         tc_progress(lq_fraction_solved(it.systems[0].residual, systems[0].goal),
-                    "%d sources, mass %g: iteration %ld, residual %.1e", n_fields,
-                    sqrt(systems[0].sigma) / 2, step, it.systems[0].residual);
-        if (step % STEPS_PER_SAVE == 0) {
+                    "block of %d, mass %g: iteration %ld, residual %.1e", it.n,
+                    sqrt(systems[0].sigma) / 2, n_iterations, it.systems[0].residual);
+        if (step % STEPS_PER_SAVE == 0)
             add_gains(&it);
-            lq_save_if_due(&equation->save_hook);
+        if (step % STEPS_PER_SAVE == 0 && lq_save_is_due(&equation->save_hook)) {
+            hand_over(&it);
+            equation->save_hook.save(equation->save_hook.context);
         }
-        const double margin =
-            fmin(1 / (SINGLE_DRIFT * (double)step), SINGLE_RESIDUAL / systems[0].goal);
-        if (it.q.precision == LQ_DOUBLE && lq_is_mixed(backend) && is_within(&it, margin))
+        if (may_go_on_in_single(&it, (double)n_iterations))
             change_to_single(&it);
     }
-    add_gains(&it);
-    for (int i = 0; i < n_systems; i++)
+    hand_over(&it);
+    for (int i = 0; i < n_systems; i++) {
+        free_block(backend, it.systems[i].x);
         free_block(backend, it.systems[i].p);
+    }
     free_block(backend, it.q);
     free_block(backend, it.dp);
     free_block(backend, it.ap);

@@ -11,9 +11,9 @@ typedef struct {
     lq_multi_field x;
 } lq_block_system;
 
-/* The sigmas ascend. With several systems every x must be zero; a single one goes on from its x. An
- * iteration counts once for each field. It stops early if the Krylov space runs out, and takes no
- * true residual at the end, so each source's own solver must follow. */
+/* The sigmas ascend. With several systems every x must be zero; a single one goes on from its x. A
+ * step counts as three iterations of each field. It stops early if the Krylov space runs out, and
+ * takes no true residual at the end, so each source's own solver must follow. */
 void lq_block_cg(const lq_equation *equation, const lq_multi_field *b,
                  const lq_block_system systems[], int n_systems);
 

@@ -5,17 +5,23 @@
 
 #include "lqcd/backend/backend.h"
 
-/* The checkpoint callback. A solver calls save(context) whenever it could be restarted from its
- * solutions; the callback decides whether a checkpoint is due. */
+/* The checkpoint callback. Whenever a solver could be restarted from its solutions, it calls
+ * save(context) if is_due(). */
 typedef struct {
-    void (*save)(void *context); /* may be NULL */
+    bool (*is_due)(void); /* may be NULL */
+    void (*save)(void *context);
     void *context;
     bool resumed; /* the solutions start as they once were at such a call, and not as zeros */
 } lq_save_hook;
 
+static inline bool lq_save_is_due(const lq_save_hook *save_hook)
+{
+    return save_hook->is_due && save_hook->is_due();
+}
+
 static inline void lq_save_if_due(const lq_save_hook *save_hook)
 {
-    if (save_hook->save)
+    if (lq_save_is_due(save_hook))
         save_hook->save(save_hook->context);
 }
 

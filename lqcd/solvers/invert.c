@@ -102,7 +102,7 @@ void lq_invert(const lq_problem *problem, lq_field b, lq_propagators *quarks)
     quarks->out_of_iterations = backend->counts.iterations >= equation.last_iteration;
 }
 
-void lq_invert_together(lq_problem *problem, int n_sources, const lq_field b[],
+void lq_invert_together(lq_problem *problem, int n_sources, bool also_alone, const lq_field b[],
                         lq_propagators quarks[])
 {
     lq_backend *backend = quarks->backend;
@@ -112,7 +112,8 @@ void lq_invert_together(lq_problem *problem, int n_sources, const lq_field b[],
     const lq_field *y[LQ_MAX_BATCH] = {0};
     for (int i = first; i < n_sources; i++)
         y[i] = quarks[i].propagators;
-    lq_multimass_share(&equation, problem->n_masses, problem->masses, (int)n, b + first, y + first);
+    lq_multimass_share(&equation, problem->n_masses, problem->masses, (int)n, also_alone, b + first,
+                       y + first);
     for (int i = first; i < n_sources; i++)
         quarks[i].n_shared = (backend->counts.iterations - before) / n;
     problem->save_hook.resumed = true;

@@ -37,9 +37,9 @@ void lq_propagators_free(lq_propagators *quarks);
 /* `b` is a double field of both parities. The work is added to the back end's counts. */
 void lq_invert(const lq_problem *problem, lq_field b, lq_propagators *quarks);
 
-/* Begin the solves of several staggered sources by block CG. The problem then counts as resumed,
- * and lq_invert() finishes each. */
-void lq_invert_together(lq_problem *problem, int n_sources, const lq_field b[],
+/* Begin the solves of staggered sources by block CG; of one that no other shares a parity with,
+ * only if `also_alone`. The problem then counts as resumed, and lq_invert() finishes each. */
+void lq_invert_together(lq_problem *problem, int n_sources, bool also_alone, const lq_field b[],
                         lq_propagators quarks[]);
 
 #endif

@@ -118,10 +118,9 @@ void lq_multimass_solve(const lq_equation *equation, int n_masses, const double 
     free_shifts(&s);
 }
 
-/* A source that is alone on its parity is left to its own solver. Shifted systems can only start
- * from zero, so after a restart each mass has a pass of its own. */
+/* Shifted systems can only start from zero, so after a restart each mass has a pass of its own. */
 static void share_parity(const lq_equation *equation, const shifts *s, int parity, int n_sources,
-                         const lq_field b[], const lq_field *const y[])
+                         int fewest, const lq_field b[], const lq_field *const y[])
 {
     lq_backend *backend = equation->backend;
     lq_multi_field sources = {.parity = parity};
@@ -143,16 +142,17 @@ static void share_parity(const lq_equation *equation, const shifts *s, int parit
         fresh &=
             !equation->save_hook.resumed || is_zero(backend, lq_field_in(&systems->x, f), norm2);
     }
-    for (int k = 0; k < (fresh ? 1 : s->count) && sources.n_fields > 1; k++)
+    for (int k = 0; k < (fresh ? 1 : s->count) && sources.n_fields >= fewest; k++)
         lq_block_cg(equation, &sources, systems + k, fresh ? s->count : 1);
     free(systems);
 }
 
 void lq_multimass_share(const lq_equation *equation, int n_masses, const double masses[],
-                        int n_sources, const lq_field b[], const lq_field *const y[])
+                        int n_sources, bool also_alone, const lq_field b[],
+                        const lq_field *const y[])
 {
     const shifts s = list_shifts(n_masses, masses);
     for (int parity = 0; parity < 2; parity++)
-        share_parity(equation, &s, parity, n_sources, b, y);
+        share_parity(equation, &s, parity, n_sources, also_alone ? 1 : 2, b, y);
     free_shifts(&s);
 }

@@ -9,9 +9,11 @@
 void lq_multimass_solve(const lq_equation *equation, int n_masses, const double masses[],
                         lq_field b, const lq_field x[], double residuals[]);
 
-/* For several sources, make by block CG the state in y[source] from which lq_multimass_solve() is
- * resumed, with little or nothing left to do. Collective. */
+/* Make by block CG the state in y[source] from which lq_multimass_solve() is
+ * resumed, with little or nothing left to do. A source that is alone on its parity is left
+ * out, unless `also_alone`. Collective. */
 void lq_multimass_share(const lq_equation *equation, int n_masses, const double masses[],
-                        int n_sources, const lq_field b[], const lq_field *const y[]);
+                        int n_sources, bool also_alone, const lq_field b[],
+                        const lq_field *const y[]);
 
 #endif

@@ -109,8 +109,8 @@ STENCILS = [
         fault(
             "a streaming store of large lattices is scaled",
             "kernel/blas.h",
-            "complex_scaled(scale, value[i])",
-            "complex_scaled(scale * (real)(PLANTED && c->streaming ? 1.001 : 1), value[i])",
+            "complex_scaled(scale, z[i])",
+            "complex_scaled(scale * (real)(PLANTED && c->streaming ? 1.001 : 1), z[i])",
         ),
         "asqtad",
         CPU,
@@ -390,22 +390,27 @@ MEASURING = [
         scaled(
             "a block's product in single precision",
             "kernel/multi_field.h",
-            "lane_broadcast(z[0])",
-            "z[0]",
+            "lane_broadcast(w[3 * k + c])",
+            "w[3 * k + c]",
             "(real)(PLANTED && TC_REAL_BITS == 32 ? 1.001 : 1)",
         ),
         "sources",
     ),
     Trial(
-        scaled("a block's product", "kernel/multi_field.h", "lane_broadcast(z[1])", "z[1]"),
+        fault(
+            "a block's product takes a conjugate",
+            "optimised/measuring.c",
+            "= cimag(z) - creal(z)",
+            "= (PLANTED ? -1 : 1) * cimag(z) - creal(z)",
+        ),
         "sources",
     ),
     Trial(
         fault(
             "a Gram matrix lacks a conjugate",
             "kernel/multi_field.h",
-            "left, true, right[j]",
-            "left, !PLANTED, right[j]",
+            "part && of_a, left",
+            "part && of_a && !PLANTED, left",
         ),
         "sources",
     ),

@@ -41,7 +41,8 @@ def test_sources_share_links_and_iterations(solve):
     close(each[3], solve(*case, "--origin", "0,0,0,6").results["pion"], rtol=1e-8)
     close(together.results["pion"], np.mean(each, axis=0), rtol=1e-14)
     close(together.results["pion"], apart.results["pion"], rtol=1e-8)
-    assert together.results["iterations"] < apart.results["iterations"] / 3
+    assert together.results["iterations"] < 0.6 * apart.results["iterations"]
+    assert together.results["global_sums"] < apart.results["global_sums"] / 3
     assert together.results["polishing_iterations"] < 20
     assert together.results["single_precision_iterations"] > together.results["iterations"] / 5
     assert (together.results["batches"], apart.results["batches"]) == (1, 4)
@@ -50,6 +51,16 @@ def test_sources_share_links_and_iterations(solve):
         == apart.report["timings"]["links"]["calls"]
         == 1
     )
+
+
+def test_one_light_source_is_solved_as_a_block(solve):
+    """With 16 sites along x, the lanes of a vector also lie a quarter of the box apart."""
+    case = ["--lattice", "16,4,2,4", *ROUGH[2:], "--action", "hisq", "--masses", "0.01,0.1"]
+    case += ["--verify"]
+    block, plain = solve(*case, backend="cpu"), solve(*case, "--batch", 1, backend="cpu")
+    close(block.results["pion"], plain.results["pion"], rtol=1e-8)
+    assert block.results["iterations"] < 0.9 * plain.results["iterations"]
+    assert block.results["polishing_iterations"] < 10
 
 
 def test_a_krylov_space_that_runs_out_does_no_harm(solve):

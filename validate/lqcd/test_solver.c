@@ -129,6 +129,11 @@ TEST(solves_tiny_and_zero_sources)
     lq_gauge_destroy(gauge);
 }
 
+static bool always(void)
+{
+    return true;
+}
+
 TEST(goes_on_from_an_unfinished_solve)
 {
     lq_gauge *gauge = random_gauge(extent, 0.4);
@@ -138,10 +143,10 @@ TEST(goes_on_from_an_unfinished_solve)
             lq_backend_create(TC_BACKEND_CPU, TC_PRECISION_MIXED, gauge, &actions[i], NULL);
         lq_problem problem = problem_of(backend);
         snapshot kept = {0};
-        problem.save_hook = (lq_save_hook){keep_fourth, &kept, false};
+        problem.save_hook = (lq_save_hook){always, keep_fourth, &kept, false};
         check_solution(backend, &problem, (double[]){1, 1, 1});
         const long whole = backend->counts.iterations;
-        problem.save_hook = (lq_save_hook){NULL, &kept, true};
+        problem.save_hook = (lq_save_hook){NULL, NULL, &kept, true};
         check_solution(backend, &problem, (double[]){1, 1, 1});
         assert_true(!actions[i].wilson || backend->counts.iterations - whole < whole / 2);
         backend->ops->destroy(backend);
