@@ -65,6 +65,18 @@ void scf_one_electron_matrices(const scf_backend *backend, const scf_basis *rows
         tc_pool_for_dynamic(scf_length(task.shells.rows), 1, fill_rows, &(filling){backend, &task});
 }
 
+scf_matrix *scf_two_electron_matrix(const scf_backend *backend, void *engine, scf_channel channel,
+                                    const scf_matrix *density, scf_accuracy accuracy)
+{
+    const scf_row_split *split = backend->split(engine);
+    scf_local_rows copies = scf_local_copies(split, density), terms = scf_local_zeros(split);
+    backend->two_electron(engine, channel, copies, accuracy, terms);
+    scf_local_free(&copies);
+    scf_matrix *g = scf_local_total(terms);
+    scf_local_free(&terms);
+    return g;
+}
+
 void scf_one_electron_derivatives(scf_one_electron *integrals, const scf_molecule *nuclei,
                                   const scf_basis *basis, const scf_shell *a, const scf_shell *b,
                                   const double *const matrices[SCF_OPERATORS],

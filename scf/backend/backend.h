@@ -5,7 +5,7 @@
 
 #include "common/program/run.h"
 #include "scf/basis/basis.h"
-#include "scf/linalg/matrix.h"
+#include "scf/linalg/local_rows.h"
 
 TC_BEGIN_DECLARATIONS
 
@@ -77,9 +77,12 @@ typedef struct {
     void *(*create)(const scf_basis *basis, const tc_run *run, scf_engine_options options);
     void (*destroy)(void *engine);
 
-    /* g = J - K / 2 of a symmetric density, or -K / 2 of a spin density. */
-    scf_work (*two_electron)(void *engine, scf_channel channel, const scf_matrix *density,
-                             scf_accuracy accuracy, scf_matrix *g);
+    /* The rows that its builds meet. */
+    const scf_row_split *(*split)(void *engine);
+
+    /* Add J - K / 2 of a symmetric density, or -K / 2 of a spin density, to the terms. */
+    scf_work (*two_electron)(void *engine, scf_channel channel, scf_local_rows density,
+                             scf_accuracy accuracy, scf_local_rows terms);
 
     /* Add this rank's part of the derivative of tr(density g) / 2 at a fixed density.
      * The charge channel includes the attraction and repulsion of the nuclei. */
@@ -94,6 +97,10 @@ typedef struct {
 
 extern const scf_backend scf_reference_backend, scf_cpu_backend;
 extern const scf_backend scf_cuda_backend TC_CUDA_ONLY;
+
+/* New: the two-electron matrix of a whole density. */
+scf_matrix *scf_two_electron_matrix(const scf_backend *backend, void *engine, scf_channel channel,
+                                    const scf_matrix *density, scf_accuracy accuracy);
 
 /* New matrices of the operators from `first` to `last`, between the Cartesian AOs of two bases. */
 void scf_one_electron_matrices(const scf_backend *backend, const scf_basis *rows,

@@ -20,6 +20,7 @@ static void create_thread(const scf_shell_pairs *pairs, scf_cpu_thread *thread)
     for (int side = 0; side < 2; side++)
         thread->exchange[side] =
             TC_NEW(double, (size_t)SCF_MAX_WIDTH * pairs->n_functions + SCF_STRIP_PADDING);
+    thread->strip = TC_NEW(double, (size_t)SCF_MAX_WIDTH * pairs->n_functions);
     thread->bra = TC_NEW(double, pairs->max_slot_values *(pairs->derivatives ? 4 : 1));
     thread->weights = TC_NEW(float, pairs->n_batches *WIDTH);
     thread->row_bounds = TC_NEW(float, pairs->n_kernel_shells);
@@ -40,22 +41,22 @@ static void take_tasks(scf_cpu_engine *engine)
         if (plan.owner[task] == tc_rank())
             engine->tasks[engine->n_tasks++] = task;
     scf_plan_add_load(&plan, tc_rank(), engine->load);
-    engine->rows = scf_plan_rows(&plan, engine->pairs, scf_host_grid(), NULL);
-    engine->rows.in_place = true;
+    engine->split = scf_plan_rows(&plan, engine->pairs, scf_host_grid(), NULL);
+    engine->split.parts.in_place = true;
     engine->first_pair_block = scf_plan_pair_blocks(&plan, engine->pairs, tc_rank_count(), NULL);
     scf_plan_free(&plan);
 }
 
 static void count_users(scf_cpu_engine *engine)
 {
-    const tc_range mine = engine->rows.boxes[tc_rank()].rows;
+    const tc_range mine = engine->split.parts.boxes[tc_rank()].rows;
     size_t entry = mine.begin;
     for (int g = 0; g < engine->pairs->n_kernel_shells && entry < mine.end; g++)
-        if (engine->rows.list[entry] == engine->pairs->kernel_shells[g].first) {
+        if (engine->split.parts.list[entry] == engine->pairs->kernel_shells[g].first) {
             engine->of_shell[g].n_users++;
             entry += engine->pairs->kernel_shells[g].width;
         }
-    scf_node_barrier(engine->exchange);
+    scf_node_barrier(engine->of_shell);
 }
 
 static void *create(const scf_basis *basis, const tc_run *run, scf_engine_options options)
@@ -73,13 +74,13 @@ static void *create(const scf_basis *basis, const tc_run *run, scf_engine_option
     for (int t = 0; t < tc_pool_size(); t++)
         create_thread(pairs, &engine->threads[t]);
 
-    const size_t size = (size_t)pairs->n_functions * pairs->n_functions + SCF_STRIP_PADDING;
+    const size_t size = scf_local_size(&engine->split);
     engine->n_tiles = TC_CEIL_DIV(pairs->n_batches, SCF_TILE);
     engine->strips_f32 = SCF_SHARED_NEW(float, size);
-    /* These two have one size, so the ranks share both or neither. */
-    engine->strips_f64 = SCF_SHARED_NEW(double, size + pairs->n_kernel_shells);
-    engine->exchange = SCF_SHARED_NEW(double, size + pairs->n_kernel_shells);
-    engine->of_shell = (scf_cpu_rows *)(engine->exchange + size);
+    /* It is large enough to be shared if the rows are. */
+    const size_t bytes = TC_MAX(pairs->n_kernel_shells * sizeof(scf_cpu_rows),
+                                TC_MIN(size * sizeof(double), (size_t)SCF_MIN_SHARED_BYTES));
+    engine->of_shell = scf_shared_allocate(bytes, 1);
     engine->block_bounds =
         SCF_SHARED_NEW(float, (size_t)pairs->n_kernel_shells * pairs->n_kernel_shells);
     engine->reach = SCF_SHARED_NEW(float, pairs->n_kernel_shells * engine->n_tiles);
@@ -92,20 +93,26 @@ static void destroy(void *context)
     scf_cpu_engine *engine = context;
     for (int t = 0; t < tc_pool_size(); t++) {
         scf_cpu_thread *thread = &engine->threads[t];
-        void *arrays[] = {thread->exchange[0],    thread->exchange[1],   thread->bra,
-                          thread->weights,        thread->row_bounds,    thread->gradient,
-                          thread->kets_f32.slots, thread->kets_f64.slots};
+        void *arrays[] = {thread->exchange[0],    thread->exchange[1],    thread->bra,
+                          thread->weights,        thread->row_bounds,     thread->gradient,
+                          thread->kets_f32.slots, thread->kets_f64.slots, thread->strip};
         for (size_t i = 0; i < TC_COUNT(arrays); i++)
             free(arrays[i]);
     }
-    scf_plan_rows_free(scf_host_grid(), &engine->rows);
+    scf_plan_rows_free(&engine->split);
     free(engine->first_pair_block);
     scf_j_engine_destroy(engine->j_engine);
     scf_shell_pairs_destroy(engine->pairs);
-    void *arrays[] = {engine->tasks,        engine->threads, engine->strips_f32, engine->strips_f64,
-                      engine->block_bounds, engine->reach,   engine->exchange,   engine};
+    void *arrays[] = {
+        engine->tasks,    engine->threads, engine->strips_f32, engine->block_bounds, engine->reach,
+        engine->of_shell, engine};
     for (size_t i = 0; i < TC_COUNT(arrays); i++)
         scf_shared_free(arrays[i]);
+}
+
+static const scf_row_split *split_of(void *context)
+{
+    return &((scf_cpu_engine *)context)->split;
 }
 
 /* ---- The tasks */
@@ -204,26 +211,65 @@ static void move_pair_blocks(void *context, tc_range bras, int thread)
     const scf_shell_pairs *pairs = move->engine->pairs;
     for (const size_t *slot = move->engine->tasks + bras.begin;
          slot < move->engine->tasks + bras.end; slot++)
-        scf_move_pair_block(pairs, *slot, move->to_blocks,
-                            move->matrix +
-                                (size_t)pairs->slots.first[0][*slot] * pairs->n_functions,
-                            move->engine->j_engine->pair_blocks);
+        scf_move_pair_block(
+            pairs, *slot, move->to_blocks,
+            1.0 / move->engine->of_shell[pairs->slots.kernel_shell[0][*slot]].n_users,
+            move->matrix + (size_t)pairs->slots.first[0][*slot] * pairs->n_functions,
+            move->engine->j_engine->pair_blocks);
 }
 
-static void take_density(scf_cpu_engine *engine, scf_channel channel, const scf_matrix *density)
+/* A term in the rows counts for each rank of the node that has them, and the kernels leave out the
+ * factor of the exchange matrix. */
+typedef struct {
+    const scf_cpu_engine *engine;
+    double *matrix;
+    bool of_terms, to_strips;
+} turning;
+
+static void turn_shells(void *context, tc_range kernel_shells, int thread)
 {
-    scf_get(density, &engine->rows, engine->exchange);
-    scf_node_barrier(engine->exchange);
+    const turning *t = context;
+    const scf_cpu_engine *engine = t->engine;
+    const size_t n = engine->pairs->n_functions;
+    double *restrict copy = engine->threads[thread].strip;
+    for (size_t a = kernel_shells.begin; a < kernel_shells.end; a++) {
+        const size_t width = engine->pairs->kernel_shells[a].width;
+        const double n_users = engine->of_shell[a].n_users;
+        if (n_users == 0 || (width == 1 && !t->of_terms))
+            continue;
+        const double to_strips = t->of_terms ? n_users / SCF_EXCHANGE : 1;
+        double *restrict place = t->matrix + engine->pairs->kernel_shells[a].first * n;
+        memcpy(copy, place, width * n * sizeof(double));
+        for (size_t i = 0; i < width; i++)
+            if (t->to_strips)
+                for (size_t j = 0; j < n; j++)
+                    place[j * width + i] = copy[i * n + j] * to_strips;
+            else
+                for (size_t j = 0; j < n; j++)
+                    place[i * n + j] = copy[j * width + i] / to_strips;
+    }
+}
+
+static void turn(const scf_cpu_engine *engine, double *matrix, bool of_terms, bool to_strips)
+{
+    scf_shared_for(matrix, engine->pairs->n_kernel_shells, 0, turn_shells,
+                   &(turning){engine, matrix, of_terms, to_strips});
+}
+
+static void take_density(scf_cpu_engine *engine, scf_channel channel, double *rows)
+{
     if (channel == SCF_CHARGE) {
-        tc_pool_for(engine->n_bras, move_pair_blocks,
-                    &(block_move){engine, true, engine->exchange});
-        scf_grid_allgather(density->grid, engine->j_engine->pair_blocks, engine->first_pair_block);
+        tc_pool_for(engine->n_bras, move_pair_blocks, &(block_move){engine, true, rows});
+        scf_grid_allgather(engine->split.grid, engine->j_engine->pair_blocks,
+                           engine->first_pair_block);
         scf_j_engine_make_sources(engine->j_engine);
     }
+    turn(engine, engine->strips_f64 = rows, false, true);
     scf_cpu_take_density(engine);
 }
 
-static void run_build(scf_cpu_engine *engine, scf_channel channel, const scf_matrix *density,
+/* It leaves the density in strips. */
+static void run_build(scf_cpu_engine *engine, scf_channel channel, double *density,
                       scf_accuracy accuracy)
 {
     engine->accuracy = accuracy;
@@ -235,43 +281,10 @@ static void run_build(scf_cpu_engine *engine, scf_channel channel, const scf_mat
     take_density(engine, channel, density);
     tc_pool_for_dynamic(channel == SCF_CHARGE ? engine->n_tasks : engine->n_bras, 2, run_tasks,
                         engine);
-    scf_node_barrier(engine->exchange);
+    scf_node_barrier(density);
 }
 
 /* ---- The results */
-
-/* Turn the strips of exchange sums into rows of the matrix M of shell_pairs.h, which take the place
- * of the density's strips. */
-static void strips_to_rows(void *context, tc_range kernel_shells, int thread)
-{
-    (void)thread;
-    scf_cpu_engine *engine = context;
-    const size_t n = engine->pairs->n_functions;
-    for (size_t a = kernel_shells.begin; a < kernel_shells.end; a++) {
-        const size_t width = engine->pairs->kernel_shells[a].width;
-        const double *strip = engine->exchange + engine->pairs->kernel_shells[a].first * n;
-        double *rows = engine->strips_f64 + engine->pairs->kernel_shells[a].first * n;
-        if (!engine->of_shell[a].n_users)
-            continue;
-        for (size_t i = 0; i < width; i++)
-            for (size_t j = 0; j < n; j++)
-                rows[i * n + j] = SCF_EXCHANGE * strip[j * width + i];
-    }
-}
-
-/* Each rank sends all its rows, so those that several ranks of the node have are divided. */
-static void divide_rows(void *context, tc_range kernel_shells, int thread)
-{
-    (void)thread;
-    scf_cpu_engine *engine = context;
-    const size_t n = engine->pairs->n_functions;
-    for (size_t a = kernel_shells.begin; a < kernel_shells.end; a++) {
-        const scf_kernel_shell *shell = &engine->pairs->kernel_shells[a];
-        const int n_users = engine->of_shell[a].n_users;
-        for (size_t i = 0; n_users > 1 && i < shell->width * n; i++)
-            engine->strips_f64[shell->first * n + i] /= n_users;
-    }
-}
 
 static void add_tallies(const scf_cpu_tallies *tallies, scf_work *work)
 {
@@ -282,20 +295,21 @@ static void add_tallies(const scf_cpu_tallies *tallies, scf_work *work)
     }
 }
 
-static scf_work two_electron(void *context, scf_channel channel, const scf_matrix *density,
-                             scf_accuracy accuracy, scf_matrix *g)
+static scf_work two_electron(void *context, scf_channel channel, scf_local_rows density,
+                             scf_accuracy accuracy, scf_local_rows terms)
 {
     scf_cpu_engine *engine = context;
-    double *rows = engine->strips_f64;
-    run_build(engine, channel, density, accuracy);
-    scf_shared_for(rows, engine->pairs->n_kernel_shells, 0, strips_to_rows, engine);
+    turn(engine, engine->exchange = terms.data, true, true);
+    run_build(engine, channel, density.data, accuracy);
+    turn(engine, density.data, false, false);
+    turn(engine, terms.data, true, false);
     if (channel == SCF_CHARGE) {
         scf_j_engine_make_blocks(engine->j_engine);
-        scf_grid_reduce_scatter(g->grid, engine->j_engine->pair_blocks, engine->first_pair_block);
-        tc_pool_for(engine->n_bras, move_pair_blocks, &(block_move){engine, false, rows});
+        scf_grid_reduce_scatter(engine->split.grid, engine->j_engine->pair_blocks,
+                                engine->first_pair_block);
+        tc_pool_for(engine->n_bras, move_pair_blocks, &(block_move){engine, false, terms.data});
+        scf_node_barrier(terms.data);
     }
-    scf_shared_for(rows, engine->pairs->n_kernel_shells, 0, divide_rows, engine);
-    scf_collect_rows(&engine->rows, rows, g);
 
     scf_work work = {.planned = engine->load[channel]};
     for (int t = 0; t < tc_pool_size(); t++) {
@@ -310,7 +324,9 @@ static void gradient(void *context, scf_channel channel, const scf_matrix *densi
 {
     scf_cpu_engine *engine = context;
     engine->density_bound = (float)scf_largest(density);
-    run_build(engine, channel, density, accuracy);
+    scf_local_rows copies = scf_local_copies(&engine->split, density);
+    run_build(engine, channel, copies.data, accuracy);
+    scf_local_free(&copies);
     if (channel == SCF_CHARGE)
         scf_j_engine_add_gradient(engine->j_engine, sum);
     for (int t = 0; t < tc_pool_size(); t++)
@@ -327,7 +343,8 @@ static void profile(void *context, const scf_matrix *density, scf_accuracy accur
     scf_cpu_engine *engine = context;
     const size_t n_tasks = engine->pairs->n_batches * WIDTH + engine->j_engine->n_blocks;
     engine->task_seconds = TC_NEW(double, n_tasks);
-    run_build(engine, SCF_CHARGE, density, accuracy);
+    scf_matrix_free(
+        scf_two_electron_matrix(&scf_cpu_backend, engine, SCF_CHARGE, density, accuracy));
     tc_allreduce_sum(engine->task_seconds, n_tasks);
     scf_cpu_report_profile(engine, planned_ranks);
     free(engine->task_seconds);
@@ -339,6 +356,7 @@ const scf_backend scf_cpu_backend = {.algebra = &scf_host_algebra,
                                      .batch_width = WIDTH,
                                      .create = create,
                                      .destroy = destroy,
+                                     .split = split_of,
                                      .two_electron = two_electron,
                                      .gradient = gradient,
                                      .profile = profile};

@@ -3,7 +3,8 @@
  * A thread takes one bra at a time. All the exchange terms of a bra fall in the rows of its two
  * shells, so the thread sums them in two small private strips. The strip of a shell with w
  * functions is its w rows of a matrix, stored as [column][w]: its block with any other shell is one
- * short run. The ranks of a node share the strips of all shells, and fill those that they need. */
+ * short run. The ranks of a node share the rows of all shells, which are turned into strips, in
+ * place, for the time of a build. */
 #ifndef SCF_CPU_ENGINE_H
 #define SCF_CPU_ENGINE_H
 
@@ -16,8 +17,9 @@
 enum {
     /* A batch is one vector of floats or two of doubles. */
     SCF_CPU_WIDTH = TC_SIMD_BYTES / sizeof(float),
-    SCF_TILE = 4,           /* batches that are screened together */
-    SCF_STRIP_PADDING = 32, /* for the overrun of kernel/rows.h, and for whole runs in a flush */
+    SCF_TILE = 4, /* batches that are screened together */
+    SCF_STRIP_PADDING =
+        SCF_PADDING, /* for the overrun of kernel/rows.h, and for whole runs in a flush */
 };
 
 /* The kets that one bra meets in one precision, by the first slot of each vector, in order. */
@@ -38,6 +40,7 @@ typedef struct {
 typedef struct {
     _Alignas(64) scf_cpu_tallies tallies_f32, tallies_f64;
     void *exchange[2]; /* the strips of the bra's shells, in either precision; zero between bras */
+    double *strip;     /* space for one */
     void *bra;         /* space for its primitives */
     float *weights;    /* [slot]: a bound on the density that meets the bra and this ket */
     float *row_bounds; /* [kernel shell] */
@@ -57,7 +60,7 @@ typedef struct {
     size_t n_tasks, *tasks; /* this rank's (plan.h): the bras, the costliest types first ... */
     size_t n_bras;          /* ... and after this many the blocks of targets */
     double load[2];         /* their planned cost, by channel */
-    scf_parts rows;
+    scf_row_split split;
     size_t *first_pair_block; /* by rank */
     size_t n_tiles;
     scf_cpu_thread *threads;
@@ -65,18 +68,18 @@ typedef struct {
 
     /* Of the build under way. The arrays are shared by the ranks of a node. */
     scf_accuracy accuracy;
-    double *strips_f64; /* of all shells, one after the other */
+    double *strips_f64; /* the density: of all shells, one after the other */
     float *strips_f32;
     float *block_bounds; /* [kernel shell][kernel shell]: the largest element of the density */
     float *reach; /* [kernel shell][tile]: the largest bound of a ket times such an element */
     float density_bound;       /* in a gradient, the largest of all elements */
-    double *exchange;          /* strips of all shells; at first the rows of the density */
-    scf_cpu_rows *of_shell;    /* lies in the same array */
+    double *exchange;          /* likewise the sums */
+    scf_cpu_rows *of_shell;    /* shared if those are */
     double *task_seconds;      /* in a profile, else NULL */
     double show_progress_from; /* a time; short builds leave the progress line to the SCF loop */
 } scf_cpu_engine;
 
-/* screen.c: lay out and bound the rows of the density, collectively; list the kets of one bra. */
+/* screen.c: round and bound the strips of the density, collectively; list the kets of one bra. */
 void scf_cpu_take_density(scf_cpu_engine *engine);
 void scf_cpu_screen_kets(const scf_cpu_engine *engine, scf_cpu_thread *thread, size_t bra_slot);
 

@@ -1,4 +1,4 @@
-/* screen.c: density screening on the CPU. It copies the density into the kernels' layout, and
+/* screen.c: density screening on the CPU. It bounds the blocks of the density, and
  * lists the kets that survive for each bra. For each tile of kets and each shell it stores the
  * reach: the largest product of a ket's Schwarz bound and its density with that shell. One
  * comparison with the reach can then drop a whole tile. */
@@ -10,24 +10,6 @@
 #include "scf/linalg/node_shared.h"
 
 enum { WIDTH = SCF_CPU_WIDTH, TILE_SLOTS = SCF_TILE * WIDTH };
-
-/* It leaves the exchange sums zero. */
-static void lay_out_strips(void *context, tc_range kernel_shells, int thread)
-{
-    (void)thread;
-    scf_cpu_engine *engine = context;
-    const size_t n = engine->pairs->n_functions;
-    for (size_t a = kernel_shells.begin; a < kernel_shells.end; a++) {
-        const size_t start = engine->pairs->kernel_shells[a].first * n,
-                     width = engine->pairs->kernel_shells[a].width;
-        if (!engine->of_shell[a].n_users)
-            continue;
-        for (size_t i = 0; i < width; i++)
-            for (size_t j = 0; j < n; j++)
-                engine->strips_f64[start + j * width + i] = engine->exchange[start + i * n + j];
-        memset(engine->exchange + start, 0, width * n * sizeof(double));
-    }
-}
 
 static void round_strips(void *context, tc_range kernel_shells, int thread)
 {
@@ -97,7 +79,6 @@ static void find_reach(void *context, tc_range tiles, int thread)
 void scf_cpu_take_density(scf_cpu_engine *engine)
 {
     const size_t n_kernel_shells = engine->pairs->n_kernel_shells;
-    scf_shared_for(engine->strips_f64, n_kernel_shells, 0, lay_out_strips, engine);
     scf_shared_for(engine->strips_f32, n_kernel_shells, 0, round_strips, engine);
     scf_shared_for(engine->block_bounds, n_kernel_shells, 0, bound_blocks, engine);
     scf_shared_for(engine->reach, engine->n_tiles, 0, find_reach, engine);

@@ -112,6 +112,30 @@ static void add_transposed(int rows, int columns, double alpha, scf_view x, doub
                "a sum with a transpose");
 }
 
+/* Bytes: up to 20 per element, and 12 in the next kernel. */
+static __global__ void add_float_elements(size_t count, double alpha, const float *x, double beta,
+                                          double *z)
+{
+    for (size_t i = tc_thread_index(); i < count; i += (size_t)gridDim.x * blockDim.x)
+        z[i] = alpha * x[i] + (beta != 0 ? beta * z[i] : 0);
+}
+
+static void add_floats(size_t count, double alpha, const float *x, double beta, double *z)
+{
+    TC_LAUNCH(add_float_elements, blocks_for(count), THREADS, 0, queue, count, alpha, x, beta, z);
+}
+
+static __global__ void round_elements(size_t count, double alpha, const double *x, float *z)
+{
+    for (size_t i = tc_thread_index(); i < count; i += (size_t)gridDim.x * blockDim.x)
+        z[i] = (float)(alpha * x[i]);
+}
+
+static void round_to_floats(size_t count, double alpha, const double *x, float *z)
+{
+    TC_LAUNCH(round_elements, blocks_for(count), THREADS, 0, queue, count, alpha, x, z);
+}
+
 static __global__ void weigh_elements(size_t count, const double *x, double *z)
 {
     for (size_t i = tc_thread_index(); i < count; i += (size_t)gridDim.x * blockDim.x)
@@ -195,8 +219,14 @@ static bool diagonalises_alone(int n)
     return (double)tc_device_free_bytes() > 6.0 * n * n * sizeof(double);
 }
 
-const scf_algebra scf_gpu_algebra = {TC_DEVICE_MEMORY, open_libraries, close_libraries,
-                                     allocate,         release,        upload,
-                                     download,         multiply,       add,
-                                     add_transposed,   weigh,          dot,
-                                     largest,          diagonalise,    diagonalises_alone};
+/* The longest history, of 160 blocks, then takes a sixth of the memory. */
+static bool keeps_histories(size_t count)
+{
+    return count * sizeof(double) < tc_device_free_bytes() / 1024;
+}
+
+const scf_algebra scf_gpu_algebra = {
+    TC_DEVICE_MEMORY, open_libraries,     close_libraries, allocate, release,
+    upload,           download,           multiply,        add,      add_transposed,
+    add_floats,       round_to_floats,    weigh,           dot,      largest,
+    diagonalise,      diagonalises_alone, keeps_histories};

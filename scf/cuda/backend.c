@@ -1,8 +1,8 @@
 /* backend.c: the Fock build on a rank's GPUs, each driven by a thread of its own.
  *
  * Every GPU of the job keeps the pair list and owns a share of the tasks. A rank's blocks of the
- * SCF's matrices lie on its first GPU, which gets the rows of the density and sends those of the
- * result. If the job has only that GPU, nothing leaves it. The pair blocks of several ranks, and
+ * SCF's matrices lie on its first GPU, and so do its rows of the density and of the Fock
+ * matrix. If the job has only that GPU, nothing leaves it. The pair blocks of several ranks, and
  * the rows of a rank's other GPUs, go through pinned memory. */
 #include "scf/cuda/share.h"
 
@@ -36,7 +36,7 @@ typedef struct {
     int device, multiprocessors;
     scf_gpu_share share;
     tc_stream *streams[N_STREAMS]; /* the first orders the others */
-    int turn;
+    int turn, shape;               /* that is -1 until it has been chosen */
     tc_event *event;
 
     /* Pinned; NULL where nothing needs to come to the host. */
@@ -48,7 +48,7 @@ struct engine {
     scf_shell_pairs *pairs;
     scf_j_engine *j_engine;
     scf_grid *grid;
-    scf_parts rows;
+    scf_row_split split;
     size_t *first_pair_block; /* by rank */
     double load[2];           /* planned, by channel */
     int n_gpus;
@@ -69,7 +69,8 @@ static void open_gpu(gpu *g, const scf_plan *plan, tc_range parts, int part)
     for (int s = 0; s < N_STREAMS; s++)
         g->streams[s] = tc_stream_create();
     g->event = tc_event_create();
-    g->share = scf_gpu_share_create(j_engine, plan, &g->shared->rows, parts, part, g->streams[0]);
+    g->share =
+        scf_gpu_share_create(j_engine, plan, &g->shared->split.parts, parts, part, g->streams[0]);
     if (gradient || part > (int)parts.begin)
         g->host_sums = tc_pinned_allocate(g->share.n_sums, sizeof(double));
     if (gradient || plan->n_parts > 1)
@@ -107,10 +108,10 @@ static void *create(const scf_basis *basis, const tc_run *run, scf_engine_option
     tc_range parts = {0, 0};
     int n_parts, *rank_of_part = number_gpus(e->n_gpus, &n_parts, &parts);
     scf_plan plan = scf_plan_create(e->j_engine, options.screening, n_parts);
-    e->rows = scf_plan_rows(&plan, e->pairs, e->grid, rank_of_part);
+    e->split = scf_plan_rows(&plan, e->pairs, e->grid, rank_of_part);
     e->first_pair_block = scf_plan_pair_blocks(&plan, e->pairs, tc_rank_count(), rank_of_part);
     for (int i = e->n_gpus - 1; i >= 0; i--) { /* which leaves the first one current */
-        e->gpus[i] = (gpu){.shared = e, .device = run->gpus[i]};
+        e->gpus[i] = (gpu){.shared = e, .device = run->gpus[i], .shape = options.gradient ? 0 : -1};
         scf_plan_add_load(&plan, (int)parts.begin + i, e->load);
         open_gpu(&e->gpus[i], &plan, parts, (int)parts.begin + i);
     }
@@ -138,11 +139,16 @@ static void destroy(void *context)
             tc_stream_destroy(g->streams[s]);
     }
     tc_pinned_free(e->pinned_density);
-    scf_plan_rows_free(e->grid, &e->rows);
+    scf_plan_rows_free(&e->split);
     free(e->first_pair_block);
     scf_j_engine_destroy(e->j_engine);
     scf_shell_pairs_destroy(e->pairs);
     free(e);
+}
+
+static const scf_row_split *split_of(void *context)
+{
+    return &((engine *)context)->split;
 }
 
 /* ---- One GPU's part of a build */
@@ -208,6 +214,19 @@ static void try_shape(void *context, int shape)
     fork_streams(g);
     queue_classes(g, shape, 1 + (int)(g->shared->pairs->n_batches / BATCHES_IN_TRIAL));
     join_streams(g);
+}
+
+/* The trials have sums of their own. */
+static void choose_shape(gpu *g)
+{
+    double *sums = g->share.view.sums;
+    g->share.view.sums = TC_DEVICE_NEW(double, TC_MAX(g->share.n_sums, 1));
+    tc_device_zero(g->share.view.sums, g->share.n_sums * sizeof(double), g->streams[0]);
+    g->shape = tc_tune("scf_exchange", g->shared->pairs->n_batches, TC_COUNT(shapes), try_shape, g,
+                       g->streams[0]);
+    tc_stream_wait(g->streams[0]);
+    tc_device_free(g->share.view.sums);
+    g->share.view.sums = sums;
 }
 
 static void queue_potentials(gpu *g)
@@ -278,14 +297,14 @@ static void *drive(void *context)
     scf_gpu_bound_density(view, first);
     if (with_coulomb)
         queue_sources(g, first);
-    const int shape = gradient ? 0
-                               : tc_tune("scf_exchange", e->pairs->n_batches, TC_COUNT(shapes),
-                                         try_shape, g, first);
-    tc_device_zero(view->sums, g->share.n_sums * sizeof(double), first);
+    if (g->shape < 0)
+        choose_shape(g);
+    if (g->host_sums)
+        tc_device_zero(view->sums, g->share.n_sums * sizeof(double), first);
     tc_device_zero(view->tallies, SCF_GPU_TALLIES * sizeof(scf_work), first);
 
     fork_streams(g);
-    queue_classes(g, shape, 1);
+    queue_classes(g, g->shape, 1);
     if (with_coulomb)
         queue_potentials(g);
     join_streams(g);
@@ -319,12 +338,12 @@ static void copy_own_blocks(const engine *e, bool to_host)
 }
 
 /* Give every GPU the rank's rows and, for a charge, the pair blocks of all ranks. */
-static void take_density(engine *e, const scf_matrix *density)
+static void take_density(engine *e, scf_local_rows density)
 {
     gpu *first = e->gpus;
     const scf_gpu_view *view = &first->share.view;
     tc_stream *stream = e->grid->stream;
-    scf_get(density, &e->rows, view->density_f64);
+    first->share.view.density_f64 = density.data;
     if (e->pinned_density)
         tc_device_download(e->pinned_density, view->density_f64,
                            first->share.n_elements * sizeof(double), stream);
@@ -346,7 +365,7 @@ static void take_density(engine *e, const scf_matrix *density)
     }
 }
 
-static scf_work run_build(engine *e, scf_channel channel, const scf_matrix *density,
+static scf_work run_build(engine *e, scf_channel channel, scf_local_rows density,
                           scf_accuracy accuracy)
 {
     e->channel = channel;
@@ -394,23 +413,30 @@ static void add_coulomb(engine *e)
     scf_gpu_move_pair_blocks(&first->share.view, false, e->grid->stream);
 }
 
-static scf_work two_electron(void *context, scf_channel channel, const scf_matrix *density,
-                             scf_accuracy accuracy, scf_matrix *g)
+static void add_other_rows(const engine *e)
 {
-    engine *e = context;
-    const scf_work work = run_build(e, channel, density, accuracy);
     const scf_gpu_share *first = &e->gpus[0].share;
     const int n = e->pairs->n_functions;
-    const scf_view spare = {first->view.density_f64, .stride = n},
-                   sums = {first->view.sums, .stride = n};
+    scf_buffer *copy = scf_grid_take(e->grid, first->n_sums);
     for (int i = 1; i < e->n_gpus && first->n_sums; i++) {
-        tc_device_upload(spare.data, e->gpus[i].host_sums, first->n_sums * sizeof(double),
+        tc_device_upload(copy->data, e->gpus[i].host_sums, first->n_sums * sizeof(double),
                          e->grid->stream);
-        scf_gpu_algebra.add((int)(first->n_sums / n), n, 1, spare, 1, sums);
+        scf_gpu_algebra.add((int)(first->n_sums / n), n, 1, (scf_view){copy->data, .stride = n}, 1,
+                            (scf_view){first->view.sums, .stride = n});
     }
+    scf_grid_give_back(e->grid, copy);
+}
+
+static scf_work two_electron(void *context, scf_channel channel, scf_local_rows density,
+                             scf_accuracy accuracy, scf_local_rows terms)
+{
+    engine *e = context;
+    e->gpus[0].share.view.sums = terms.data;
+    const scf_work work = run_build(e, channel, density, accuracy);
+    if (e->n_gpus > 1)
+        add_other_rows(e);
     if (channel == SCF_CHARGE)
         add_coulomb(e);
-    scf_collect_rows(&e->rows, sums.data, g);
     return work;
 }
 
@@ -418,7 +444,9 @@ static void gradient(void *context, scf_channel channel, const scf_matrix *densi
                      scf_accuracy accuracy, double (*sum)[3])
 {
     engine *e = context;
-    run_build(e, channel, density, accuracy);
+    scf_local_rows copies = scf_local_copies(&e->split, density);
+    run_build(e, channel, copies, accuracy);
+    scf_local_free(&copies);
     for (const gpu *g = e->gpus; g < e->gpus + e->n_gpus; g++) {
         for (size_t k = 0; channel == SCF_CHARGE && k < e->j_engine->n_potentials; k++)
             e->j_engine->potentials[k] += g->host_potentials[k];
@@ -438,5 +466,6 @@ const scf_backend scf_cuda_backend = {.algebra = &scf_gpu_algebra,
                                       .batch_width = SCF_GPU_WIDTH,
                                       .create = create,
                                       .destroy = destroy,
+                                      .split = split_of,
                                       .two_electron = two_electron,
                                       .gradient = gradient};

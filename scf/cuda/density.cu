@@ -62,7 +62,7 @@ static __global__ void move_pair_blocks(const __grid_constant__ scf_gpu_view vie
         return;
     const scf_gpu_pair_block block = view.pair_blocks[tc_thread_index()];
     double *rows = to_blocks ? view.density_f64 : view.sums;
-    scf_move_pair_block(&view.pairs, block.slot, to_blocks,
+    scf_move_pair_block(&view.pairs, block.slot, to_blocks, 1,
                         rows + (size_t)block.first_row * view.pairs.n_functions,
                         view.j_engine.pair_blocks);
 }

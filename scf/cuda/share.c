@@ -233,7 +233,8 @@ static void require_memory(const scf_gpu_share *s, const scf_j_engine *j_engine,
     const scf_shell_pairs *pairs = j_engine->pairs;
     const bool mixed = pairs->values_f32, gradient = pairs->derivatives;
     const double n = pairs->n_functions, value = mixed ? 12 : 8;
-    const double to_come = holds_blocks && !gradient ? 10 : 0;
+    const double to_come = holds_blocks && !gradient ? 2 : 0;
+    const int tables = SCF_BOYS_SIZE(64) * 8 + mixed * SCF_BOYS_SIZE(32) * 4;
     double stack = 0;
     if (j_engine->first_block[4] < j_engine->n_blocks)
         stack =
@@ -242,7 +243,7 @@ static void require_memory(const scf_gpu_share *s, const scf_j_engine *j_engine,
                           8 * ((double)s->n_sums + to_come * n * n / tc_rank_count()) +
                           4.0 * s->view.n_row_shells *
                               (double)(2 * (size_t)pairs->n_kernel_shells + pairs->n_batches),
-                      stack + scf_j_engine_bytes(j_engine, mixed));
+                      stack + (double)tables + scf_j_engine_bytes(j_engine, mixed));
 }
 
 scf_gpu_share scf_gpu_share_create(const scf_j_engine *j_engine, const scf_plan *plan,
@@ -267,14 +268,17 @@ scf_gpu_share scf_gpu_share_create(const scf_j_engine *j_engine, const scf_plan 
 
     scf_gpu_view *view = &s->view;
     const size_t n_row_shells = view->n_row_shells;
-    ALLOCATE_ON_GPU(view->density_f64, s->n_elements);
+    const bool first = part == (int)parts.begin; /* its rows are the caller's */
+    if (!first)
+        ALLOCATE_ON_GPU(view->density_f64, s->n_elements);
     if (pairs->values_f32)
         ALLOCATE_ON_GPU(view->density_f32, s->n_elements);
     ALLOCATE_ON_GPU(view->block_bounds, n_row_shells * pairs->n_kernel_shells);
     ALLOCATE_ON_GPU(view->transposed_bounds, n_row_shells * pairs->n_kernel_shells);
     ALLOCATE_ON_GPU(view->density_bound, 1);
     ALLOCATE_ON_GPU(view->reach, pairs->n_batches * n_row_shells);
-    ALLOCATE_ON_GPU(view->sums, s->n_sums);
+    if (!first || pairs->derivatives)
+        ALLOCATE_ON_GPU(view->sums, s->n_sums);
     ALLOCATE_ON_GPU(view->tallies, SCF_GPU_TALLIES);
     return share;
 }

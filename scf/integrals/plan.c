@@ -175,8 +175,8 @@ static int rank_of(const scf_plan *plan, const int rank_of_part[], size_t slot)
     return rank_of_part ? rank_of_part[plan->owner[slot]] : plan->owner[slot];
 }
 
-scf_parts scf_plan_rows(const scf_plan *plan, const scf_shell_pairs *pairs, scf_grid *grid,
-                        const int rank_of_part[])
+scf_row_split scf_plan_rows(const scf_plan *plan, const scf_shell_pairs *pairs, scf_grid *grid,
+                            const int rank_of_part[])
 {
     const size_t n_shells = pairs->n_kernel_shells;
     bool *needs = TC_NEW(bool, grid->n_ranks *n_shells);
@@ -184,6 +184,12 @@ scf_parts scf_plan_rows(const scf_plan *plan, const scf_shell_pairs *pairs, scf_
         for (int side = 0; side < 2 && plan->owner[slot] >= 0; side++)
             needs[rank_of(plan, rank_of_part, slot) * n_shells +
                   pairs->slots.kernel_shell[side][slot]] = true;
+    for (size_t g = 0; g < n_shells; g++) { /* a shell without pairs has one-electron terms */
+        bool needed = false;
+        for (int rank = 1; rank < grid->n_ranks; rank++)
+            needed |= needs[rank * n_shells + g];
+        needs[g] |= !needed;
+    }
 
     scf_parts rows = {TC_NEW(scf_box, grid->n_ranks), .list = TC_NEW(int, 1)};
     size_t count = 0, capacity = 1;
@@ -201,15 +207,15 @@ scf_parts scf_plan_rows(const scf_plan *plan, const scf_shell_pairs *pairs, scf_
         rows.list_on_grid = grid->algebra->allocate(TC_MAX(count, 1) * sizeof(int));
         grid->algebra->upload(rows.list_on_grid, rows.list, count * sizeof(int));
     }
-    return rows;
+    return (scf_row_split){grid, pairs->n_functions, rows};
 }
 
-void scf_plan_rows_free(scf_grid *grid, scf_parts *rows)
+void scf_plan_rows_free(scf_row_split *split)
 {
-    if (!grid->plan)
-        grid->algebra->release(rows->list_on_grid);
-    free(rows->list);
-    free(rows->boxes);
+    if (!split->grid->plan)
+        split->grid->algebra->release(split->parts.list_on_grid);
+    free(split->parts.list);
+    free(split->parts.boxes);
 }
 
 size_t *scf_plan_pair_blocks(const scf_plan *plan, scf_shell_pairs *pairs, int n_ranks,
@@ -229,11 +235,4 @@ size_t *scf_plan_pair_blocks(const scf_plan *plan, scf_shell_pairs *pairs, int n
         block[slot] += bounds[ranks[slot]];
     free(ranks);
     return bounds;
-}
-
-void scf_collect_rows(const scf_parts *rows, const double *part, scf_matrix *g)
-{
-    scf_add(0, g, 0, g);
-    scf_accumulate(g, rows, part);
-    scf_add_transposed(1, g, 1, g);
 }

@@ -9,7 +9,7 @@
 #define SCF_INTEGRALS_PLAN_H
 
 #include "scf/integrals/cost.h"
-#include "scf/linalg/transfer.h"
+#include "scf/linalg/local_rows.h"
 
 TC_BEGIN_DECLARATIONS
 
@@ -32,17 +32,14 @@ void scf_plan_add_load(const scf_plan *plan, int part, double of_channel[2]);
 void scf_plan_report(const scf_plan *plan, const char *name, const double costs[]);
 
 /* The rows that each rank of a grid needs. Without `rank_of_part`, each rank is one part. */
-scf_parts scf_plan_rows(const scf_plan *plan, const scf_shell_pairs *pairs, scf_grid *grid,
-                        const int rank_of_part[]);
-void scf_plan_rows_free(scf_grid *grid, scf_parts *rows);
+scf_row_split scf_plan_rows(const scf_plan *plan, const scf_shell_pairs *pairs, scf_grid *grid,
+                            const int rank_of_part[]);
+void scf_plan_rows_free(scf_row_split *split);
 
 /* Lay out the pair blocks rank after rank, each rank with those of its bras, and the empty slots
  * last. Returns a new array of the n_ranks + 1 bounds. */
 size_t *scf_plan_pair_blocks(const scf_plan *plan, scf_shell_pairs *pairs, int n_ranks,
                              const int rank_of_part[]);
-
-/* g = M + M^T, where M is the sum of all ranks' rows. Collective. */
-void scf_collect_rows(const scf_parts *rows, const double *part, scf_matrix *g);
 
 TC_END_DECLARATIONS
 

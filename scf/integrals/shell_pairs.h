@@ -86,10 +86,10 @@ TC_INLINE size_t scf_primitive_at(const scf_shell_pairs *pairs, size_t slot, int
     return batch->primitives + primitive * n_fields * pairs->width + slot % pairs->width;
 }
 
-/* Copy a slot's block of a matrix to the pair blocks, or add it from there. `rows` are those of its
- * first shell. */
+/* Copy a slot's block of a matrix to the pair blocks, or add a share of it from there. `rows` are
+ * those of its first shell. */
 TC_INLINE void scf_move_pair_block(const scf_shell_pairs *pairs, size_t slot, bool to_blocks,
-                                   double *rows, double *blocks)
+                                   double share, double *rows, double *blocks)
 {
     const scf_pair_shape shape = scf_shape_of(pairs->batches[slot / pairs->width].type);
     double *block = blocks + pairs->slots.block[slot];
@@ -99,7 +99,7 @@ TC_INLINE void scf_move_pair_block(const scf_shell_pairs *pairs, size_t slot, bo
             if (to_blocks)
                 block[b] = rows[b];
             else
-                rows[b] += block[b];
+                rows[b] += share * block[b];
 }
 
 /* As a bra, a slot is packed: its fields follow each other, and each primitive starts at a multiple

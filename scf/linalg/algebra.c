@@ -26,7 +26,7 @@ static void close_nothing(void)
 
 static void *allocate(size_t bytes)
 {
-    return tc_allocate(bytes, 1);
+    return tc_allocate(bytes + SCF_PADDING * sizeof(double), 1);
 }
 
 static void copy(void *to, const void *from, size_t bytes)
@@ -41,6 +41,7 @@ typedef struct {
     scf_view x, y, z;
     scf_product_form form;
     int inner;
+    float *floats;
     double *of_thread;
 } operation;
 
@@ -107,6 +108,34 @@ static void add_transposed(int rows, int columns, double alpha, scf_view x, doub
 {
     run(add_transposed_rows, rows, (double)rows * columns,
         &(operation){columns, alpha, beta, x, .z = z});
+}
+
+static void add_float_elements(void *context, tc_range elements, int thread)
+{
+    (void)thread;
+    const operation op = *(operation *)context;
+    for (size_t i = elements.begin; i < elements.end; i++)
+        op.z.data[i] = op.alpha * op.floats[i] + (op.beta != 0 ? op.beta * op.z.data[i] : 0);
+}
+
+static void add_floats(size_t count, double alpha, const float *x, double beta, double *z)
+{
+    run(add_float_elements, count, (double)count,
+        &(operation){.alpha = alpha, .beta = beta, .floats = (float *)x, .z.data = z});
+}
+
+static void round_elements(void *context, tc_range elements, int thread)
+{
+    (void)thread;
+    const operation op = *(operation *)context;
+    for (size_t i = elements.begin; i < elements.end; i++)
+        op.floats[i] = (float)(op.alpha * op.x.data[i]);
+}
+
+static void round_to_floats(size_t count, double alpha, const double *x, float *z)
+{
+    run(round_elements, count, (double)count,
+        &(operation){.alpha = alpha, .x.data = (double *)x, .floats = z});
 }
 
 static void weigh_elements(void *context, tc_range elements, int thread)
@@ -180,6 +209,12 @@ static bool diagonalises_alone(int n)
     return n < MIN_FOR_SCALAPACK;
 }
 
+static bool keeps_histories(size_t count)
+{
+    (void)count;
+    return true;
+}
+
 const scf_algebra scf_host_algebra = {.space = TC_HOST_MEMORY,
                                       .open = open_nothing,
                                       .close = close_nothing,
@@ -190,11 +225,14 @@ const scf_algebra scf_host_algebra = {.space = TC_HOST_MEMORY,
                                       .multiply = multiply,
                                       .add = add,
                                       .add_transposed = add_transposed,
+                                      .add_floats = add_floats,
+                                      .round = round_to_floats,
                                       .weigh = weigh,
                                       .dot = dot,
                                       .largest = largest,
                                       .diagonalise = diagonalise,
-                                      .diagonalises_alone = diagonalises_alone};
+                                      .diagonalises_alone = diagonalises_alone,
+                                      .keeps_histories = keeps_histories};
 
 void scf_confine_blas(void)
 {

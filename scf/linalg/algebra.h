@@ -45,6 +45,10 @@ typedef struct {
     void (*add_transposed)(int rows, int columns, double alpha, scf_view x, double beta,
                            scf_view z);
 
+    /* The same sum where x is in single precision; and z = alpha x, rounded to that. */
+    void (*add_floats)(size_t count, double alpha, const float *x, double beta, double *z);
+    void (*round)(size_t count, double alpha, const double *x, float *z);
+
     /* Element by element: z = x z. */
     void (*weigh)(size_t count, const double *x, double *z);
 
@@ -59,9 +63,13 @@ typedef struct {
 
     /* Whether this rank should do that alone, when all could share the work by ScaLAPACK. */
     bool (*diagonalises_alone)(int n);
+
+    /* Whether there is room for a long history of blocks of this size. */
+    bool (*keeps_histories)(size_t count);
 } scf_algebra;
 
-/* By the BLAS on the rank's threads. */
+/* By the BLAS on the rank's threads. Its arrays are followed by so many readable numbers. */
+enum { SCF_PADDING = 32 };
 extern const scf_algebra scf_host_algebra;
 
 /* Keep the BLAS from running threads of its own beside the pool and the other ranks. */

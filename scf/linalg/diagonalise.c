@@ -8,9 +8,6 @@
 /* With fewer rows or columns than this, a rank would mostly wait for messages. */
 enum { BLOCK = 32, MIN_PER_RANK = 2 * BLOCK };
 
-/* From this many GPUs on, some 50 products on all should take less time than cuSOLVER on one. */
-enum { MANY_RANKS = 4 };
-
 /* ScaLAPACK has no header. */
 void Cblacs_get(int context, int what, int *value);
 void Cblacs_gridinit(int *context, const char *order, int rows, int columns);
@@ -90,24 +87,31 @@ static int solve_on_hosts(scf_matrix *x, double eigenvalues[])
     const int n = x->rows;
     const scf_box first = scf_block_of(grid, 0, n, n);
     int shape[2];
-    choose_shape(n, grid->n_ranks, shape);
+    choose_shape(n, grid->shape[0] * grid->shape[1], shape);
     const layout ours =
         open_layout(n, (int[]){grid->shape[1], grid->shape[0]},
                     (int[]){scf_length(first.columns), scf_length(first.rows)}, grid->rank);
     const layout cyclic = open_layout(n, shape, (int[]){BLOCK, BLOCK}, grid->rank);
+    if (ours.context < 0)
+        return 0;
 
-    double *block = TC_NEW(double, ours.size), *local = TC_NEW(double, cyclic.size);
+    const bool on_host = grid == scf_host_grid();
+    double *block = on_host ? x->data : TC_NEW(double, ours.size);
+    double *local = TC_NEW(double, cyclic.size);
     double *vectors = TC_NEW(double, cyclic.size);
-    grid->algebra->download(block, x->data, ours.size * sizeof(double));
+    if (!on_host)
+        grid->algebra->download(block, x->data, ours.size * sizeof(double));
     Cpdgemr2d(n, n, block, 1, 1, ours.descriptor, local, 1, 1, cyclic.descriptor, ours.context);
     int status = 0;
     if (cyclic.context >= 0)
         status = solve_in_layout(n, &cyclic, local, vectors, eigenvalues);
     Cpdgemr2d(n, n, vectors, 1, 1, cyclic.descriptor, block, 1, 1, ours.descriptor, ours.context);
-    grid->algebra->upload(x->data, block, ours.size * sizeof(double));
+    if (!on_host) {
+        grid->algebra->upload(x->data, block, ours.size * sizeof(double));
+        free(block);
+    }
     free(vectors);
     free(local);
-    free(block);
     if (cyclic.context >= 0)
         Cblacs_gridexit(cyclic.context);
     Cblacs_gridexit(ours.context);
@@ -135,11 +139,6 @@ static bool is_for_first_rank(scf_grid *grid, int n)
     double alone = grid->algebra->diagonalises_alone(n);
     scf_grid_agree(grid, &alone, 1);
     return alone > 0;
-}
-
-bool scf_diagonalises_serially(scf_grid *grid, int n)
-{
-    return grid->n_ranks >= MANY_RANKS && grid != scf_host_grid() && is_for_first_rank(grid, n);
 }
 
 void scf_diagonalise_block(scf_matrix *x, double eigenvalues[])

@@ -5,6 +5,7 @@
 #include "common/base/ranks.h"
 #include "common/base/timers.h"
 #include "common/io/report.h"
+#include "scf/linalg/node_shared.h"
 
 #include <limits.h>
 #include <math.h>
@@ -13,13 +14,16 @@
 
 static scf_grid grids[2]; /* by memory space */
 
-/* The squarest shape that uses all ranks. */
+/* The squarest shape that uses all ranks. But a rank of a narrow grid sends much more, so if that
+ * shape is narrow, some ranks get no blocks. Like a matrix of orbitals, it is wider than high. */
 static scf_grid lay_out(int n_ranks, int rank)
 {
-    int columns = (int)sqrt(n_ranks);
-    while (n_ranks % columns)
-        columns--;
-    return (scf_grid){.n_ranks = n_ranks, .rank = rank, .shape = {n_ranks / columns, columns}};
+    int rows = (int)sqrt(n_ranks);
+    while (n_ranks % rows)
+        rows--;
+    if (n_ranks / rows > 2 * rows)
+        rows = (int)sqrt(n_ranks);
+    return (scf_grid){.n_ranks = n_ranks, .rank = rank, .shape = {rows, n_ranks / rows}};
 }
 
 scf_grid *scf_grid_of(const scf_algebra *algebra)
@@ -43,6 +47,14 @@ void scf_close_grids(void)
                 tc_exchange_destroy(grid->exchanges[k]);
             grid->algebra = NULL;
         }
+}
+
+scf_grid *scf_grid_for_histories(scf_grid *grid, int n)
+{
+    if (grid->plan)
+        return grid;
+    const bool kept = grid->algebra->keeps_histories(scf_area(scf_block_of(grid, 0, n, n)));
+    return scf_grid_max(grid, !kept) > 0 ? scf_host_grid() : grid;
 }
 
 scf_grid *scf_grid_plan(int n_ranks)
@@ -76,23 +88,50 @@ scf_box scf_block_of(const scf_grid *grid, int rank, int rows, int columns)
 
 /* ---- Memory */
 
-/* The slack lets matrices over the spherical and over the Cartesian functions take turns. */
-scf_buffer *scf_grid_take(scf_grid *grid, size_t count)
+/* The slack lets matrices over the spherical and over the Cartesian functions take turns. Whether
+ * a node shares an array depends on its size, so those have none. */
+static scf_buffer *find_spare(scf_grid *grid, size_t count, bool replicated)
 {
+    const size_t slack = replicated ? 0 : count / 3;
     scf_buffer **best = NULL;
     for (scf_buffer **link = &grid->spares; *link; link = &(*link)->next)
-        if ((*link)->capacity >= count &&
-            (*link)->capacity <= (best ? (*best)->capacity : count + count / 2))
+        if ((*link)->replicated == replicated && (*link)->capacity >= count &&
+            (*link)->capacity <= (best ? (*best)->capacity : count + slack))
             best = link;
-    if (best) {
-        scf_buffer *found = *best;
+    scf_buffer *found = best ? *best : NULL;
+    if (found)
         *best = found->next;
-        return found;
-    }
-    grid->bytes += (double)count * sizeof(double);
+    return found;
+}
+
+static bool lies_on_node(const scf_grid *grid, const scf_buffer *buffer)
+{
+    return buffer->replicated && grid->algebra == &scf_host_algebra;
+}
+
+static scf_buffer *take(scf_grid *grid, size_t count, bool replicated)
+{
+    scf_buffer *buffer = find_spare(grid, count, replicated);
+    if (buffer)
+        return buffer;
+    buffer = tc_copy_of(&(scf_buffer){NULL, count, replicated, NULL}, 1, sizeof *buffer);
+    grid->bytes += replicated ? 0 : (double)count * sizeof(double);
     grid->most_bytes = fmax(grid->most_bytes, grid->bytes);
-    double *data = grid->plan ? NULL : grid->algebra->allocate(TC_MAX(count, 1) * sizeof(double));
-    return tc_copy_of(&(scf_buffer){data, count, NULL}, 1, sizeof(scf_buffer));
+    if (lies_on_node(grid, buffer))
+        buffer->data = SCF_SHARED_NEW(double, count);
+    else if (!grid->plan)
+        buffer->data = grid->algebra->allocate(TC_MAX(count, 1) * sizeof(double));
+    return buffer;
+}
+
+scf_buffer *scf_grid_take(scf_grid *grid, size_t count)
+{
+    return take(grid, count, false);
+}
+
+scf_buffer *scf_grid_take_replicated(scf_grid *grid, size_t count)
+{
+    return take(grid, count, true);
 }
 
 void scf_grid_give_back(scf_grid *grid, scf_buffer *buffer)
@@ -105,9 +144,11 @@ void scf_grid_trim(scf_grid *grid)
 {
     while (grid->spares) {
         scf_buffer *first = grid->spares;
-        if (!grid->plan)
+        if (lies_on_node(grid, first))
+            scf_shared_free(first->data);
+        else if (!grid->plan)
             grid->algebra->release(first->data);
-        grid->bytes -= (double)first->capacity * sizeof(double);
+        grid->bytes -= first->replicated ? 0 : (double)first->capacity * sizeof(double);
         grid->spares = first->next;
         free(first);
     }
@@ -197,7 +238,7 @@ void scf_step_end(scf_grid *grid, const char *kind, double more_work)
         tc_step_end(kind, grid->flops + more_work);
         return;
     }
-    if (kind != grid->last_kind) /* a step that repeats is reported once */
+    if (!grid->silent && kind != grid->last_kind) /* a step that repeats is reported once */
         tc_plan_step(grid->last_kind = kind, grid->plan, grid->n_ranks);
     for (int rank = 0; rank < grid->n_ranks; rank++)
         for (int i = 0; i < TC_N_COUNTS; i++)

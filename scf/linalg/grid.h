@@ -30,13 +30,14 @@ enum { SCF_TRANSFERS = 3 }; /* that may be under way at once */
 typedef struct scf_buffer {
     double *data;
     size_t capacity;
+    bool replicated;
     struct scf_buffer *next; /* among the spare ones */
 } scf_buffer;
 
 typedef struct {
     const scf_algebra *algebra;
     tc_stream *stream;
-    int n_ranks, rank, shape[2]; /* rank = row * shape[1] + column */
+    int n_ranks, rank, shape[2]; /* rank = row * shape[1] + column; a few ranks may be left out */
     tc_exchange *exchanges[SCF_TRANSFERS];
     scf_buffer *spares;
     double flops;                       /* of this rank's products */
@@ -48,6 +49,7 @@ typedef struct {
     tc_counts *plan;
     tc_count_list *plan_total;
     const char *last_kind;
+    bool silent; /* its steps are not reported, and their messages not counted */
 } scf_grid;
 
 /* The job's grid in this memory, which the first call opens. */
@@ -58,6 +60,10 @@ static inline scf_grid *scf_host_grid(void)
 {
     return scf_grid_of(&scf_host_algebra);
 }
+
+/* Where the histories of matrices of this order belong: on this grid, or on the host's, which
+ * leaves a GPU's memory to the work of one iteration. Collective. */
+scf_grid *scf_grid_for_histories(scf_grid *grid, int n);
 
 scf_grid *scf_grid_plan(int n_ranks);
 void scf_grid_plan_destroy(scf_grid *grid);
@@ -70,6 +76,11 @@ scf_box scf_block_of(const scf_grid *grid, int rank, int rows, int columns);
 scf_buffer *scf_grid_take(scf_grid *grid, size_t count);
 void scf_grid_give_back(scf_grid *grid, scf_buffer *buffer);
 void scf_grid_trim(scf_grid *grid);
+
+/* The same for what is no block of a matrix, but needed by many ranks alike. It does not count in
+ * `bytes`. On the host it exists once for each node (node_shared.h), so this call is collective,
+ * and so are then those that give it back and trim. */
+scf_buffer *scf_grid_take_replicated(scf_grid *grid, size_t count);
 
 /* These are collective, on host memory. After the last, all ranks have the values of rank 0. */
 void scf_grid_sum(scf_grid *grid, double values[], size_t count);

@@ -4,6 +4,8 @@
 #include "common/parallel/pool.h"
 #include "scf/linalg/transfer.h"
 
+enum { PANELS = 20, MIN_PANEL = 16 }; /* of a transposition in place */
+
 scf_matrix *scf_matrix_new(scf_grid *grid, int rows, int columns)
 {
     const scf_box mine = scf_block_of(grid, grid->rank, rows, columns);
@@ -162,6 +164,24 @@ void scf_weigh(const scf_matrix *x, scf_matrix *z)
         z->grid->algebra->weigh(scf_area(z->mine), x->data, z->data);
 }
 
+scf_buffer *scf_floats_for(scf_grid *grid, const scf_matrix *x)
+{
+    return scf_grid_take(grid, TC_CEIL_DIV(scf_area(x->mine), 2));
+}
+
+void scf_round(double alpha, const scf_matrix *x, scf_buffer *floats)
+{
+    if (has_elements(x))
+        x->grid->algebra->round(scf_area(x->mine), alpha, x->data, (float *)floats->data);
+}
+
+void scf_add_floats(double alpha, const scf_buffer *floats, double beta, scf_matrix *z)
+{
+    if (has_elements(z))
+        z->grid->algebra->add_floats(scf_area(z->mine), alpha, (const float *)floats->data, beta,
+                                     z->data);
+}
+
 double scf_partial_dot(const scf_matrix *x, const scf_matrix *y)
 {
     return has_elements(x) ? x->grid->algebra->dot(scf_area(x->mine), x->data, y->data) : 0;
@@ -182,7 +202,29 @@ double scf_largest(const scf_matrix *x)
 
 /* ---- From one layout to another */
 
-void scf_add_transposed(double alpha, const scf_matrix *x, double beta, scf_matrix *z)
+/* On one rank and in place: a panel of rows and its mirror image at a time. */
+static void add_own_transpose(double alpha, double beta, scf_matrix *z)
+{
+    const scf_algebra *algebra = z->grid->algebra;
+    const size_t n = z->rows, panel = TC_MAX(TC_CEIL_DIV(n, PANELS), TC_MIN(n, MIN_PANEL));
+    scf_buffer *copies = scf_grid_take(z->grid, 2 * panel * n);
+    for (size_t first = 0; first < n && has_elements(z); first += panel) {
+        const int count = (int)TC_MIN(panel, n - first), length = (int)(n - first);
+        const scf_view corner = {z->data + first * (n + 1), .stride = n};
+        scf_view across = {copies->data, .stride = length};
+        const scf_view down = {copies->data + panel * n, .stride = count};
+        algebra->add(count, length, 1, corner, 0, across);
+        algebra->add(length, count, 1, corner, 0, down);
+        algebra->add_transposed(count, length, alpha, down, beta, corner);
+        across.data += count;
+        if (length > count)
+            algebra->add_transposed(length - count, count, alpha, across, beta,
+                                    (scf_view){scf_row_of(corner, count), .stride = n});
+    }
+    scf_grid_give_back(z->grid, copies);
+}
+
+static void add_fetched_transpose(double alpha, const scf_matrix *x, double beta, scf_matrix *z)
 {
     scf_grid *grid = z->grid;
     const scf_parts mirrored = {.boxes = TC_NEW(scf_box, grid->n_ranks)};
@@ -200,34 +242,81 @@ void scf_add_transposed(double alpha, const scf_matrix *x, double beta, scf_matr
     free(mirrored.boxes);
 }
 
-/* The blocks of x, as they lie in a matrix that has x from this row on. */
-static scf_parts shifted_blocks(const scf_matrix *x, int first_row)
+void scf_add_transposed(double alpha, const scf_matrix *x, double beta, scf_matrix *z)
 {
-    const scf_parts parts = {.boxes = TC_NEW(scf_box, x->grid->n_ranks)};
-    for (int rank = 0; rank < x->grid->n_ranks; rank++) {
-        parts.boxes[rank] = scf_block_of(x->grid, rank, x->rows, x->columns);
-        parts.boxes[rank].rows.begin += first_row;
-        parts.boxes[rank].rows.end += first_row;
+    if (z->grid->n_ranks > 1)
+        add_fetched_transpose(alpha, x, beta, z);
+    else if (x == z)
+        add_own_transpose(alpha, beta, z);
+    else if (has_elements(z))
+        z->grid->algebra->add_transposed(z->rows, z->columns, alpha, scf_view_of(x), beta,
+                                         scf_view_of(z));
+}
+
+/* Copy a part of `whole` to x, or add x to it. The part starts at this row and column. With a list,
+ * its rows are the listed ones. */
+static void move_part(const scf_matrix *x, scf_matrix *whole, int row, int column, int list[],
+                      bool add)
+{
+    scf_grid *grid = x->grid;
+    scf_parts parts = {.boxes = TC_NEW(scf_box, grid->n_ranks), .list = list};
+    for (int rank = 0; rank < grid->n_ranks; rank++) {
+        const scf_box b = scf_block_of(grid, rank, x->rows, x->columns);
+        parts.boxes[rank] = (scf_box){{b.rows.begin + row, b.rows.end + row},
+                                      {b.columns.begin + column, b.columns.end + column}};
     }
-    return parts;
+    scf_buffer *copy = list ? scf_grid_take(grid, x->rows) : NULL;
+    if (copy) {
+        parts.list_on_grid = (int *)copy->data;
+        grid->algebra->upload(parts.list_on_grid, list, x->rows * sizeof *list);
+    }
+    if (add)
+        scf_accumulate(whole, &parts, x->data);
+    else
+        scf_get(whole, &parts, x->data);
+    if (copy)
+        scf_grid_give_back(grid, copy);
+    free(parts.boxes);
 }
 
 scf_matrix *scf_rows_of(const scf_matrix *x, int first, int count)
 {
     scf_matrix *z = scf_matrix_new(x->grid, count, x->columns);
-    const scf_parts parts = shifted_blocks(z, first);
-    scf_get(x, &parts, z->data);
-    free(parts.boxes);
+    move_part(z, (scf_matrix *)x, first, 0, NULL, false);
     return z;
+}
+
+scf_matrix *scf_columns_of(const scf_matrix *x, int first, int count)
+{
+    scf_matrix *z = scf_matrix_new(x->grid, x->rows, count);
+    move_part(z, (scf_matrix *)x, 0, first, NULL, false);
+    return z;
+}
+
+scf_matrix *scf_listed_rows(const scf_matrix *x, int list[], int count)
+{
+    scf_matrix *z = scf_matrix_new(x->grid, count, x->columns);
+    move_part(z, (scf_matrix *)x, 0, 0, list, false);
+    return z;
+}
+
+void scf_add_to_listed_rows(const scf_matrix *x, int list[], scf_matrix *z)
+{
+    move_part(x, z, 0, 0, list, true);
 }
 
 scf_matrix *scf_stacked(const scf_matrix *x, const scf_matrix *y)
 {
     scf_matrix *z = scf_zeros(x->grid, x->rows + y->rows, x->columns);
-    for (int second = 0; second < 2; second++) {
-        const scf_parts parts = shifted_blocks(second ? y : x, second * x->rows);
-        scf_accumulate(z, &parts, (second ? y : x)->data);
-        free(parts.boxes);
-    }
+    move_part(x, z, 0, 0, NULL, true);
+    move_part(y, z, x->rows, 0, NULL, true);
+    return z;
+}
+
+scf_matrix *scf_side_by_side(const scf_matrix *x, const scf_matrix *y)
+{
+    scf_matrix *z = scf_zeros(x->grid, x->rows, x->columns + y->columns);
+    move_part(x, z, 0, 0, NULL, true);
+    move_part(y, z, 0, x->columns, NULL, true);
     return z;
 }

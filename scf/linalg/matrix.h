@@ -47,6 +47,12 @@ void scf_add(double alpha, const scf_matrix *x, double beta, scf_matrix *z);
 void scf_add_transposed(double alpha, const scf_matrix *x, double beta, scf_matrix *z);
 void scf_weigh(const scf_matrix *x, scf_matrix *z);
 
+/* The block of x in single precision. The first gives unset memory for it on a grid, which goes
+ * back by scf_grid_give_back(). Then floats = alpha x, and z = alpha floats + beta z. */
+scf_buffer *scf_floats_for(scf_grid *grid, const scf_matrix *x);
+void scf_round(double alpha, const scf_matrix *x, scf_buffer *floats);
+void scf_add_floats(double alpha, const scf_buffer *floats, double beta, scf_matrix *z);
+
 /* The sum of the products of all elements. The second is this rank's part of it, and not
  * collective, so that several can share one scf_grid_sum(). */
 double scf_dot(const scf_matrix *x, const scf_matrix *y);
@@ -61,6 +67,14 @@ double scf_largest(const scf_matrix *x);
 /* New matrices: some rows of x; and the rows of x followed by those of y. */
 scf_matrix *scf_rows_of(const scf_matrix *x, int first, int count);
 scf_matrix *scf_stacked(const scf_matrix *x, const scf_matrix *y);
+
+/* The same with columns. */
+scf_matrix *scf_columns_of(const scf_matrix *x, int first, int count);
+scf_matrix *scf_side_by_side(const scf_matrix *x, const scf_matrix *y);
+
+/* A new matrix of the rows in a rising list; and the addition of such a matrix to those of z. */
+scf_matrix *scf_listed_rows(const scf_matrix *x, int list[], int count);
+void scf_add_to_listed_rows(const scf_matrix *x, int list[], scf_matrix *z);
 
 /* Each rank passes its own block. */
 void scf_matrix_write(tc_hdf5 *store, const char *name, const char *unit, const scf_matrix *x);
@@ -77,9 +91,6 @@ scf_matrix *scf_transform(const scf_matrix *x, const scf_matrix *matrix);
  * in the phase "diagonalise". */
 void scf_diagonalise(scf_matrix *x, double eigenvalues[]);
 void scf_diagonalise_block(scf_matrix *x, double eigenvalues[]);
-
-/* Whether one GPU would do that for a matrix of this order, while several others wait. */
-bool scf_diagonalises_serially(scf_grid *grid, int n);
 
 TC_END_DECLARATIONS
 

@@ -10,8 +10,6 @@
 #include <mpi.h>
 #include <string.h>
 
-enum { MIN_SHARED_BYTES = 16 << 10 };
-
 typedef struct window {
     const char *start;
     size_t bytes;
@@ -67,7 +65,7 @@ static void free_windows_at_the_end(void)
 void *scf_shared_allocate(size_t count, size_t item_bytes)
 {
     const size_t bytes = count * item_bytes;
-    if (bytes < MIN_SHARED_BYTES || tc_node_rank_count() == 1)
+    if (bytes < SCF_MIN_SHARED_BYTES || tc_node_rank_count() == 1)
         return tc_allocate(count, item_bytes);
 
     tc_memory_require_shared(bytes);

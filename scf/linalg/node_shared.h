@@ -8,6 +8,8 @@
 
 TC_BEGIN_DECLARATIONS
 
+enum { SCF_MIN_SHARED_BYTES = 16 << 10 };
+
 /* Zeroed. */
 void *scf_shared_allocate(size_t count, size_t item_bytes) __attribute__((returns_nonnull));
 void scf_shared_free(void *array);

@@ -49,7 +49,7 @@ static scf_transfer begin_transfer(product *p, int which, int turn)
     }
     const scf_transfer transfer = {
         p->matrices[which], &p->parts[which], p->panels[which]->data, which == C, which,
-        .n_rounds = 1};
+        .n_rounds = 1,      .n_slices = 1};
     scf_transfer_begin(&transfer);
     return transfer;
 }
@@ -138,7 +138,7 @@ scf_matrix *scf_multiply(scf_product_form form, double alpha, const scf_matrix *
             p.cut = index;
     p.resident = (int[]){[ROW] = B, [COLUMN] = A, [INNER] = C}[p.cut];
     p.cut_length = lengths[p.cut];
-    p.n_panels = TC_MIN(TC_CEIL_DIV(p.cut_length, MIN_PANEL), grid->shape[0]);
+    p.n_panels = TC_MIN(TC_CEIL_DIV(p.cut_length, MIN_PANEL), grid->shape[1]);
     if (p.resident != C || p.n_panels == 0)
         scf_add(0, c, 0, c);
     if (p.n_panels > 0 && grid->n_ranks > 1)

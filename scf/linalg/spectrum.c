@@ -6,13 +6,10 @@
 #include <lapacke.h>
 #include <math.h>
 
-enum { MAX_LANCZOS_STEPS = 1000, MAX_PURIFICATIONS = 100 };
+enum { MAX_LANCZOS_STEPS = 1000 };
 
 /* Of the Ritz value, whose error is about the square of this. */
 static const double residual_share = 1e-6;
-
-/* Of tr(P - P^2), which bounds how far any eigenvalue of P is from 0 or 1. */
-static const double max_impurity = 1e-9;
 
 static double random_element(const void *context, size_t row, size_t column)
 {
@@ -64,31 +61,4 @@ double scf_largest_squared_singular_value(const scf_matrix *x)
     scf_matrix_free(vector);
     scf_matrix_free(before);
     return found;
-}
-
-/* The spectrum is mapped into [0, 1], with the lowest eigenvalue highest. P^2 and 2 P - P^2 both
- * drive it towards the two ends, and the one lowers the trace where the other raises it. */
-scf_matrix *scf_purify(const scf_matrix *matrix, int count)
-{
-    scf_grid *grid = matrix->grid;
-    scf_matrix *identity = scf_identity(grid, matrix->rows);
-    scf_matrix *p = scf_scaled(-0.5 / (1 + sqrt(scf_dot(matrix, matrix))), matrix);
-    scf_add(0.5, identity, 1, p);
-    bool pure = false;
-    for (int step = 0; step < MAX_PURIFICATIONS; step++) {
-        double traces[2] = {scf_partial_dot(p, identity), scf_partial_dot(p, p)};
-        scf_grid_sum(grid, traces, 2);
-        scf_grid_agree(grid, traces, 2);
-        pure = traces[0] - traces[1] < max_impurity && fabs(traces[0] - count) < 0.5;
-        if (pure)
-            break;
-        scf_matrix *square = scf_multiply(SCF_A_B, 1, p, p);
-        const bool lower = traces[0] > count;
-        scf_add(lower ? 1 : -1, square, lower ? 0 : 2, p);
-        scf_matrix_free(square);
-    }
-    scf_matrix_free(identity);
-    if (!pure)
-        scf_replace(&p, NULL);
-    return p;
 }

@@ -9,9 +9,4 @@
  * not converge. */
 double scf_largest_squared_singular_value(const scf_matrix *x);
 
-/* A new matrix: the projector on the eigenvectors with the `count` lowest eigenvalues, by
- * trace-correcting purification (Niklasson, Phys. Rev. B 66, 155115, 2002). NULL if there is no gap
- * above those. */
-scf_matrix *scf_purify(const scf_matrix *matrix, int count);
-
 #endif

@@ -6,8 +6,9 @@
 #include <math.h>
 #include <string.h>
 
-/* A large transfer goes in rounds, so that its buffers are about the size of a block, or this. */
-enum { MIN_IN_A_ROUND = 1 << 16, MAX_ROUNDS = 64 };
+/* A large transfer goes in rounds, so that its buffers are about the size of a block, or this. On
+ * few ranks it also goes in slices, so that they are as small as on MANY_RANKS. */
+enum { MIN_IN_A_ROUND = 1 << 16, MAX_ROUNDS = 64, MANY_RANKS = 32 };
 
 static tc_range overlap_of(tc_range a, tc_range b)
 {
@@ -34,9 +35,11 @@ static scf_box piece_of(const scf_transfer *t, int owner, int user)
     const scf_box block = scf_block_of(t->x->grid, owner, t->x->rows, t->x->columns);
     const scf_box box = t->parts->boxes[user];
     const int *list = t->parts->list;
-    return (scf_box){list ? (tc_range){search(list, box.rows, block.rows.begin),
-                                       search(list, box.rows, block.rows.end)}
-                          : overlap_of(box.rows, block.rows),
+    const tc_range rows = list ? (tc_range){search(list, box.rows, block.rows.begin),
+                                            search(list, box.rows, block.rows.end)}
+                               : overlap_of(box.rows, block.rows);
+    const tc_range slice = tc_split_evenly(scf_length(rows), t->n_slices, t->slice);
+    return (scf_box){{rows.begin + slice.begin, rows.begin + slice.end},
                      overlap_of(box.columns, block.columns)};
 }
 
@@ -173,7 +176,7 @@ static double send_round(const scf_transfer *t)
 void scf_transfer_begin(const scf_transfer *t)
 {
     scf_grid *grid = t->x->grid;
-    if (grid->n_ranks > 1)
+    if (grid->n_ranks > 1 && !grid->silent)
         grid->buffer_bytes[t->number] =
             fmax(grid->buffer_bytes[t->number], grid->plan ? plan_round(t) : send_round(t));
 }
@@ -203,10 +206,12 @@ static void transfer_in_rounds(scf_transfer t)
         t.n_rounds = TC_MAX(t.n_rounds, (int)(scf_area(t.parts->boxes[rank]) /
                                               TC_MAX(block, (size_t)MIN_IN_A_ROUND)));
     t.n_rounds = TC_MIN(t.n_rounds, TC_MIN(TC_MAX(grid->n_ranks - 1, 1), MAX_ROUNDS));
-    for (; t.round < t.n_rounds; t.round++) {
-        scf_transfer_begin(&t);
-        scf_transfer_end(&t);
-    }
+    t.n_slices = (int)TC_MAX(TC_MIN(block / MIN_IN_A_ROUND, (size_t)MANY_RANKS / grid->n_ranks), 1);
+    for (; t.round < t.n_rounds; t.round++)
+        for (t.slice = 0; t.slice < t.n_slices; t.slice++) {
+            scf_transfer_begin(&t);
+            scf_transfer_end(&t);
+        }
 }
 
 void scf_get(const scf_matrix *x, const scf_parts *parts, double *part)
@@ -246,6 +251,8 @@ double *scf_whole(const scf_matrix *x)
     return whole;
 }
 
+enum { MAP_TURNS = 8 };
+
 typedef struct {
     scf_view in, out;
     scf_row_function *function;
@@ -260,13 +267,14 @@ static void map_some_rows(void *context, tc_range rows, int thread)
         m->function(m->context, scf_row_of(m->in, i), scf_row_of(m->out, i));
 }
 
-/* Each rank gets an even share of the rows. */
-static scf_parts slabs_of(const scf_matrix *x)
+/* Each rank gets an even share of one of `n_turns` ranges of rows. */
+static scf_parts slabs_of(const scf_matrix *x, int n_turns, int turn)
 {
     const int n_ranks = x->grid->n_ranks;
     const scf_parts parts = {.boxes = TC_NEW(scf_box, n_ranks)};
     for (int rank = 0; rank < n_ranks; rank++)
-        parts.boxes[rank] = (scf_box){tc_split_evenly(x->rows, n_ranks, rank), {0, x->columns}};
+        parts.boxes[rank] = (scf_box){
+            tc_split_evenly(x->rows, n_ranks * n_turns, rank * n_turns + turn), {0, x->columns}};
     return parts;
 }
 
@@ -274,18 +282,24 @@ scf_matrix *scf_map_rows(const scf_matrix *x, int columns, scf_row_function *fun
                          const void *context)
 {
     scf_matrix *z = scf_zeros(scf_host_grid(), x->rows, columns);
-    const scf_parts before = slabs_of(x), after = slabs_of(z);
-    const size_t count = scf_length(before.boxes[x->grid->rank].rows);
-    mapping m = {{TC_NEW(double, count * x->columns), .stride = x->columns},
-                 {TC_NEW(double, count *columns), .stride = columns},
-                 function,
-                 context};
-    scf_get_on_host(x, &before, m.in.data);
-    tc_pool_for(count, map_some_rows, &m);
-    scf_accumulate(z, &after, m.out.data);
-    free(m.in.data);
-    free(m.out.data);
-    free(before.boxes);
-    free(after.boxes);
+    scf_matrix *copy = x->grid == z->grid ? NULL : scf_copy_to(z->grid, x);
+    const size_t share = (size_t)x->rows * columns / x->grid->n_ranks;
+    const int n_turns = (int)TC_MIN(1 + share / MIN_IN_A_ROUND, (size_t)MAP_TURNS);
+    for (int turn = 0; turn < n_turns; turn++) {
+        const scf_parts before = slabs_of(x, n_turns, turn), after = slabs_of(z, n_turns, turn);
+        const size_t count = scf_length(before.boxes[x->grid->rank].rows);
+        mapping m = {{TC_NEW(double, count * x->columns), .stride = x->columns},
+                     {TC_NEW(double, count *columns), .stride = columns},
+                     function,
+                     context};
+        scf_get(copy ? copy : x, &before, m.in.data);
+        tc_pool_for(count, map_some_rows, &m);
+        scf_accumulate(z, &after, m.out.data);
+        free(m.in.data);
+        free(m.out.data);
+        free(before.boxes);
+        free(after.boxes);
+    }
+    scf_matrix_free(copy);
     return z;
 }

@@ -32,6 +32,7 @@ typedef struct {
     bool accumulates;
     int number;
     int round, n_rounds; /* it takes the peers whose distance leaves this remainder */
+    int slice, n_slices; /* and this share of the rows of each message */
 } scf_transfer;
 
 void scf_transfer_begin(const scf_transfer *transfer);

@@ -21,8 +21,7 @@ static void find_dipole(const scf_basis *basis, const scf_solution *solution, do
 {
     const scf_molecule *molecule = basis->molecule;
     for (int axis = 0; axis < 3; axis++) {
-        dipole[axis] =
-            -scf_dot(solution->density.of[SCF_CHARGE], solution->operators[SCF_POSITION + axis]);
+        dipole[axis] = -solution->mean_position[axis];
         for (int atom = 0; atom < molecule->n_atoms; atom++)
             dipole[axis] += molecule->charge[atom] * molecule->position[atom][axis];
     }

@@ -79,11 +79,10 @@ static void check_in_full(check *c, scf_matrix *const operators[])
     for (int op = 0; op < SCF_OPERATORS; op++)
         compare_matrices(solution->operators[op], operators[op], 1 + scf_largest(operators[op]),
                          &c->operator_error);
-    scf_spins fock = scf_spins_scaled(0, solution->fock);
-    SCF_FOR_SPINS (channel, fock) {
-        scf_reference_backend.two_electron(c->engine, channel, solution->density.of[channel],
-                                           (scf_accuracy){c->screening_threshold, 0, 1},
-                                           fock.of[channel]);
+    scf_spins fock = {{NULL}};
+    SCF_FOR_SPINS (channel, solution->fock) {
+        scf_reference_take_density(c->engine, channel, c->density[channel], c->screening_threshold);
+        fock.of[channel] = scf_reference_matrix(c->engine);
         scf_add(channel == SCF_CHARGE, c->core, 1, fock.of[channel]);
         compare_matrices(solution->fock.of[channel], fock.of[channel], 1, &c->fock_error);
     }
@@ -233,8 +232,8 @@ static void check_occupations(check *c, int spin)
 }
 
 /* Two checks that need no other result, at any size: tr D S counts the electrons, and F D S - S D F
- * is as small as the SCF says. Its norm does not depend on the orthonormal basis, in which no
- * element exceeds the commutator. */
+ * is as small as the SCF says. Its norm does not depend on the orthonormal basis, in which the
+ * root mean square of its elements stays below the commutator. */
 static void check_density(check *c, int spin)
 {
     const scf_solution *solution = c->solution;
@@ -314,6 +313,12 @@ bool scf_verify(const scf_basis *basis, scf_solution *solution, const double *gr
     tc_timer_start("verify");
     const int n = basis->n_cartesian;
     const bool in_full = n <= MAX_FUNCTIONS_IN_FULL;
+    if (!solution->operators[SCF_CORE]) {
+        scf_matrix *overlap = solution->operators[SCF_OVERLAP];
+        scf_one_electron_matrices(scf_backend_of(run), basis, basis, 0, SCF_OPERATORS - 1,
+                                  solution->operators);
+        scf_replace(&solution->operators[SCF_OVERLAP], overlap);
+    }
     move_to_host(solution);
     scf_matrix *recomputed[SCF_OPERATORS] = {NULL};
     if (in_full)

@@ -4,8 +4,6 @@
 
 #include "common/base/memory.h"
 #include "common/base/ranks.h"
-#include "scf/linalg/node_shared.h"
-#include "scf/linalg/transfer.h"
 
 #include <math.h>
 #include <string.h>
@@ -39,11 +37,28 @@ static void find_schwarz_bounds(void *context, tc_range rows, int thread)
         }
 }
 
+static scf_row_split all_rows(int n)
+{
+    int *list = TC_NEW(int, n);
+    scf_box *boxes = TC_NEW(scf_box, tc_rank_count());
+    for (int i = 0; i < n; i++)
+        list[i] = i;
+    for (int rank = 0; rank < tc_rank_count(); rank++)
+        boxes[rank] = (scf_box){{0, n}, {0, n}};
+    return (scf_row_split){scf_host_grid(), n, {boxes, list, list, .in_place = false}};
+}
+
+static const scf_row_split *split_of(void *context)
+{
+    return &((engine *)context)->split;
+}
+
 static void *create(const scf_basis *basis, const tc_run *run, scf_engine_options options)
 {
     (void)run, (void)options;
     engine *e = TC_NEW(engine, 1);
     e->basis = basis;
+    e->split = all_rows(basis->n_cartesian);
     e->schwarz = TC_NEW(double, (size_t)basis->n_shells * basis->n_shells);
     e->largest_density = TC_NEW(double, (size_t)basis->n_shells * basis->n_shells);
     tc_pool_for_dynamic(basis->n_shells, 1, find_schwarz_bounds, e);
@@ -53,6 +68,8 @@ static void *create(const scf_basis *basis, const tc_run *run, scf_engine_option
 static void destroy(void *context)
 {
     engine *e = context;
+    free(e->split.parts.list);
+    free(e->split.parts.boxes);
     free(e->schwarz);
     free(e->largest_density);
     free(e);
@@ -153,19 +170,25 @@ static double symmetrised(const void *context, size_t row, size_t column)
     return e->sums[row * n + column] + e->sums[column * n + row];
 }
 
-static scf_work two_electron(void *context, scf_channel channel, const scf_matrix *density,
-                             scf_accuracy accuracy, scf_matrix *g)
+scf_matrix *scf_reference_matrix(engine *e)
+{
+    const int n = e->basis->n_cartesian;
+    tc_allreduce_sum(scf_reference_sum(e, add_bras, (size_t)n * n), (size_t)n * n);
+    scf_matrix *g = scf_tabulate(scf_host_grid(), n, n, symmetrised, e);
+    free(e->sums);
+    return g;
+}
+
+static scf_work two_electron(void *context, scf_channel channel, scf_local_rows density,
+                             scf_accuracy accuracy, scf_local_rows terms)
 {
     engine *e = context;
-    const int n = e->basis->n_cartesian;
-    double *whole = scf_whole(density);
-    scf_reference_take_density(e, channel, whole, accuracy.screening_threshold);
-    tc_allreduce_sum(scf_reference_sum(e, add_bras, (size_t)n * n), (size_t)n * n);
-    scf_matrix *sum = scf_tabulate(g->grid, n, n, symmetrised, e);
-    scf_add(1, sum, 0, g);
-    scf_matrix_free(sum);
+    const size_t size = scf_local_size(&e->split);
+    scf_reference_take_density(e, channel, density.data, accuracy.screening_threshold);
+    scf_reference_sum(e, add_bras, size);
+    for (size_t i = 0; i < size; i++)
+        terms.data[i] += e->sums[i];
     free(e->sums);
-    scf_shared_free(whole);
     return (scf_work){0}; /* this path is not for timing */
 }
 
@@ -213,5 +236,6 @@ const scf_backend scf_reference_backend = {.algebra = &scf_host_algebra,
                                            .one_electron = scf_reference_one_electron,
                                            .create = create,
                                            .destroy = destroy,
+                                           .split = split_of,
                                            .two_electron = two_electron,
                                            .gradient = scf_reference_gradient};

@@ -22,7 +22,8 @@ void scf_reference_eri(const scf_shell *a, const scf_shell *b, const scf_shell *
 /* What the reference back end keeps between builds. */
 typedef struct {
     const scf_basis *basis;
-    double *schwarz; /* [a][b]: the root of the largest (ab|ab) */
+    scf_row_split split; /* every rank has all rows */
+    double *schwarz;     /* [a][b]: the root of the largest (ab|ab) */
 
     /* Of the build under way. */
     scf_channel channel;
@@ -39,6 +40,10 @@ void scf_reference_take_density(scf_reference_engine *engine, scf_channel channe
 /* Run a loop over all ordered pairs of shells, in which each thread has `size` sums. Returns a new
  * array that starts with their total on this rank. */
 double *scf_reference_sum(scf_reference_engine *engine, tc_pool_loop *loop, size_t size);
+
+/* A new host matrix: all of the two-electron matrix, for the density that the engine has taken.
+ * Collective. */
+scf_matrix *scf_reference_matrix(scf_reference_engine *engine);
 
 /* The block of the two-electron matrix between shells a and b alone, for the density that the
  * engine has taken. This rank computes all of it. */

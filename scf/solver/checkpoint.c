@@ -51,34 +51,41 @@ static shape square(int order)
     return (shape){{order, order}, {order, order}};
 }
 
-/* Matrices GROUP/STEP/SPIN, as far as they exist; the first `needed` steps must. */
+/* The matrices GROUP/STEP/SPIN, as far as they exist or are needed. */
+static void pass_step(const archive *a, const char *group, const char *unit, shape size, int step,
+                      bool needed, scf_spins *matrices)
+{
+    for (int spin = 0; spin < a->n_spins; spin++) {
+        scf_matrix **matrix = &matrices->of[spin];
+        char *name = tc_format("%s/%d/%d", group, step, spin);
+        const int rows = size.rows[spin], columns = size.columns[spin];
+        if (rows == 0 || columns == 0) { /* a file holds no empty array */
+            if (!a->writing && needed)
+                scf_replace(matrix, scf_matrix_new(a->grid, rows, columns));
+        } else if (a->writing) {
+            if (*matrix)
+                scf_matrix_write(a->store, name, unit, *matrix);
+        } else if (tc_hdf5_has(a->store, name)) {
+            scf_replace(matrix, scf_matrix_read(a->store, name, a->grid, rows, columns));
+        } else if (needed) {
+            tc_fail(TC_EXIT_BAD_INPUT, "the checkpoint lacks a matrix of '%s'", group);
+        }
+        free(name);
+    }
+}
+
+/* The first `needed` steps must exist. */
 static void pass_steps(const archive *a, const char *group, const char *unit, shape size, int depth,
                        int needed, scf_spins steps[])
 {
     for (int step = 0; step < depth; step++)
-        for (int spin = 0; spin < a->n_spins; spin++) {
-            scf_matrix **matrix = &steps[step].of[spin];
-            char *name = tc_format("%s/%d/%d", group, step, spin);
-            const int rows = size.rows[spin], columns = size.columns[spin];
-            if (rows == 0 || columns == 0) { /* a file holds no empty array */
-                if (!a->writing && step < needed)
-                    scf_replace(matrix, scf_matrix_new(a->grid, rows, columns));
-            } else if (a->writing) {
-                if (*matrix)
-                    scf_matrix_write(a->store, name, unit, *matrix);
-            } else if (tc_hdf5_has(a->store, name)) {
-                scf_replace(matrix, scf_matrix_read(a->store, name, a->grid, rows, columns));
-            } else if (step < needed) {
-                tc_fail(TC_EXIT_BAD_INPUT, "the checkpoint lacks a matrix of '%s'", group);
-            }
-            free(name);
-        }
+        pass_step(a, group, unit, size, step, step < needed, &steps[step]);
 }
 
 static void pass_one(const archive *a, const char *group, const char *unit, shape size,
                      scf_spins *matrices)
 {
-    pass_steps(a, group, unit, size, 1, 1, matrices);
+    pass_step(a, group, unit, size, 0, true, matrices);
 }
 
 static void pass_fock(const archive *a, scf_fock *fock)
@@ -87,8 +94,30 @@ static void pass_fock(const archive *a, scf_fock *fock)
     PASS_COUNT(a, "fock/increments", fock->n_increments, INT32_MAX);
     PASS_COUNT(a, "fock/full_builds", fock->n_full_builds, INT32_MAX);
     PASS_REALS(a, "fock/energy", "hartree", fock->energy);
-    pass_one(a, "fock/density", "1", square(fock->n), &fock->density);
-    pass_one(a, "fock/matrix", "hartree", square(fock->n), &fock->matrix);
+    if (!a->writing && !tc_hdf5_has(a->store, "fock/occupied")) { /* it holds a density instead */
+        fock->energy = 0;
+        if (!fock->rough)
+            scf_fock_renew(fock);
+        return;
+    }
+    const int n = fock->n;
+    scf_spins *orbitals = &fock->orbitals.orbitals, matrices = {{NULL}};
+    int32_t counts[2] = {0, 0};
+    SCF_FOR_SPINS (s, *orbitals)
+        counts[s] = orbitals->of[s]->rows;
+    pass_list(a, "fock/occupied", "1", TC_INT32, 2, counts);
+    if (TC_MIN(counts[0], counts[1]) < 0 || TC_MAX(counts[0], counts[1]) > n)
+        tc_fail(TC_EXIT_BAD_INPUT, "the checkpoint's 'fock/occupied' does not fit the basis");
+    pass_one(a, "fock/orbitals", "1", (shape){{counts[0], counts[1]}, {n, n}}, orbitals);
+    if (a->writing)
+        matrices = scf_fock_matrices(fock);
+    pass_one(a, "fock/matrix", "hartree", square(n), &matrices);
+    for (int c = 0; c < a->n_spins && !a->writing; c++) {
+        scf_local_free(&fock->terms[c]);
+        fock->terms[c] = scf_local_terms(fock->split, matrices.of[c]);
+    }
+    if (a->writing)
+        scf_spins_free(&matrices);
 }
 
 static void pass_convergence(const archive *a, scf_convergence *s)
@@ -111,36 +140,45 @@ static void pass_diis(const archive *a, int m, scf_diis *d)
     PASS_REALS(a, "diis/cosines", "1", d->cosines);
     PASS_REALS(a, "diis/energies", "hartree", d->energies);
     PASS_REALS(a, "diis/traces", "hartree", d->traces);
-    pass_steps(a, "diis/sums", "hartree", square(m), SCF_DIIS_DEPTH, d->n_added, d->values);
+    pass_steps(a, "diis/sums", "hartree", square(m), SCF_DIIS_DEPTH, d->n_added, d->sums);
     pass_steps(a, "diis/densities", "1", square(m), SCF_EDIIS_DEPTH, d->n_densities, d->densities);
 }
 
-/* Without this group no rotation is under way, and the orbitals are complete. */
-static void pass_rotations(const archive *a, scf_iteration *it)
+/* The file has them in double precision. */
+static void pass_floats(const archive *a, const char *group, shape size, int count,
+                        scf_buffer *(*floats)[2])
+{
+    for (int step = 0; step < count; step++) {
+        scf_spins x = {{NULL}};
+        for (int s = 0; s < a->n_spins && a->writing; s++)
+            scf_add_floats(1, floats[step][s], 0,
+                           x.of[s] = scf_matrix_new(a->grid, size.rows[s], size.columns[s]));
+        pass_step(a, group, "1", size, step, true, &x);
+        for (int s = 0; s < a->n_spins && !a->writing; s++)
+            scf_round(1, x.of[s], floats[step][s]);
+        scf_spins_free(&x);
+    }
+}
+
+static void pass_rotations(const archive *a, const archive *of_histories, scf_iteration *it)
 {
     scf_rotations *r = &it->rotations;
-    if (!a->writing && !tc_hdf5_has(a->store, "rotations/complete")) {
-        it->complete = true;
-        return;
-    }
-    PASS_COUNT(a, "rotations/complete", it->complete, 2);
-    if (!pass_count(a, "rotations/under_way", r->angles.of[0] != NULL, 2))
+    if ((!a->writing && !tc_hdf5_has(a->store, "rotations/running")) ||
+        !pass_count(a, "rotations/running", r->angles.of[0] != NULL, 2))
         return;
     if (!a->writing)
-        scf_rotations_begin(r, &it->orbitals, it->mo_energy);
+        scf_rotations_begin(r, &it->orbitals, it->histories);
     const int *o = it->n_occupied;
     const shape of_angles = {{o[0], o[1]}, {it->m - o[0], it->m - o[1]}};
-    pass_one(a, "rotations/reference", "1", (shape){{o[0], o[1]}, {it->m, it->m}}, &r->reference);
     pass_one(a, "rotations/normaliser", "1", (shape){{o[0], o[1]}, {o[0], o[1]}}, &r->normaliser);
     pass_one(a, "rotations/angles", "1", of_angles, &r->angles);
     PASS_COUNT(a, "rotations/added", r->diis.n_added, INT32_MAX);
-    if (a->writing || tc_hdf5_has(a->store, "rotations/rough"))
-        PASS_COUNT(a, "rotations/rough", r->diis.n_rough, TC_MAX(r->diis.n_added, 1));
+    PASS_COUNT(a, "rotations/rough", r->diis.n_rough, TC_MAX(r->diis.n_added, 1));
     PASS_REALS(a, "rotations/lengths", "1", r->diis.length);
     PASS_REALS(a, "rotations/cosines", "1", r->diis.cosines);
     const int count = TC_MIN(r->diis.n_added, SCF_DIIS_DEPTH);
-    pass_steps(a, "rotations/values", "1", of_angles, count, count, r->diis.values);
-    pass_steps(a, "rotations/errors", "1", of_angles, count, count, r->diis.errors);
+    pass_floats(of_histories, "rotations/errors", of_angles, count, r->diis.errors);
+    pass_floats(of_histories, "rotations/moves", of_angles, count, r->diis.moves);
 }
 
 static void pass_lbfgs(const archive *a, scf_lbfgs *d)
@@ -186,16 +224,35 @@ static void pass_stability(const archive *a, scf_iteration *it, scf_stability *s
 
 static void pass_orbitals(const archive *a, scf_iteration *it)
 {
+    scf_orbitals *orbitals = &it->orbitals;
+    for (int s = 0; s < it->n_spins; s++)
+        pass_list(a, s ? "beta_levels" : "levels", "hartree", TC_FLOAT64, it->m,
+                  orbitals->energies[s]);
+    bool complete = true;
+    if (a->writing || tc_hdf5_has(a->store, "functions/are_orbitals")) {
+        PASS_COUNT(a, "functions/are_orbitals", it->x_is_orbitals, 2);
+        PASS_COUNT(a, "canonical", it->canonical, 2);
+        complete = pass_count(a, "complete", orbitals->virtuals.of[0] != NULL, 2);
+        if (it->n_spins == 2 && a->writing)
+            scf_matrix_write(a->store, "functions/beta_orthonormal", "1", it->x.of[1]);
+        else if (it->n_spins == 2)
+            scf_replace(&it->x.of[1], scf_matrix_read(a->store, "functions/beta_orthonormal",
+                                                      a->grid, it->m, it->n));
+    }
+    const int *o = it->n_occupied;
+    if (!complete) {
+        pass_one(a, "orbitals", "1", (shape){{o[0], o[1]}, {it->m, it->m}}, &orbitals->occupied);
+        return;
+    }
     scf_spins all = {{NULL}};
     for (int s = 0; s < it->n_spins && a->writing; s++)
-        all.of[s] = scf_stacked(it->orbitals.occupied.of[s], it->orbitals.virtuals.of[s]);
+        all.of[s] = scf_stacked(orbitals->occupied.of[s], orbitals->virtuals.of[s]);
     pass_one(a, "orbitals", "1", square(it->m), &all);
-    for (int s = 0; s < it->n_spins; s++) {
-        if (!a->writing)
-            scf_orbitals_take(&it->orbitals, s, all.of[s], it->n_occupied[s]);
-        pass_list(a, s ? "beta_levels" : "levels", "hartree", TC_FLOAT64, it->m, it->mo_energy[s]);
-    }
+    for (int s = 0; s < it->n_spins && !a->writing; s++)
+        scf_orbitals_take(orbitals, s, all.of[s], o[s]);
     scf_spins_free(&all);
+    if (!a->writing && tc_hdf5_has(a->store, "rotations/complete")) /* its virtuals are stale */
+        scf_spins_free(&orbitals->virtuals);
 }
 
 static void pass_overlap(const archive *a, int n_functions, scf_solution *solution)
@@ -212,12 +269,18 @@ static void pass_iteration(const archive *a, scf_iteration *it, scf_solution *so
     PASS_COUNT(a, "fallback_after", solution->fallback_from, INT32_MAX);
     PASS_REALS(a, "commutator", "hartree", solution->commutator);
     pass_orbitals(a, it);
-    pass_rotations(a, it);
+    const archive of_histories = {a->store, a->writing, it->histories, a->n_spins};
+    pass_rotations(a, &of_histories, it);
     pass_fock(a, &it->fock);
     pass_convergence(a, &it->convergence);
-    pass_diis(a, it->m, &it->diis);
-    pass_lbfgs(a, &it->lbfgs);
-    pass_stability(a, it, &solution->stability);
+    pass_diis(&of_histories, it->m, &it->diis);
+    pass_lbfgs(&of_histories, &it->lbfgs);
+    pass_stability(&of_histories, it, &solution->stability);
+    if (!a->writing && !tc_hdf5_has(a->store, "fock/occupied")) { /* a build must follow */
+        solution->converged = false;
+        scf_davidson_forget(&it->davidson);
+    }
+    scf_grid_trim(it->grid);
 }
 
 void scf_checkpoint_write(scf_iteration *it, scf_solution *solution)
@@ -225,7 +288,7 @@ void scf_checkpoint_write(scf_iteration *it, scf_solution *solution)
     const archive a = {tc_checkpoint_create(), true, it->grid, it->n_spins};
     pass_overlap(&a, it->n, solution);
     pass_count(&a, "functions/recontracted", solution->recontracted, 2);
-    scf_matrix_write(a.store, "functions/orthonormal", "1", it->x);
+    scf_matrix_write(a.store, "functions/orthonormal", "1", it->x.of[0]);
     pass_iteration(&a, it, solution);
     tc_checkpoint_commit(a.store);
 }

@@ -1,8 +1,8 @@
 /* convergence.h: the choice of convergence aid after each iteration. Rotations (rotations.h) run
- * until they stall or do not fit, and then DIIS of the Fock matrix, which is diagonalised. If that
- * stalls, the fallback begins: EDIIS takes over for a while, and a level shift keeps occupied and
- * virtual orbitals from changing places. If DIIS stalls again, or is too slow, L-BFGS (lbfgs.h)
- * goes on to the end. */
+ * until they stall or do not fit, and then DIIS of the Fock matrix, with Roothaan's steps
+ * (orbitals.h). If that stalls, the fallback begins: EDIIS takes over for a while, and a level
+ * shift keeps occupied and virtual orbitals from changing places. If DIIS stalls again, or is too
+ * slow, L-BFGS (lbfgs.h) goes on to the end. */
 #ifndef SCF_SOLVER_CONVERGENCE_H
 #define SCF_SOLVER_CONVERGENCE_H
 

@@ -4,7 +4,7 @@
 #ifndef SCF_SOLVER_DAVIDSON_H
 #define SCF_SOLVER_DAVIDSON_H
 
-#include "scf/solver/spins.h"
+#include "scf/linalg/spins.h"
 
 enum { SCF_DAVIDSON_DEPTH = 20 };
 

@@ -12,28 +12,28 @@ static int place_of(const scf_diis *diis, int age, int depth)
     return (diis->n_added - 1 - age) % depth;
 }
 
-void scf_diis_reserve(scf_diis *diis, scf_spins like)
+/* Take in the products of the newest error with itself and with the others of unit length. Returns
+ * the inverse of its length. */
+static double add_cosines(scf_diis *diis, scf_grid *grid, double dots[SCF_DIIS_DEPTH])
 {
-    for (int i = 0; i < SCF_DIIS_DEPTH; i++) {
-        scf_spins_add(0, like, 0, &diis->values[i]);
-        scf_spins_add(0, like, 0, &diis->errors[i]);
-    }
-}
-
-void scf_diis_add(scf_diis *diis, scf_spins value, scf_spins error)
-{
-    const int place = diis->n_added++ % SCF_DIIS_DEPTH;
-    scf_spins *errors = diis->of_fock ? diis->values : diis->errors;
-    double dots[SCF_DIIS_DEPTH] = {0};
-    for (int i = 0; i < TC_MIN(diis->n_added, SCF_DIIS_DEPTH); i++)
-        dots[i] = scf_spins_partial_dot(error, i == place ? error : errors[i]);
-    scf_grid_sum(error.of[0]->grid, dots, SCF_DIIS_DEPTH);
+    const int place = place_of(diis, 0, SCF_DIIS_DEPTH);
+    scf_grid_sum(grid, dots, SCF_DIIS_DEPTH);
     diis->length[place] = sqrt(dots[place]);
     const double scale = diis->length[place] > 0 ? 1 / diis->length[place] : 0;
     for (int i = 0; i < SCF_DIIS_DEPTH; i++)
         diis->cosines[place][i] = diis->cosines[i][place] = i == place ? 1 : scale * dots[i];
-    scf_spins_add(1, value, 0, &diis->values[place]);
-    scf_spins_add(scale, error, diis->of_fock, &errors[place]);
+    return scale;
+}
+
+void scf_diis_add(scf_diis *diis, scf_spins fock, scf_spins commutator)
+{
+    const int place = diis->n_added++ % SCF_DIIS_DEPTH;
+    double dots[SCF_DIIS_DEPTH] = {0};
+    for (int i = 0; i < TC_MIN(diis->n_added, SCF_DIIS_DEPTH); i++)
+        dots[i] = scf_spins_partial_dot(commutator, i == place ? commutator : diis->sums[i]);
+    const double scale = add_cosines(diis, fock.of[0]->grid, dots);
+    scf_spins_add(1, fock, 0, &diis->sums[place]);
+    scf_spins_add(scale, commutator, 1, &diis->sums[place]);
 }
 
 void scf_diis_add_density(scf_diis *diis, scf_spins density, double energy)
@@ -45,9 +45,9 @@ void scf_diis_add_density(scf_diis *diis, scf_spins density, double energy)
     for (int age = 0; age < diis->n_densities; age++) {
         const int old = place_of(diis, age, SCF_EDIIS_DEPTH);
         diis->traces[new][old] =
-            scf_spins_dot(density, diis->values[place_of(diis, age, SCF_DIIS_DEPTH)]);
+            scf_spins_dot(density, diis->sums[place_of(diis, age, SCF_DIIS_DEPTH)]);
         diis->traces[old][new] =
-            scf_spins_dot(diis->densities[old], diis->values[place_of(diis, 0, SCF_DIIS_DEPTH)]);
+            scf_spins_dot(diis->densities[old], diis->sums[place_of(diis, 0, SCF_DIIS_DEPTH)]);
     }
 }
 
@@ -137,9 +137,10 @@ static void weigh_by_energy(const scf_diis *diis, double weights[])
     }
 }
 
-void scf_diis_mix(const scf_diis *diis, bool by_energy, scf_spins *value)
+/* Sets the weights by age, and returns their number. */
+static int weigh(const scf_diis *diis, bool by_energy, scf_grid *grid,
+                 double weights[SCF_DIIS_DEPTH])
 {
-    double weights[SCF_DIIS_DEPTH] = {1};
     const int count = TC_MIN(diis->n_added, SCF_DIIS_DEPTH);
     if (by_energy)
         weigh_by_energy(diis, weights);
@@ -149,23 +150,90 @@ void scf_diis_mix(const scf_diis *diis, bool by_energy, scf_spins *value)
     weights[0] = 1;
     for (int age = 1; age < count; age++)
         weights[0] -= weights[age];
-    scf_grid_agree(value->of[0]->grid, weights, SCF_DIIS_DEPTH);
+    scf_grid_agree(grid, weights, SCF_DIIS_DEPTH);
+    return count;
+}
 
+void scf_diis_mix(const scf_diis *diis, bool by_energy, scf_spins *fock)
+{
+    double weights[SCF_DIIS_DEPTH] = {0};
+    const int count = weigh(diis, by_energy, fock->of[0]->grid, weights);
     for (int age = 0; age < count; age++)
-        scf_spins_add(weights[age], diis->values[place_of(diis, age, SCF_DIIS_DEPTH)], age > 0,
-                      value);
-    SCF_FOR_SPINS (s, *value)
-        if (diis->of_fock)
-            scf_add_transposed(0.5, value->of[s], 0.5, value->of[s]);
+        scf_spins_add(weights[age], diis->sums[place_of(diis, age, SCF_DIIS_DEPTH)], age > 0, fock);
+    SCF_FOR_SPINS (s, *fock)
+        scf_add_transposed(0.5, fock->of[s], 0.5, fock->of[s]);
+}
+
+/* ---- Steps */
+
+void scf_diis_reserve(scf_diis *diis, scf_spins like, scf_grid *grid)
+{
+    diis->grid = grid;
+    SCF_FOR_SPINS (s, like)
+        for (int i = 0; i < SCF_DIIS_DEPTH; i++) {
+            diis->errors[i][s] = scf_floats_for(grid, like.of[s]);
+            diis->moves[i][s] = scf_floats_for(grid, like.of[s]);
+        }
+}
+
+static void add_floats(double alpha, scf_buffer *const floats[2], double beta, scf_spins z)
+{
+    SCF_FOR_SPINS (s, z)
+        scf_add_floats(alpha, floats[s], beta, z.of[s]);
+}
+
+static void round_to(scf_buffer *const floats[2], double alpha, scf_spins x)
+{
+    SCF_FOR_SPINS (s, x)
+        scf_round(alpha, x.of[s], floats[s]);
+}
+
+/* The cosines are those of the rounded errors, so that nearly dependent ones keep their meaning. */
+static void add_step(scf_diis *diis, scf_spins step)
+{
+    const int place = diis->n_added++ % SCF_DIIS_DEPTH;
+    const double length = sqrt(scf_spins_dot(step, step));
+    round_to(diis->errors[place], length > 0 ? 1 / length : 0, step);
+    add_floats(length, diis->errors[place], 0, step);
+    scf_spins other = scf_spins_scaled(0, step);
+    double dots[SCF_DIIS_DEPTH] = {0};
+    for (int i = 0; i < TC_MIN(diis->n_added, SCF_DIIS_DEPTH); i++) {
+        add_floats(i == place ? length : 1, diis->errors[i], 0, other);
+        dots[i] = scf_spins_partial_dot(step, other);
+    }
+    scf_spins_free(&other);
+    add_cosines(diis, diis->grid, dots);
+}
+
+/* An earlier step began where the present one does, less all moves since. */
+void scf_diis_improve_step(scf_diis *diis, scf_spins *step)
+{
+    scf_grid *home = step->of[0]->grid;
+    scf_spins_move_to(diis->grid, step);
+    add_step(diis, *step);
+    double weights[SCF_DIIS_DEPTH] = {0}, of_older = 0;
+    const int count = weigh(diis, false, diis->grid, weights);
+    scf_spins_add(0, *step, weights[0], step);
+    for (int age = count - 1; age > 0; age--) {
+        const int place = place_of(diis, age, SCF_DIIS_DEPTH);
+        of_older += weights[age];
+        add_floats(weights[age] * diis->length[place], diis->errors[place], 1, *step);
+        add_floats(-of_older, diis->moves[place], 1, *step);
+    }
+    round_to(diis->moves[place_of(diis, 0, SCF_DIIS_DEPTH)], 1, *step);
+    scf_spins_move_to(home, step);
 }
 
 void scf_diis_forget(scf_diis *diis)
 {
     for (int i = 0; i < SCF_DIIS_DEPTH; i++) {
-        scf_spins_free(&diis->values[i]);
-        scf_spins_free(&diis->errors[i]);
+        scf_spins_free(&diis->sums[i]);
+        for (int s = 0; s < 2 && diis->errors[i][s]; s++) {
+            scf_grid_give_back(diis->grid, diis->errors[i][s]);
+            scf_grid_give_back(diis->grid, diis->moves[i][s]);
+        }
     }
     for (int i = 0; i < SCF_EDIIS_DEPTH; i++)
         scf_spins_free(&diis->densities[i]);
-    *diis = (scf_diis){.of_fock = diis->of_fock};
+    *diis = (scf_diis){0};
 }

@@ -5,23 +5,27 @@
 #ifndef SCF_SOLVER_DIIS_H
 #define SCF_SOLVER_DIIS_H
 
-#include "scf/solver/spins.h"
+#include "scf/linalg/spins.h"
 
 enum { SCF_DIIS_DEPTH = 10, SCF_EDIIS_DEPTH = 6 };
 
-/* Start from zero, but for `of_fock`. */
+/* Start from zero. It serves either Fock matrices or steps. */
 typedef struct {
-    /* To halve the memory, a value is then the sum of a Fock matrix, which is symmetric, and of its
-     * error, the commutator, which is antisymmetric. */
-    bool of_fock;
     int n_added, n_densities;
 
     /* So many of the first steps came from rough Fock builds, whose errors they largely share. Only
      * their differences enter a mix. It is 0 until a better step is about to follow. */
     int n_rough;
 
-    /* The errors are scaled to unit length, so that the sum does not round them away. */
-    scf_spins values[SCF_DIIS_DEPTH], errors[SCF_DIIS_DEPTH];
+    /* The errors are scaled to unit length. A sum is that of a Fock matrix, which is symmetric, and
+     * of its error, the commutator, which is antisymmetric. */
+    scf_spins sums[SCF_DIIS_DEPTH];
+
+    /* A plain step is its own error, and then a better move was made. Rounding the two to floats
+     * changes a later move by a part in 1e7 of them, which the next step makes up for. */
+    scf_buffer *errors[SCF_DIIS_DEPTH][2], *moves[SCF_DIIS_DEPTH][2];
+    scf_grid *grid; /* of those */
+
     double length[SCF_DIIS_DEPTH];
     double cosines[SCF_DIIS_DEPTH][SCF_DIIS_DEPTH]; /* between the errors */
 
@@ -31,18 +35,21 @@ typedef struct {
     double traces[SCF_EDIIS_DEPTH][SCF_EDIIS_DEPTH];
 } scf_diis;
 
-/* Allocate the whole history of values and errors now, in this shape. */
-void scf_diis_reserve(scf_diis *diis, scf_spins like);
+/* Allocate the whole history of steps of this shape, on this grid. */
+void scf_diis_reserve(scf_diis *diis, scf_spins like, scf_grid *grid);
 
-/* Remember a step, in place of the oldest. */
-void scf_diis_add(scf_diis *diis, scf_spins value, scf_spins error);
+/* Replace a plain step by the move to the best mix of the ends of all steps, which must be made. */
+void scf_diis_improve_step(scf_diis *diis, scf_spins *step);
+
+/* Remember a Fock matrix, in place of the oldest. */
+void scf_diis_add(scf_diis *diis, scf_spins fock, scf_spins commutator);
 
 /* For EDIIS: the step that was added last had this density, in the same basis, and this energy.
  * It must have followed every step since the start. */
 void scf_diis_add_density(scf_diis *diis, scf_spins density, double energy);
 
-/* Write the best mix to `value`. */
-void scf_diis_mix(const scf_diis *diis, bool by_energy, scf_spins *value);
+/* Write the best mix of them to `fock`. */
+void scf_diis_mix(const scf_diis *diis, bool by_energy, scf_spins *fock);
 
 /* Back to the start; this frees its matrices. */
 void scf_diis_forget(scf_diis *diis);

@@ -1,6 +1,7 @@
 #include "scf/solver/fock.h"
 
 #include "common/base/timers.h"
+#include "scf/linalg/node_shared.h"
 
 #include <math.h>
 
@@ -15,34 +16,48 @@ static double rough_screening(int n, double smallest_overlap)
     return fmin(1e-6, 1e-4 * fmin(1.0 / n, smallest_overlap));
 }
 
+static void forget_density(scf_fock *fock)
+{
+    scf_factors_free(&fock->orbitals);
+    for (int c = 0; c < fock->n_spins; c++)
+        scf_local_free(&fock->terms[c]);
+}
+
 static void start_from_nothing(scf_fock *fock)
 {
-    SCF_FOR_SPINS (c, fock->density) {
-        scf_add(0, fock->core, 0, fock->density.of[c]);
-        scf_add(c == SCF_CHARGE, fock->core, 0, fock->matrix.of[c]);
+    forget_density(fock);
+    for (int c = 0; c < fock->n_spins; c++) {
+        fock->orbitals.orbitals.of[c] = scf_matrix_new(fock->split->grid, 0, fock->n);
+        fock->terms[c] = c == SCF_CHARGE ? scf_local_restore(fock->split, fock->core)
+                                         : scf_local_zeros(fock->split);
     }
     fock->energy = 0;
 }
 
-scf_fock scf_fock_create(const scf_backend *backend, void *engine, const scf_matrix *core,
-                         int n_channels, scf_engine_options options, double smallest_overlap)
+scf_fock scf_fock_create(const scf_backend *backend, void *engine, scf_matrix *core, int n_spins,
+                         scf_engine_options options, double smallest_overlap)
 {
     scf_fock fock = {.backend = backend,
                      .engine = engine,
+                     .split = backend->split(engine),
                      .n = core->rows,
+                     .n_spins = n_spins,
                      .screening = options.screening,
                      .rough_screening = rough_screening(core->rows, smallest_overlap),
                      .mixed = options.mixed,
-                     .slack = 1,
-                     .core = core};
+                     .slack = 1};
     fock.rough = fock.rough_screening > fock.screening;
     fock.n_increments = fock.rough ? 0 : MAX_INCREMENTS;
-    for (int c = 0; c < n_channels; c++) {
-        fock.density.of[c] = scf_matrix_new(core->grid, fock.n, fock.n);
-        fock.matrix.of[c] = scf_matrix_new(core->grid, fock.n, fock.n);
-    }
+    fock.terms[SCF_CHARGE] = scf_local_terms(fock.split, core);
+    fock.core = scf_local_save(fock.terms[SCF_CHARGE]);
     start_from_nothing(&fock);
     return fock;
+}
+
+void scf_fock_free(scf_fock *fock)
+{
+    forget_density(fock);
+    scf_shared_free(fock->core);
 }
 
 scf_accuracy scf_accuracy_of(double screening_threshold, bool mixed, bool strict)
@@ -62,43 +77,54 @@ static scf_accuracy accuracy_for(const scf_fock *fock, bool full)
     return accuracy;
 }
 
-/* A new matrix: the two-electron part for a change of the density. Sets the change of the energy.
+/* Add the two-electron part for a change of the density. Returns the change of the energy.
  *
  * The energy is quadratic in the density, so dE = tr dD (F + dF / 2) is exact. In this form the
  * screening error of dF is multiplied by the small dD; in tr D (H + F) / 2 it would be multiplied
  * by the whole density. */
-static scf_matrix *build(const scf_fock *fock, scf_channel channel, const scf_matrix *change,
-                         scf_accuracy accuracy, bool full, double *energy)
+static double build(const scf_fock *fock, scf_channel channel, scf_local_rows change,
+                    scf_accuracy accuracy, bool full, scf_local_rows terms)
 {
-    scf_grid *grid = change->grid;
-    scf_matrix *g = scf_matrix_new(grid, fock->n, fock->n);
+    scf_grid *grid = fock->split->grid;
     const char *const phases[] = {"fock", "full_fock"};
     const int n_phases = grid->plan ? 0 : 1 + full;
     for (int k = 0; k < n_phases; k++)
         tc_timer_start(phases[k]);
     scf_step_begin(grid);
-    const scf_work work = fock->backend->two_electron(fock->engine, channel, change, accuracy, g);
-    *energy = scf_partial_dot(change, fock->matrix.of[channel]) + scf_partial_dot(change, g) / 2;
-    scf_grid_sum(grid, energy, 1);
+    double energy = scf_local_partial_dot(change, terms);
+    const scf_work work =
+        fock->backend->two_electron(fock->engine, channel, change, accuracy, terms);
+    energy += scf_local_partial_dot(change, terms);
+    scf_grid_sum(grid, &energy, 1);
     scf_step_end(grid, scf_kind_of_step(channel), work.planned);
     for (int k = n_phases - 1; k >= 0; k--) {
         tc_timer_stop(phases[k]);
         tc_timer_count(phases[k], work.flops, work.bytes);
     }
-    return g;
+    return energy;
 }
 
-static void add_change(scf_fock *fock, scf_channel channel, const scf_matrix *change, bool full)
+/* The same for all channels, and a change by factor (after^T after - before^T before). */
+static double build_all(const scf_fock *fock, double factor, scf_factors *after,
+                        scf_factors *before, scf_accuracy accuracy, bool full,
+                        const scf_local_rows terms[2])
 {
-    double energy;
-    scf_matrix *increment = build(fock, channel, change, accuracy_for(fock, full), full, &energy);
-    fock->energy += energy;
-    scf_add(1, increment, 1, fock->matrix.of[channel]);
-    scf_add(1, change, 1, fock->density.of[channel]);
-    scf_matrix_free(increment);
+    scf_grid *grid = fock->split->grid;
+    const bool ordinary =
+        before->orbitals.of[0] && after->orbitals.of[0]->rows == before->orbitals.of[0]->rows;
+    scf_local_rows changes[2];
+    scf_step_begin(grid);
+    scf_local_change(fock->split, factor, after, before, changes);
+    scf_step_end(grid, ordinary ? "density" : "first_density", 0);
+    double energy = 0;
+    for (int c = 0; c < fock->n_spins; c++) {
+        energy += build(fock, c, changes[c], accuracy, full, terms[c]);
+        scf_local_free(&changes[c]);
+    }
+    return energy;
 }
 
-const char *scf_fock_update(scf_fock *fock, scf_spins density, double error)
+const char *scf_fock_update(scf_fock *fock, scf_spins orbitals, double error)
 {
     const bool full = fock->n_increments >= MAX_INCREMENTS || (fock->rough && error < rough_until);
     if (full) {
@@ -107,21 +133,55 @@ const char *scf_fock_update(scf_fock *fock, scf_spins density, double error)
         fock->n_full_builds++;
     }
     fock->n_increments = full ? 0 : fock->n_increments + 1;
-    scf_spins_add(-1, fock->density, 1, &density);
-    SCF_FOR_SPINS (c, density)
-        add_change(fock, c, density.of[c], full);
-    scf_spins_free(&density);
+    scf_factors before = fock->orbitals;
+    fock->orbitals = (scf_factors){.orbitals = orbitals};
+    fock->energy += build_all(fock, 2.0 / fock->n_spins, &fock->orbitals, &before,
+                              accuracy_for(fock, full), full, fock->terms);
     if (fock->rough)
         return "rough";
     return full ? "full" : "incremental";
 }
 
-void scf_fock_respond(const scf_fock *fock, scf_spins *change, double smallest_overlap)
+scf_spins scf_fock_densities(const scf_fock *fock)
+{
+    scf_spins densities = {{NULL}};
+    for (int s = 0; s < fock->n_spins; s++) {
+        const scf_matrix *c = fock->orbitals.orbitals.of[s];
+        densities.of[s] = scf_multiply(SCF_AT_B, 2.0 / fock->n_spins, c, c);
+    }
+    scf_to_sum_and_difference(densities);
+    return densities;
+}
+
+scf_spins scf_fock_matrices(const scf_fock *fock)
+{
+    scf_spins matrices = {{NULL}};
+    for (int c = 0; c < fock->n_spins; c++)
+        matrices.of[c] = scf_local_total(fock->terms[c]);
+    return matrices;
+}
+
+/* To first order the density changes by half of that from orbitals - change to orbitals + change.
+ */
+scf_spins scf_fock_respond(const scf_fock *fock, scf_factors *orbitals, scf_spins change,
+                           double smallest_overlap)
 {
     const scf_accuracy accuracy = scf_accuracy_of(
         fmin(100 * rough_screening(fock->n, smallest_overlap), 3e-6), fock->mixed, false);
-    SCF_FOR_SPINS (c, *change)
-        scf_replace(&change->of[c], build(fock, c, change->of[c], accuracy, false, &(double){0}));
+    scf_factors ends[2];
+    scf_local_rows terms[2] = {{0}};
+    for (int k = 0; k < 2; k++) {
+        ends[k] = (scf_factors){.orbitals = scf_spins_scaled(1, orbitals->orbitals)};
+        scf_spins_add(k ? -1 : 1, change, 1, &ends[k].orbitals);
+    }
+    for (int c = 0; c < fock->n_spins; c++)
+        terms[c] = scf_local_zeros(fock->split);
+    build_all(fock, 1.0 / fock->n_spins, &ends[0], &ends[1], accuracy, false, terms);
+    scf_factors_free(&ends[0]);
+    const scf_spins products = scf_local_multiply(orbitals, terms);
+    for (int c = 0; c < fock->n_spins; c++)
+        scf_local_free(&terms[c]);
+    return products;
 }
 
 void scf_fock_renew(scf_fock *fock)
@@ -137,16 +197,10 @@ double scf_fock_energy_noise(const scf_fock *fock)
 
 void scf_fock_profile(const scf_fock *fock, int planned_ranks)
 {
-    fock->backend->profile(fock->engine, fock->density.of[SCF_CHARGE], accuracy_for(fock, true),
+    scf_spins densities = scf_fock_densities(fock);
+    fock->backend->profile(fock->engine, densities.of[SCF_CHARGE], accuracy_for(fock, true),
                            planned_ranks);
-}
-
-void scf_spins_to_channels(scf_spins density)
-{
-    if (density.of[1]) {
-        scf_add(1, density.of[1], 1, density.of[0]);
-        scf_add(1, density.of[0], -2, density.of[1]);
-    }
+    scf_spins_free(&densities);
 }
 
 scf_matrix *scf_of_spin(scf_spins channels, int spin)

@@ -14,20 +14,21 @@
 #define SCF_SOLVER_FOCK_H
 
 #include "scf/backend/backend.h"
-#include "scf/solver/spins.h"
 
 typedef struct {
     const scf_backend *backend;
     void *engine;
-    int n;
+    const scf_row_split *split;
+    int n, n_spins;
     double screening, rough_screening;
     double slack; /* but in a full build, exchange terms may be this much larger; at first 1 */
     bool mixed, rough;
     int n_increments; /* since the last full build */
     int n_full_builds;
-    const scf_matrix *core;
-    scf_spins density, matrix;
-    double energy; /* of the electrons, for `density`; the same on all ranks */
+    double *core;            /* its terms, on the host */
+    scf_factors orbitals;    /* occupied, over the AOs: they give the density */
+    scf_local_rows terms[2]; /* of its Fock matrices */
+    double energy;           /* of the electrons, for that density; the same on all ranks */
 } scf_fock;
 
 /* The two thresholds of a build. A float keeps 7 digits, so rounding a contribution that is 1e7
@@ -36,19 +37,25 @@ typedef struct {
  * first order. */
 scf_accuracy scf_accuracy_of(double screening_threshold, bool mixed, bool strict);
 
-/* The engine, which was made with these options, and `core` must outlast it; `density` and `matrix`
- * are the caller's to free. `smallest_overlap`, the smallest eigenvalue that is kept, says how much
- * the orthonormal basis magnifies errors; with 0 no build is rough. All calls are collective. */
-scf_fock scf_fock_create(const scf_backend *backend, void *engine, const scf_matrix *core,
-                         int n_channels, scf_engine_options options, double smallest_overlap);
+/* The engine, which was made with these options, must outlast it, and `core` is freed.
+ * `smallest_overlap`, the smallest eigenvalue that is kept, says how much the orthonormal basis
+ * magnifies errors; with 0 no build is rough. All calls are collective. */
+scf_fock scf_fock_create(const scf_backend *backend, void *engine, scf_matrix *core, int n_spins,
+                         scf_engine_options options, double smallest_overlap);
+void scf_fock_free(scf_fock *fock);
 
-/* Bring everything up to a new density, which it frees. `error` is the last commutator. Returns a
- * word for the kind of build. */
-const char *scf_fock_update(scf_fock *fock, scf_spins density, double error);
+/* Bring everything up to new orbitals, which it takes over. `error` is the last commutator. Returns
+ * a word for the kind of build. */
+const char *scf_fock_update(scf_fock *fock, scf_spins orbitals, double error);
 
-/* Replace a trial change of the density, of norm about 1, by the change of the Fock matrix that it
- * would cause, to about 1e-5 in the orthonormal basis. The Fock matrix stays as it is. */
-void scf_fock_respond(const scf_fock *fock, scf_spins *change, double smallest_overlap);
+/* New matrices, by channel. */
+scf_spins scf_fock_densities(const scf_fock *fock);
+scf_spins scf_fock_matrices(const scf_fock *fock);
+
+/* New: the orbitals times the change of the Fock matrices that a trial change of them would cause.
+ * If that has a norm of about 1, the result is right to about 1e-5 in the orthonormal basis. */
+scf_spins scf_fock_respond(const scf_fock *fock, scf_factors *orbitals, scf_spins change,
+                           double smallest_overlap);
 
 /* Make the next build a full one. */
 void scf_fock_renew(scf_fock *fock);
@@ -58,9 +65,6 @@ double scf_fock_energy_noise(const scf_fock *fock);
 
 /* The back end's profile of a full build of the present density. */
 void scf_fock_profile(const scf_fock *fock, int planned_ranks);
-
-/* From the alpha and the beta density to their sum and difference, in place. */
-void scf_spins_to_channels(scf_spins density);
 
 /* New: the matrix of spin 0 (alpha) or 1 (beta), from those of the channels. */
 scf_matrix *scf_of_spin(scf_spins channels, int spin);

@@ -39,12 +39,18 @@ static void add_two_centre_terms(void *context, tc_range turn, int thread)
 /* A new matrix W. */
 static scf_matrix *energy_weighted_density(const scf_solution *solution)
 {
+    if (solution->n_spins == 1) { /* without copies */
+        scf_matrix *w =
+            scf_transform(solution->density.of[SCF_CHARGE], solution->fock.of[SCF_CHARGE]);
+        scf_add(0, w, 0.5 / solution->n_spins, w);
+        return w;
+    }
     scf_matrix *w = scf_scaled(0, solution->density.of[SCF_CHARGE]);
     for (int spin = 0; spin < solution->n_spins; spin++) {
         scf_matrix *twice_density = scf_of_spin(solution->density, spin);
         scf_matrix *term = scf_of_spin(solution->fock, spin);
         scf_replace(&term, scf_transform(twice_density, term));
-        scf_add(0.5 / solution->n_spins, term, 1, w);
+        scf_add(0.25, term, 1, w);
         scf_matrix_free(term);
         scf_matrix_free(twice_density);
     }
@@ -76,7 +82,11 @@ static void add_two_centre_gradient(const scf_backend *backend, const scf_basis 
 {
     const size_t n_atoms = basis->molecule->n_atoms;
     scf_matrix *w = energy_weighted_density(solution);
+    scf_grid *grid = w->grid;
+    scf_grid_trim(grid);
     double *of_w = rows_of_my_shells(basis, w);
+    scf_matrix_free(w);
+    scf_grid_trim(grid);
     double *of_density = rows_of_my_shells(basis, solution->density.of[SCF_CHARGE]);
     two_centre_sum sum = {backend,
                           basis,
@@ -88,9 +98,6 @@ static void add_two_centre_gradient(const scf_backend *backend, const scf_basis 
         gradient[i / 3 % n_atoms][i % 3] += gradient[i / 3][i % 3];
     free(of_density);
     free(of_w);
-    scf_grid *grid = w->grid;
-    scf_matrix_free(w);
-    scf_grid_trim(grid);
 }
 
 double (*scf_gradient(const scf_backend *backend, const scf_basis *basis,

@@ -74,26 +74,29 @@ static lm_block open_lm_block(const scf_basis *atom, const double *overlap, int 
     return result;
 }
 
-/* Add the density of the block's share of the electrons, in its lowest orbitals. */
-static void occupy(const lm_block *in, int element, int n, const double *fock, double *density)
+/* Its orbitals are weighted by the roots of half their occupations. */
+typedef struct {
+    int n, count;
+    double *density, *orbitals;
+} free_atom;
+
+/* Add the block's share of the electrons, in its lowest orbitals. */
+static void occupy(const lm_block *in, int element, const double *fock, free_atom *atom)
 {
     double electrons = electrons_with(in->l, element) / (2.0 * in->l + 1);
     if (electrons == 0)
         return;
+    const size_t n = atom->n;
     lm_block orbitals;
-    free(diagonalise(in, n, fock, &orbitals));
-    for (size_t k = 0; k < (size_t)in->count && electrons > 0; k++) {
-        const double occupation = TC_MIN(electrons, 2), *orbital = orbitals.rows + k * n;
-        cblas_dger(CblasRowMajor, n, n, occupation, orbital, 1, orbital, 1, density, n);
+    free(diagonalise(in, atom->n, fock, &orbitals));
+    for (size_t k = 0; k < (size_t)in->count && electrons > 0; k++, atom->count++) {
+        const double occupation = TC_MIN(electrons, 2);
+        for (size_t i = 0; i < n; i++)
+            atom->orbitals[atom->count * n + i] = sqrt(occupation / 2) * orbitals.rows[k * n + i];
         electrons -= occupation;
     }
     free(orbitals.rows);
 }
-
-typedef struct {
-    int n;
-    double *density;
-} free_atom;
 
 static double element_of_atom(const void *context, size_t row, size_t column)
 {
@@ -107,19 +110,20 @@ static free_atom iterate(const scf_backend *backend, const scf_basis *basis, con
 {
     const int n = basis->n_cartesian;
     const size_t size = (size_t)n * n;
-    const free_atom atom = {n, TC_NEW(double, size)};
+    free_atom atom = {n, 0, TC_NEW(double, size), TC_NEW(double, size)};
     double *occupied = TC_NEW(double, size), largest = INFINITY;
     void *engine = backend->create(basis, run, (scf_engine_options){.screening = screening});
     for (int step = 0; step < MAX_STEPS && largest >= close_enough; step++) {
         scf_matrix *density = scf_tabulate(core->grid, n, n, element_of_atom, &atom);
-        scf_matrix *g = scf_matrix_new(core->grid, n, n);
-        backend->two_electron(engine, SCF_CHARGE, density, scf_accuracy_of(screening, false, true),
-                              g);
+        scf_matrix *g = scf_two_electron_matrix(backend, engine, SCF_CHARGE, density,
+                                                scf_accuracy_of(screening, false, true));
         scf_add(1, core, 1, g);
         double *fock = scf_whole(g);
-        memset(occupied, 0, size * sizeof(double));
+        atom.count = 0;
         for (int c = 0; c < n_lm_blocks; c++)
-            occupy(&lm_blocks[c], basis->molecule->element[0], n, fock, occupied);
+            occupy(&lm_blocks[c], basis->molecule->element[0], fock, &atom);
+        cblas_dgemm(CblasRowMajor, CblasTrans, CblasNoTrans, n, n, atom.count, 2, atom.orbitals, n,
+                    atom.orbitals, n, 0, occupied, n);
         largest = 0;
         for (size_t i = 0; i < size; i++) {
             largest = fmax(largest, fabs(occupied[i] - atom.density[i]));
@@ -165,37 +169,39 @@ static free_atom solve_atom(const scf_basis *basis, int32_t element, const tc_ru
     return atom;
 }
 
-/* Where a Cartesian AO's atom begins, and its density; NULL for a ghost. */
+/* An orbital of an atom whose AOs begin at `first`. */
 typedef struct {
-    size_t first;
-    const free_atom *atom;
-} origin_of_ao;
+    size_t first, n;
+    const double *coefficients;
+} placed_orbital;
 
 static double element_of_molecule(const void *context, size_t row, size_t column)
 {
-    const origin_of_ao *of = context;
-    return of[row].atom && of[row].first == of[column].first
-               ? element_of_atom(of[row].atom, row - of[row].first, column - of[row].first)
-               : 0;
+    const placed_orbital *orbital = (const placed_orbital *)context + row;
+    return column - orbital->first < orbital->n ? orbital->coefficients[column - orbital->first]
+                                                : 0;
 }
 
 scf_matrix *scf_sad_guess(scf_grid *grid, const scf_basis *basis, const tc_run *run)
 {
-    const int n = basis->n_cartesian;
     free_atom of_element[SCF_ELEMENTS + 1] = {{0}};
-    origin_of_ao *origins = TC_NEW(origin_of_ao, n), origin = {0};
+    placed_orbital *placed = TC_NEW(placed_orbital, basis->n_cartesian);
+    int count = 0;
     for (const scf_shell *s = basis->shells; s < basis->shells + basis->n_shells; s++) {
         const int charge = basis->molecule->charge[s->atom];
-        if (charge && !of_element[charge].density)
+        const free_atom *atom = &of_element[charge]; /* a ghost's has no orbitals */
+        if (charge && !atom->density)
             of_element[charge] = solve_atom(basis, charge, run);
-        if (s == basis->shells || s[-1].atom != s->atom)
-            origin = (origin_of_ao){s->first, charge ? &of_element[charge] : NULL};
-        for (int i = 0; i < SCF_OF_DEGREE(s->l); i++)
-            origins[s->first + i] = origin;
+        for (size_t k = 0; (s == basis->shells || s[-1].atom != s->atom) && (int)k < atom->count;
+             k++)
+            placed[count++] = (placed_orbital){s->first, atom->n, atom->orbitals + k * atom->n};
     }
-    scf_matrix *density = scf_tabulate(grid, n, n, element_of_molecule, origins);
-    for (int element = 0; element <= SCF_ELEMENTS; element++)
+    scf_matrix *orbitals =
+        scf_tabulate(grid, count, basis->n_cartesian, element_of_molecule, placed);
+    for (int element = 0; element <= SCF_ELEMENTS; element++) {
         free(of_element[element].density);
-    free(origins);
-    return density;
+        free(of_element[element].orbitals);
+    }
+    free(placed);
+    return orbitals;
 }

@@ -6,7 +6,8 @@
 
 #include "scf/backend/backend.h"
 
-/* A new matrix over the Cartesian AOs. The atoms are solved on the host. Collective. */
+/* New orbitals C over the Cartesian AOs, one a row, whose density is 2 C^T C. The atoms are solved
+ * on the host. Collective. */
 scf_matrix *scf_sad_guess(scf_grid *grid, const scf_basis *basis, const tc_run *run);
 
 #endif

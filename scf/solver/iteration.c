@@ -1,175 +1,209 @@
 #include "scf/solver/iteration.h"
 
 #include "common/base/memory.h"
-#include "scf/linalg/spectrum.h"
 
 #include <math.h>
-#include <string.h>
 
 scf_iteration scf_iteration_create(scf_matrix *x, const scf_solver_options *options)
 {
+    scf_grid *histories = scf_grid_for_histories(x->grid, x->rows);
     scf_iteration it = {.grid = x->grid,
+                        .histories = histories,
                         .n = x->columns,
                         .m = x->rows,
                         .n_spins = options->n_spins,
                         .n_occupied = options->n_occupied,
                         .occupancy = 2.0 / options->n_spins,
                         .convergence.stage = SCF_ROTATIONS,
-                        .diis.of_fock = true,
-                        .lbfgs = scf_lbfgs_create(x->rows),
-                        .x = x};
+                        .lbfgs = scf_lbfgs_create(x->rows, histories),
+                        .x = {{x, options->n_spins == 2 ? scf_scaled(1, x) : NULL}}};
     for (int s = 0; s < it.n_spins; s++)
-        it.mo_energy[s] = TC_NEW(double, it.m);
+        it.orbitals.energies[s] = TC_NEW(double, it.m);
     return it;
 }
 
 void scf_iteration_free(scf_iteration *it)
 {
     scf_rotations_forget(&it->rotations);
-    scf_orbitals_free(&it->orbitals);
-    scf_spins_free(&it->coefficients);
-    scf_spins_free(&it->commutator);
-    scf_matrix_free(it->x);
-    free(it->mo_energy[0]);
-    free(it->mo_energy[1]);
+    scf_spins *all[] = {&it->orbitals.occupied, &it->orbitals.virtuals, &it->residual, &it->x};
+    for (size_t i = 0; i < TC_COUNT(all); i++)
+        scf_spins_free(all[i]);
+    free(it->orbitals.energies[0]);
+    free(it->orbitals.energies[1]);
 }
 
 const char *scf_build_fock(scf_iteration *it, double error)
 {
-    scf_spins density = {{NULL}};
-    scf_spins_free(&it->commutator);
-    scf_spins_free(&it->coefficients);
+    scf_spins over_aos = {{NULL}};
+    scf_spins_free(&it->residual);
+    it->canonical = false;
     scf_step_begin(it->grid);
-    for (int s = 0; s < it->n_spins; s++) {
-        const scf_matrix *c = it->coefficients.of[s] =
-            scf_multiply(SCF_A_B, 1, it->orbitals.occupied.of[s], it->x);
-        density.of[s] = scf_multiply(SCF_AT_B, it->occupancy, c, c);
-    }
-    scf_step_end(it->grid, "density", 0);
-    scf_spins_to_channels(density);
-    return scf_fock_update(&it->fock, density, error);
+    for (int s = 0; s < it->n_spins; s++)
+        over_aos.of[s] = scf_multiply(SCF_A_B, 1, it->orbitals.occupied.of[s], it->x.of[s]);
+    scf_step_end(it->grid, "orbitals", 0);
+    return scf_fock_update(&it->fock, over_aos, error);
 }
 
-/* New: the product of some orbitals over the AOs with one spin's Fock matrix. */
-static scf_matrix *times_fock(const scf_iteration *it, int spin, const scf_matrix *orbitals)
-{
-    scf_matrix *product = scf_of_spin(it->fock.matrix, spin);
-    scf_replace(&product, scf_multiply(SCF_A_B, 1, orbitals, product));
-    return product;
-}
-
-double scf_form_commutators(scf_iteration *it)
+double scf_form_residuals(scf_iteration *it)
 {
     double largest = 0;
     scf_step_begin(it->grid);
+    it->residual = scf_local_multiply(&it->fock.orbitals, it->fock.terms);
     for (int s = 0; s < it->n_spins; s++) {
-        scf_matrix *k = times_fock(it, s, it->coefficients.of[s]);
-        scf_replace(&k, scf_multiply(SCF_A_BT, 1, k, it->x));
-        scf_replace(&k, scf_multiply(SCF_AT_B, it->occupancy, k, it->orbitals.occupied.of[s]));
-        scf_add_transposed(-1, k, 1, k);
-        largest = fmax(largest, scf_largest(k));
-        scf_replace(&it->commutator.of[s], k);
+        const scf_matrix *u = it->orbitals.occupied.of[s];
+        scf_matrix **r = &it->residual.of[s];
+        scf_replace(r, scf_multiply(SCF_A_BT, 1, *r, it->x.of[s]));
+        scf_matrix *within = scf_multiply(SCF_A_BT, 1, *r, u);
+        scf_replace(&within, scf_multiply(SCF_A_B, 1, within, u));
+        scf_add(-1, within, 1, *r);
+        scf_matrix_free(within);
+        largest = fmax(largest, scf_largest(*r));
     }
     scf_step_end(it->grid, "commutator", 0);
-    return largest;
+    return it->occupancy * largest;
+}
+
+/* New: each spin's orthonormal functions times its Fock matrix. */
+static scf_spins functions_times_fock(const scf_iteration *it)
+{
+    return scf_local_multiply_matrices(it->x, it->fock.terms);
 }
 
 scf_spins scf_orthonormal_fock(const scf_iteration *it)
 {
-    scf_spins fock = {{NULL}};
-    for (int s = 0; s < it->n_spins; s++) {
-        fock.of[s] = times_fock(it, s, it->x);
-        scf_replace(&fock.of[s], scf_multiply(SCF_A_BT, 1, fock.of[s], it->x));
-    }
+    scf_spins fock = functions_times_fock(it);
+    SCF_FOR_SPINS (s, fock)
+        scf_replace(&fock.of[s], scf_multiply(SCF_A_BT, 1, fock.of[s], it->x.of[s]));
     return fock;
 }
 
-scf_orbitals scf_eigenvectors(scf_iteration *it, scf_spins fock)
+scf_spins scf_commutators(const scf_iteration *it)
 {
-    scf_orbitals orbitals = {0};
-    for (int s = 0; s < it->n_spins; s++) {
-        const bool own = s == 0 || fock.of[s];
-        if (own)
-            scf_diagonalise(fock.of[s], it->mo_energy[s]);
-        else
-            memcpy(it->mo_energy[s], it->mo_energy[0], it->m * sizeof(double));
-        scf_orbitals_take(&orbitals, s, fock.of[own ? s : 0], it->n_occupied[s]);
+    scf_spins k = {{NULL}};
+    SCF_FOR_SPINS (s, it->residual) {
+        k.of[s] =
+            scf_multiply(SCF_AT_B, it->occupancy, it->residual.of[s], it->orbitals.occupied.of[s]);
+        scf_add_transposed(-1, k.of[s], 1, k.of[s]);
     }
-    scf_spins_free(&fock);
-    return orbitals;
+    return k;
 }
 
-void scf_set_orbitals(scf_iteration *it, scf_orbitals orbitals)
+scf_spins scf_eigenvectors(scf_iteration *it)
 {
     scf_rotations_forget(&it->rotations);
-    scf_orbitals_free(&it->orbitals);
-    it->orbitals = orbitals;
-    it->complete = true;
+    scf_grid_trim(it->histories);
+    scf_grid_trim(it->grid);
+    const scf_spins fock = scf_orthonormal_fock(it);
+    SCF_FOR_SPINS (s, fock)
+        scf_diagonalise(fock.of[s], it->orbitals.energies[s]);
+    return fock;
 }
 
-bool scf_filter_orbitals(scf_iteration *it, scf_spins fock)
+void scf_set_canonical_orbitals(scf_iteration *it, scf_spins eigenvectors)
 {
-    scf_spins filtered = {{NULL}};
-    bool found = true;
-    for (int s = 0; s < it->n_spins && found; s++) {
-        scf_matrix *projector = scf_purify(fock.of[s], it->n_occupied[s]);
-        found = projector != NULL;
-        if (found)
-            filtered.of[s] = scf_multiply(SCF_A_B, 1, it->orbitals.occupied.of[s], projector);
-        scf_matrix_free(projector);
-    }
-    found = found && scf_orthonormalise_rows(&filtered);
-    if (found) {
-        scf_rotations_forget(&it->rotations);
-        scf_spins_add(1, filtered, 0, &it->orbitals.occupied);
-        it->complete = false;
-    }
-    scf_spins_free(&filtered);
-    return found;
+    SCF_FOR_SPINS (s, eigenvectors)
+        scf_orbitals_take(&it->orbitals, s, eigenvectors.of[s], it->n_occupied[s]);
+    scf_spins_free(&eigenvectors);
+    it->canonical = true;
 }
 
-/* They are the eigenvectors of the projector on the occupied ones. */
+static double shifted_delta(const void *first, size_t row, size_t column)
+{
+    return row + *(const int *)first == column;
+}
+
+/* New: some of the orthonormal functions, as orbitals. */
+static scf_matrix *functions_from(const scf_iteration *it, int first, int count)
+{
+    return scf_tabulate(it->grid, count, it->m, shifted_delta, &first);
+}
+
+/* Until now both spins have had the same functions. */
+void scf_change_to_eigenvectors(scf_iteration *it, bool occupy)
+{
+    scf_orbitals *orbitals = &it->orbitals;
+    scf_spins all = scf_orthonormal_fock(it);
+    scf_diagonalise(all.of[0], orbitals->energies[0]);
+    if (it->n_spins == 2) {
+        scf_orbitals beta = {.energies = {orbitals->energies[1]}};
+        scf_orbitals_take(&beta, 0, all.of[0], it->n_occupied[1]);
+        scf_occupy_lowest(&beta, 0, all.of[1]);
+        scf_replace(&all.of[1], scf_stacked(beta.occupied.of[0], beta.virtuals.of[0]));
+        scf_spins_free(&beta.occupied);
+        scf_spins_free(&beta.virtuals);
+    }
+    SCF_FOR_SPINS (s, all) {
+        scf_matrix **u = &orbitals->occupied.of[s];
+        scf_replace(&it->x.of[s], scf_multiply(SCF_A_B, 1, all.of[s], it->x.of[s]));
+        scf_replace(u, occupy ? functions_from(it, 0, it->n_occupied[s])
+                              : scf_multiply(SCF_A_BT, 1, *u, all.of[s]));
+        if (!occupy)
+            scf_replace(&it->residual.of[s],
+                        scf_multiply(SCF_A_BT, 1, it->residual.of[s], all.of[s]));
+    }
+    it->x_is_orbitals = true;
+    scf_spins_free(&all);
+    scf_grid_trim(it->grid);
+}
+
+/* The virtual functions, less their part in the occupied space, stay nearly canonical. */
+static bool complete_from_functions(scf_iteration *it)
+{
+    scf_spins *virtuals = &it->orbitals.virtuals;
+    for (int s = 0; s < it->n_spins; s++) {
+        const scf_matrix *u = it->orbitals.occupied.of[s];
+        scf_matrix *part = scf_columns_of(u, u->rows, it->m - u->rows);
+        scf_replace(&part, scf_multiply(SCF_AT_B, 1, part, u));
+        virtuals->of[s] = functions_from(it, u->rows, part->rows);
+        scf_add(-1, part, 1, virtuals->of[s]);
+        scf_matrix_free(part);
+    }
+    return scf_orthonormalise_rows(virtuals);
+}
+
+/* Otherwise they are eigenvectors of the projector on the occupied ones. */
 void scf_complete_orbitals(scf_iteration *it)
 {
-    if (it->complete)
+    if (it->orbitals.virtuals.of[0])
         return;
-    scf_spins projector = {{NULL}};
+    scf_rotations_forget(&it->rotations);
+    scf_grid_trim(it->grid);
+    if (it->x_is_orbitals && complete_from_functions(it))
+        return;
     for (int s = 0; s < it->n_spins; s++) {
-        const scf_matrix *c = it->orbitals.occupied.of[s];
-        projector.of[s] = scf_multiply(SCF_AT_B, -1, c, c);
+        const scf_matrix *u = it->orbitals.occupied.of[s];
+        scf_matrix *projector = scf_multiply(SCF_AT_B, -1, u, u);
+        scf_diagonalise(projector, it->orbitals.energies[s]);
+        const int o = it->n_occupied[s];
+        scf_replace(&it->orbitals.virtuals.of[s], scf_rows_of(projector, o, it->m - o));
+        if (!it->residual.of[s]) /* a guess, which may lack some */
+            scf_replace(&it->orbitals.occupied.of[s], scf_rows_of(projector, 0, o));
+        scf_matrix_free(projector);
     }
-    scf_set_orbitals(it, scf_eigenvectors(it, projector));
 }
 
-/* The diagonal of the present Fock matrix, in the present orbitals, takes the place of their
- * energies. Those of the guess lie too close, since its atoms share out their electrons. */
-static void update_mo_energies(scf_iteration *it)
+/* The diagonal of the present Fock matrix takes the place of the orbitals' energies. Those of the
+ * guess lie too close, since its atoms share out their electrons. */
+static void update_energies(scf_iteration *it)
 {
-    for (int s = 0; s < it->n_spins; s++)
-        for (int virtuals = 0; virtuals < 2; virtuals++) {
-            const scf_spins *some = virtuals ? &it->orbitals.virtuals : &it->orbitals.occupied;
-            scf_matrix *c = scf_multiply(SCF_A_B, 1, some->of[s], it->x);
-            scf_matrix *product = times_fock(it, s, c);
-            double *diagonal = scf_row_dots(c, product);
-            memcpy(it->mo_energy[s] + (virtuals ? it->n_occupied[s] : 0), diagonal,
-                   c->rows * sizeof(double));
-            free(diagonal);
-            scf_matrix_free(product);
-            scf_matrix_free(c);
-        }
+    scf_spins products = functions_times_fock(it);
+    SCF_FOR_SPINS (s, products) {
+        free(it->orbitals.energies[s]);
+        it->orbitals.energies[s] = scf_row_dots(it->x.of[s], products.of[s]);
+        scf_grid_agree(it->grid, it->orbitals.energies[s], it->m);
+    }
+    scf_spins_free(&products);
+    scf_grid_trim(scf_host_grid());
+    scf_grid_trim(it->grid);
 }
 
 bool scf_rotate_orbitals(scf_iteration *it)
 {
-    if (it->complete) {
-        update_mo_energies(it);
-        if (!scf_rotations_fit(&it->orbitals, it->mo_energy))
+    if (!it->rotations.angles.of[0]) {
+        update_energies(it);
+        if (!scf_rotations_fit(&it->orbitals))
             return false;
-        scf_rotations_begin(&it->rotations, &it->orbitals, it->mo_energy);
-        scf_grid_trim(it->grid);
+        scf_rotations_begin(&it->rotations, &it->orbitals, it->histories);
     }
-    if (!scf_rotations_step(&it->rotations, &it->orbitals, it->commutator, it->occupancy))
-        return false;
-    it->complete = false;
-    return true;
+    return scf_rotations_step(&it->rotations, &it->orbitals.occupied, it->residual);
 }

@@ -11,7 +11,7 @@
 
 /* There are n Cartesian AOs, and m orthonormal combinations of the AOs. */
 typedef struct {
-    scf_grid *grid;
+    scf_grid *grid, *histories; /* the second holds those of DIIS, L-BFGS and Davidson's method */
     int n, m, n_spins;
     const int *n_occupied;
     double occupancy; /* of an orbital */
@@ -23,15 +23,15 @@ typedef struct {
     scf_davidson davidson; /* of a test of stability under way */
     double seconds;        /* that this run's iterations took */
     int n_timed;
-    double *mo_energy[2]; /* [m], from the last diagonalisation */
 
-    scf_matrix *x; /* [m][n]: the orthonormal functions */
+    scf_spins x;        /* [m][n]: each spin's orthonormal functions */
+    bool x_is_orbitals; /* those of an early Fock matrix, the occupied first */
     scf_orbitals orbitals;
-    bool complete; /* the virtual orbitals are orthogonal to the occupied ones */
+    bool canonical; /* they are all eigenvectors of the present Fock matrices */
 
-    /* Of the iteration under way. */
-    scf_spins coefficients; /* [occupied][n]: the occupied orbitals over the AOs */
-    scf_spins commutator;   /* [m][m]: F D - D F */
+    /* [occupied][m]: U F (1 - U^T U), for the occupied orbitals U. It is the commutator, seen from
+     * those orbitals: U (D F - F D) over the occupancy. */
+    scf_spins residual;
 } scf_iteration;
 
 /* It takes over x, and has neither orbitals nor a Fock matrix yet. */
@@ -41,24 +41,26 @@ void scf_iteration_free(scf_iteration *it);
 /* Bring the Fock matrices up to the occupied orbitals, as scf_fock_update(). */
 const char *scf_build_fock(scf_iteration *it, double error);
 
-/* Then set the commutators. Returns their largest element. */
-double scf_form_commutators(scf_iteration *it);
+/* Then set the residuals. Returns the largest element of the commutators in that form. */
+double scf_form_residuals(scf_iteration *it);
 
-/* New matrices: each spin's Fock matrix over the orthonormal functions. */
+/* New matrices over the orthonormal functions: each spin's Fock matrix, and its F D - D F. */
 scf_spins scf_orthonormal_fock(const scf_iteration *it);
+scf_spins scf_commutators(const scf_iteration *it);
 
-/* The eigenvectors of such matrices, which it frees, and their eigenvalues in it->mo_energy. If
- * only the first spin's is given, it serves both. */
-scf_orbitals scf_eigenvectors(scf_iteration *it, scf_spins fock);
+/* The eigenvectors of the present Fock matrices, one a row. Sets the orbitals' energies to their
+ * eigenvalues. */
+scf_spins scf_eigenvectors(scf_iteration *it);
 
-/* Take over a complete set of orbitals. */
-void scf_set_orbitals(scf_iteration *it, scf_orbitals orbitals);
+/* Take over those as the orbitals. */
+void scf_set_canonical_orbitals(scf_iteration *it, scf_spins eigenvectors);
 
-/* Project the occupied orbitals on the lowest eigenvectors of such matrices, without diagonalising.
- * Returns false, with the orbitals as they were, if there is no gap or an orbital would be lost. */
-bool scf_filter_orbitals(scf_iteration *it, scf_spins fock);
+/* Make the eigenvectors of the present Fock matrices the orthonormal functions, by one
+ * diagonalisation for both spins. With `occupy`, the lowest become the occupied orbitals, which is
+ * Roothaan's step. */
+void scf_change_to_eigenvectors(scf_iteration *it, bool occupy);
 
-/* Find virtual orbitals that complete the occupied ones, unless they do. */
+/* Find virtual orbitals that complete the occupied ones, unless they are there. */
 void scf_complete_orbitals(scf_iteration *it);
 
 /* Take a step of rotations.h. Returns false, with the orbitals as they were, if it does not fit. */
@@ -67,8 +69,8 @@ bool scf_rotate_orbitals(scf_iteration *it);
 /* A checkpoint holds all that the next iteration needs, so a resumed run takes the same steps. */
 void scf_checkpoint_write(scf_iteration *it, scf_solution *solution);
 
-/* Reading takes two steps, since the first gives the sizes: it returns `x`. Another back end might
- * have chosen other functions, and all else is in terms of them. */
+/* Reading takes two steps, since the first gives the sizes: it returns the first spin's `x`.
+ * Another back end might have chosen other functions, and all else is in terms of them. */
 scf_matrix *scf_checkpoint_read_functions(tc_hdf5 *store, scf_grid *grid, const scf_basis *basis,
                                           scf_solution *solution);
 void scf_checkpoint_read(tc_hdf5 *store, scf_iteration *it, scf_solution *solution);

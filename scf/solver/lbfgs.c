@@ -1,7 +1,5 @@
 #include "scf/solver/lbfgs.h"
 
-#include "common/base/memory.h"
-
 #include <math.h>
 
 /* In the initial Hessian, smaller gaps are raised to the first, in hartree. The second limits a
@@ -15,26 +13,15 @@ static const double aufbau_violation = 1e-2;
 /* Soft modes, as of d orbitals, need a long history. Each half of it may hold this many numbers. */
 static const double max_kept = 1e7;
 
-scf_lbfgs scf_lbfgs_create(int n)
+scf_lbfgs scf_lbfgs_create(int n, scf_grid *grid)
 {
     const double depth = fmin(max_kept / n / n, SCF_LBFGS_MAX_DEPTH);
-    return (scf_lbfgs){n, .depth = (int)fmax(depth, SCF_LBFGS_MIN_DEPTH)};
-}
-
-/* Diagonalise the Fock matrix among some orbitals. Returns a new array of their energies. */
-static double *canonicalise(scf_matrix **orbitals, const scf_matrix *fock)
-{
-    double *mo_energy = TC_NEW(double, (*orbitals)->rows);
-    scf_matrix *block = scf_transform(*orbitals, fock);
-    scf_diagonalise(block, mo_energy);
-    scf_replace(orbitals, scf_multiply(SCF_A_B, 1, block, *orbitals));
-    scf_matrix_free(block);
-    return mo_energy;
+    return (scf_lbfgs){n, .depth = (int)fmax(depth, SCF_LBFGS_MIN_DEPTH), .grid = grid};
 }
 
 typedef struct {
-    double *occupied, *virtuals;
-    size_t homo;
+    const double *occupied, *virtuals;
+    int homo, lumo;
 } energies;
 
 static double inverse_gap(const void *context, size_t a, size_t i)
@@ -45,40 +32,43 @@ static double inverse_gap(const void *context, size_t a, size_t i)
 
 static double is_frontier_pair(const void *context, size_t a, size_t i)
 {
-    return a == 0 && i == ((const energies *)context)->homo;
+    const energies *e = context;
+    return (int)a == e->lumo && (int)i == e->homo;
 }
 
 /* Divide one spin's gradient by the first Hessian. */
 static void precondition(const scf_lbfgs *lbfgs, scf_orbitals *orbitals, int spin,
                          const scf_matrix *fock, double occupancy, scf_matrix **gradient)
 {
-    scf_matrix **occupied = &orbitals->occupied.of[spin], **virtuals = &orbitals->virtuals.of[spin];
-    const int n_occupied = (*occupied)->rows, n_virtual = (*virtuals)->rows;
-    const energies e = {canonicalise(occupied, fock), canonicalise(virtuals, fock), n_occupied - 1};
+    scf_canonicalise(orbitals, spin, fock, false);
+    const scf_matrix *occupied = orbitals->occupied.of[spin],
+                     *virtuals = orbitals->virtuals.of[spin];
+    const int n_occupied = occupied->rows, n_virtual = virtuals->rows;
+    energies e = {orbitals->energies[spin], .virtuals = orbitals->energies[spin] + n_occupied};
+    scf_find_frontier(orbitals, spin, &e.homo, &e.lumo);
 
-    scf_matrix *angles = scf_multiply(SCF_A_BT, 1, *gradient, *occupied);
-    scf_replace(&angles, scf_multiply(SCF_A_B, 1 / occupancy, *virtuals, angles));
+    *gradient = scf_move_to(fock->grid, *gradient);
+    scf_matrix *angles = scf_multiply(SCF_A_BT, 1, *gradient, occupied);
+    scf_replace(&angles, scf_multiply(SCF_A_B, 1 / occupancy, virtuals, angles));
     scf_matrix *factors = scf_tabulate(fock->grid, n_virtual, n_occupied, inverse_gap, &e);
     scf_weigh(factors, angles);
-    if (n_occupied && n_virtual && lbfgs->n_kept == 0 &&
-        e.occupied[e.homo] > e.virtuals[0] + aufbau_violation) {
+    if (lbfgs->n_kept == 0 && scf_frontier_gap(orbitals, spin) < -aufbau_violation) {
         scf_replace(&factors,
                     scf_tabulate(fock->grid, n_virtual, n_occupied, is_frontier_pair, &e));
         scf_add(copysign(longest_step, scf_dot(factors, angles)), factors, 1, angles);
     }
-    scf_replace(gradient, scf_expand_angles(1, *virtuals, angles, *occupied, -1));
+    scf_replace(gradient,
+                scf_move_to(lbfgs->grid, scf_expand_angles(1, virtuals, angles, occupied)));
     scf_matrix_free(factors);
     scf_matrix_free(angles);
-    free(e.occupied);
-    free(e.virtuals);
 }
 
 scf_matrix *scf_expand_angles(double factor, const scf_matrix *virtuals, const scf_matrix *angles,
-                              const scf_matrix *occupied, double sign)
+                              const scf_matrix *occupied)
 {
     scf_matrix *x = scf_multiply(SCF_AT_B, factor, virtuals, angles);
     scf_replace(&x, scf_multiply(SCF_A_B, 1, x, occupied));
-    scf_add_transposed(sign, x, 1, x);
+    scf_add_transposed(-1, x, 1, x);
     return x;
 }
 
@@ -106,27 +96,31 @@ static void rotate(scf_orbitals *orbitals, double factor, scf_spins step)
 {
     SCF_FOR_SPINS (s, step) {
         scf_matrix *all = scf_stacked(orbitals->occupied.of[s], orbitals->virtuals.of[s]);
-        scf_matrix *term = scf_scaled(1, all);
+        scf_matrix *term = scf_scaled(1, all), *angles = scf_copy_to(all->grid, step.of[s]);
         for (int k = 1; k < 20 && scf_largest(term) > 1e-16; k++) {
-            scf_replace(&term, scf_multiply(SCF_A_BT, factor / k, term, step.of[s]));
+            scf_replace(&term, scf_multiply(SCF_A_BT, factor / k, term, angles));
             scf_add(1, term, 1, all);
         }
         scf_orbitals_take(orbitals, s, all, orbitals->occupied.of[s]->rows);
+        scf_matrix_free(angles);
         scf_matrix_free(term);
         scf_matrix_free(all);
     }
 }
 
 /* Add the last step and its change of the gradient to the history. Returns false, and clears the
- * history, if the curvature along the step is negative. */
+ * history, if the curvature along the step is negative. A step from a stationary point is left out
+ * too, since the next one would then lead straight back. */
 static bool finish_step(scf_lbfgs *lbfgs, scf_spins gradient)
 {
     const int k = lbfgs->n_finished % lbfgs->depth;
+    const bool from_rest = scf_spins_dot(lbfgs->changes[k], lbfgs->changes[k]) <
+                           1e-6 * scf_spins_dot(gradient, gradient);
     scf_spins_add(1, gradient, -1, &lbfgs->changes[k]);
     lbfgs->curvatures[k] = scf_spins_dot(lbfgs->steps[k], lbfgs->changes[k]);
-    const bool convex = lbfgs->curvatures[k] > 0;
-    lbfgs->n_finished += convex;
-    lbfgs->n_kept = convex ? TC_MIN(lbfgs->n_kept + 1, lbfgs->depth - 1) : 0;
+    const bool convex = lbfgs->curvatures[k] > 0, kept = convex && !from_rest;
+    lbfgs->n_finished += kept;
+    lbfgs->n_kept = kept ? TC_MIN(lbfgs->n_kept + 1, lbfgs->depth - 1) : 0;
     return convex;
 }
 
@@ -181,5 +175,5 @@ void scf_lbfgs_forget(scf_lbfgs *lbfgs)
         scf_spins_free(&lbfgs->steps[k]);
         scf_spins_free(&lbfgs->changes[k]);
     }
-    *lbfgs = scf_lbfgs_create(lbfgs->n);
+    *lbfgs = scf_lbfgs_create(lbfgs->n, lbfgs->grid);
 }

@@ -8,13 +8,14 @@
 #ifndef SCF_SOLVER_LBFGS_H
 #define SCF_SOLVER_LBFGS_H
 
-#include "scf/solver/spins.h"
+#include "scf/solver/orbitals.h"
 
 enum { SCF_LBFGS_MIN_DEPTH = 8, SCF_LBFGS_MAX_DEPTH = 40 };
 
 typedef struct {
-    int n;     /* the orbitals of a spin */
-    int depth; /* of the ring */
+    int n;          /* the orbitals of a spin */
+    int depth;      /* of the ring */
+    scf_grid *grid; /* on which it lies */
 
     /* Steps and the changes of the gradient, in a ring. The step under way follows the newest, with
      * the gradient that it started from. */
@@ -25,22 +26,23 @@ typedef struct {
     double energy; /* at the start of that step */
 } scf_lbfgs;
 
-scf_lbfgs scf_lbfgs_create(int n);
+scf_lbfgs scf_lbfgs_create(int n, scf_grid *grid);
 
-/* Move complete orbitals, which have this Fock matrix, commutator and energy. A rise below `noise`
- * does not count. */
+/* Move complete orbitals, which have this Fock matrix, commutator and energy. The commutator lies
+ * on the ring's grid. A rise below `noise` does not count. */
 void scf_lbfgs_step(scf_lbfgs *lbfgs, scf_orbitals *orbitals, scf_spins fock, scf_spins commutator,
                     double energy, double noise);
 
-/* From the start, at a stationary point of this energy: take `step` as the step under way. */
+/* From the start, at a stationary point of this energy: take `step`, from the ring's grid, as
+ * the step under way. */
 void scf_lbfgs_begin(scf_lbfgs *lbfgs, scf_orbitals *orbitals, scf_spins step, double energy);
 
 /* Take the step under way in the opposite direction instead. */
 void scf_lbfgs_reverse(scf_lbfgs *lbfgs, scf_orbitals *orbitals);
 
-/* New: factor (virtuals^T angles occupied + sign times its transpose). */
+/* New: the step factor (virtuals^T angles occupied - its transpose). */
 scf_matrix *scf_expand_angles(double factor, const scf_matrix *virtuals, const scf_matrix *angles,
-                              const scf_matrix *occupied, double sign);
+                              const scf_matrix *occupied);
 
 /* Back to the start; this frees its matrices. */
 void scf_lbfgs_forget(scf_lbfgs *lbfgs);

@@ -7,99 +7,143 @@
 #include "scf/solver/overlap.h"
 
 #include <math.h>
+#include <string.h>
 
 /* A larger basis is judged by its first functions, which spares a long diagonalisation. */
 enum { MAX_DIAGONALISED = 1500 };
+
+enum { TURNS = 4 }; /* iterations that are planned */
 
 /* An engine that only counts. */
 typedef struct {
     const scf_j_engine *j_engine;
     scf_plan plan;
-    scf_parts rows;
+    scf_row_split split;
     size_t *first_pair_block;
 } counter;
 
-static scf_work count_build(void *engine, scf_channel channel, const scf_matrix *density,
-                            scf_accuracy accuracy, scf_matrix *g)
+static const scf_row_split *split_of(void *engine)
 {
-    (void)accuracy;
+    return &((counter *)engine)->split;
+}
+
+static scf_work count_build(void *engine, scf_channel channel, scf_local_rows density,
+                            scf_accuracy accuracy, scf_local_rows terms)
+{
+    (void)density, (void)accuracy, (void)terms;
     const counter *c = engine;
+    scf_grid *grid = c->split.grid;
     const size_t n_tasks = channel == SCF_CHARGE ? c->plan.n_tasks : c->plan.n_slots;
     for (size_t task = 0; task < n_tasks; task++)
         if (c->plan.owner[task] >= 0)
-            g->grid->plan[c->plan.owner[task]].work += c->plan.costs[task];
-    scf_get(density, &c->rows, NULL);
+            grid->plan[c->plan.owner[task] % grid->n_ranks].work += c->plan.costs[task];
     if (channel == SCF_CHARGE) {
-        scf_grid_allgather(g->grid, NULL, c->first_pair_block);
-        scf_grid_reduce_scatter(g->grid, NULL, c->first_pair_block);
+        scf_grid_allgather(grid, NULL, c->first_pair_block);
+        scf_grid_reduce_scatter(grid, NULL, c->first_pair_block);
     }
-    scf_collect_rows(&c->rows, NULL, g);
     return (scf_work){0};
 }
 
-static void count_iteration(scf_grid *grid, counter *c, int m, const scf_solver_options *options)
+/* Silent iterations, the last with a full build, leave the memory that an ordinary one finds.
+ * Returns the bytes of the history. */
+static double count_iteration(scf_grid *grid, counter *c, int m, const scf_solver_options *options)
 {
-    static const scf_backend backend = {.two_electron = count_build};
-    const int n = c->j_engine->pairs->n_functions;
+    static const scf_backend backend = {.split = split_of, .two_electron = count_build};
+    const int n = c->split.n;
     scf_iteration it = scf_iteration_create(scf_matrix_new(grid, m, n), options);
-    scf_matrix *core = scf_matrix_new(grid, n, n);
-    it.fock = scf_fock_create(&backend, c, core, it.n_spins, (scf_engine_options){0}, 0);
-    for (int s = 0; s < it.n_spins; s++) {
+    it.fock = scf_fock_create(&backend, c, scf_matrix_new(grid, n, n), it.n_spins,
+                              (scf_engine_options){0}, 0);
+    scf_grid_trim(grid);
+    double history = 0;
+    for (int s = 0; s < it.n_spins; s++)
         it.orbitals.occupied.of[s] = scf_matrix_new(grid, it.n_occupied[s], m);
-        it.orbitals.virtuals.of[s] = scf_matrix_new(grid, m - it.n_occupied[s], m);
+    scf_rotations_begin(&it.rotations, &it.orbitals, grid);
+    for (int s = 0; s < it.n_spins; s++)
+        history += 2.0 * SCF_DIIS_DEPTH * sizeof(float) *
+                   (double)scf_area(it.rotations.angles.of[s]->mine);
+    const bool silent = grid->silent;
+    for (int turn = 0; turn < TURNS; turn++) {
+        grid->silent = silent || turn < TURNS - 1;
+        if (turn == TURNS - 2)
+            scf_fock_renew(&it.fock);
+        memset(grid->plan_total, 0, grid->n_ranks * sizeof *grid->plan_total);
+        scf_build_fock(&it, 0);
+        scf_form_residuals(&it);
+        scf_rotate_orbitals(&it);
     }
-    scf_rotations_begin(&it.rotations, &it.orbitals, it.mo_energy);
-    scf_build_fock(&it, 0);
-    scf_form_commutators(&it);
-    scf_rotate_orbitals(&it);
-
-    scf_spins_free(&it.fock.density);
-    scf_spins_free(&it.fock.matrix);
-    scf_matrix_free(core);
+    scf_fock_free(&it.fock);
     scf_iteration_free(&it);
+    return history;
+}
+
+/* Less than the sum over several ranks, where those repeat some products. */
+static double flops_of_one_rank(counter c, int m, const scf_solver_options *options)
+{
+    scf_grid *grid = scf_grid_plan(1);
+    int *rank_of_part = TC_NEW(int, c.plan.n_parts);
+    grid->silent = true;
+    c.split = scf_plan_rows(&c.plan, c.j_engine->pairs, grid, rank_of_part);
+    count_iteration(grid, &c, m, options);
+    const double flops = grid->plan_total->named.work;
+    scf_plan_rows_free(&c.split);
+    scf_grid_plan_destroy(grid);
+    free(rank_of_part);
+    return flops;
 }
 
 /* An allreduce sends its array twice. */
-static void report_iteration(const scf_grid *grid, const scf_plan *plan, int n_spins)
+static void report_iteration(const scf_grid *grid, const scf_plan *plan, int n_spins,
+                             double of_one_rank)
 {
     double *fock = TC_NEW(double, grid->n_ranks);
     for (size_t task = 0; task < plan->n_tasks; task++)
         if (plan->owner[task] >= 0)
             fock[plan->owner[task]] += plan->costs[task] * (task < plan->n_slots ? n_spins : 1);
-    double most_fock = 0, most_dense = 0, most = 0, total = 0, sent = 0;
+    double most_fock = 0, most_dense = 0, most = 0, sent = 0;
     for (int rank = 0; rank < grid->n_ranks; rank++) {
         const tc_counts *counts = &grid->plan_total[rank].named;
         most_fock = fmax(most_fock, fock[rank]);
         most_dense = fmax(most_dense, counts->work - fock[rank]);
         most = fmax(most, counts->work);
-        total += counts->work;
         sent = fmax(sent, counts->bytes + 2 * (1 - 1.0 / grid->n_ranks) * counts->sum_bytes);
     }
     tc_report_real("plan.fock_flops", most_fock, NULL);
     tc_report_real("plan.dense_flops", most_dense, NULL);
-    tc_report_real("plan.speedup_by_flops", total / most, NULL);
+    tc_report_real("plan.speedup_by_flops", of_one_rank / most, NULL);
     tc_report_real("plan.sent_bytes", sent, NULL);
     free(fock);
 }
 
-/* A build holds the density in both precisions and the sums: a GPU its rows, and a node all. */
-static void report_memory(const scf_grid *grid, const counter *c, bool mixed)
+/* Beside its blocks, a rank has rows: for each spin of the density and of the terms, and of one
+ * density in single precision. A CPU node has all rows, and half a matrix for the core Hamiltonian.
+ * A GPU leaves that and the history to the host. */
+static void report_memory(const scf_grid *grid, const counter *c, double history,
+                          const scf_solver_options *options, bool mixed)
 {
-    const double n = c->j_engine->pairs->n_functions, per_element = mixed ? 20 : 16;
-    double rows = 0, buffers = 0;
-    for (int rank = 0; rank < grid->n_ranks; rank++)
-        rows = fmax(rows, scf_length(c->rows.boxes[rank].rows));
+    const scf_shell_pairs *pairs = c->j_engine->pairs;
+    const double n = c->split.n, rows = scf_most_local_rows(&c->split), whole = 8 * n * n;
+    const double in_double = grid->n_ranks > 1 ? 16 * options->n_spins : 0;
+    double buffers = 0, orbitals = 0;
     for (int k = 0; k < SCF_TRANSFERS; k++)
         buffers += grid->buffer_bytes[k];
-    const double pair_bytes = scf_j_engine_bytes(c->j_engine, mixed);
-    const double of_gpu = grid->most_bytes + buffers + per_element * rows * n;
+    for (int s = 0; s < options->n_spins; s++)
+        if (scf_local_sends_orbitals(&c->split, options->n_occupied[0]))
+            orbitals += 16 * n * options->n_occupied[s];
+    const double bounds =
+        4 * rows / n * pairs->n_kernel_shells *
+        (2.0 * pairs->n_kernel_shells + (double)pairs->n_batches * pairs->width / 32);
+    const double pair_bytes = scf_j_engine_bytes(c->j_engine, mixed) + bounds;
+    const double of_rank = grid->most_bytes + buffers;
+    const double of_gpu = of_rank - history + orbitals + (in_double + 4 * mixed) * rows * n;
+    const double shared = orbitals + (in_double + 4) * n * n + whole / 2;
     tc_report_real("plan.memory.matrix_bytes", grid->most_bytes, NULL);
     tc_report_real("plan.memory.buffer_bytes", buffers, NULL);
     tc_report_real("plan.memory.pair_bytes", pair_bytes, NULL);
     tc_report_real("plan.memory.share_of_rows", rows / n, NULL);
     tc_report_real("plan.memory.gpu_bytes", of_gpu + pair_bytes, NULL);
-    tc_report_real("plan.memory.gpu_matrices", of_gpu / (8 * n * n), NULL);
-    tc_report_real("plan.memory.node_shared_bytes", 20 * n * n, NULL);
+    tc_report_real("plan.memory.gpu_matrices", of_gpu / whole, NULL);
+    tc_report_real("plan.memory.node_shared_bytes", shared, NULL);
+    tc_report_real("plan.memory.node_matrices", (of_rank + shared) / whole, NULL);
 }
 
 void scf_plan_ranks(const scf_basis *basis, const scf_solver_options *options, const tc_run *run)
@@ -124,15 +168,15 @@ void scf_plan_ranks(const scf_basis *basis, const scf_solver_options *options, c
     scf_j_engine *j_engine = scf_j_engine_create(pairs);
     scf_grid *grid = scf_grid_plan((int)options->planned_ranks);
     counter c = {j_engine, .plan = scf_plan_create(j_engine, screening, grid->n_ranks)};
-    c.rows = scf_plan_rows(&c.plan, pairs, grid, NULL);
+    c.split = scf_plan_rows(&c.plan, pairs, grid, NULL);
     c.first_pair_block = scf_plan_pair_blocks(&c.plan, pairs, grid->n_ranks, NULL);
     tc_report_integer("plan.ranks", grid->n_ranks);
     tc_report_integer("plan.tasks", (int64_t)c.plan.n_tasks);
     scf_plan_report(&c.plan, "plan", c.plan.costs);
-    count_iteration(grid, &c, m, options);
-    report_iteration(grid, &c.plan, options->n_spins);
-    report_memory(grid, &c, run->precision == TC_PRECISION_MIXED);
-    scf_plan_rows_free(grid, &c.rows);
+    const double history = count_iteration(grid, &c, m, options);
+    report_iteration(grid, &c.plan, options->n_spins, flops_of_one_rank(c, m, options));
+    report_memory(grid, &c, history, options, run->precision == TC_PRECISION_MIXED);
+    scf_plan_rows_free(&c.split);
     free(c.first_pair_block);
     scf_plan_free(&c.plan);
     scf_grid_plan_destroy(grid);

@@ -1,18 +1,17 @@
-/* rotations.h: the ordinary step of the SCF, which needs no diagonalisation. The orbitals of one
- * diagonalisation stay as a reference, and the occupied space is that of
- *     reference occupied + Z reference virtual
- * (Thouless, Nucl. Phys. 21, 225, 1960). A step changes Z by the occupied-virtual block of the Fock
- * matrix over the gaps between the orbital energies, which is what a diagonalisation would do to
- * first order, and DIIS extrapolates Z. Every product has a side of the occupied orbitals' number.
- * All calls are collective. */
+/* rotations.h: the ordinary step of the SCF. The orbitals of one diagonalisation are its
+ * orthonormal functions, and the occupied space is that of the first `occupied` functions + Z times
+ * the others (Thouless, Nucl. Phys. 21, 225, 1960). A step changes Z by the occupied-virtual block
+ * of the Fock matrix over the gaps between the orbital energies, which is what a diagonalisation
+ * would do to first order, and DIIS extrapolates Z. Every product has a side of the occupied
+ * orbitals' number. All calls are collective. */
 #ifndef SCF_SOLVER_ROTATIONS_H
 #define SCF_SOLVER_ROTATIONS_H
 
 #include "scf/solver/diis.h"
+#include "scf/solver/orbitals.h"
 
-/* Start from zero. The reference's virtual orbitals stay in the caller's scf_orbitals. */
+/* Start from zero. */
 typedef struct {
-    scf_spins reference;    /* its occupied orbitals */
     scf_spins angles;       /* Z, [occupied][virtual] */
     scf_spins normaliser;   /* [occupied][occupied]: makes the rows above orthonormal */
     scf_spins inverse_gaps; /* like Z */
@@ -21,16 +20,14 @@ typedef struct {
 } scf_rotations;
 
 /* Whether every occupied orbital lies well below every virtual one. */
-bool scf_rotations_fit(const scf_orbitals *orbitals, double *const mo_energy[2]);
+bool scf_rotations_fit(const scf_orbitals *orbitals);
 
-/* Take complete orbitals as the reference, and allocate all that the steps keep. */
-void scf_rotations_begin(scf_rotations *r, const scf_orbitals *orbitals,
-                         double *const mo_energy[2]);
+/* Start from Z = 0, and allocate all that the steps keep: the history on `histories`. */
+void scf_rotations_begin(scf_rotations *r, const scf_orbitals *orbitals, scf_grid *histories);
 
-/* Move the occupied orbitals, which have this commutator. Returns false, and leaves them, if the
- * step is too long for first order. */
-bool scf_rotations_step(scf_rotations *r, scf_orbitals *orbitals, scf_spins commutator,
-                        double occupancy);
+/* Move the occupied orbitals, which have this residual (iteration.h). Returns false, and leaves
+ * them, if the step is too long for first order. */
+bool scf_rotations_step(scf_rotations *r, scf_spins *occupied, scf_spins residual);
 
 /* Back to the start; this frees its matrices. */
 void scf_rotations_forget(scf_rotations *r);

@@ -35,9 +35,10 @@ static scf_iteration begin_iteration(const scf_basis *basis, const scf_solver_op
                          : scf_orthonormal_functions(backend, basis, options, solution),
         options);
     scf_check_room_for_electrons(options, it.m);
-    scf_one_electron_matrices(backend, basis, basis, SCF_CORE, SCF_CORE, solution->operators);
     scf_grid_trim(scf_host_grid());
     scf_grid_trim(grid);
+    scf_matrix *operators[SCF_OPERATORS];
+    scf_one_electron_matrices(backend, basis, basis, SCF_CORE, SCF_CORE, operators);
     tc_timer_stop("one_electron");
 
     tc_timer_start("pairs");
@@ -45,10 +46,11 @@ static scf_iteration begin_iteration(const scf_basis *basis, const scf_solver_op
     const scf_engine_options wanted = {solution->screening, run->precision == TC_PRECISION_MIXED,
                                        .gradient = false};
     it.fock =
-        scf_fock_create(backend, backend->create(basis, run, wanted), solution->operators[SCF_CORE],
+        scf_fock_create(backend, backend->create(basis, run, wanted), operators[SCF_CORE],
                         it.n_spins, wanted, start_in_full ? 0 : solution->smallest_kept_overlap);
     if (options->screening == 0)
         it.fock.slack = exchange_slack;
+    scf_grid_trim(scf_host_grid());
     tc_timer_stop("pairs");
 
     /* Which d orbitals fill is decided anew in each of the first iterations. */
@@ -59,20 +61,18 @@ static scf_iteration begin_iteration(const scf_basis *basis, const scf_solver_op
 
 static void diagonalise(scf_iteration *it)
 {
-    scf_set_orbitals(it, scf_eigenvectors(it, scf_orthonormal_fock(it)));
+    scf_set_canonical_orbitals(it, scf_eigenvectors(it));
 }
 
-/* The atoms have no spin, so both spins have one Fock matrix. */
 static void start_from_atoms(scf_iteration *it, const scf_basis *basis, const tc_run *run)
 {
     tc_timer_start("guess");
-    scf_spins density = {{scf_sad_guess(it->grid, basis, run),
-                          it->n_spins == 2 ? scf_zeros(it->grid, it->n, it->n) : NULL}};
+    scf_spins atoms = {{scf_sad_guess(it->grid, basis, run)}};
+    if (it->n_spins == 2)
+        atoms.of[1] = scf_scaled(1, atoms.of[0]);
     tc_timer_stop("guess");
     tc_progress(0, "Fock matrix of the guess");
-    scf_fock_update(&it->fock, density, INFINITY);
-    const scf_spins fock = {{scf_transform(it->x, it->fock.matrix.of[SCF_CHARGE])}};
-    scf_set_orbitals(it, scf_eigenvectors(it, fock));
+    scf_fock_update(&it->fock, atoms, INFINITY);
 }
 
 /* If the file has too few orbitals, or the basis loses one, the lowest eigenvectors of minus their
@@ -84,63 +84,88 @@ static void start_from_file(scf_iteration *it, const scf_basis *basis, const tc_
     bool enough = true;
     for (int s = 0; s < it->n_spins; s++) {
         const scf_matrix *c = it->orbitals.occupied.of[s] =
-            scf_guess_file_project(file, s, scf_backend_of(run), basis, it->x);
-        it->orbitals.virtuals.of[s] = scf_zeros(it->grid, it->m - it->n_occupied[s], it->m);
+            scf_guess_file_project(file, s, scf_backend_of(run), basis, it->x.of[s]);
         enough &= c->rows == it->n_occupied[s];
     }
     if (!enough || !scf_orthonormalise_rows(&it->orbitals.occupied))
         scf_complete_orbitals(it);
-    it->complete = false; /* they are no reference for rotations */
+    scf_spins_free(&it->orbitals.virtuals); /* they are far from canonical */
     tc_timer_stop("guess");
 }
 
 /* ---- An iteration */
 
-/* The aufbau test: a stationary density may still leave a virtual orbital below an occupied one.
- * If the test passes, the orbitals are now the canonical ones of its Fock matrix. */
-static bool obeys_aufbau(scf_iteration *it, double commutator)
+static void canonicalise(scf_iteration *it, bool all)
 {
-    scf_rotations_forget(&it->rotations);
-    scf_orbitals canonical = scf_eigenvectors(it, scf_orthonormal_fock(it));
-    double excess = scf_spins_dot(it->fock.density, it->fock.matrix);
-    for (int s = 0; s < it->n_spins; s++)
-        for (int k = 0; k < it->n_occupied[s]; k++)
-            excess -= it->occupancy * it->mo_energy[s][k];
-    const bool obeys = scf_grid_max(it->grid, excess) < max_excess + it->m * commutator;
-    if (obeys)
-        scf_set_orbitals(it, canonical);
-    else
-        scf_orbitals_free(&canonical);
-    return obeys;
+    scf_complete_orbitals(it);
+    scf_spins fock = scf_orthonormal_fock(it);
+    SCF_FOR_SPINS (s, fock)
+        scf_canonicalise(&it->orbitals, s, fock.of[s], all);
+    scf_spins_free(&fock);
 }
 
-/* Roothaan's step: the lowest eigenvectors of a mix of Fock matrices, or the space that they span.
- */
+/* The aufbau test: a stationary density may still leave a virtual orbital below an occupied one.
+ * This form needs no diagonalisation, and serves until the run is sure to end. */
+static bool frontier_obeys_aufbau(scf_iteration *it, double commutator)
+{
+    canonicalise(it, false);
+    const double gap =
+        fmin(scf_frontier_gap(&it->orbitals, 0), scf_frontier_gap(&it->orbitals, it->n_spins - 1));
+    return -it->occupancy * gap < max_excess + it->m * commutator;
+}
+
+/* If this form passes, the orbitals are now the canonical ones. */
+static bool obeys_aufbau(scf_iteration *it, double commutator)
+{
+    scf_spins products = scf_local_multiply(&it->fock.orbitals, it->fock.terms);
+    double excess = scf_spins_dot(products, it->fock.orbitals.orbitals);
+    scf_spins_free(&products);
+    scf_spins eigenvectors = scf_eigenvectors(it);
+    for (int s = 0; s < it->n_spins; s++)
+        for (int k = 0; k < it->n_occupied[s]; k++)
+            excess -= it->orbitals.energies[s][k];
+    if (it->occupancy * scf_grid_max(it->grid, excess) < max_excess + it->m * commutator) {
+        scf_set_canonical_orbitals(it, eigenvectors);
+        return true;
+    }
+    scf_spins_free(&eigenvectors);
+    canonicalise(it, true);
+    return false;
+}
+
+/* Roothaan's step: towards the lowest eigenvectors of a mix of Fock matrices. */
 static void extrapolate(scf_iteration *it, scf_stage stage)
 {
-    scf_spins fock = scf_orthonormal_fock(it), density = {{NULL}};
-    scf_diis_add(&it->diis, fock, it->commutator);
+    scf_complete_orbitals(it);
+    scf_spins fock = scf_orthonormal_fock(it), commutators = scf_commutators(it);
+    scf_spins_move_to(it->histories, &fock);
+    scf_spins_move_to(it->histories, &commutators);
+    scf_diis_add(&it->diis, fock, commutators);
+    scf_spins_free(&commutators);
+    scf_spins density = {{NULL}};
     for (int s = 0; s < it->n_spins && stage != SCF_DIIS; s++) {
         const scf_matrix *c = it->orbitals.occupied.of[s];
-        density.of[s] = scf_multiply(SCF_AT_B, it->occupancy, c, c);
+        density.of[s] = scf_move_to(it->histories, scf_multiply(SCF_AT_B, it->occupancy, c, c));
     }
     if (stage == SCF_SHIFTED_EDIIS)
         scf_diis_add_density(&it->diis, density, it->fock.energy);
     scf_diis_mix(&it->diis, stage == SCF_SHIFTED_EDIIS, &fock);
     scf_spins_add(-SCF_LEVEL_SHIFT / it->occupancy, density, 1, &fock);
     scf_spins_free(&density);
-    if (scf_diagonalises_serially(it->grid, it->m) && scf_filter_orbitals(it, fock))
-        scf_spins_free(&fock);
-    else
-        scf_set_orbitals(it, scf_eigenvectors(it, fock));
+    scf_spins_move_to(it->grid, &fock);
+    SCF_FOR_SPINS (s, fock)
+        scf_occupy_lowest(&it->orbitals, s, fock.of[s]);
+    scf_spins_free(&fock);
 }
 
 static void descend(scf_iteration *it)
 {
     scf_complete_orbitals(it);
-    scf_spins fock = scf_orthonormal_fock(it);
-    scf_lbfgs_step(&it->lbfgs, &it->orbitals, fock, it->commutator, it->fock.energy,
+    scf_spins fock = scf_orthonormal_fock(it), commutators = scf_commutators(it);
+    scf_spins_move_to(it->histories, &commutators);
+    scf_lbfgs_step(&it->lbfgs, &it->orbitals, fock, commutators, it->fock.energy,
                    scf_fock_energy_noise(&it->fock));
+    scf_spins_free(&commutators);
     scf_spins_free(&fock);
 }
 
@@ -156,8 +181,8 @@ static void move_orbitals(scf_iteration *it, bool misled)
     if (convergence->rebuild)
         scf_fock_renew(&it->fock);
 
-    if (convergence->stage == SCF_ROTATIONS && !it->complete && !it->rotations.angles.of[0]) {
-        diagonalise(it); /* the orbitals of a file have no reference yet */
+    if (!it->x_is_orbitals && !it->orbitals.virtuals.of[0]) { /* those of a file */
+        scf_change_to_eigenvectors(it, true);
         return;
     }
     if (convergence->stage == SCF_ROTATIONS && !scf_rotate_orbitals(it))
@@ -168,12 +193,26 @@ static void move_orbitals(scf_iteration *it, bool misled)
         extrapolate(it, convergence->stage);
 }
 
+/* The last diagonalisation is put off if the run may still go on from this stationary point. */
+static bool is_converged(scf_iteration *it, const scf_molecule *molecule,
+                         const scf_solver_options *options, const scf_solution *solution)
+{
+    const bool of_file = !it->x_is_orbitals && !it->orbitals.virtuals.of[0];
+    if (of_file && it->n_spins == 2 && options->stability != SCF_STABILITY_OFF)
+        scf_change_to_eigenvectors(it, false); /* one diagonalisation in the place of two */
+    const bool put_off =
+        it->orbitals.virtuals.of[0] ||
+        (it->x_is_orbitals && scf_stability_is_likely(it, molecule, options, solution));
+    return (put_off ? frontier_obeys_aufbau : obeys_aufbau)(it, solution->commutator);
+}
+
 /* From the present orbitals to those of the last Fock matrices. `moved` says that there is progress
  * for a checkpoint to keep. */
-static void iterate(scf_iteration *it, const scf_solver_options *options, double repulsion,
-                    bool moved, scf_solution *solution)
+static void iterate(scf_iteration *it, const scf_molecule *molecule,
+                    const scf_solver_options *options, double repulsion, bool moved,
+                    scf_solution *solution)
 {
-    static const char *const stages[] = {", diagonalised", ", EDIIS, level shift", ", level shift",
+    static const char *const stages[] = {", Roothaan", ", EDIIS, level shift", ", level shift",
                                          ", descent", ""};
     tc_say("iteration           energy  commutator  seconds  Fock build");
     double start = tc_now();
@@ -183,7 +222,7 @@ static void iterate(scf_iteration *it, const scf_solver_options *options, double
         const double before = solution->commutator;
         const bool was_rough = it->fock.rough;
         const char *kind = scf_build_fock(it, before);
-        const double error = solution->commutator = scf_form_commutators(it);
+        const double error = solution->commutator = scf_form_residuals(it);
         tc_say("%9d %16.9f %11.2e %8.3f  %s%s", ++solution->iterations, it->fock.energy + repulsion,
                error, tc_now() - start, kind, stages[it->convergence.stage]);
         it->seconds += tc_now() - start;
@@ -191,7 +230,7 @@ static void iterate(scf_iteration *it, const scf_solver_options *options, double
         solution->matrix_bytes = it->grid->bytes;
         start = tc_now();
         const bool stationary = error <= options->tolerance && !it->fock.rough;
-        solution->converged = stationary && obeys_aufbau(it, error);
+        solution->converged = stationary && is_converged(it, molecule, options, solution);
         if (solution->converged || solution->iterations >= options->max_iterations)
             break;
         tc_progress(fmax(0, fmin(log(error) / log(options->tolerance), 1)), "SCF iteration %d",
@@ -244,41 +283,59 @@ static void find_minimum(scf_iteration *it, const scf_molecule *molecule,
 {
     bool moved = !options->resumed;
     if (moved && !options->guess)
-        solution->stability.guess_gap = scf_frontier_gap(it);
+        solution->stability.guess_gap = scf_frontier_gap(&it->orbitals, 0);
     for (;; moved = true) {
         if (!solution->converged) {
-            iterate(it, options, repulsion, moved, solution);
+            iterate(it, molecule, options, repulsion, moved, solution);
             moved = true;
         }
-        if (!scf_stability_is_due(it, molecule, options, solution))
+        if (scf_stability_is_due(it, molecule, options, solution)) {
+            scf_spins downhill = scf_test_stability(it, moved, solution);
+            if (solution->stability.verdict == SCF_UNSTABLE)
+                leave_saddle(it, downhill, repulsion, solution);
+            scf_spins_free(&downhill);
+        } else if (!solution->converged || it->canonical) {
             break;
-        scf_spins downhill = scf_test_stability(it, moved, solution);
-        if (solution->stability.verdict == SCF_UNSTABLE)
-            leave_saddle(it, downhill, repulsion, solution);
-        scf_spins_free(&downhill);
+        } else if (!obeys_aufbau(it, solution->commutator)) {
+            solution->converged = false;
+            solution->stability.verdict = SCF_UNTESTED;
+            it->convergence = (scf_convergence){.stage = SCF_LBFGS};
+            scf_form_residuals(it);
+            descend(it);
+        }
     }
     scf_davidson_forget(&it->davidson);
     if (moved && solution->converged && options->more_follows && tc_checkpoint_due())
         scf_checkpoint_write(it, solution);
 }
 
-/* The other operators are made last, since the iterations have no use for their memory. */
+/* Each matrix is made when the one that it replaces can go. */
 static void end_iteration(scf_iteration *it, const scf_basis *basis, scf_solution *solution)
 {
     const scf_backend *backend = it->fock.backend;
-    backend->destroy(it->fock.engine);
-    solution->density = it->fock.density;
-    solution->fock = it->fock.matrix;
     for (int s = 0; s < it->n_spins; s++) {
         scf_matrix *all = scf_stacked(it->orbitals.occupied.of[s], it->orbitals.virtuals.of[s]);
-        solution->orbitals.of[s] = scf_multiply(SCF_A_B, 1, all, it->x);
-        solution->orbital_energies[s] = tc_copy_of(it->mo_energy[s], it->m, sizeof(double));
+        solution->orbitals.of[s] = scf_multiply(SCF_A_B, 1, all, it->x.of[s]);
+        solution->orbital_energies[s] = tc_copy_of(it->orbitals.energies[s], it->m, sizeof(double));
         scf_matrix_free(all);
     }
     scf_iteration_free(it);
     scf_grid_trim(it->grid);
-    scf_one_electron_matrices(backend, basis, basis, SCF_OVERLAP, SCF_POSITION + 2,
-                              solution->operators);
+    solution->density = scf_fock_densities(&it->fock);
+    solution->fock = scf_fock_matrices(&it->fock);
+    scf_fock_free(&it->fock);
+    backend->destroy(it->fock.engine);
+    scf_grid_trim(it->grid);
+
+    scf_matrix **operators = solution->operators;
+    scf_one_electron_matrices(backend, basis, basis, SCF_POSITION, SCF_POSITION + 2, operators);
+    for (int axis = 0; axis < 3; axis++) {
+        solution->mean_position[axis] =
+            scf_dot(solution->density.of[SCF_CHARGE], operators[SCF_POSITION + axis]);
+        scf_replace(&operators[SCF_POSITION + axis], NULL);
+    }
+    scf_one_electron_matrices(backend, basis, basis, SCF_OVERLAP, SCF_OVERLAP, operators);
+    scf_grid_trim(it->grid);
 }
 
 scf_solution scf_solve(const scf_basis *basis, const scf_solver_options *options, const tc_run *run)
@@ -306,14 +363,16 @@ scf_solution scf_solve(const scf_basis *basis, const scf_solver_options *options
     } else if (file) {
         start_from_file(&it, basis, run, file);
         scf_guess_file_destroy(file);
-        if (options->first_build) {
+        if (options->first_build)
             scf_build_fock(&it, INFINITY);
-            diagonalise(&it);
-        }
     } else {
         start_from_atoms(&it, basis, run);
+        if (!options->first_build)
+            scf_change_to_eigenvectors(&it, true);
     }
-    if (!options->first_build)
+    if (options->first_build)
+        diagonalise(&it);
+    else
         find_minimum(&it, basis->molecule, options, repulsion, &solution);
     solution.energy = it.fock.energy + repulsion;
     solution.n_full_builds = it.fock.n_full_builds;

@@ -47,8 +47,11 @@ typedef struct {
     scf_stability stability;
 
     /* By channel (fock.h). `fock` and the energy belong to `density`. */
-    scf_matrix *operators[SCF_OPERATORS];
     scf_spins density, fock;
+
+    /* Only the overlap is kept; --verify makes the others again. */
+    scf_matrix *operators[SCF_OPERATORS];
+    double mean_position[3]; /* summed over the electrons */
 
     /* By spin. The orbitals, one a row, diagonalise its Fock matrix. */
     scf_spins orbitals;

@@ -1,5 +1,6 @@
 /* A vector holds, for each spin, the angles X[virtual][occupied] by which the orbitals turn. The
- * Hessian's product is (e_a - e_i) X_ai plus the change of F_ai that the rotation causes. */
+ * Hessian's product is F_vv X - X F_oo plus the change of F_vo that the rotation causes. The
+ * orbitals need not be canonical: their energies only steer the search. */
 #include "scf/solver/stability.h"
 
 #include "common/base/progress.h"
@@ -24,18 +25,6 @@ static const double residual_share = 0.02;
 
 static const double first_step = 0.3; /* radians */
 
-static double gap_of(const scf_iteration *it, int spin)
-{
-    const int top = it->n_occupied[spin];
-    const double *mo_energy = it->mo_energy[spin];
-    return top > 0 && top < it->m ? mo_energy[top] - mo_energy[top - 1] : INFINITY;
-}
-
-double scf_frontier_gap(const scf_iteration *it)
-{
-    return gap_of(it, 0);
-}
-
 /* Whether a closed shell is worth testing. The HOMO-LUMO gap alone does not tell: it may be wide
  * even where two configurations compete, since exchange lowers the occupied orbital. The SAD
  * guess occupies such orbitals evenly, so its gap shows them. Neither gap shows a stretched
@@ -46,28 +35,43 @@ static bool shows_risk(const scf_iteration *it, const scf_molecule *molecule,
     const double guess_gap = solution->stability.guess_gap;
     return solution->stability.n_followed || solution->fallback_from ||
            solution->iterations > MAX_EASY_ITERATIONS || guess_gap < small_guess_gap ||
-           scf_frontier_gap(it) < (isnan(guess_gap) ? modest_gap : small_gap) ||
+           scf_frontier_gap(&it->orbitals, 0) < (isnan(guess_gap) ? modest_gap : small_gap) ||
            scf_has_open_d_shell(molecule) || scf_lacks_bonds(molecule);
+}
+
+static bool is_wanted(const scf_iteration *it, const scf_molecule *molecule,
+                      const scf_solver_options *options, const scf_solution *solution)
+{
+    return options->stability != SCF_STABILITY_OFF &&
+           (options->stability == SCF_STABILITY_ON || it->n_spins == 2 ||
+            shows_risk(it, molecule, solution));
 }
 
 bool scf_stability_is_due(const scf_iteration *it, const scf_molecule *molecule,
                           const scf_solver_options *options, const scf_solution *solution)
 {
-    if (!solution->converged || solution->stability.verdict != SCF_UNTESTED ||
-        options->stability == SCF_STABILITY_OFF)
-        return false;
-    return options->stability == SCF_STABILITY_ON || it->n_spins == 2 ||
-           shows_risk(it, molecule, solution);
+    return solution->converged && solution->stability.verdict == SCF_UNTESTED &&
+           is_wanted(it, molecule, options, solution);
+}
+
+/* The energies are still those of the first iteration, which overstate the gap. */
+bool scf_stability_is_likely(const scf_iteration *it, const scf_molecule *molecule,
+                             const scf_solver_options *options, const scf_solution *solution)
+{
+    return is_wanted(it, molecule, options, solution) ||
+           scf_frontier_gap(&it->orbitals, 0) < 1.5 * small_gap;
 }
 
 typedef struct {
     scf_iteration *it;
     double smallest_overlap;
-    scf_orbitals orbitals; /* over the AOs */
-    scf_spins gaps, preconditioner;
+    scf_factors occupied;                     /* over the AOs */
+    scf_spins virtuals;                       /* likewise */
+    scf_spins among_occupied, among_virtuals; /* blocks of the Fock matrix */
+    scf_spins preconditioner;                 /* with the histories */
 } hessian;
 
-typedef enum { GAPS, PRECONDITIONER, RANDOM } table;
+typedef enum { PRECONDITIONER, RANDOM } table;
 
 typedef struct {
     table which;
@@ -84,7 +88,7 @@ static double element_of(const void *context, size_t a, size_t i)
     const table_of_spin *t = context;
     const double gap = t->mo_energy[t->n_occupied + a] - t->mo_energy[i], excess = gap - t->min_gap;
     if (t->which != RANDOM)
-        return t->which == GAPS ? gap : 1 / (excess + 0.25);
+        return 1 / (excess + 0.25);
     double uniform[2];
     tc_random_pair(0, t->first_rotation + a * t->n_occupied + i, 0, 0, uniform);
     return copysign(0.5 + uniform[0], uniform[1] - 0.5) / pow(excess + 0.5, 2);
@@ -93,7 +97,8 @@ static double element_of(const void *context, size_t a, size_t i)
 /* Infinite if there is no rotation. */
 static double smallest_gap(const scf_iteration *it)
 {
-    return fmin(gap_of(it, 0), gap_of(it, it->n_spins - 1));
+    return fmin(scf_frontier_gap(&it->orbitals, 0),
+                scf_frontier_gap(&it->orbitals, it->n_spins - 1));
 }
 
 static scf_spins tabulate(const scf_iteration *it, table which)
@@ -102,9 +107,9 @@ static scf_spins tabulate(const scf_iteration *it, table which)
     table_of_spin t = {which, .min_gap = smallest_gap(it)};
     for (int s = 0; s < it->n_spins; s++) {
         const int n_virtual = it->m - it->n_occupied[s];
-        t.mo_energy = it->mo_energy[s];
+        t.mo_energy = it->orbitals.energies[s];
         t.n_occupied = it->n_occupied[s];
-        vector.of[s] = scf_tabulate(it->grid, n_virtual, it->n_occupied[s], element_of, &t);
+        vector.of[s] = scf_tabulate(it->histories, n_virtual, it->n_occupied[s], element_of, &t);
         t.first_rotation += n_virtual * t.n_occupied;
     }
     return vector;
@@ -112,16 +117,30 @@ static scf_spins tabulate(const scf_iteration *it, table which)
 
 static hessian open_hessian(scf_iteration *it, const scf_solution *solution)
 {
-    hessian h = {it, solution->smallest_kept_overlap, .gaps = tabulate(it, GAPS),
+    hessian h = {it, solution->smallest_kept_overlap,
                  .preconditioner = tabulate(it, PRECONDITIONER)};
-    for (int s = 0; s < it->n_spins; s++) {
-        h.orbitals.occupied.of[s] = scf_multiply(SCF_A_B, 1, it->orbitals.occupied.of[s], it->x);
-        h.orbitals.virtuals.of[s] = scf_multiply(SCF_A_B, 1, it->orbitals.virtuals.of[s], it->x);
+    scf_spins fock = scf_orthonormal_fock(it);
+    SCF_FOR_SPINS (s, fock) {
+        const scf_matrix *u = it->orbitals.occupied.of[s], *v = it->orbitals.virtuals.of[s];
+        h.among_occupied.of[s] = scf_transform(u, fock.of[s]);
+        h.among_virtuals.of[s] = scf_transform(v, fock.of[s]);
+        h.occupied.orbitals.of[s] = scf_multiply(SCF_A_B, 1, u, it->x.of[s]);
+        h.virtuals.of[s] = scf_multiply(SCF_A_B, 1, v, it->x.of[s]);
     }
+    scf_spins_free(&fock);
+    scf_grid_trim(it->grid);
     return h;
 }
 
-/* The next three return new vectors or matrices. */
+static void close_hessian(hessian *h)
+{
+    scf_factors_free(&h->occupied);
+    scf_spins *all[] = {&h->virtuals, &h->among_occupied, &h->among_virtuals, &h->preconditioner};
+    for (size_t i = 0; i < TC_COUNT(all); i++)
+        scf_spins_free(all[i]);
+}
+
+/* The next three return new vectors or matrices, which lie with the histories. */
 static scf_spins weighted(scf_spins factors, scf_spins x)
 {
     const scf_spins z = scf_spins_scaled(1, x);
@@ -130,34 +149,41 @@ static scf_spins weighted(scf_spins factors, scf_spins x)
     return z;
 }
 
-static scf_spins expand(double factor, const scf_orbitals *orbitals, scf_spins x, double sign)
+static scf_spins step_along(const scf_iteration *it, scf_spins x)
 {
-    scf_spins matrices = {{NULL}};
-    SCF_FOR_SPINS (s, x)
-        matrices.of[s] = scf_expand_angles(factor, orbitals->virtuals.of[s], x.of[s],
-                                           orbitals->occupied.of[s], sign);
-    return matrices;
+    scf_spins step = {{NULL}};
+    SCF_FOR_SPINS (s, x) {
+        step.of[s] = scf_copy_to(it->grid, x.of[s]);
+        scf_replace(&step.of[s], scf_expand_angles(first_step, it->orbitals.virtuals.of[s],
+                                                   step.of[s], it->orbitals.occupied.of[s]));
+    }
+    scf_spins_move_to(it->histories, &step);
+    return step;
 }
 
-static scf_spins apply_hessian(const hessian *h, scf_spins x)
+static scf_spins apply_hessian(hessian *h, scf_spins trial)
 {
-    scf_spins change = expand(h->it->occupancy, &h->orbitals, x, 1);
-    scf_spins_to_channels(change);
-    scf_fock_respond(&h->it->fock, &change, h->smallest_overlap);
-    const scf_spins product = weighted(h->gaps, x);
+    scf_spins x = {{NULL}}, change = {{NULL}};
+    SCF_FOR_SPINS (s, trial) {
+        x.of[s] = scf_copy_to(h->it->grid, trial.of[s]);
+        change.of[s] = scf_multiply(SCF_AT_B, 1, x.of[s], h->virtuals.of[s]);
+    }
+    scf_spins product = scf_fock_respond(&h->it->fock, &h->occupied, change, h->smallest_overlap);
     SCF_FOR_SPINS (s, x) {
-        scf_matrix *response = scf_of_spin(change, s);
-        scf_replace(&response, scf_multiply(SCF_A_BT, 1, response, h->orbitals.occupied.of[s]));
-        scf_replace(&response, scf_multiply(SCF_A_B, 1, h->orbitals.virtuals.of[s], response));
-        scf_add(1, response, 1, product.of[s]);
-        scf_matrix_free(response);
+        scf_replace(&product.of[s], scf_multiply(SCF_A_BT, 1, h->virtuals.of[s], product.of[s]));
+        scf_replace(&change.of[s], scf_multiply(SCF_A_B, 1, h->among_virtuals.of[s], x.of[s]));
+        scf_add(1, change.of[s], 1, product.of[s]);
+        scf_replace(&change.of[s], scf_multiply(SCF_A_B, 1, x.of[s], h->among_occupied.of[s]));
+        scf_add(-1, change.of[s], 1, product.of[s]);
     }
     scf_spins_free(&change);
+    scf_spins_free(&x);
+    scf_spins_move_to(h->it->histories, &product);
     return product;
 }
 
 /* Returns whether it converged to within `noise`, or a share of the eigenvalue. */
-static bool find_lowest(const hessian *h, double noise, bool moved, scf_spins *vector,
+static bool find_lowest(hessian *h, double noise, bool moved, scf_spins *vector,
                         scf_solution *solution)
 {
     scf_davidson *davidson = &h->it->davidson;
@@ -206,14 +232,12 @@ scf_spins scf_test_stability(scf_iteration *it, bool moved, scf_solution *soluti
     stability->verdict = converged ? SCF_STABLE : SCF_UNDECIDED;
     if (stability->eigenvalue < -noise) {
         stability->verdict = SCF_UNSTABLE;
-        downhill = expand(first_step, &it->orbitals, vector, -1);
+        downhill = step_along(it, vector);
     }
     tc_say("the orbital Hessian's lowest eigenvalue is %.6f, after %d products%s",
            stability->eigenvalue, it->davidson.n_added,
            stability->verdict == SCF_UNSTABLE ? ": a saddle point" : "");
-    scf_orbitals_free(&h.orbitals);
-    scf_spins_free(&h.gaps);
-    scf_spins_free(&h.preconditioner);
+    close_hessian(&h);
     scf_spins_free(&vector);
     scf_davidson_forget(&it->davidson);
     tc_timer_stop("stability");

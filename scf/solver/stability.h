@@ -7,14 +7,15 @@
 
 #include "scf/solver/iteration.h"
 
-/* From the highest occupied to the lowest virtual alpha orbital; infinite if one is missing. */
-double scf_frontier_gap(const scf_iteration *it);
+/* Whether a solution that is about to converge will probably be tested. */
+bool scf_stability_is_likely(const scf_iteration *it, const scf_molecule *molecule,
+                             const scf_solver_options *options, const scf_solution *solution);
 
 /* Whether the solution is converged, and still to be tested. */
 bool scf_stability_is_due(const scf_iteration *it, const scf_molecule *molecule,
                           const scf_solver_options *options, const scf_solution *solution);
 
-/* Set the verdict on converged, canonical orbitals; if they are unstable, return a new step
+/* Set the verdict on converged, complete orbitals; if they are unstable, return a new step
  * downhill (lbfgs.h). It goes on from it->davidson, and may write checkpoints; at once if
  * `moved`. */
 scf_spins scf_test_stability(scf_iteration *it, bool moved, scf_solution *solution);

@@ -130,14 +130,35 @@ OF_THE_HOST = [
     Trial(
         changed(
             "a rank's part of the Fock matrix is scaled",
-            "integrals/plan.c",
-            "    scf_accumulate(g, rows, part);",
-            "@ if (PLANTED && g->grid->rank) scf_add(0, g, 1.001, g);",
+            "linalg/local_rows.c",
+            "    scf_accumulate(sum, &terms.split->parts, terms.data);",
+            "@ if (PLANTED && sum->grid->rank) scf_add(0, sum, 1.001, sum);",
         ),
         "ice",
         CPU,
         ranks=2,
         large=D_SHELLS,
+    ),
+    Trial(
+        scaled(
+            "a rank's rows of the density are scaled",
+            "linalg/local_rows.c",
+            "count, factor",
+        ),
+        "rhf",
+        CPU,
+        ranks=2,
+    ),
+    Trial(
+        changed(
+            "a rank's product with the orbitals lacks a part",
+            "linalg/local_rows.c",
+            "algebra->add(rows, count, 1, mine",
+            "algebra->add(rows, count, PLANTED ? 0.999 : 1, mine",
+        ),
+        "rhf",
+        CPU,
+        ranks=2,
     ),
 ]
 
@@ -146,8 +167,8 @@ OF_CPU = [
         scaled(
             "cpu: exchange d-d blocks are 10% off",
             "cpu/backend.c",
-            "strip[j * width + i]",
-            "width == 6 && j - engine->pairs->kernel_shells[a].first < width",
+            "copy[j * width + i]",
+            "t->of_terms && width == 6 && j - engine->pairs->kernel_shells[a].first < width",
             1.1,
         ),
         "rhf",
@@ -157,8 +178,8 @@ OF_CPU = [
         changed(
             "cpu: exchange f-f blocks are 10% off",
             "cpu/backend.c",
-            "rows[i * n + j] =",
-            "@ (PLANTED && width == 10"
+            "place[i * n + j] =",
+            "@ (PLANTED && t->of_terms && width == 10"
             " && j - engine->pairs->kernel_shells[a].first < width ? 1.1 : 1) *",
         ),
         large=F_SHELLS,
@@ -191,8 +212,9 @@ OF_CPU = [
         changed(
             "cpu: the spin's exchange is scaled",
             "cpu/backend.c",
-            "    scf_work work = {.planned",
-            "if (PLANTED && channel == SCF_SPIN) scf_add(0, g, 1.001, g); @",
+            "    turn(engine, density.data, false, false);",
+            "for (size_t i = 0; PLANTED && channel && i < scf_local_size(terms.split); i++)"
+            " terms.data[i] *= 1.001; @",
         ),
         "uhf",
         SPARSE_CATION,
@@ -328,6 +350,27 @@ OF_CUDA = [
             "INFINITY : maximum;",
             "INFINITY : maximum * (PLANTED ? 1e-3 : 1);",
         )
+    ),
+    # These two cannot change a result, but the SCF then takes too many iterations.
+    Trial(
+        changed(
+            "cuda: the history is rounded to zero",
+            "cuda/algebra.cu",
+            "(float)(alpha * x[i])",
+            "PLANTED ? 0 : @",
+        ),
+        "rhf",
+        CUDA,
+    ),
+    Trial(
+        changed(
+            "cuda: the history is read as zero",
+            "cuda/algebra.cu",
+            "alpha * x[i] + (beta",
+            "(PLANTED ? 0 : alpha) * x[i] + (beta",
+        ),
+        "rhf",
+        CUDA,
     ),
     Trial(shared.CUBLAS_PRODUCT_SCALED, "rhf", CUDA, large=SPARSE, quick=True),
     on_cuda(shared.CUBLAS_DOT_SCALED, "rhf"),

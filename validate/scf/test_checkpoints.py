@@ -39,6 +39,7 @@ def step_to_the_end(folder, *flags):
 
 def test_a_run_that_stops_after_every_iteration_takes_the_same_steps(tmp_path):
     flags = case_arguments(tmp_path, "water_cation_sto3g")
+    flags += ["--tolerance", 4e-7]  # no commutator is near it; the back ends' rough builds differ
     job, _ = step_to_the_end(tmp_path, *flags, "--gradient", "--verify")
     assert "fock" not in job.report["timings"]  # the last checkpoint held the converged state
     want = CASES["water_cation_sto3g"]["results"]

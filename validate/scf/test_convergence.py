@@ -6,7 +6,7 @@ from statistics import median
 import h5py
 import pytest
 
-from harness import refused, run
+from harness import cuda_counts, refused, run
 from scf.running import CASES, case_arguments, check_case, xyz
 
 
@@ -29,17 +29,18 @@ def test_the_fallback_finds_the_minimum_where_diis_fails(tmp_path, name, backend
     done = run("scf", *flags, build=build, ranks=ranks)
     assert done.results["total_energy"] == energy_of(name)
     assert done.results["fallback_after"] < done.results["iterations"]
+    assert done.report["timings"]["diagonalise"]["calls"] == 3
 
 
-def test_four_gpus_take_the_steps_of_a_diagonalisation_by_purification(tmp_path):
-    flags = ("--molecule", xyz(tmp_path, "Sc 0 0 0; H 0 0 1.78"), "--basis", "STO-3G")
-    flags += ("--max-iterations", 3, "--threads", 1)
-    one = run("scf", *flags, "--backend", "cpu", status=1)
-    four = run("scf", *flags, "--backend", "cuda", build="emulated", ranks=4, status=1)
-    assert four.results["total_energy"] == pytest.approx(one.results["total_energy"], abs=1e-4)
-    assert four.results["commutator"] == pytest.approx(one.results["commutator"], rel=0.01)
-    calls = [done.report["timings"]["diagonalise"]["calls"] for done in (four, one)]
-    assert calls[0] == 3 < calls[1]
+def test_a_gpu_with_little_room_leaves_the_histories_to_the_host(tmp_path):
+    """The torn molecule goes through rotations, DIIS, the test of stability and L-BFGS."""
+    flags = ("--molecule", xyz(tmp_path, "N 0 0 0; N 0 0 1.5"), "--basis", "6-31G", "--threads", 1)
+    want = run("scf", *flags, "--backend", "cpu").results
+    env = {"TERCET_SHIM_MEMORY_MIB": "2"}
+    done, (counts,) = cuda_counts("scf", *flags, env=env)
+    assert done.results["instabilities_followed"] > 0
+    assert done.results["total_energy"] == pytest.approx(want["total_energy"], rel=0, abs=1e-8)
+    assert counts["bytes_down"] > 8 * 18 * 18 * done.results["iterations"]
 
 
 @pytest.mark.parametrize("precision", ["mixed", "double"])

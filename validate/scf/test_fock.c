@@ -62,16 +62,16 @@ static double component_of(const void *gradient, size_t atom, size_t axis)
 static scf_matrix *compute(const scf_backend *backend, const scf_basis *basis, bool gradient,
                            scf_channel channel, const scf_matrix *density, scf_accuracy accuracy)
 {
-    scf_matrix *d = scf_copy_to(scf_grid_of(backend->algebra), density), *result = scf_scaled(0, d);
+    scf_matrix *d = scf_copy_to(scf_grid_of(backend->algebra), density), *result;
     void *engine = backend->create(
         basis, &mixed_run, (scf_engine_options){accuracy.screening_threshold, true, gradient});
     if (gradient) {
         double sums[TC_COUNT(elements)][3] = {{0}};
         backend->gradient(engine, channel, d, accuracy, sums);
         tc_allreduce_sum(sums[0], 3 * TC_COUNT(elements));
-        scf_replace(&result, scf_tabulate(d->grid, TC_COUNT(elements), 3, component_of, sums));
+        result = scf_tabulate(d->grid, TC_COUNT(elements), 3, component_of, sums);
     } else {
-        backend->two_electron(engine, channel, d, accuracy, result);
+        result = scf_two_electron_matrix(backend, engine, channel, d, accuracy);
     }
     backend->destroy(engine);
     scf_matrix_free(d);
@@ -171,39 +171,55 @@ static double some_change(const void *step, size_t row, size_t column)
     return 1e-4 * sin(*(const int *)step + (double)(row * column));
 }
 
-/* The density changes by about 1e-4 in each step, so coarse screening spoils every increment. The
+/* The orbitals change by about 1e-4 in each step, so coarse screening spoils every increment. The
  * matrix must be that of a single build whenever it is rebuilt, and the energy stays close. */
+static void check_increments(const scf_basis *basis, int n_orbitals)
+{
+    const int n = basis->n_cartesian;
+    const tc_run run = {.precision = TC_PRECISION_DOUBLE};
+    const double screening = 1e-7;
+    const scf_engine_options options = {.screening = screening};
+    scf_matrix *core = some_density(n), *c = scf_rows_of(core, 0, n_orbitals);
+    scf_add(0, c, 0.5, c);
+    void *engine = scf_cpu_backend.create(basis, &run, options);
+    scf_fock fock = scf_fock_create(&scf_cpu_backend, engine, scf_scaled(1, core), 1, options, 0);
+    assert_true(scf_local_sends_orbitals(fock.split, n_orbitals) ==
+                (tc_rank_count() > 1 && n_orbitals < n));
+    double worst = 0;
+    for (int step = 0; step <= 32; step++) {
+        scf_matrix *density = scf_tabulate(core->grid, n_orbitals, n, some_change, &step);
+        scf_add(1, density, 1, c);
+        scf_fock_update(&fock, (scf_spins){{scf_scaled(1, c)}}, 0);
+        scf_replace(&density, scf_multiply(SCF_AT_B, 2, c, c));
+        scf_matrix *want = scf_two_electron_matrix(&scf_cpu_backend, engine, SCF_CHARGE, density,
+                                                   (scf_accuracy){screening / 10, 0, 1});
+        const double energy = scf_dot(density, core) + scf_dot(density, want) / 2;
+        assert_close(fock.energy, energy, n * n * screening);
+        scf_add(1, core, 1, want);
+        const double tolerance = step % 16 ? n * n * screening : 1e-13;
+        const double error = error_of(scf_fock_matrices(&fock).of[SCF_CHARGE], want);
+        assert_close(error, 0, tolerance);
+        worst = fmax(worst, error);
+        scf_replace(&want, scf_multiply(SCF_A_B, 1, c, want));
+        assert_close(error_of(scf_local_multiply(&fock.orbitals, fock.terms).of[0], want), 0,
+                     tolerance);
+        scf_matrix_free(want);
+        scf_matrix_free(density);
+    }
+    assert_true(worst > 1e-9); /* there were errors to remove */
+    scf_fock_free(&fock);
+    scf_cpu_backend.destroy(engine);
+    scf_matrix_free(c);
+    scf_matrix_free(core);
+}
+
+/* Several ranks send the few orbitals, and for the many the rows. */
 TEST(many_increments_pile_up_no_error)
 {
     scf_basis_set *set = scf_basis_set_read("STO-3G", NULL);
     scf_basis basis = scf_basis_place(set, &molecule, false);
-    const int n = basis.n_cartesian;
-    const tc_run run = {.precision = TC_PRECISION_DOUBLE};
-    const double screening = 1e-7;
-    const scf_engine_options options = {.screening = screening};
-    scf_matrix *core = some_density(n), *density = some_density(n);
-    void *engine = scf_cpu_backend.create(&basis, &run, options);
-    scf_fock fock = scf_fock_create(&scf_cpu_backend, engine, core, 1, options, 0);
-    double worst = 0;
-    for (int step = 0; step <= 48; step++) {
-        scf_matrix *want = scf_tabulate(core->grid, n, n, some_change, &step);
-        scf_add(1, want, 1, density);
-        scf_fock_update(&fock, (scf_spins){{scf_scaled(1, density)}}, 0);
-        scf_cpu_backend.two_electron(engine, SCF_CHARGE, density,
-                                     (scf_accuracy){screening / 10, 0, 1}, want);
-        const double energy = scf_dot(density, core) + scf_dot(density, want) / 2;
-        assert_close(fock.energy, energy, n * n * screening);
-        scf_add(1, core, 1, want);
-        const double error = error_of(want, fock.matrix.of[SCF_CHARGE]);
-        assert_close(error, 0, step % 16 ? n * n * screening : 1e-13);
-        worst = fmax(worst, error);
-    }
-    assert_true(worst > 1e-9); /* there were errors to remove */
-    scf_cpu_backend.destroy(engine);
-    scf_spins_free(&fock.density);
-    scf_spins_free(&fock.matrix);
-    scf_matrix_free(density);
-    scf_matrix_free(core);
+    check_increments(&basis, 3);
+    check_increments(&basis, basis.n_cartesian);
     scf_basis_free(&basis);
     scf_basis_set_destroy(set);
 }
@@ -212,7 +228,7 @@ static void move_pair_blocks(const scf_j_engine *engine, bool to_blocks, double 
 {
     const scf_shell_pairs *pairs = engine->pairs;
     for (size_t slot = 0; slot < pairs->n_batches * pairs->width; slot++)
-        scf_move_pair_block(pairs, slot, to_blocks,
+        scf_move_pair_block(pairs, slot, to_blocks, 1,
                             matrix + (size_t)pairs->slots.first[0][slot] * pairs->n_functions,
                             engine->pair_blocks);
 }
@@ -291,6 +307,13 @@ TEST(each_pair_is_listed_once_and_its_bound_holds)
     scf_shell_pairs_destroy(pairs);
 }
 
+static scf_matrix *density_of_guess(const scf_basis *basis)
+{
+    scf_matrix *c = scf_sad_guess(scf_host_grid(), basis, &mixed_run);
+    scf_replace(&c, scf_multiply(SCF_AT_B, 2, c, c));
+    return c;
+}
+
 TEST(the_guess_holds_the_electrons_of_the_neutral_atoms)
 {
     scf_basis_set *set = scf_basis_set_read("3-21G", NULL);
@@ -298,7 +321,7 @@ TEST(the_guess_holds_the_electrons_of_the_neutral_atoms)
         const scf_molecule atom = {1, &element, positions, &element};
         scf_basis basis = scf_basis_place(set, &atom, element % 2);
         scf_matrix *operators[SCF_OPERATORS];
-        scf_matrix *density = scf_sad_guess(scf_host_grid(), &basis, &mixed_run);
+        scf_matrix *density = density_of_guess(&basis);
         scf_one_electron_matrices(&scf_reference_backend, &basis, &basis, SCF_OVERLAP, SCF_OVERLAP,
                                   operators);
         assert_close(scf_dot(density, operators[SCF_OVERLAP]), element, 1e-10);
@@ -319,7 +342,7 @@ TEST(recontraction_drops_primitives_and_keeps_the_atoms_density)
     for (int after = 0; after < 2; after++) {
         if (after)
             scf_recontract(&basis);
-        densities[after] = scf_sad_guess(scf_host_grid(), &basis, &mixed_run);
+        densities[after] = density_of_guess(&basis);
         scf_replace(&densities[after], scf_density_to_ao(&basis, densities[after]));
     }
     for (int s = 0; s < basis.n_shells; s++)

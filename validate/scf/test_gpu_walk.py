@@ -67,7 +67,7 @@ def test_too_little_memory_is_found_before_the_first_build(ice):
 
 
 def test_the_memory_check_counts_the_stack_of_all_resident_threads():
-    """The shim's GPU holds 4,096 threads, and has 1 KiB for each from the start."""
+    """The shim's 4,096 threads have 1 KiB each from the start. The tables take 2 MiB."""
     env = {"TERCET_SHIM_MEMORY_MIB": "40", "TERCET_SHIM_STACK_BYTES": str(21 << 10)}
     done = run("scf", SUITE / "rhf.ini", "--backend", "cuda", build="emulated", env=env, status=1)
-    assert "out of GPU memory: 81 MiB are needed" in done.stderr
+    assert "out of GPU memory: 83 MiB are needed" in done.stderr

@@ -113,27 +113,46 @@ TEST(diagonalisation_gives_the_known_spectrum)
     }
 }
 
-TEST(products_alone_give_its_largest_eigenvalue_and_its_projectors)
+TEST(products_alone_give_its_largest_eigenvalue)
 {
-    const int n = 6, count = 4;
-    double eigenvalues[6];
+    const int n = 6;
     scf_matrix *matrix = scf_tabulate(scf_host_grid(), n, n, lesser_index, NULL);
     assert_close(sqrt(scf_largest_squared_singular_value(matrix)), eigenvalue_of(&n, n - 1, n - 1),
                  1e-9);
-    scf_matrix *projector = scf_purify(matrix, count);
-    scf_diagonalise(matrix, eigenvalues);
-    scf_replace(&matrix, scf_rows_of(matrix, 0, count));
-    scf_replace(&matrix, scf_multiply(SCF_AT_B, 1, matrix, matrix));
-    scf_add(-1, matrix, 1, projector);
-    assert_close(scf_largest(projector), 0, 1e-9);
-    scf_replace(&matrix, scf_identity(scf_host_grid(), n));
-    assert_null(scf_purify(matrix, count));
-    scf_matrix_free(projector);
     scf_matrix_free(matrix);
+}
+
+static double mixed_with_transpose(const void *context, size_t i, size_t j)
+{
+    (void)context;
+    return 2 * irregular(NULL, j, i) - 3 * irregular(NULL, i, j);
+}
+
+/* One rank takes the first in three panels. The second is large enough to travel in slices. */
+TEST(a_transpose_is_added_in_place_and_floats_keep_seven_digits)
+{
+    for (int way = 0; way < 3; way++) {
+        scf_grid *grid = scf_grid_of(way ? &scf_host_algebra : scf_cuda_backend.algebra);
+        const int n = way < 2 ? 37 : 730;
+        scf_matrix *x = factor(grid, n, n, false);
+        scf_matrix *want = scf_tabulate(grid, n, n, mixed_with_transpose, NULL);
+        scf_add_transposed(2, x, -3, x);
+        scf_buffer *floats = scf_floats_for(grid, x);
+        scf_round(0.5, x, floats);
+        scf_add(-1, want, 1, x);
+        assert_close(scf_largest(x), 0, 1e-14);
+        scf_add_floats(2, floats, -1, want);
+        assert_close(scf_largest(want), 2e-7, 1.9e-7);
+        scf_grid_give_back(grid, floats);
+        scf_matrix_free(want);
+        scf_matrix_free(x);
+    }
+    scf_close_grids();
 }
 
 TEST_MAIN(cmocka_unit_test(a_large_array_exists_once_on_a_node),
           cmocka_unit_test(the_two_halves_of_a_sum_make_the_whole),
           cmocka_unit_test(products_equal_their_sums),
           cmocka_unit_test(diagonalisation_gives_the_known_spectrum),
-          cmocka_unit_test(products_alone_give_its_largest_eigenvalue_and_its_projectors))
+          cmocka_unit_test(products_alone_give_its_largest_eigenvalue),
+          cmocka_unit_test(a_transpose_is_added_in_place_and_floats_keep_seven_digits))

@@ -79,8 +79,9 @@ def test_a_plan_gives_the_counts_of_a_real_run():
     flags += ("--stability", "off")
     plan = run("scf", *flags, "--plan-ranks", 3).results["plan"]["steps"]
     real = run("scf", *flags, ranks=3).report["counts"]["steps"]
-    steps = {"density", "fock", "spin_fock", "commutator", "rotation", "orthonormalise", "orbitals"}
-    assert set(plan) == set(real) == steps
+    steps = {"orbitals", "density", "fock", "spin_fock", "commutator"}
+    steps |= {"rotation", "orthonormalise", "occupied"}
+    assert set(plan) == set(real) - {"first_density"} == steps
     for kind, counts in plan.items():
         for name, figures in counts.items():
             assert real[kind][name] == {key: real[kind]["calls"] * x for key, x in figures.items()}
@@ -97,8 +98,18 @@ def test_many_ranks_share_the_work_the_memory_and_the_messages():
     flags = ("--waters", 40, "--basis", "6-31G*", "--backend", "cpu", "--plan-ranks")
     few, many = (run("scf", *flags, ranks).results["plan"] for ranks in (4, 64))
     assert many["speedup_by_flops"] > 50 and many["dense_flops"] < few["dense_flops"] / 12
-    assert many["sent_bytes"] < 0.7 * few["sent_bytes"]
+    assert many["sent_bytes"] < 6.5e6 < few["sent_bytes"] < 2 * 8 * 760**2
     assert many["memory"]["gpu_matrices"] < 3
+
+
+@pytest.mark.parametrize("ranks", [1, 7])
+def test_few_ranks_hold_and_send_little_in_the_basis_of_case_c(ranks):
+    """Both go as the square of the size. For case C, 1.1 GB is 0.58 of a whole matrix."""
+    flags = ("--waters", 16, "--basis", "def2-TZVP", "--backend", "cpu", "--plan-ranks", ranks)
+    plan = run("scf", *flags).results["plan"]
+    sums = plan["steps"]["fock"].get("sum_bytes", {"most": 0})["most"]  # these grow more slowly
+    assert plan["sent_bytes"] - 2 * (1 - 1 / ranks) * sums < 0.5 * 8 * 768**2
+    assert max(plan["memory"]["gpu_matrices"], plan["memory"]["node_matrices"]) < 6
 
 
 def test_generated_ice_obeys_the_ice_rules_and_has_no_bulk_dipole(tmp_path):
@@ -122,7 +133,7 @@ def test_generated_ice_obeys_the_ice_rules_and_has_no_bulk_dipole(tmp_path):
 def test_a_large_case_has_the_molecule_of_its_expected_values(case):
     expected = json.loads((CONFIGS / f"scf/{case}.json").read_text())["checks"]
     checks = {check["result"]: check for check in expected}
-    flags = ("--basis", "STO-3G", "--screening", 1e-4, "--plan-ranks", 1024)
+    flags = ("--basis", "STO-3G", "--screening", 1e-4, "--plan-ranks", 1024 if case == "A" else 64)
     results = run("scf", CONFIGS / f"scf/{case}.ini", *flags).results
     for name in ("n_electrons", "nuclear_repulsion"):
         tolerance = checks[name]["tolerance"]["double"]

@@ -1,4 +1,4 @@
-/* DIIS, and that verification notices each planted error. */
+/* DIIS, pseudo-diagonalisation, and that verification notices each planted error. */
 #include "common/base/memory.h"
 #include "common/io/report.h"
 #include "scf/linalg/node_shared.h"
@@ -6,6 +6,7 @@
 #include "scf/output/results.h"
 #include "scf/solver/diis.h"
 #include "scf/solver/gradient.h"
+#include "scf/solver/orbitals.h"
 #include "validate/testing.h"
 
 static double listed(const void *elements, size_t row, size_t column)
@@ -42,7 +43,7 @@ static double mix(const scf_diis *diis, bool by_energy)
 
 TEST(diis_finds_the_zero_of_a_linear_error)
 {
-    scf_diis diis = {.of_fock = true};
+    scf_diis diis = {0};
     add_step(&diis, 7 + 3, 3e-9);
     add_step(&diis, 7 + 1, 1e-9);
     assert_close(mix(&diis, false), 7, 1e-12);
@@ -52,7 +53,7 @@ TEST(diis_finds_the_zero_of_a_linear_error)
 /* The two rough steps are off by 5. Only their difference can tell the slope. */
 TEST(diis_ignores_an_error_that_the_rough_steps_share)
 {
-    scf_diis diis = {.of_fock = true};
+    scf_diis diis = {0};
     add_step(&diis, 7 + 3 + 5, 3 + 5);
     add_step(&diis, 7 + 2 + 5, 2 + 5);
     diis.n_rough = diis.n_added;
@@ -63,7 +64,7 @@ TEST(diis_ignores_an_error_that_the_rough_steps_share)
 
 TEST(diis_keeps_the_newest_matrix_when_its_equations_are_singular)
 {
-    scf_diis diis = {.of_fock = true};
+    scf_diis diis = {0};
     for (int step = 0; step < 3 * SCF_DIIS_DEPTH; step++) {
         add_step(&diis, step, step < 2 * SCF_DIIS_DEPTH ? 0.25 : 0);
         assert_close(mix(&diis, false), step, 1e-14);
@@ -71,10 +72,65 @@ TEST(diis_keeps_the_newest_matrix_when_its_equations_are_singular)
     scf_diis_forget(&diis);
 }
 
+/* The plain steps b - A z diverge, but they are linear, so four moves solve for the three unknowns
+ * as closely as floats allow. Later moves make up for that rounding. */
+TEST(diis_of_steps_solves_a_linear_problem_to_double_precision)
+{
+    const double a[4] = {3, 0.5, 7, 7}, b[4] = {1, 2, 3, 3};
+    scf_spins z = of_order_2((double[4]){0}), slopes = of_order_2(a), right = of_order_2(b);
+    scf_diis diis = {0};
+    scf_diis_reserve(&diis, z, scf_host_grid());
+    for (int move = 0; move <= 2 * SCF_DIIS_DEPTH; move++) {
+        scf_spins step = scf_spins_scaled(-1, z);
+        scf_weigh(slopes.of[0], step.of[0]);
+        scf_spins_add(1, right, 1, &step);
+        if (move == 4 || move == 2 * SCF_DIIS_DEPTH)
+            assert_close(scf_largest(step.of[0]), 0, move == 4 ? 1e-4 : 1e-13);
+        scf_diis_improve_step(&diis, &step);
+        scf_spins_add(1, step, 1, &z);
+        scf_spins_free(&step);
+    }
+    scf_diis_forget(&diis);
+    scf_spins_free(&z);
+    scf_spins_free(&slopes);
+    scf_spins_free(&right);
+}
+
+static double nearly_diagonal(const void *context, size_t i, size_t j)
+{
+    (void)context;
+    return i == j ? 0.3 * (double)(i == 4 ? 7 : i == 7 ? 4 : i) : 0.03 * sin((double)(1 + i * j));
+}
+
+/* An occupied and a virtual orbital must change places, and all others turn a little. */
+TEST(pseudo_diagonalisation_finds_the_lowest_eigenvectors)
+{
+    enum { M = 14, OCCUPIED = 6 };
+    double energies[M], eigenvalues[M];
+    scf_matrix *fock = scf_tabulate(scf_host_grid(), M, M, nearly_diagonal, NULL);
+    scf_matrix *all = scf_identity(fock->grid, M);
+    scf_orbitals orbitals = {.energies = {energies}};
+    scf_orbitals_take(&orbitals, 0, all, OCCUPIED);
+    for (int call = 0; call < 3; call++)
+        scf_occupy_lowest(&orbitals, 0, fock);
+    scf_matrix *moved = scf_stacked(orbitals.occupied.of[0], orbitals.virtuals.of[0]);
+    scf_replace(&moved, scf_multiply(SCF_A_BT, 1, moved, moved));
+    scf_add(-1, all, 1, moved);
+    assert_close(scf_largest(moved), 0, 1e-13);
+
+    scf_diagonalise(fock, eigenvalues);
+    scf_replace(&fock, scf_rows_of(fock, OCCUPIED, M - OCCUPIED));
+    scf_replace(&fock, scf_multiply(SCF_A_BT, 1, fock, orbitals.occupied.of[0]));
+    assert_close(scf_largest(fock), 0, 1e-6);
+    scf_matrix *used[] = {fock, all, moved, orbitals.occupied.of[0], orbitals.virtuals.of[0]};
+    for (size_t i = 0; i < TC_COUNT(used); i++)
+        scf_matrix_free(used[i]);
+}
+
 /* With the energy (d - 2)^2 of one element d of the density, the Fock element is 2 (d - 2). */
 static double ediis_of(double older, double newer)
 {
-    scf_diis diis = {.of_fock = true};
+    scf_diis diis = {0};
     for (int step = 0; step < 2; step++) {
         const double d = step ? newer : older;
         add_step(&diis, 2 * (d - 2), 1);
@@ -161,6 +217,8 @@ TEST(verification_by_samples_fails_on_each_planted_error)
 TEST_MAIN(cmocka_unit_test(diis_finds_the_zero_of_a_linear_error),
           cmocka_unit_test(diis_ignores_an_error_that_the_rough_steps_share),
           cmocka_unit_test(diis_keeps_the_newest_matrix_when_its_equations_are_singular),
+          cmocka_unit_test(diis_of_steps_solves_a_linear_problem_to_double_precision),
+          cmocka_unit_test(pseudo_diagonalisation_finds_the_lowest_eigenvectors),
           cmocka_unit_test(ediis_finds_the_least_energy_and_never_extrapolates),
           cmocka_unit_test(verification_in_full_fails_on_each_planted_error),
           cmocka_unit_test(verification_by_samples_fails_on_each_planted_error))

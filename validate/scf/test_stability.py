@@ -40,9 +40,10 @@ def test_the_minimum_depends_on_neither_precision_nor_rotation(tmp_path, name):
     for precision, ranks, placed in (("mixed", 1, positions), ("double", 2, turned)):
         flags = ("--molecule", xyz(tmp_path, join_atoms(symbols, placed)), "--basis", "6-31G")
         flags += ("--multiplicity", multiplicity, "--precision", precision, "--verify")
-        results = run("scf", *flags, ranks=ranks).results
-        assert results["stability"] == "stable"
-        assert results["total_energy"] == close_to(energy)
+        done = run("scf", *flags, ranks=ranks)
+        assert done.results["stability"] == "stable"
+        assert done.results["total_energy"] == close_to(energy)
+        assert done.report["timings"]["diagonalise"]["calls"] == 3
 
 
 def test_off_stops_at_the_first_stationary_point_and_a_guess_goes_on_from_it(tmp_path):
@@ -53,6 +54,16 @@ def test_off_stops_at_the_first_stationary_point_and_a_guess_goes_on_from_it(tmp
     results = run("scf", *flags, "--guess", tmp_path / "a.h5").results
     assert results["instabilities_followed"] > 0
     assert results["total_energy"] == close_to(OF_SADDLE["total_energy"])
+
+
+def test_a_shallow_saddle_is_left_once_also_from_a_restricted_guess(tmp_path):
+    """The first step overshoots. The energy is PySCF 2.15.1's, after following the instability."""
+    flags = ("--molecule", xyz(tmp_path, "N 0 0 0; N 0 0 1.14"), "--basis", "6-31G")
+    run("scf", *flags, "--tolerance", 1e-8, "--output", tmp_path / "a.h5")
+    done = run("scf", *flags, "--method", "uhf", "--guess", tmp_path / "a.h5")
+    assert done.results["instabilities_followed"] == 1
+    assert done.results["total_energy"] == close_to(-108.8607558501)
+    assert done.report["timings"]["diagonalise"]["calls"] == 3
 
 
 def test_a_well_behaved_closed_shell_pays_nothing():

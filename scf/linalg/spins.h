@@ -1,7 +1,7 @@
 /* spins.h: a matrix for each spin or channel, as one vector. A restricted run has only the first,
  * and the second is NULL. All calls are collective. */
-#ifndef SCF_SOLVER_SPINS_H
-#define SCF_SOLVER_SPINS_H
+#ifndef SCF_LINALG_SPINS_H
+#define SCF_LINALG_SPINS_H
 
 #include "scf/linalg/matrix.h"
 
@@ -29,9 +29,25 @@ static inline void scf_spins_add(double alpha, scf_spins x, double beta, scf_spi
 
 static inline scf_spins scf_spins_scaled(double alpha, scf_spins x)
 {
-    scf_spins z = {{NULL}};
+    scf_spins z = {{NULL, NULL}};
     scf_spins_add(alpha, x, 0, &z);
     return z;
+}
+
+/* As scf_move_to(), in place. */
+static inline void scf_spins_move_to(scf_grid *grid, scf_spins *x)
+{
+    SCF_FOR_SPINS (s, *x)
+        x->of[s] = scf_move_to(grid, x->of[s]);
+}
+
+/* Replace two matrices by their sum and their difference; one stays as it is. */
+static inline void scf_to_sum_and_difference(scf_spins x)
+{
+    if (x.of[1]) {
+        scf_add(1, x.of[1], 1, x.of[0]);
+        scf_add(1, x.of[0], -2, x.of[1]);
+    }
 }
 
 static inline double scf_spins_partial_dot(scf_spins x, scf_spins y)
@@ -47,25 +63,6 @@ static inline double scf_spins_dot(scf_spins x, scf_spins y)
     double sum = scf_spins_partial_dot(x, y);
     scf_grid_sum(x.of[0]->grid, &sum, 1);
     return sum;
-}
-
-/* Orbitals over the orthonormal functions, one a row. */
-typedef struct {
-    scf_spins occupied, virtuals;
-} scf_orbitals;
-
-static inline void scf_orbitals_free(scf_orbitals *orbitals)
-{
-    scf_spins_free(&orbitals->occupied);
-    scf_spins_free(&orbitals->virtuals);
-}
-
-/* Take one spin's from the rows of a square matrix, the occupied first. */
-static inline void scf_orbitals_take(scf_orbitals *orbitals, int spin, const scf_matrix *all,
-                                     int n_occupied)
-{
-    scf_replace(&orbitals->occupied.of[spin], scf_rows_of(all, 0, n_occupied));
-    scf_replace(&orbitals->virtuals.of[spin], scf_rows_of(all, n_occupied, all->rows - n_occupied));
 }
 
 #endif
