@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import re
 import shlex
 import subprocess
 import tempfile
@@ -45,8 +44,6 @@ RECORD_STATUS = """
 [ $status = 0 ] || for _ in $(seq 100); do [ $(wc -l <"$0") -ge {ranks} ] && break; sleep 0.02; done
 exit $status"""
 TIMEOUT_SECONDS = 300
-# What MPICH 5's launcher prints if it kills that script of one rank after another's has failed.
-LAUNCHER_NOTICE = re.compile(r"\n=+\n= +BAD TERMINATION.*", re.DOTALL)
 
 
 @dataclass
@@ -87,7 +84,7 @@ def launch(
             check=False,
         )
         statuses = [int(word) for word in log.read_text().split()]
-        return Run(statuses, LAUNCHER_NOTICE.sub("", done.stdout), done.stderr, {})
+        return Run(statuses, done.stdout, done.stderr, {})
 
 
 def run(

@@ -68,7 +68,7 @@ void tc_fail(tc_exit_status status, const char *format, ...)
         tc_claims_release();
         tc_ranks_stop();
         fflush(NULL);
-        _exit(status); /* libraries' exit handlers would meet half-finished work */
+        tc_ranks_exit(status);
     }
     tc_fail_alone(status, message);
 }

@@ -17,9 +17,17 @@ static int rank, n_ranks = 1, node_rank, n_node_ranks = 1, thread_support;
 static MPI_Comm node;
 static MPI_Comm meeting; /* for the last barrier: a failing rank leaves other traffic unfinished */
 static _Thread_local bool may_call_mpi;
+static int early_status = -1;
+
+static void skip_older_handlers(void)
+{
+    if (early_status >= 0)
+        _exit(early_status);
+}
 
 void tc_ranks_start(void)
 {
+    atexit(skip_older_handlers);
     /* A closed standard stream stays unusable, and does not become one of MPI's sockets. */
     for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
         if (fcntl(stream, F_GETFD) < 0)
@@ -46,6 +54,12 @@ void tc_ranks_stop(void)
     MPI_Comm_free(&node);
     may_call_mpi = false;
     MPI_Finalize();
+}
+
+void tc_ranks_exit(int status)
+{
+    early_status = status;
+    exit(status);
 }
 
 void tc_ranks_abort(int status)

@@ -10,6 +10,11 @@ TC_BEGIN_DECLARATIONS
 void tc_ranks_start(void);
 void tc_ranks_stop(void);
 
+/* After that, end the process without the exit handlers that are older than MPI's: OpenBLAS would
+ * wait for threads that may lack their memory. MPI's own must run, since newer versions of MPICH
+ * only then take leave of their launcher, which would else kill the other ranks. */
+TC_NORETURN void tc_ranks_exit(int status);
+
 /* Whether the MPI library gives MPI_THREAD_FUNNELED. */
 bool tc_ranks_allow_threads(void);
 

@@ -42,5 +42,5 @@ void tc_launcher_check(void)
                 LAUNCHERS[i].name, count, LAUNCHERS[i].advice);
     sleep(2); /* the launcher may end the first copy as soon as this one fails */
     tc_ranks_stop();
-    _exit(TC_EXIT_BAD_INPUT);
+    tc_ranks_exit(TC_EXIT_BAD_INPUT);
 }

@@ -186,7 +186,7 @@ tc_run *tc_run_open(const tc_program *program, void *fields, int argc, char **ar
             print_help(run);
         require_log();
         release(run);
-        _exit(TC_EXIT_DONE); /* OpenBLAS would wait for threads that may lack their memory */
+        tc_ranks_exit(TC_EXIT_DONE);
     }
     tc_report_file_watch(run, argc, argv);
     tc_launcher_check();
@@ -321,5 +321,5 @@ void tc_run_exit_stopped(tc_run *run, const char *format, ...)
     tc_claims_release();
     fflush(NULL);
     tc_ranks_stop();
-    _exit(TC_EXIT_STOPPED); /* libraries' exit handlers would meet half-finished work */
+    tc_ranks_exit(TC_EXIT_STOPPED);
 }

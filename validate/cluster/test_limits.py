@@ -88,7 +88,8 @@ def test_reading_is_not_quadratic(tmp_path):
     (tmp_path / "p.prm").write_text("BONDS\n" + "A B C D E F -\n" * n + "G\n")
     flags = ["--paraTypeCharmm", "on", "--parameters", "p.prm"]
     (tmp_path / "s.psf").write_text(ONE_ATOM)
-    flags += ["--structure", "s.psf", "--coordinates", "m.xyz"]
+    (tmp_path / "s.pdb").write_text(f"{'ATOM      1  A   A       1':30}{'   0.000' * 3}\n")
+    flags += ["--structure", "s.psf", "--coordinates", "s.pdb"]
     assert f"p.prm:{n + 2}: expected a bond" in refused_under_caps(tmp_path, "md", *flags)
 
 

@@ -31,8 +31,10 @@ def test_bundle_runs_in_a_bare_chroot(tmp_path):
     (root / "tmp").mkdir(parents=True)
     for name in ("libraries", "programs"):
         shutil.unpack_archive(tmp_path / f"{name}.tar.xz", root, "tar")
-    linked = subprocess.check_output(["ldd", "/bin/sh", *programs], text=True)
-    system = r"/\S*/(?:ld-linux\S*|lib(?:c|m|mvec|resolv|stdc\+\+|gcc_s)\.so\S*)"
+    linked = subprocess.check_output(
+        ["ldd", "/bin/sh", shutil.which(MPIEXEC[0]), *programs], text=True
+    )
+    system = r"/\S*/(?:ld-linux\S*|lib(?:c|m|mvec|dl|rt|pthread|resolv|stdc\+\+|gcc_s)\.so\S*)"
     for path in {"/bin/sh", *re.findall(system, linked)}:
         Path(f"{root}{path}").parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(path, f"{root}{path}")
