@@ -299,6 +299,10 @@ static void find_minimum(scf_iteration *it, const scf_molecule *molecule,
         } else if (!obeys_aufbau(it, solution->commutator)) {
             solution->converged = false;
             solution->stability.verdict = SCF_UNTESTED;
+            if (solution->iterations >= options->max_iterations) {
+                diagonalise(it);
+                break;
+            }
             it->convergence = (scf_convergence){.stage = SCF_LBFGS};
             scf_form_residuals(it);
             descend(it);

@@ -140,10 +140,11 @@ OF_THE_HOST = [
         large=D_SHELLS,
     ),
     Trial(
-        scaled(
+        changed(
             "a rank's rows of the density are scaled",
             "linalg/local_rows.c",
             "count, factor",
+            "@ * (PLANTED ? 1.001 : 1)",
         ),
         "rhf",
         CPU,
@@ -164,12 +165,11 @@ OF_THE_HOST = [
 
 OF_CPU = [
     on_cpu(
-        scaled(
+        changed(
             "cpu: exchange d-d blocks are 10% off",
-            "cpu/backend.c",
-            "copy[j * width + i]",
-            "t->of_terms && width == 6 && j - engine->pairs->kernel_shells[a].first < width",
-            1.1,
+            "cpu/exchange_real.c",
+            "sum[i] +=",
+            "@ (PLANTED && size == 6 * n && i / 6 - kernel_shell->first < 6 ? 1.1 : 1) *",
         ),
         "rhf",
         D_SHELLS,
@@ -177,10 +177,10 @@ OF_CPU = [
     on_cpu(
         changed(
             "cpu: exchange f-f blocks are 10% off",
-            "cpu/backend.c",
-            "place[i * n + j] =",
-            "@ (PLANTED && t->of_terms && width == 10"
-            " && j - engine->pairs->kernel_shells[a].first < width ? 1.1 : 1) *",
+            "cpu/exchange_real.c",
+            "strip[i];",
+            "strip[i] * (PLANTED && size == 10 * n && i / 10 - kernel_shell->first < 10"
+            " ? 1.1 : 1);",
         ),
         large=F_SHELLS,
     ),
@@ -212,9 +212,9 @@ OF_CPU = [
         changed(
             "cpu: the spin's exchange is scaled",
             "cpu/backend.c",
-            "    turn(engine, density.data, false, false);",
+            "    run_build(engine, channel, density.data, accuracy);",
             "for (size_t i = 0; PLANTED && channel && i < scf_local_size(terms.split); i++)"
-            " terms.data[i] *= 1.001; @",
+            " density.data[i] *= 1.001; @",
         ),
         "uhf",
         SPARSE_CATION,
