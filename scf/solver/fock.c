@@ -115,7 +115,8 @@ static double build_all(const scf_fock *fock, double factor, scf_factors *after,
     scf_local_rows changes[2];
     scf_step_begin(grid);
     scf_local_change(fock->split, factor, after, before, changes);
-    scf_step_end(grid, ordinary ? "density" : "first_density", 0);
+    if (ordinary) /* only that has a plan */
+        scf_step_end(grid, "density", 0);
     double energy = 0;
     for (int c = 0; c < fock->n_spins; c++) {
         energy += build(fock, c, changes[c], accuracy, full, terms[c]);

@@ -49,8 +49,8 @@ void scf_rotations_begin(scf_rotations *r, const scf_orbitals *orbitals, scf_gri
 }
 
 /* Change each w until w metric w^T is the identity, by the Newton-Schulz iteration. Returns false
- * if it starts too far from there. */
-static bool orthonormalise(scf_spins *w, scf_spins metric, scf_spins identity)
+ * if it starts too far from there. Only the steps of an ordinary iteration have a plan. */
+static bool orthonormalise(scf_spins *w, scf_spins metric, scf_spins identity, bool is_planned)
 {
     scf_grid *grid = metric.of[0]->grid;
     for (int step = 1; step <= MAX_STEPS; step++) {
@@ -64,7 +64,8 @@ static bool orthonormalise(scf_spins *w, scf_spins metric, scf_spins identity)
             scf_add(-0.5, excess, 1, w->of[s]);
             scf_matrix_free(excess);
         }
-        scf_step_end(grid, "orthonormalise", 0);
+        if (is_planned)
+            scf_step_end(grid, "orthonormalise", 0);
         if (error > max_error)
             return false;
         if (grid->plan ? step == PLANNED_STEPS : error < last_error)
@@ -81,7 +82,7 @@ bool scf_orthonormalise_rows(scf_spins *rows)
         identity.of[s] = scf_identity(rows->of[s]->grid, rows->of[s]->rows);
     }
     scf_spins normaliser = scf_spins_scaled(1, identity);
-    const bool done = orthonormalise(&normaliser, metric, identity);
+    const bool done = orthonormalise(&normaliser, metric, identity, false);
     SCF_FOR_SPINS (s, *rows)
         if (done)
             scf_replace(&rows->of[s], scf_multiply(SCF_A_B, 1, normaliser.of[s], rows->of[s]));
@@ -118,7 +119,8 @@ bool scf_rotations_step(scf_rotations *r, scf_spins *occupied, scf_spins residua
     scf_step_begin(grid);
     const double length = move_angles(r, residual, &metric);
     scf_step_end(grid, "rotation", 0);
-    const bool fits = length <= longest_step && orthonormalise(&r->normaliser, metric, r->identity);
+    const bool fits =
+        length <= longest_step && orthonormalise(&r->normaliser, metric, r->identity, true);
     scf_spins_free(&metric);
     if (!fits)
         return false;

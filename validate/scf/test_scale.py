@@ -81,7 +81,7 @@ def test_a_plan_gives_the_counts_of_a_real_run():
     real = run("scf", *flags, ranks=3).report["counts"]["steps"]
     steps = {"orbitals", "density", "fock", "spin_fock", "commutator"}
     steps |= {"rotation", "orthonormalise", "occupied"}
-    assert set(plan) == set(real) - {"first_density"} == steps
+    assert set(plan) == set(real) == steps
     for kind, counts in plan.items():
         for name, figures in counts.items():
             assert real[kind][name] == {key: real[kind]["calls"] * x for key, x in figures.items()}
