@@ -46,8 +46,8 @@ typedef struct {
     double memory_mib;      /* likewise */
     double heaviest_shared; /* once the lattice is known: block CG takes operators with a mass up to
                                this, */
-    int batch_size;         /* on so many sources at most; */
-    double heaviest_alone;  /* and a single source up to this mass */
+    double heaviest_alone;  /* or with a single source up to this, */
+    int batch_size;         /* on so many sources at most */
 
     bool propagators, dry_run;
     long plan_ranks, benchmark;
