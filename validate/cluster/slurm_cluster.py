@@ -53,7 +53,9 @@ GPUS_PER_NODE=2
 """
 
 # Name look-ups fail without a second address on the interface.
+# Every such Slurm begins with job 1, by which MPICH 5 names its shared memory; so it has its own.
 START = """
+mount -t tmpfs tmpfs /dev/shm
 ip link set lo up && ip address add 127.0.0.2/8 dev lo && hostname localhost || exit
 munged -F -f --key-file munge.key --socket "$PWD/munge.sock" --pid-file munge.pid \
     --seed-file munge.seed --log-file munge.log &

@@ -36,8 +36,9 @@ def test_bundle_runs_in_a_bare_chroot(tmp_path):
     )
     system = r"/\S*/(?:ld-linux\S*|lib(?:c|m|mvec|dl|rt|pthread|resolv|stdc\+\+|gcc_s)\.so\S*)"
     for path in {"/bin/sh", *re.findall(system, linked)}:
-        Path(f"{root}{path}").parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(path, f"{root}{path}")
+        place = path if path.startswith(("/bin/", "/lib")) else f"/usr/lib/{Path(path).name}"
+        Path(f"{root}{place}").parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, f"{root}{place}")
 
     for case in ("lqcd/S.ini", "scf/S.ini", "md/S.namd"):
         program = "/tercet/bin/tercet-" + case.partition("/")[0]
