@@ -46,16 +46,32 @@ void *tc_copy_of(const void *items, size_t count, size_t item_bytes)
     return count ? memcpy(copy, items, count * item_bytes) : copy;
 }
 
+static size_t grown_capacity(size_t capacity, size_t count)
+{
+    return TC_MAX(count, capacity + capacity / 2 + 8);
+}
+
 void *tc_reserve(void *array, size_t *capacity, size_t count, size_t item_bytes)
 {
     if (array && count <= *capacity)
         return array;
-    const size_t larger = TC_MAX(count, *capacity + *capacity / 2 + 8);
+    const size_t larger = grown_capacity(*capacity, count);
     void *grown = tc_allocate(larger, item_bytes);
     if (array)
         memcpy(grown, array, *capacity * item_bytes);
     free(array);
     *capacity = larger;
+    return grown;
+}
+
+void *tc_reserve_in_place(void *array, size_t *capacity, size_t count, size_t item_bytes)
+{
+    if (array && count <= *capacity)
+        return array;
+    *capacity = grown_capacity(*capacity, count);
+    void *grown = reallocarray(array, *capacity, item_bytes);
+    if (!grown)
+        fail_for_lack_of((double)*capacity * (double)item_bytes);
     return grown;
 }
 

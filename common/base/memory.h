@@ -25,6 +25,10 @@ void *tc_copy_of(const void *items, size_t count, size_t item_bytes)
  * Growth is geometric; new items are zero; the alignment is that of tc_allocate(). */
 void *tc_reserve(void *array, size_t *capacity, size_t count, size_t item_bytes)
     __attribute__((returns_nonnull));
+/* The same without a copy where that can be, which would double the peak. So the array is
+ * unaligned, and new items are undefined. */
+void *tc_reserve_in_place(void *array, size_t *capacity, size_t count, size_t item_bytes)
+    __attribute__((returns_nonnull));
 
 /* A new string. */
 char *tc_format(const char *format, ...) TC_PRINTF(1) __attribute__((returns_nonnull));

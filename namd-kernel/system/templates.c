@@ -1,6 +1,5 @@
 #include "namd-kernel/system/templates.h"
 
-#include "common/base/fail.h"
 #include "common/base/memory.h"
 #include "namd-kernel/system/tables.h"
 
@@ -57,12 +56,7 @@ void md_add_atom(md_topology *topology, int type, double charge, double mass)
 {
     md_atom_lists *lists = topology->lists;
     const size_t id = topology->structure.n_atoms++;
-    if (id == lists->atom_capacity) { /* in place if it can be: a copy would double the peak */
-        lists->atom_capacity += id / 2 + 1024;
-        lists->last = reallocarray(lists->last, lists->atom_capacity, sizeof(int));
-        if (!lists->last)
-            tc_fail(TC_EXIT_FAILED, "out of memory for %zu atoms", id);
-    }
+    lists->last = tc_reserve_in_place(lists->last, &lists->atom_capacity, id + 1, sizeof(int));
     lists->last[id] = number_of(lists, &(item){charge, mass, .what = ATOM, .tag = type});
 }
 
