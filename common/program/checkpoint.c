@@ -102,40 +102,32 @@ static size_t size_of(const char *path)
     return stat(path, &about) == 0 && S_ISREG(about.st_mode) ? (size_t)about.st_size : 0;
 }
 
-static unsigned long crc_of(const char *path, tc_range part)
+static tc_checksum checksum_of(const char *path, tc_range part)
 {
+    tc_checksum sum = {0};
     FILE *file = part.end > part.begin ? fopen(path, "rb") : NULL;
     if (!file)
-        return 0;
+        return sum;
     unsigned char block[1 << 16];
-    unsigned long crc = 0;
     size_t left = fseeko(file, (off_t)part.begin, SEEK_SET) ? 0 : part.end - part.begin;
     for (size_t got; (got = fread(block, 1, TC_MIN(left, sizeof block), file)); left -= got)
-        crc = crc32_z(crc, block, got);
+        tc_checksum_add(&sum, block, got);
     fclose(file);
-    return crc;
+    return sum;
 }
 
-/* The ranks share the reading of a large file, and rank 0 stands in for any that cannot see it.
- * Collective; the path and the result are rank 0's. */
-static tc_checksum file_checksum(const char *path)
+/* The ranks share the reading of a large file, unless one of them cannot see it. Collective. */
+static void note_checksum(const char *path)
 {
     enum { SMALLEST_PART = 1 << 18 };
     size_t bytes = tc_rank() == 0 ? size_of(path) : 0;
     tc_broadcast(&bytes, sizeof bytes, 0);
-    const int n_parts = (int)TC_MIN(bytes / SMALLEST_PART + 1, (size_t)tc_rank_count());
-    double *crcs = TC_NEW(double, n_parts); /* plus 1; 0 for none */
-    if (tc_rank() < n_parts && size_of(path) == bytes)
-        crcs[tc_rank()] = 1 + (double)crc_of(path, tc_split_evenly(bytes, n_parts, tc_rank()));
-    tc_allreduce_sum(crcs, n_parts);
-    unsigned long crc = 0;
-    for (int i = 0; i < n_parts && tc_rank() == 0; i++) {
-        const tc_range part = tc_split_evenly(bytes, n_parts, i);
-        crc = crc32_combine(crc, crcs[i] > 0 ? (unsigned long)crcs[i] - 1 : crc_of(path, part),
-                            (z_off_t)(part.end - part.begin));
-    }
-    free(crcs);
-    return (tc_checksum){bytes, crc};
+    int n_parts = (int)TC_MIN(bytes / SMALLEST_PART + 1, (size_t)tc_rank_count());
+    if (tc_ranks_first(tc_rank() < n_parts && size_of(path) != bytes) >= 0)
+        n_parts = 1;
+    const tc_range part =
+        tc_rank() < n_parts ? tc_split_evenly(bytes, n_parts, tc_rank()) : (tc_range){0};
+    tc_input_note_parts(path, checksum_of(path, part));
 }
 
 /* Collective, by rank 0's inputs. Only files that no reader has read are read here, each once. */
@@ -155,7 +147,7 @@ static void replace_paths_by_checksums(void)
     for (void *file = json_object_iter(unread); n_files-- > 0;
          file = json_object_iter_next(unread, file)) {
         char *shared = tc_broadcast_text(json_object_iter_key(file), 0);
-        tc_input_note_checksum(shared, file_checksum(shared));
+        note_checksum(shared);
         free(shared);
     }
 
