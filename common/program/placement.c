@@ -22,7 +22,7 @@ typedef struct {
 } gpu_list;
 
 static struct {
-    gpu_list gpus;
+    gpu_list gpus, visible;
     const int *devices;
     cpu_set_t near;
     bool owns[TC_MAX_RANK_GPUS];
@@ -91,6 +91,7 @@ const char *tc_placement_take_gpus(tc_run *run)
     }
     tc_device_select(run->gpus[0]);
     mine.devices = run->gpus;
+    mine.visible = visible;
     for (int i = 0; i < run->n_gpus; i++)
         add_gpu(&mine.gpus, run->gpus[i]);
     return NULL;
@@ -191,13 +192,19 @@ typedef struct {
     gpu_list gpus;
 } rank_placement;
 
+static json_t *gpus_json(const gpu_list *list)
+{
+    json_t *uuids = json_array();
+    for (int i = 0; i < list->count; i++)
+        json_array_append_new(uuids, json_string(list->uuid[i]));
+    return uuids;
+}
+
 static json_t *placement_json(const rank_placement *one)
 {
     char *cores = tc_cores_text(&one->runs_on);
-    json_t *object = json_pack("{so ss si s[]}", "host", tc_json_text(one->host), "cores", cores,
-                               "threads", one->threads, "gpus");
-    for (int i = 0; i < one->gpus.count; i++)
-        json_array_append_new(json_object_get(object, "gpus"), json_string(one->gpus.uuid[i]));
+    json_t *object = json_pack("{so ss si so}", "host", tc_json_text(one->host), "cores", cores,
+                               "threads", one->threads, "gpus", gpus_json(&one->gpus));
     free(cores);
     return object;
 }
@@ -219,6 +226,8 @@ void tc_placement_describe(json_t *machine)
     add_warning(warnings, here.host, oversubscribed(&here.runs_on));
     add_warning(warnings, here.host, far_from_gpu(&here.runs_on));
     json_object_set_new(machine, "processor", tc_json_text(mine.processor));
+    if (mine.visible.count)
+        json_object_set_new(machine, "visible_gpus", gpus_json(&mine.visible));
     json_object_set_new(machine, "placement", placement);
     json_object_set_new(machine, "placement_warnings", warnings);
 }

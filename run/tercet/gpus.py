@@ -18,9 +18,12 @@ CUDA_VISIBLE_DEVICES=$(IFS=,; echo "${gpus[*]}") exec "${@:2}"
 
 
 def start_up(backend: str, shape: Shape, timeout: float | None) -> launch.Outcome:
-    """A run that only reports its placement. One rank takes all of a node's GPUs."""
-    arguments = [launch.case("scf", "S"), "--plan-ranks", 1, "--backend", backend]
-    return launch.run_app("scf", arguments, shape, timeout=timeout)
+    """A run that only reports its placement and the visible GPUs. Any program will do, but one
+    rank of tercet-scf also tries all of those."""
+    built = [app for app in launch.APPS if (launch.site().bin / f"tercet-{app}").exists()]
+    app = built[0] if built and "scf" not in built else "scf"
+    arguments = [launch.case(app, "S"), "--plan-ranks", 1, "--backend", backend]
+    return launch.run_app(app, arguments, shape, timeout=timeout)
 
 
 def are_exclusive(n_gpus: int, shape: Shape, timeout: float) -> bool:

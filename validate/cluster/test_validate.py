@@ -80,6 +80,8 @@ def test_a_missing_gpu_is_skipped_unless_it_is_asked_for(tmp_path):
 
 def test_every_gpu_takes_part(tmp_path):
     env = site(tmp_path, "emulated") | {"TERCET_SHIM_DEVICES": "4", "CUDA_VISIBLE_DEVICES": "3,0,2"}
+    for app in ("scf", "md"):  # only what is asked for need be there
+        (tmp_path / f"tercet-{app}").unlink()
     done = validate(tmp_path, env, "--apps lqcd --case tiny.ini --backends cuda --ranks 1")
     assert done.returncode == 0, done.stdout
     assert [line.split()[1][:6] for line in notes(done, tmp_path, "exercised")] == [

@@ -42,7 +42,7 @@ class Parts:
         """How many GPUs there are, if each takes only one process; otherwise 0."""
         shape, seconds = launch.Shape(local=True), self.runner.seconds_left() / 4
         outcome = gpus.start_up("cuda", shape, seconds)
-        count = 0 if outcome.failure else len(outcome.report["machine"]["placement"][0]["gpus"])
+        count = 0 if outcome.failure else len(outcome.report["machine"]["visible_gpus"])
         return count if count and gpus.are_exclusive(count, shape, seconds) else 0
 
     def cases(self) -> list[suite.Case]:

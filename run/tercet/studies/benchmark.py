@@ -53,7 +53,7 @@ def shape_of(given: argparse.Namespace) -> launch.Shape:
         started = gpus.start_up("cuda", launch.Shape(local=True), given.timeout)
         if started.failure:
             raise Failure(started.error, 2)
-        ranks = started.report["machine"]["gpus_per_rank"]
+        ranks = len(started.report["machine"]["visible_gpus"])
     return launch.Shape(ranks or 1, threads, given.gpu)
 
 

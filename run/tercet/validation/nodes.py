@@ -46,8 +46,8 @@ def inspect(node: Node, options: Namespace) -> list[Result]:
     if "cuda" in options.backends:
         outcome = gpus.start_up("cuda", shape_on([node], 1, True), options.timeout)
         if not outcome.failure:
-            seat = outcome.report["machine"]["placement"][0]
-            node.host, node.gpus = seat["host"], seat["gpus"]
+            machine = outcome.report["machine"]
+            node.host, node.gpus = machine["placement"][0]["host"], machine["visible_gpus"]
             if len(node.gpus) < options.gpus_per_node:
                 return [
                     Result(
