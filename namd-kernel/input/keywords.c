@@ -33,7 +33,7 @@ static const keyword_group GROUPS[] = {
      "sphericalBC cylindricalBC alch les pairInteraction soluteScaling accelMD qmForces "
      "extForces tabulatedEnergies freeEnergy IMDon molly useCompressedPsf genCompressedPsf "
      "usePluginIO groupRestraints stirOn cosAngles adaptTempMD langevinBAOAB pressureProfile "
-     "miscForces ignoreMass commOnly restartsavedcd"},
+     "miscForces ignoreMass commOnly restartsavedcd gpuGlobal hbonds COLD dihedral useDPME"},
     {REFUSED, NULL,
      "langevinFile grotopfile grocoorfile cv reinitatoms reloadCharges coorfile moveallby move "
      "measure callback checkpoint revert pH cphRun cphConfigFile cwd consAtomListFile "
@@ -50,11 +50,15 @@ static const keyword_group GROUPS[] = {
      "noPatchesOnZero noPatchesOnOne SOAintegrate FFTWPatient PMEPencilsX PMEPencilsY "
      "PMEPencilsZ PMEMinSlices PMEMinPoints lastLdbStep ldbUnloadOne ldbBackgroundScaling "
      "useCkLoop proxySendSpanningTree proxyRecvSpanningTree maxExclusionFlags mshake lincs "
-     "oldParmReader"},
+     "oldParmReader PMEPencilsXLayout PMEPencilsYLayout PMESendOrder hybridGroupSize "
+     "ldbPMEBackgroundScaling ldbHomeBackgroundScaling ldbRelativeGrainsize maxSelfPart "
+     "maxPairPart "
+     "numinputprocs numoutputprocs numoutputwriters staticAtomAssignment replicaUniformPatchGrids"},
     /* output that we lack */
     {IGNORED, NULL,
      "mergeCrossterms outputPressure outputMomenta forceDCDfile forceDCDfreq outputCudaTiming "
-     "outputMaps stochRescaleHeat printBadContacts minVerbose movingAverageWindowSize"},
+     "outputMaps stochRescaleHeat printBadContacts minVerbose movingAverageWindowSize "
+     "fixedAtomsForceOutput outputPatchDetails"},
     /* details of a feature that is refused where it is turned on; * stands for any ending */
     {IGNORED, NULL,
      "tclForcesScript lonepairs langevinCol solventDielectric ionConcentration alphaCutoff "
@@ -63,7 +67,10 @@ static const keyword_group GROUPS[] = {
      "excludeFromPressure* MSM* FMA* FMM* GBIS* drude* colvars* SMD* TMD* symmetry* eField* "
      "consForce* consTorque* movDrag* rotDrag* rotCons* gridforce* mgridforce* spherical* "
      "cylindricalBC* alch* les* pairInteraction* soluteScaling* accelMD* adaptTemp* qm* IMD* "
-     "tclBC* stir* cph* pressureProfile*"},
+     "tclBC* stir* cph* pressureProfile* singleTopology sdBondScaling unperturbedBondFile fsMax "
+     "extForcesCommand extCoordFilename extForceFilename miscForcesScript freeEnergyConfig "
+     "tabulatedEnergiesFile tableNumTypes tableInterpType GoParameters GoCoordinates GoMethod "
+     "mollyTolerance mollyIterations martiniDielAllow gpuGlobal*"},
 };
 
 typedef struct {

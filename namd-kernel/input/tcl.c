@@ -102,7 +102,9 @@ static int keyword_command(void *context, Tcl_Interp *tcl, int count, Tcl_Obj *c
     while (end < count && Tcl_GetString(words[end])[0] != '#')
         end++;
     char *statement = join_words(TC_MIN(end, count) - 1, words + 1);
-    tell(in, MD_EVENT_KEYWORD, statement, in->current.path, calling_line(in));
+    const size_t qualifier = strspn(statement, ":"); /* as in `::run`, from another namespace */
+    tell(in, MD_EVENT_KEYWORD, statement + (qualifier > 1 ? qualifier : 0), in->current.path,
+         calling_line(in));
     free(statement);
     return TCL_OK;
 }

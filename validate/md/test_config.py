@@ -14,7 +14,7 @@ PROGRAM = """\
 # As tutorials and CHARMM-GUI write them.
 set name mix;
 set limit [expr {max(4, 2 * 4.0)}]  ;# a comment
-proc keyword {name value} { $name $value }
+proc keyword {name value} { ::$name $value }
 STRUCTURE       ${name}.psf
 binCoordinates  [file rootname $name.psf].coor
 if {0} {
