@@ -91,17 +91,39 @@ static void collect_step(md_simulation *s)
 
 /* The pairs' forces are kept only with their weight. So with nonbondedFreq a sample needs an
  * evaluation of its own, and the next step yet another. */
-static void close_step(md_simulation *s, bool is_sampled)
+static bool resamples(const md_simulation *s, step_output output)
 {
-    const bool resamples = is_sampled && s->settings->pair_interval > 1;
-    md_update second_half = md_closing_update(s);
-    second_half.measures = is_sampled && !resamples;
-    md_add_reassignment(s, &second_half);
+    return output.is_sampled && s->settings->pair_interval > 1;
+}
+
+/* Whether the host waits for the statistics at the end of some steps, whatever the output. */
+static bool steps_wait(const md_simulation *s)
+{
+    return (s->settings->piston.is_on && !md_piston_is_on_device(s)) ||
+           md_has_velocity_feedback(s->settings) || s->settings->pair_interval > 1;
+}
+
+static bool this_step_waits(const md_simulation *s, step_output output)
+{
+    return (s->settings->piston.is_on && md_piston_needs_motion(s)) ||
+           md_thermostats_need_motion(s) || (output.is_sampled && steps_wait(s));
+}
+
+static md_update closing_update(const md_simulation *s, step_output output)
+{
+    md_update update = md_closing_update(s);
+    update.measures = output.is_sampled && !resamples(s, output);
+    md_add_reassignment(s, &update);
+    return update;
+}
+
+static void close_step(md_simulation *s, step_output output)
+{
+    const md_update second_half = closing_update(s, output);
     md_kick(s, &second_half);
-    const bool piston_waits = s->settings->piston.is_on && md_piston_needs_motion(s);
-    if (piston_waits || md_thermostats_need_motion(s) || resamples)
+    if (this_step_waits(s, output))
         collect_step(s);
-    if (resamples)
+    if (resamples(s, output))
         md_resample(s);
 }
 
@@ -118,15 +140,20 @@ static void verlet_step(md_run_state *state, long n_steps, step_output output)
     count_step(state, n_steps);
     const md_force_request forces =
         md_request_step_forces(s, output.is_sampled && s->settings->pair_interval == 1);
+    md_scale_cell(s, first_half.scaling.now);
 
-    md_kick_and_drift(s, &first_half, &forces);
+    /* A piston on the device may yet change the cell, which the second half needs. */
+    const md_update second_half = closing_update(s, output);
+    const bool kicks_early =
+        this_step_waits(s, output) && !(s->pending.has_piston && md_piston_is_on_device(s));
+    md_kick_and_drift(s, &first_half, (md_next_work){&forces, kicks_early ? &second_half : NULL});
     if (s->piston.fault) { /* found by the device, which has not taken the step */
         move_counters(state, -1);
         stop_before_step(state);
     }
     md_compute_forces(s, &forces);
     verify_step(state, &first_half, output.is_last);
-    close_step(s, output.is_sampled);
+    close_step(s, output);
 }
 
 /* Log a step, and write the files and the checkpoint that are due. Waiting for its statistics would
@@ -137,10 +164,7 @@ static void write_step(md_run_state *state, step_output output)
     md_simulation *s = state->simulation;
     md_log_catch_up(&state->log, s);
     const bool checkpoint_is_due = tc_checkpoint_due();
-    const bool piston_is_on_host = s->settings->piston.is_on && !md_piston_is_on_device(s);
-    const bool steps_wait = piston_is_on_host || md_has_velocity_feedback(s->settings) ||
-                            s->settings->pair_interval > 1;
-    if (s->backend->is_asynchronous && !steps_wait && !output.is_written && !checkpoint_is_due) {
+    if (s->backend->is_asynchronous && !steps_wait(s) && !output.is_written && !checkpoint_is_due) {
         md_log_defer(&state->log, s->step, output.is_sampled);
         return;
     }
@@ -214,7 +238,7 @@ void md_minimize(md_run_state *state, long n_steps)
         const md_update update = fire_update(s, &state->fire);
         count_step(state, n_steps);
         const md_force_request forces = md_request_forces(s, true, true);
-        md_kick_and_drift(s, &update, &forces);
+        md_kick_and_drift(s, &update, (md_next_work){.forces = &forces});
         md_compute_forces(s, &forces);
         verify_step(state, &update, state->n_done == n_steps);
         md_measure(s, idle);

@@ -48,6 +48,12 @@ typedef struct {
     md_pair_timing *timing; /* is added to, by the end of the next read() */
 } md_force_request;
 
+/* What follows a drift, so that a back end may start on it before the drift's statistics are in. */
+typedef struct {
+    const md_force_request *forces; /* that compute_forces() will get; or NULL */
+    const md_update *kick; /* that update() will get then, with collect_stats() after it; or NULL */
+} md_next_work;
+
 /* The pair kernel runs in three passes, to overlap the halo exchange. Half of the home atoms' pairs
  * run while the positions are sent, then the pairs with imported atoms, and the other half while
  * the forces return. Without a halo all pairs run in the early pass. */
@@ -93,9 +99,8 @@ typedef struct {
 
     void (*update)(void *state, const md_update *update);
 
-    /* Wait for this rank's statistics of the updates since the last call. `next`, unless it is
-     * NULL, is the request that compute_forces() will get next; the back end may start on it. */
-    void (*collect_stats)(void *state, double stats[MD_N_STATS], const md_force_request *next);
+    /* Wait for this rank's statistics of the updates since the last call. */
+    void (*collect_stats)(void *state, double stats[MD_N_STATS], md_next_work next);
 
     /* Copy out the home atoms' vectors, in the domain's order; any array may be NULL. */
     void (*read)(void *state, md_vector position[], md_vector velocity[], md_vector force[]);

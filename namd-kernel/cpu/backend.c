@@ -177,7 +177,7 @@ static void update_atoms(void *context, const md_update *update)
     md_local_atoms_update(&state->local, update, state->stats);
 }
 
-static void collect_stats(void *context, double stats[MD_N_STATS], const md_force_request *next)
+static void collect_stats(void *context, double stats[MD_N_STATS], md_next_work next)
 {
     (void)next;
     cpu_state *state = context;

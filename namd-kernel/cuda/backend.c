@@ -143,39 +143,64 @@ static void compute_forces(void *context, const md_force_request *request)
 }
 
 /* An update waits for the next, so that one kernel can end a step and begin another. */
-static void update_atoms(void *context, const md_update *update)
+static void queue_update(md_gpu_state *state, const md_update *update)
 {
-    md_gpu_state *state = context;
     state->updates.each[state->updates.count++] = *update;
     if (state->updates.count == TC_COUNT(state->updates.each))
         launch_updates(state);
 }
 
-/* The totals are downloaded on a stream of their own, so the wait does not cover `next`. */
-static void collect_stats(void *context, double stats[MD_N_STATS], const md_force_request *next)
+static void update_atoms(void *context, const md_update *update)
 {
     md_gpu_state *state = context;
+    if (state->speculation.has_kick)
+        state->speculation = (md_gpu_speculation){.kick_is_taken = true};
+    else
+        queue_update(state, update);
+}
+
+/* Join the totals of all queued work into `joined`, among the results, and send `bytes` from there
+ * on to the host. That has a stream of its own, so waiting for it does not cover later work. */
+static void send_totals(md_gpu_state *state, double *joined, void *pinned, size_t bytes)
+{
     tc_stream *stream = state->streams[MD_GPU_STATS];
     launch_updates(state);
     tc_stream_follow(stream, state->streams[MD_GPU_MAIN], state->handover);
-    md_gpu_join_totals(state->totals[state->turn], state->results->totals, stream);
-    tc_device_download(
-        state->pinned, state->results,
-        state->piston_destination ? sizeof *state->pinned : sizeof state->pinned->totals, stream);
+    md_gpu_join_totals(state->totals[state->turn], joined, stream);
+    tc_device_download(pinned, joined, bytes, stream);
     state->turn ^= 1;
+}
+
+/* Returns the totals so far, once they are on the host. */
+static const double *fetch_totals(md_gpu_state *state, md_next_work next)
+{
+    md_gpu_results *pinned = state->pinned;
+    send_totals(state, state->results->totals, pinned,
+                sizeof pinned->totals + (state->piston_destination ? sizeof pinned->piston : 0));
+    if (next.forces && md_gpu_speculate(state, next.forces) && next.kick) {
+        md_gpu_prepare_kick(state);
+        queue_update(state, next.kick);
+        send_totals(state, state->results->next_totals, pinned->next_totals,
+                    sizeof pinned->next_totals);
+    }
+    tc_stream_wait(state->streams[MD_GPU_STATS]);
+    if (state->piston_destination)
+        *state->piston_destination = pinned->piston;
+    state->piston_destination = NULL;
+    return pinned->totals;
+}
+
+static void collect_stats(void *context, double stats[MD_N_STATS], md_next_work next)
+{
+    md_gpu_state *state = context;
     double *energies = state->energies_destination;
     state->energies_destination = NULL;
-
-    if (next)
-        md_gpu_speculate(state, next);
-
-    tc_stream_wait(stream);
-    memcpy(stats, state->pinned->totals + MD_ENERGIES_SIZE, MD_N_STATS * sizeof(double));
-    if (state->piston_destination)
-        *state->piston_destination = state->pinned->piston;
-    state->piston_destination = NULL;
+    const double *totals =
+        state->speculation.kick_is_taken ? state->pinned->next_totals : fetch_totals(state, next);
+    state->speculation.kick_is_taken = false;
+    memcpy(stats, totals + MD_ENERGIES_SIZE, MD_N_STATS * sizeof(double));
     if (energies) {
-        memcpy(energies, state->pinned->totals, MD_ENERGIES_SIZE * sizeof(double));
+        memcpy(energies, totals, MD_ENERGIES_SIZE * sizeof(double));
         if (energies[MD_COMPUTED_PAIR_COUNT] > 0)
             state->computed_pairs = energies[MD_COMPUTED_PAIR_COUNT];
     }
@@ -187,7 +212,9 @@ static void read_atoms(void *context, md_vector position[], md_vector velocity[]
     const md_local_atoms *local = &state->local;
     md_vector *pme_force = force ? TC_NEW(md_vector, local->n_atoms) : NULL;
     md_vector *to[] = {position, velocity, force, pme_force};
-    md_vector *from[] = {local->position, local->velocity, local->force, local->pme_force};
+    md_vector *from[] = {local->position,
+                         state->speculation.has_kick ? state->unkicked : local->velocity,
+                         local->force, local->pme_force};
     launch_updates(state);
     for (size_t i = 0; i < TC_COUNT(to); i++)
         if (to[i])

@@ -13,6 +13,7 @@ enum { MD_GPU_MAIN, MD_GPU_BONDED, MD_GPU_PME, MD_GPU_STATS, MD_GPU_N_STREAMS };
 /* What has been queued for the next request before it came; see speculation.h. */
 typedef struct {
     bool has_forces, has_pruned;
+    bool has_kick, kick_is_taken; /* the second once update() has asked for it */
 } md_gpu_speculation;
 
 enum {
@@ -34,6 +35,7 @@ typedef struct {
 typedef struct {
     double totals[MD_ENERGIES_SIZE + MD_N_STATS];
     md_piston_outcome piston;
+    double next_totals[MD_ENERGIES_SIZE + MD_N_STATS]; /* of speculative forces and their kick */
 } md_gpu_results;
 
 typedef struct {
@@ -74,7 +76,8 @@ typedef struct {
     md_gpu_updates updates;                /* not yet launched */
 
     md_gpu_speculation speculation;
-    double pruned_at; /* see md_pruned_list_expires() */
+    md_vector *unkicked; /* the velocities before a speculative kick */
+    double pruned_at;    /* see md_pruned_list_expires() */
 } md_gpu_state;
 
 /* Choose the pair kernel's shape. The lists must have been built; the forces are spoilt. */

@@ -90,7 +90,7 @@ static void update_atoms(void *context, const md_update *update)
     tc_timer_stop("integrate");
 }
 
-static void collect_stats(void *context, double stats[MD_N_STATS], const md_force_request *next)
+static void collect_stats(void *context, double stats[MD_N_STATS], md_next_work next)
 {
     (void)next;
     reference_state *state = context;

@@ -86,6 +86,15 @@ static void scale_cell(md_simulation *s, const double scale[3])
     md_list_scaled(&s->validity, scale);
 }
 
+void md_scale_cell(md_simulation *s, const double scale[3])
+{
+    if (scale[0] == 1 && scale[1] == 1 && scale[2] == 1)
+        return;
+    scale_cell(s, scale);
+    if (s->backend->follow_cell)
+        s->backend->follow_cell(s->state);
+}
+
 md_update md_idle_update(const md_simulation *s)
 {
     return (md_update){.seed = s->seed,
@@ -145,9 +154,12 @@ static void sum_sample(md_simulation *s, const double stats[MD_N_STATS])
     double sums[MD_SAMPLE_SIZE];
     memcpy(sums, s->pending.energies, sizeof s->energies);
     memcpy(sums + MD_ENERGIES_SIZE, stats, MD_N_STAT_SUMS * sizeof(double));
+    sums[MD_SAMPLE_SIZE - 1] = stats[MD_STAT_FAULT] >= 1;
     tc_step_begin();
     tc_allreduce_sum(sums, MD_SAMPLE_SIZE);
     tc_step_end(MD_STEP_SAMPLE, 0);
+    if (sums[MD_SAMPLE_SIZE - 1] >= 1)
+        md_fail_blown_up(s, s->pending.speed_limit);
     md_add_tail_correction(&s->system, sums);
     if (s->pending.sums_motion)
         take_motion(s, sums, sums + MD_ENERGIES_SIZE);
@@ -160,14 +172,17 @@ static void sum_sample(md_simulation *s, const double stats[MD_N_STATS])
     }
 }
 
-/* On return the maxima in `stats` are those of all ranks. */
-static void collect(md_simulation *s, double stats[MD_N_STATS], const md_force_request *next)
+/* After a drift the maxima in `stats` become those of all ranks. Otherwise only a fault matters,
+ * and the sums that the next step waits for bring that along. */
+static void collect(md_simulation *s, double stats[MD_N_STATS], bool has_drifted, md_next_work next)
 {
+    const bool needs_maxima = has_drifted || !s->pending.sums_motion;
     s->backend->collect_stats(s->state, stats, next);
     tc_step_begin();
-    tc_allreduce_max(&stats[MD_N_STAT_SUMS], MD_N_STATS - MD_N_STAT_SUMS);
+    if (needs_maxima)
+        tc_allreduce_max(&stats[MD_N_STAT_SUMS], MD_N_STATS - MD_N_STAT_SUMS);
     tc_step_end(MD_STEP_UPDATE, md_update_work(&s->load));
-    if (stats[MD_STAT_FAULT] >= 1)
+    if (needs_maxima && stats[MD_STAT_FAULT] >= 1)
         md_fail_blown_up(s, s->pending.speed_limit);
     s->kinetic_so_far += stats[MD_STAT_KINETIC];
     if (s->pending.measures || s->pending.has_energies || s->pending.sums_motion)
@@ -176,19 +191,13 @@ static void collect(md_simulation *s, double stats[MD_N_STATS], const md_force_r
         false;
 }
 
-void md_kick_and_drift(md_simulation *s, const md_update *update, const md_force_request *next)
+void md_kick_and_drift(md_simulation *s, const md_update *update, md_next_work next)
 {
     double stats[MD_N_STATS];
-    const double *scale = update->scaling.now;
-    if (scale[0] != 1 || scale[1] != 1 || scale[2] != 1) {
-        scale_cell(s, scale);
-        if (s->backend->follow_cell)
-            s->backend->follow_cell(s->state);
-    }
     md_update drift = *update;
     memcpy(drift.scaling.since_listed, s->validity.scale, sizeof s->validity.scale);
     apply(s, &drift);
-    collect(s, stats, next);
+    collect(s, stats, true, next);
     if (s->pending.has_piston) {
         s->pending.has_piston = false;
         if (!md_piston_is_on_device(s))
@@ -211,7 +220,7 @@ void md_kick(md_simulation *s, const md_update *update)
 void md_collect_stats(md_simulation *s)
 {
     double stats[MD_N_STATS];
-    collect(s, stats, NULL);
+    collect(s, stats, false, (md_next_work){0});
 }
 
 void md_measure(md_simulation *s, md_update update)
@@ -246,7 +255,7 @@ static void constrain_positions(md_simulation *s)
     constrain.moves_positions = true;
     constrain.speed_limit = INFINITY;
     if (s->system.groups.n_constraints)
-        md_kick_and_drift(s, &constrain, NULL);
+        md_kick_and_drift(s, &constrain, (md_next_work){0});
 }
 
 static void remove_net_momentum(md_simulation *s)

@@ -13,8 +13,8 @@
 /* The two pair kernels, as an index. */
 enum { MD_FORCES_ONLY, MD_WITH_ENERGIES, MD_N_KERNELS };
 
-/* The numbers that a sample sums over the ranks. */
-enum { MD_SAMPLE_SIZE = MD_ENERGIES_SIZE + MD_N_STAT_SUMS };
+/* The numbers that a sample sums over the ranks. The last counts those with a fault. */
+enum { MD_SAMPLE_SIZE = MD_ENERGIES_SIZE + MD_N_STAT_SUMS + 1 };
 
 /* What steers the thermostats and the barostat: sums over all atoms at one step. The forces count
  * with the weights of their impulses. */
@@ -109,11 +109,13 @@ md_update md_idle_update(const md_simulation *simulation);
 md_force_request md_request_forces(md_simulation *simulation, bool pme_is_due, bool with_energies);
 void md_compute_forces(md_simulation *simulation, const md_force_request *request);
 
-/* Apply an update that moves the positions and may scale the cell, and rebuild the pair list if it
- * has expired. Unless `next` is NULL, md_compute_forces() must follow with that request. This also
+/* Scale the cell, before the update that scales the atoms by the same factors. */
+void md_scale_cell(md_simulation *simulation, const double scale[3]);
+
+/* Apply an update that moves the positions, and rebuild the pair list if it
+ * has expired. What `next` names must follow. This also
  * collects the statistics that are pending. Nothing moves if a pending piston finds a fault. */
-void md_kick_and_drift(md_simulation *simulation, const md_update *update,
-                       const md_force_request *next);
+void md_kick_and_drift(md_simulation *simulation, const md_update *update, md_next_work next);
 
 /* Apply an update that changes only the velocities. Its statistics are then pending. */
 void md_kick(md_simulation *simulation, const md_update *update);

@@ -48,7 +48,8 @@ static void follow_cell(tc_backend backend)
         update.scaling.now[0] = 0.98;
         update.scaling.now[1] = 0.99;
         update.scaling.now[2] = 1.01;
-        md_kick_and_drift(s, &update, NULL);
+        md_scale_cell(s, update.scaling.now);
+        md_kick_and_drift(s, &update, (md_next_work){0});
         compare_forces(s);
     }
     assert_in_range(s->n_lists, 2, N_STEPS / 3);

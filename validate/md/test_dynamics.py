@@ -268,12 +268,17 @@ def test_minimize_then_heat_on_every_path(tmp_path):
     assert_same_run(follow(config, backend="cuda"), want)
 
 
-@pytest.mark.parametrize(("backend", "ranks"), [("cpu", 2), ("cuda", 1), ("reference", 1)])
-def test_a_blow_up_is_named_and_spares_the_files(tmp_path, backend, ranks):
-    """Two atoms fly from beyond the cutoff to the very same point, in the third step."""
+@pytest.mark.parametrize(
+    ("backend", "ranks", "rescales"),
+    [("cpu", 2, 0), ("cuda", 1, 0), ("reference", 1, 0), ("cuda", 2, 100)],
+)
+def test_a_blow_up_is_named_and_spares_the_files(tmp_path, backend, ranks, rescales):
+    """Two atoms fly from beyond the cutoff to the very same point, in the third step. With a
+    thermostat that needs sums, the ranks hear of it with those."""
     positions = np.array([[0.0, 50, 0], [-12, 0, 0], [12, 0, 0]])
     atoms = System(["OW"] * 3, [0] * 3, positions, np.zeros((3, 3)), masses=[16] * 3)
     settings = {**VACUUM, "timestep": TIME_UNIT_FS, "restartfreq": 1, "DCDfreq": 1}
+    settings |= {"rescaleFreq": rescales, "rescaleTemp": 300}
     config = write_solution(tmp_path, atoms, settings, -positions / 3 * [1, 0, 0], "run 9")
     message = run_md(config, backend=backend, ranks=ranks, status=1).stderr
     assert message.count("blew up at step 3: atoms 2, 3 are") == 1

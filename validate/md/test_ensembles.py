@@ -196,14 +196,28 @@ def test_a_step_with_the_piston_stays_on_the_gpu(tmp_path):
     assert each["bytes_up"] == each["allocations"] == 0
 
 
-def test_several_gpus_wait_for_the_pressure_only_to_scale_the_cell(tmp_path):
-    """That is in 3 of 12 steps, and once at the start."""
-    settings = PISTON | {"timestep": 0.01, "outputEnergies": 100, "nonbondedFreq": 4}
-    config, flags = fluid(tmp_path, settings, "run 12"), ["--precision", "double"]
-    done, (steered, _) = cuda_counts("md", config, *flags, ranks=2)
-    plain, _ = cuda_counts("md", config, *flags, "--langevinPiston", "off", ranks=2)[1]
-    assert 3 <= steered["waits"] - plain["waits"] < 9
-    assert done.results["volume"] == pytest.approx(run_md(config).results["volume"], 1e-13)
+@pytest.mark.parametrize("interval", [1, 2])
+def test_several_gpus_wait_no_more_often_with_the_piston(warm, interval):
+    """Not in 4 steps that scale the cell, nor in their ENERGY lines. One wait begins the run."""
+    settings = PISTON | {"timestep": 0.01, "fullElectFrequency": interval, "outputEnergies": 3}
+    config = warm(settings, f"run {4 * interval}")
+    steered, plain = (
+        cuda_counts("md", config, "--langevinPiston", on, ranks=2)[1] for on in ("on", "off")
+    )
+    assert [a["waits"] - b["waits"] for a, b in zip(steered, plain, strict=True)] == [1, 1]
+
+
+@pytest.mark.parametrize("skin", [{"pairlistdist": 5.08}, {"pruneBuffer": 0.03}])
+def test_a_kick_from_an_expired_list_is_undone(tmp_path, skin):
+    """The atoms start at rest, so a GPU does not expect the step that follows their heating.
+    It brings in second neighbours, from 5.09 angstrom."""
+    settings = PISTON | skin | {"langevinPistonPeriod": 1e5, "cutoff": 5.05, "switching": "off"}
+    settings |= {"temperature": 0, "reassignFreq": 2, "reassignTemp": 0}
+    config = fluid(tmp_path, settings | {"reassignIncr": 900, "outputName": "o"}, "run 5")
+    run_md(config, backend="reference")
+    want = read_vectors(tmp_path / "o.vel")
+    run_md(config, backend="cuda", ranks=2)
+    np.testing.assert_allclose(read_vectors(tmp_path / "o.vel"), want, 0, 1e-6)
 
 
 def test_names_and_intervals_change_between_runs(tmp_path):
