@@ -219,8 +219,7 @@ cuda-report: $(KERNEL_OBJECTS) $(LAUNCHES)
 
 # These follow a program's objects, since linking it anew, as with or without nvcc, changes no launch.
 $(foreach a,$(PROGRAMS),$(eval $(BUILD)/emulated/launches/$a.json: $(call emulated_objects,$a)))
-$(BUILD)/emulated/launches/%.json: configs/suite.ini \
-                                   | $(BUILD)/emulated/bin/tercet-% $(BUILD)/emulated/bin/tercet-scf
+$(BUILD)/emulated/launches/%.json: configs/suite.ini | $(BUILD)/emulated/bin/tercet-%
 	$(call show,run) $(AS_IN_TESTS) validate/kernel_coverage.py $*
 
 bundle: $(call programs,native,$(PROGRAMS))

@@ -96,7 +96,7 @@ def build(faults: set[Fault], apps: Sequence[str]) -> Path:
     if not (TREE / "build").exists():
         reuse_objects()
     copy_sources(changed_files(faults))
-    targets = [f"build/emulated/bin/tercet-{app}" for app in {*apps, "scf"}]
+    targets = [f"build/emulated/bin/tercet-{app}" for app in apps]
     jobs = f"-j{len(os.sched_getaffinity(0))}"
     subprocess.run(
         ["make", "-s", "-C", TREE, jobs, "BUILD=build", *targets],
