@@ -4,7 +4,7 @@
 #include "lqcd/kernel/dslash_staggered.h"
 
 enum { AHEAD_BYTES = 96 * TC_SIMD_BYTES }; /* at least, in the stream of links */
-enum { LINE_BYTES = 64, KIND_HOPS_MASK = (1 << LQ_KIND_HOPS) - 1 };
+enum { KIND_HOPS_MASK = (1 << LQ_KIND_HOPS) - 1 };
 
 /* Fields in half precision are small enough to stay near without help. */
 enum { FETCHES_NEIGHBOURS = LQ_PRECISION != LQ_HALF };
@@ -50,9 +50,9 @@ TC_INLINE void add_hops(row_sums *sum, const void *links, lq_link_format format,
                                   sum->first_row * step_bytes;
     const unsigned live = tiles->live >> (kind * LQ_KIND_HOPS) & KIND_HOPS_MASK;
     if (work.shared)
-        for (int byte = work.field * LINE_BYTES; byte < row_bytes;
-             byte += work.n_fields * LINE_BYTES)
-            prefetch_bytes(later + byte, LINE_BYTES);
+        for (int byte = work.field * LQ_LINE_BYTES; byte < row_bytes;
+             byte += work.n_fields * LQ_LINE_BYTES)
+            prefetch_bytes(later + byte, LQ_LINE_BYTES);
     else if (work.local)
         for (unsigned left = ~live & KIND_HOPS_MASK; left; left &= left - 1)
             prefetch_once(later + __builtin_ctz(left) * hop_stride, step_bytes);
@@ -63,7 +63,7 @@ TC_INLINE void add_hops(row_sums *sum, const void *links, lq_link_format format,
         const real *link = pinned(link_column(links, format, work.slot, hop, 0));
         TC_UNROLL
         for (int k = 0; k < 3; k++) {
-            enum { PIECE = LQ_ROWS * LINE_BYTES * (TC_SIMD_BYTES == 64 ? 2 : 1) };
+            enum { PIECE = LQ_ROWS * LQ_LINE_BYTES * (TC_SIMD_BYTES == 64 ? 2 : 1) };
             if (!work.shared)
                 fetch_links(later + hop * hop_stride, k * PIECE, PIECE, step_bytes);
             if (FETCHES_NEIGHBOURS && work.local)

@@ -61,54 +61,122 @@ TC_INLINE void list_new_data(stretches *soon, const lq_dslash_job *job, size_t s
         want(soon, in->field, matrix_offset(LQ_SPINS * slot_to_fetch(in, slot, new_hops[i])));
 }
 
-/* Bring so many vectors from the second cache to the first. */
-TC_INLINE void draw_near(const real *from, int n_vectors)
+/* A tile's links as reals, and its neighbours, of which the first comes once more at the end. */
+typedef struct {
+    lane_matrix link[LQ_KIND_HOPS];
+    const real *neighbour[LQ_KIND_HOPS + 1];
+} hop_operands;
+
+TC_INLINE void load_operands(hop_operands *of, const wilson_terms *terms, const lq_view *in,
+                             size_t slot, spare_matrix spare[])
+{
+    LQ_HOP_LOOP
+    for (int hop = 0; hop < LQ_KIND_HOPS; hop++) {
+        of->link[hop] = load_wilson_link(terms, slot, hop);
+        of->neighbour[hop] =
+            fetch_tile(in, LQ_SPINS, view_entry(in, slot, LQ_KIND_HOPS, hop), spare);
+        spare += of->neighbour[hop] == (const real *)spare ? LQ_SPINS : 0;
+    }
+    of->neighbour[LQ_KIND_HOPS] = of->neighbour[0] + LQ_ELEMENT_STRIDE;
+}
+
+/* Bring one component of a spinor from the second cache to the first. */
+TC_INLINE void draw_near(const real *spinor, int i)
 {
     TC_UNROLL
-    for (int byte = 0; byte < n_vectors * TC_SIMD_BYTES; byte += 64)
-        __builtin_prefetch((const char *)from + byte);
+    for (int byte = 0; byte < LQ_ELEMENT_WORDS * TC_SIMD_BYTES; byte += LQ_LINE_BYTES)
+        __builtin_prefetch((const char *)(spinor + spinor_offset(i)) + byte);
 }
 
-/* What is read after this hop, whose own operand is v. */
-TC_INLINE const real *needed_after(const wilson_terms *terms, const lq_view *in, size_t slot,
-                                   int hop, const real *v)
+/* The real part of projected() or, if `part` is 1, the imaginary part. */
+TC_INLINE lane projected_part(const real *v, int hop, int spin, int k, int part)
 {
-    if (hop + 1 < LQ_KIND_HOPS)
-        return (const real *)in->field +
-               first_matrix_offset(slot_to_fetch(in, slot, hop + 1), LQ_SPINS);
-    return terms->clover ? terms->clover + first_matrix_offset(slot, LQ_SPINS) : v;
+    const lane_complex z = projected(v, hop, spin, k);
+    return in_register(part ? z.im : z.re);
 }
 
-/* A link stays in the registers for all right-hand sides, and only their sums need the first cache.
- */
+/* A burst of stores would hold up the multiply-adds, so these stay where they are written. */
+TC_INLINE void store_now(volatile lane_complex *to, lane_complex z)
+{
+    to->re = z.re;
+    to->im = z.im;
+}
+
+TC_INLINE lane_complex load_now(const volatile lane_complex *from)
+{
+    return complex_of(from->re, from->im);
+}
+
+/* A hop is the difference between the sums of spin 0 or 1 after and before it. So the sum after a
+ * hop enters its partner spin, and with the other sign the partner in the next hop. */
+TC_INLINE void pass_on(lane_complex sum[LQ_SPINOR], int hop, int spin, int row, lane_complex upper)
+{
+    lane_complex *partner = &sum[3 * gamma_partner(hop / 2, spin) + row];
+    lane_complex z = hop ? load_now(partner) : complex_of(lane_zero(), lane_zero());
+    z = add_turned(z, 4 - hop_turns(hop, spin), upper);
+    if (hop + 1 == LQ_KIND_HOPS) {
+        store_now(partner, z);
+        store_now(&sum[3 * spin + row], upper);
+        return;
+    }
+    lane_complex *next = &sum[3 * gamma_partner((hop + 1) / 2, spin) + row];
+    if (next != partner) {
+        store_now(partner, z);
+        z = load_now(next);
+    }
+    store_now(next, add_turned(z, 6 - hop_turns(hop + 1, spin), upper));
+}
+
+/* Add one part of colour k of the projected spins. The twelve sums may leave only four registers,
+ * so each real of the link is used as it is loaded. */
+TC_INLINE void add_part(lane upper[2][3][2], lane_complex sum[LQ_SPINOR], int hop, int k, int part,
+                        const volatile lane_matrix *link, const real *v)
+{
+    const lane half[2] = {projected_part(v, hop, 0, k, part), projected_part(v, hop, 1, k, part)};
+    TC_UNROLL
+    for (int i = 0; i < 6; i++) {
+        const int row = i / 2, of_u = i % 2;
+        const lane u = of_u ? link->e[3 * row + k].im : link->e[3 * row + k].re;
+        TC_UNROLL
+        for (int spin = 0; spin < 2; spin++) {
+            lane *z = upper[spin][row];
+            z[part ^ of_u] = accumulate(z[part ^ of_u], part && of_u, u, half[spin]);
+            if (k == 2 && part && of_u)
+                pass_on(sum, hop, spin, row, complex_of(z[0], z[1]));
+        }
+    }
+}
+
+/* The sums of spins 0 and 1 stay in the registers through all hops of a right-hand side. */
+static void __attribute__((noinline))
+add_hops_of(int rhs, lane_complex sum[LQ_SPINOR], const hop_operands *of, const stretches *soon)
+{
+    lane upper[2][3][2] = {0};
+    TC_UNROLL
+    for (int hop = 0; hop < LQ_KIND_HOPS; hop++) {
+        const real *v = of->neighbour[hop] + rhs * LQ_ELEMENT_STRIDE;
+        const real *next = of->neighbour[hop + 1] + rhs * LQ_ELEMENT_STRIDE;
+        if (hop % 2 == 0)
+            fetch_steps(soon, 2 * (LQ_KIND_HOPS * rhs + hop), 4);
+        TC_UNROLL
+        for (int i = 0; i < 6; i++) {
+            v = pinned(v);
+            draw_near(next, 2 * i);
+            draw_near(next, 2 * i + 1);
+            add_part(upper, sum, hop, i / 2, i % 2, &of->link[hop], v);
+        }
+    }
+}
+
 TC_INLINE void add_wilson_hops(lane_complex sum[LQ_N_RHS][LQ_SPINOR], const wilson_terms *terms,
                                const lq_view *in, size_t slot, const stretches *soon)
 {
-    spare_matrix spare[LQ_SPINS];
-    TC_UNROLL
-    for (int hop = 0; hop < LQ_KIND_HOPS; hop++) {
-        const int32_t entry = view_entry(in, slot, LQ_KIND_HOPS, hop);
-        if (hop > 0 && reads_zeros(in, entry)) {
-            fetch_steps(soon, 2 * LQ_N_RHS * hop, 2 * LQ_N_RHS);
-            continue;
-        }
-        const real *v = fetch_tile(in, LQ_SPINS, entry, spare);
-        const real *next = needed_after(terms, in, slot, hop, v);
-        const lane_matrix u = load_wilson_link(terms, slot, hop);
-        LQ_HOP_LOOP
-        for (int rhs = 0; rhs < LQ_N_RHS; rhs++) {
-            const real *own = pinned(v + rhs * LQ_ELEMENT_STRIDE);
-            fetch_steps(soon, 2 * (LQ_N_RHS * hop + rhs), 2);
-            TC_UNROLL
-            for (int spin = 0; spin < 2; spin++) {
-                TC_UNROLL
-                for (int d = 2 * spin; d < 2 * spin + 2; d++)
-                    draw_near(next + d * LQ_MATRIX_STRIDE + 3 * rhs * LQ_ELEMENT_STRIDE,
-                              3 * LQ_ELEMENT_WORDS);
-                add_half_hop(sum[rhs], hop, spin, &u, own);
-            }
-        }
-    }
+    spare_matrix spare[LQ_KIND_HOPS * LQ_SPINS];
+    hop_operands of;
+    load_operands(&of, terms, in, slot, spare);
+    LQ_HOP_LOOP
+    for (int rhs = 0; rhs < LQ_N_RHS; rhs++)
+        add_hops_of(rhs, sum[rhs], &of, soon);
 }
 
 static void add_face_hop(lane_complex sum[LQ_N_RHS][LQ_SPINOR], const wilson_terms *terms,

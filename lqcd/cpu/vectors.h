@@ -178,7 +178,7 @@ TC_INLINE size_t tile_across(const lq_view *in, size_t position, int n_hops, int
 TC_INLINE void prefetch_once(const void *from, int bytes)
 {
     TC_UNROLL
-    for (int byte = 0; byte < bytes; byte += 64)
+    for (int byte = 0; byte < bytes; byte += LQ_LINE_BYTES)
         __builtin_prefetch((const char *)from + byte, 0, 0);
 }
 

@@ -130,58 +130,67 @@ TC_INLINE void pack_projected(real *message, const real *v, int hop)
     }
 }
 
-/* With 16 registers only the sums fit, so v goes through memory, and each part of an element of the
- * term is used as soon as it is loaded. */
-TC_INLINE void multiply_block(lane_complex v[LQ_CHIRAL], const real *clover)
+/* With 16 registers only the sums fit. So v stays in memory, and each part of an element of the
+ * term is used as soon as it is loaded, once for each triangle. */
+TC_INLINE void multiply_block(lane_complex out[LQ_CHIRAL], const real *clover,
+                              const lane_complex v[LQ_CHIRAL])
 {
-    lane_complex given[LQ_CHIRAL];
-    TC_UNROLL
-    for (int i = 0; i < LQ_CHIRAL; i++) {
-        given[i] = v[i];
-        v[i] = complex_scaled(load_part_once(clover + clover_offset(i & ~1, i & ~1), i % 2), v[i]);
-    }
-    const lane_complex *kept = (const lane_complex *)pinned((const real *)given);
     TC_UNROLL
     for (int j = 0; j < LQ_CHIRAL; j++) {
-        const lane re = in_register(kept[j].re), im = in_register(kept[j].im);
+        const lane re = in_register(v[j].re), im = in_register(v[j].im);
+        clover = pinned(clover);
         TC_UNROLL
         for (int n = 0; n < 2 * LQ_CHIRAL; n++) {
             const int i = n % LQ_CHIRAL, part = n / LQ_CHIRAL;
-            if (i == j)
+            if (i == j && part)
                 continue;
-            const lane a = in_register(
-                load_part_once(clover + clover_offset(TC_MAX(i, j), TC_MIN(i, j)), part));
-            v[i].re = accumulate(v[i].re, part && i > j, a, part ? im : re);
-            v[i].im = accumulate(v[i].im, part && i < j, a, part ? re : im);
+            const lane a = in_register(load_part_once(
+                clover + clover_offset(TC_MAX(i, j), TC_MIN(i, j)), i == j ? i % 2 : part));
+            if (j == 0 && !part) {
+                out[i] = complex_of(in_register(a * re), in_register(a * im));
+                continue;
+            }
+            out[i].re = accumulate(out[i].re, part && i > j, a, part ? im : re);
+            out[i].im = accumulate(out[i].im, part && i < j, a, part ? re : im);
         }
     }
 }
 
-TC_INLINE void add_block(lane_complex sum[LQ_CHIRAL], real weight, const real *v)
-{
-    TC_UNROLL
-    for (int i = 0; i < LQ_CHIRAL; i++)
-        sum[i] = add_weighted(sum[i], weight, load_component(v, i));
-}
-
-/* One chiral block of a right-hand side of the result, from that of its hops.
+/* One chiral block of a right-hand side of the result, from that of its hops, which it may change.
  * Flops: 252 for the clover term, which moves 72 reals for a whole site. */
 TC_INLINE void finish_wilson_block(const wilson_terms *terms, size_t slot, int rhs, int block,
-                                   const lane_complex hops[LQ_CHIRAL])
+                                   lane_complex hops[LQ_CHIRAL])
 {
     const axpby_terms *c = &terms->result;
     const size_t offset = first_matrix_offset(slot, LQ_SPINS) + 2 * block * LQ_MATRIX_STRIDE;
     const size_t start = offset + rhs * LQ_ELEMENT_STRIDE;
+    real weight = terms->weight[rhs];
+    if (c->x) {
+        const real *x = pinned(c->x + start);
+        TC_UNROLL
+        for (int i = 0; i < LQ_CHIRAL; i++)
+            hops[i] = add_weighted(complex_scaled(lane_broadcast(weight), hops[i]),
+                                   c->x_weight[rhs], load_component(x, i));
+        weight = 1;
+    }
+    const lane_complex *given = (const lane_complex *)pinned((const real *)hops);
     lane_complex sum[LQ_CHIRAL];
+    if (terms->clover) {
+        multiply_block(sum, terms->clover + offset, given);
+    } else {
+        TC_UNROLL
+        for (int i = 0; i < LQ_CHIRAL; i++)
+            sum[i] = given[i];
+    }
     TC_UNROLL
     for (int i = 0; i < LQ_CHIRAL; i++)
-        sum[i] = complex_scaled(lane_broadcast(terms->weight[rhs]), hops[i]);
-    if (c->x)
-        add_block(sum, c->x_weight[rhs], pinned(c->x + start));
-    if (terms->clover)
-        multiply_block(sum, pinned(terms->clover + offset));
-    if (c->y)
-        add_block(sum, c->y_weight[rhs], pinned(c->y + start));
+        sum[i] = complex_scaled(lane_broadcast(weight), sum[i]);
+    if (c->y) {
+        const real *y = pinned(c->y + start);
+        TC_UNROLL
+        for (int i = 0; i < LQ_CHIRAL; i++)
+            sum[i] = add_weighted(sum[i], c->y_weight[rhs], load_component(y, i));
+    }
     real *out = (real *)pinned(c->out + start);
     TC_UNROLL
     for (int i = 0; i < LQ_CHIRAL; i++)

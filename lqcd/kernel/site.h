@@ -178,22 +178,23 @@ TC_INLINE void accumulate_product(lane_complex *sum, lane_complex a, bool conjug
 }
 
 /* The same pointer, kept in a register: a CPU's compiler would otherwise work out an address of its
- * own for each constant offset from it. */
+ * own for each constant offset from it. What it has loaded before, it loads again. */
 TC_INLINE const real *pinned(const real *pointer)
 {
 #ifndef __cplusplus
-    __asm__("" : "+r"(pointer));
+    __asm__ volatile("" : "+r"(pointer));
 #endif
     return pointer;
 }
+
+enum { LQ_LINE_BYTES = 64 }; /* of a CPU's caches */
 
 /* Tell a CPU that it will need so many bytes; its own guesses come too late. */
 TC_INLINE void prefetch_bytes(const void *from, int bytes)
 {
 #ifndef __cplusplus
-    enum { LINE_BYTES = 64 };
     TC_UNROLL
-    for (int byte = 0; byte < bytes; byte += LINE_BYTES)
+    for (int byte = 0; byte < bytes; byte += LQ_LINE_BYTES)
         __builtin_prefetch((const char *)from + byte, 0, 2);
 #else
     (void)from;
