@@ -163,7 +163,7 @@ TC_INLINE const real *fetch_tile(const lq_view *view, size_t n_matrices, int32_t
 /* Whether all lanes of an entry of a dslash's table read zeros. */
 TC_INLINE bool reads_zeros(const lq_view *view, int32_t entry)
 {
-    return entry >= (int32_t)view->n_slots;
+    return entry >= (int32_t)view->n_slots + view->n_received;
 }
 
 /* The first slot of the tile across a hop. From in->n_slots on, it is not a plain tile. */

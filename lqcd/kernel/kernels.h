@@ -64,17 +64,17 @@ typedef struct {
 } lq_link_copies;
 
 /* A field as seen across hops. A slot number from n_slots on lies in `halo`, which is tiled like a
- * field; for a dslash that is one tile of zeros. The table is tiled too, and has an entry per hop
- * for each vector of lanes. Lane l reads slot LQ_ACROSS(entry, l, quarters), or if the entry is
- * negative, slot scattered[~entry + l]. Spare lists of slot 0 follow the last one, so that a kernel
- * may look ahead. */
+ * field. For a dslash that is one tile of zeros, unless it has `n_received` slots. The table is
+ * tiled too, and has an entry per hop for each vector of lanes. Lane l reads slot LQ_ACROSS(entry,
+ * l, quarters), or if the entry is negative, slot scattered[~entry + l]. Spare lists of slot 0
+ * follow the last one, so that a kernel may look ahead. */
 enum { LQ_SPARE_LISTS = 2 };
 
 typedef struct {
     const void *field, *halo;
     size_t n_slots;
     const int32_t *table, *scattered;
-    int quarters;
+    int quarters, n_received;
 } lq_view;
 
 /* `quarters` has the bits of a lane's number that stand for quarter-box shifts; see site_order.h.

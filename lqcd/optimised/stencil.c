@@ -24,11 +24,11 @@ typedef struct {
 
 struct lq_stencil {
     const lq_workspace *space;
-    bool wilson;
+    bool wilson, halo_first;
     tables of[2][2];                      /* by owner_of_tables() and parity */
     tc_channel channels[LQ_MAX_MESSAGES]; /* in sites, of which both parities have as many */
     int n_channels;
-    size_t n_remote_hops;
+    size_t n_remote_hops, n_received;          /* the latter in slots */
     tc_exchange *exchange[LQ_N_PRECISIONS][2]; /* of one field and of two; made when first used */
 
     tc_exchange *of_multi; /* for so many bytes a site: */
@@ -55,6 +55,7 @@ typedef struct {
     const lq_stencil_shape *shape;
     int parity;
     lq_precision first, last; /* the owners of tables */
+    int32_t *read;            /* the local table with one lane, in the kernels' memory */
     uint8_t *last_pass[2];    /* for each, on the host */
     int32_t *sent;
     size_t n_sent, capacity;
@@ -70,9 +71,7 @@ static int32_t coordinate_reached(const lq_lattice *lattice, const lq_blocks *bl
     return to < lattice->local[hop.mu] && !dropped ? to : -1;
 }
 
-/* A GPU uses the table as its kernel has made it. A CPU makes one for each number of lanes of it.
- */
-static void make_local_tables(const draft *d)
+static void tabulate_local_hops(draft *d)
 {
     const lq_workspace *space = d->stencil->space;
     const lq_site_order *layout = &space->layout;
@@ -90,14 +89,34 @@ static void make_local_tables(const draft *d)
                 coordinate_reached(layout->lattice, d->shape->blocks, hop, x);
     }
     job.along = along;
-    int32_t *read = lq_workspace_table(space, job);
-    for (lq_precision p = d->first; p <= d->last; p++)
-        d->stencil->of[p][d->parity].local =
-            one_lane ? (lq_table){read, NULL}
-                     : lq_table_of(space, p, read, layout->n_slots, job.n_hops, layout->quarters);
-    if (!one_lane)
-        space->kernels->release(read);
+    d->read = lq_workspace_table(space, job);
     free(along);
+}
+
+/* A GPU uses the table as its kernel has made it. A CPU makes one for each number of lanes of it.
+ */
+static void make_local_tables(const draft *d)
+{
+    const lq_workspace *space = d->stencil->space;
+    const lq_site_order *layout = &space->layout;
+    const bool one_lane = space->kernels->real[LQ_SINGLE]->lanes == 1;
+    for (lq_precision p = d->first; p <= d->last; p++)
+        d->stencil->of[p][d->parity].local = one_lane
+                                                 ? (lq_table){d->read, NULL}
+                                                 : lq_table_of(space, p, d->read, layout->n_slots,
+                                                               d->shape->n_hops, layout->quarters);
+    if (!one_lane)
+        space->kernels->release(d->read);
+}
+
+/* Let a hop of the local pass read a face, whose messages come next in the receive buffer. */
+static void read_face_at_once(const draft *d, int hop, const int32_t places[])
+{
+    const lq_site_order *layout = &d->stencil->space->layout;
+    for (size_t slot = 0; slot < layout->n_slots; slot++)
+        if (places[slot] != LQ_NO_SITE)
+            d->read[lq_tiled(slot, d->shape->n_hops, layout->tile) + hop * layout->tile] =
+                (int32_t)(layout->n_slots + d->stencil->n_received) + places[slot];
 }
 
 /* Where a hop of a slot reads in the message that has these sites of its face; past its end if not.
@@ -163,8 +182,9 @@ static void add_channels(draft *d, int direction, const lq_face *face, int n_hop
         if (!peer->receive_bytes)
             continue;
         message = (tc_range){message.end, message.end + peer->receive_bytes};
-        for (lq_precision p = d->first; p <= d->last; p++)
+        for (lq_precision p = d->first; p <= d->last && !stencil->halo_first; p++)
             make_face_pass(d, p, in, face, n_hops, message);
+        stencil->n_received += peer->receive_bytes;
         stencil->channels[in].receive_from = peer->receive_from;
         stencil->channels[in++].receive_bytes = peer->receive_bytes;
     }
@@ -176,13 +196,17 @@ static void add_direction(draft *d, int direction)
 {
     const lq_site_order *layout = &d->stencil->space->layout;
     lq_hop hops[LQ_FACE_HOPS];
-    int n_hops = 0;
+    int numbers[LQ_FACE_HOPS], n_hops = 0;
     for (int i = 0; i < d->shape->n_hops; i++)
-        if (2 * d->shape->hops[i].mu + (d->shape->hops[i].distance < 0) == direction)
+        if (2 * d->shape->hops[i].mu + (d->shape->hops[i].distance < 0) == direction) {
+            numbers[n_hops] = i;
             hops[n_hops++] = d->shape->hops[i];
+        }
     if (n_hops == 0 || layout->lattice->grid.shape[direction / 2] == 1)
         return;
     lq_face face = lq_face_plan(layout, d->parity, hops, n_hops);
+    for (int k = 0; k < n_hops && d->stencil->halo_first; k++)
+        read_face_at_once(d, numbers[k], face.read[k]);
     add_channels(d, direction, &face, n_hops);
     d->sent = tc_reserve(d->sent, &d->capacity, d->n_sent + face.gather.n_sent, sizeof *d->sent);
     for (size_t i = 0; i < face.gather.n_sent; i++)
@@ -196,7 +220,7 @@ static void make_face_tables(draft *d)
     lq_stencil *stencil = d->stencil;
     const lq_workspace *space = stencil->space;
     stencil->n_channels = 0;
-    stencil->n_remote_hops = 0;
+    stencil->n_remote_hops = stencil->n_received = 0;
     for (lq_precision p = d->first; p <= d->last; p++)
         d->last_pass[p] = TC_NEW(uint8_t, space->layout.n_slots);
     for (int direction = 0; direction < LQ_KIND_HOPS; direction++)
@@ -218,12 +242,14 @@ lq_stencil *lq_stencil_create(const lq_workspace *space, const lq_stencil_shape 
     lq_stencil *stencil = TC_NEW(lq_stencil, 1);
     stencil->space = space;
     stencil->wilson = shape->wilson;
+    stencil->halo_first = shape->halo_first;
     for (int parity = 0; parity < 2; parity++) {
         draft d = {stencil, shape, parity, owner_of_tables(space->kernels, shape->highest),
                    .last = owner_of_tables(space->kernels, shape->lowest)};
-        make_local_tables(&d);
+        tabulate_local_hops(&d);
         if (!shape->blocks)
             make_face_tables(&d);
+        make_local_tables(&d);
     }
     return stencil;
 }
@@ -301,7 +327,7 @@ static void pack(const lq_stencil *stencil, int parity, const void *field, int p
 {
     const lq_workspace *space = stencil->space;
     const lq_table *table = &tables_of(stencil, parity)->packing;
-    lq_pack_job job = {{field, NULL, space->layout.n_slots, table->entries, table->scattered, 0},
+    lq_pack_job job = {{field, NULL, space->layout.n_slots, table->entries, table->scattered, 0, 0},
                        stencil->wilson,
                        .n_messages = stencil->n_channels};
     size_t first = 0;
@@ -369,10 +395,14 @@ static lq_pass pass_of(const lq_stencil *stencil, int number, int parity)
     const tables *t = tables_of(stencil, parity);
     const size_t n_slots = space->layout.n_slots;
     lq_pass pass = {{stencil->field[parity], space->zeros, n_slots, t->local.entries,
-                     t->local.scattered, space->layout.quarters},
+                     t->local.scattered, space->layout.quarters, 0},
                     number,
                     .n_slots = n_slots,
                     .last = t->last};
+    if (stencil->halo_first && stencil->n_channels > 0) {
+        pass.in.halo = tc_exchange_receive_buffer(stencil->under_way, 0);
+        pass.in.n_received = (int)stencil->n_received;
+    }
     if (number == 0)
         return pass;
     const tc_channel *channel = &stencil->channels[number - 1];
@@ -402,9 +432,11 @@ bool lq_stencil_next(lq_stencil *stencil, lq_pass pass[2])
     }
     if (number > 0)
         tc_exchange_finish(stencil->under_way, number - 1, stream);
+    for (int c = 0; c < stencil->n_channels && stencil->halo_first; c++)
+        tc_exchange_finish(stencil->under_way, c, stream);
     for (int parity = 0; parity < 2; parity++)
         if (stencil->field[parity])
             pass[parity] = pass_of(stencil, number, parity);
-    stencil->next_pass = number + 1;
+    stencil->next_pass = (stencil->halo_first ? stencil->n_channels : number) + 1;
     return true;
 }

@@ -11,6 +11,9 @@ typedef struct {
     bool wilson;                  /* its fields have four spins, and its messages two */
     lq_precision highest, lowest; /* of those fields */
     const lq_blocks *blocks;      /* if given, no halo: a hop that leaves its block reads zero */
+    /* The local pass waits for all messages and makes all hops. Only for one staggered field at a
+     * time, on a CPU. */
+    bool halo_first;
 } lq_stencil_shape;
 
 typedef struct lq_stencil lq_stencil;
