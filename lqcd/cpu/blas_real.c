@@ -2,7 +2,7 @@
 #include "lqcd/cpu/vectors.h"
 #include "lqcd/kernel/dslash_wilson.h"
 
-enum { AHEAD = 2 }; /* tiles */
+enum { AHEAD = 2 /* tiles */, PACK_AHEAD = 4096 / sizeof(real) };
 
 static void pack_tile(const lq_pack_job *job, int m, size_t position)
 {
@@ -15,8 +15,14 @@ static void pack_tile(const lq_pack_job *job, int m, size_t position)
         return;
     }
     const real *from = fetch_tile(&job->from, 1, entry, (spare_matrix *)to);
-    if (from != to)
-        memcpy(to, from, LQ_MATRIX_WORDS * sizeof(lane));
+    TC_UNROLL
+    for (int i = 0; i < LQ_MATRIX_WORDS * LQ_TILE; i += LQ_LINE_BYTES / sizeof(real)) {
+        __builtin_prefetch(to + PACK_AHEAD + i, 1); /* another core has read the last message */
+        __builtin_prefetch(from + PACK_AHEAD + i);
+    }
+    TC_UNROLL
+    for (int i = 0; i < LQ_MATRIX_WORDS; i++)
+        lane_store(to + i * LQ_TILE, in_register(lane_load(from + i * LQ_TILE)));
 }
 
 static void pack_messages(void *context, int thread)

@@ -119,7 +119,7 @@ STENCILS = [
         scaled(
             "Wilson's hop",
             "kernel/dslash_wilson.h",
-            "lane_broadcast(terms->weight[rhs])",
+            "weight = terms->weight[rhs];",
             "terms->weight[rhs]",
         ),
         "clover",
@@ -128,11 +128,21 @@ STENCILS = [
         fault(
             "Wilson's hop drops a term",
             "kernel/dslash_wilson.h",
-            "    if (c->x)\n",
-            "    if (c->x && !(PLANTED && rhs == 2))\n",
+            "    if (c->x) {\n",
+            "    if (c->x && !(PLANTED && rhs == 2)) {\n",
         ),
         "clover",
         precision="double",
+    ),
+    Trial(
+        fault(
+            "a CPU's lower spins keep a Wilson hop twice",
+            "cpu/dslash_wilson_real.c",
+            "6 - hop_turns(hop + 1, spin)",
+            "(PLANTED && hop == 6 ? 4 : 6) - hop_turns(hop + 1, spin)",
+        ),
+        "clover",
+        CPU,
     ),
     Trial(
         fault(
@@ -327,6 +337,17 @@ HALOS = [
             "if (!(PLANTED && k) && reader.x[mu] >= 0 &&",
         ),
         "asqtad",
+        ranks=2,
+    ),
+    Trial(
+        fault(
+            "the one pass of a node reads a face from the first message",
+            "optimised/stencil.c",
+            "layout->n_slots + d->stencil->n_received)",
+            "layout->n_slots + d->stencil->n_received * !PLANTED)",
+        ),
+        "hisq",
+        CPU,
         ranks=2,
     ),
     Trial(
