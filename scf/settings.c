@@ -156,7 +156,7 @@ static void require_memory(const scf_solver_options *options, double n, const tc
 {
     const bool on_gpu = run->backend == TC_BACKEND_CUDA;
     const double bytes = scf_only_plans(options) ? 0 : n * n * sizeof(double);
-    tc_memory_require((on_gpu ? 1 : 3) * bytes / tc_rank_count(), on_gpu ? 0 : 3 * bytes,
+    tc_memory_require((on_gpu ? 1 : 3) * bytes / tc_rank_count(), on_gpu ? 0 : 2.5 * bytes,
                       "a basis of %.0f functions", n);
 }
 

@@ -107,6 +107,12 @@ void scf_one_electron_matrices(const scf_backend *backend, const scf_basis *rows
                                const scf_basis *columns, int first, int last,
                                scf_matrix *matrices[SCF_OPERATORS]);
 
+/* They leave out a product of primitives whose decay is below exp(-40). */
+TC_INLINE bool scf_product_matters(double alpha, double beta, double r2)
+{
+    return alpha * beta * r2 < 40 * (alpha + beta);
+}
+
 /* Add to element i, j of a block, and to its mirror image, if those lie in this rank's `mine`. */
 TC_INLINE void scf_add_to_operator(double *block, scf_box mine, bool mirrored, size_t i, size_t j,
                                    double integral)

@@ -160,6 +160,14 @@ void scf_basis_free(scf_basis *basis)
     free(basis->steps);
 }
 
+double scf_smallest_exponent(const scf_shell *shell)
+{
+    double smallest = INFINITY;
+    for (int k = 0; k < shell->n_primitives; k++)
+        smallest = fmin(smallest, shell->exponents[k]);
+    return smallest;
+}
+
 bool scf_share_exponents(const scf_shell *s, const scf_shell *p)
 {
     return s->l == 0 && p->l == 1 && s->atom == p->atom && s->n_primitives == p->n_primitives &&

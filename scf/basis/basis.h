@@ -51,6 +51,8 @@ void scf_basis_append(scf_basis *basis, int atom, int l, int n_primitives, const
 /* Whether two shells are the s and the p part of an SP shell. */
 bool scf_share_exponents(const scf_shell *s, const scf_shell *p);
 
+double scf_smallest_exponent(const scf_shell *shell);
+
 /* The factor that gives x^l exp(-exponent r^2) unit norm. */
 double scf_primitive_norm(int l, double exponent);
 

@@ -76,7 +76,6 @@ static void *create(const scf_basis *basis, const tc_run *run, scf_engine_option
 
     const size_t size = scf_local_size(&engine->split);
     engine->n_tiles = TC_CEIL_DIV(pairs->n_batches, SCF_TILE);
-    engine->strips_f32 = SCF_SHARED_NEW(float, size);
     /* It is large enough to be shared if the rows are. */
     const size_t bytes = TC_MAX(pairs->n_kernel_shells * sizeof(scf_cpu_rows),
                                 TC_MIN(size * sizeof(double), (size_t)SCF_MIN_SHARED_BYTES));
@@ -103,9 +102,8 @@ static void destroy(void *context)
     free(engine->first_pair_block);
     scf_j_engine_destroy(engine->j_engine);
     scf_shell_pairs_destroy(engine->pairs);
-    void *arrays[] = {
-        engine->tasks,    engine->threads, engine->strips_f32, engine->block_bounds, engine->reach,
-        engine->of_shell, engine};
+    void *arrays[] = {engine->tasks, engine->threads,  engine->block_bounds,
+                      engine->reach, engine->of_shell, engine};
     for (size_t i = 0; i < TC_COUNT(arrays); i++)
         scf_shared_free(arrays[i]);
 }
@@ -278,10 +276,13 @@ static void run_build(scf_cpu_engine *engine, scf_channel channel, double *densi
         memset(&engine->threads[t].tallies_f32, 0, sizeof(scf_cpu_tallies));
         memset(&engine->threads[t].tallies_f64, 0, sizeof(scf_cpu_tallies));
     }
+    scf_buffer *floats = scf_local_floats(&engine->split);
+    engine->strips_f32 = (float *)floats->data;
     take_density(engine, channel, density);
     tc_pool_for_dynamic(channel == SCF_CHARGE ? engine->n_tasks : engine->n_bras, 2, run_tasks,
                         engine);
     scf_node_barrier(density);
+    scf_grid_give_back(engine->split.grid, floats);
 }
 
 /* ---- The results */

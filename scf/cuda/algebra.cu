@@ -112,26 +112,26 @@ static void add_transposed(int rows, int columns, double alpha, scf_view x, doub
                "a sum with a transpose");
 }
 
-/* Bytes: up to 20 per element, and 12 in the next kernel. */
-static __global__ void add_float_elements(size_t count, double alpha, const float *x, double beta,
-                                          double *z)
+/* Bytes: up to 18 per element, and 10 in the next kernel. */
+static __global__ void add_bfloat_elements(size_t count, double alpha, const scf_bfloat *x,
+                                           double beta, double *z)
 {
     for (size_t i = tc_thread_index(); i < count; i += (size_t)gridDim.x * blockDim.x)
-        z[i] = alpha * x[i] + (beta != 0 ? beta * z[i] : 0);
+        z[i] = alpha * scf_from_bfloat(x[i]) + (beta != 0 ? beta * z[i] : 0);
 }
 
-static void add_floats(size_t count, double alpha, const float *x, double beta, double *z)
+static void add_bfloats(size_t count, double alpha, const scf_bfloat *x, double beta, double *z)
 {
-    TC_LAUNCH(add_float_elements, blocks_for(count), THREADS, 0, queue, count, alpha, x, beta, z);
+    TC_LAUNCH(add_bfloat_elements, blocks_for(count), THREADS, 0, queue, count, alpha, x, beta, z);
 }
 
-static __global__ void round_elements(size_t count, double alpha, const double *x, float *z)
+static __global__ void round_elements(size_t count, double alpha, const double *x, scf_bfloat *z)
 {
     for (size_t i = tc_thread_index(); i < count; i += (size_t)gridDim.x * blockDim.x)
-        z[i] = (float)(alpha * x[i]);
+        z[i] = scf_to_bfloat(alpha * x[i]);
 }
 
-static void round_to_floats(size_t count, double alpha, const double *x, float *z)
+static void round_to_bfloats(size_t count, double alpha, const double *x, scf_bfloat *z)
 {
     TC_LAUNCH(round_elements, blocks_for(count), THREADS, 0, queue, count, alpha, x, z);
 }
@@ -220,7 +220,7 @@ static bool diagonalises_alone(int n)
 }
 
 /* The longest history, of 160 blocks, then takes a sixth of the memory. */
-static bool keeps_histories(size_t count)
+static bool has_room(size_t count)
 {
     return count * sizeof(double) < tc_device_free_bytes() / 1024;
 }
@@ -228,5 +228,5 @@ static bool keeps_histories(size_t count)
 const scf_algebra scf_gpu_algebra = {
     TC_DEVICE_MEMORY, open_libraries,     close_libraries, allocate, release,
     upload,           download,           multiply,        add,      add_transposed,
-    add_floats,       round_to_floats,    weigh,           dot,      largest,
-    diagonalise,      diagonalises_alone, keeps_histories};
+    add_bfloats,      round_to_bfloats,   weigh,           dot,      largest,
+    diagonalise,      diagonalises_alone, has_room};

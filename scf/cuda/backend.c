@@ -369,6 +369,8 @@ static scf_work run_build(engine *e, scf_channel channel, scf_local_rows density
                           scf_accuracy accuracy)
 {
     e->channel = channel;
+    scf_buffer *floats = e->pairs->values_f32 ? scf_local_floats(&e->split) : NULL;
+    e->gpus->share.view.density_f32 = floats ? (float *)floats->data : NULL;
     take_density(e, density);
     e->coulomb_share = (float)accuracy.coulomb_share;
     pthread_t threads[TC_MAX_RANK_GPUS];
@@ -391,6 +393,8 @@ static scf_work run_build(engine *e, scf_channel channel, scf_local_rows density
             work.bytes += e->gpus[i].host_tallies[k].bytes;
         }
     }
+    if (floats)
+        scf_grid_give_back(e->grid, floats);
     return work;
 }
 

@@ -271,7 +271,7 @@ scf_gpu_share scf_gpu_share_create(const scf_j_engine *j_engine, const scf_plan 
     const bool first = part == (int)parts.begin; /* its rows are the caller's */
     if (!first)
         ALLOCATE_ON_GPU(view->density_f64, s->n_elements);
-    if (pairs->values_f32)
+    if (!first && pairs->values_f32)
         ALLOCATE_ON_GPU(view->density_f32, s->n_elements);
     ALLOCATE_ON_GPU(view->block_bounds, n_row_shells * pairs->n_kernel_shells);
     ALLOCATE_ON_GPU(view->transposed_bounds, n_row_shells * pairs->n_kernel_shells);

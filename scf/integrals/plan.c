@@ -2,96 +2,9 @@
 
 #include "common/base/memory.h"
 #include "common/io/report.h"
-#include "common/parallel/pool.h"
+#include "scf/integrals/bisection.h"
 
 #include <math.h>
-
-/* A bra in the triangle of shuffled shells, where x >= y. */
-typedef struct {
-    uint32_t x, y;
-    size_t slot;
-} bra;
-
-typedef struct {
-    const scf_plan *plan;
-    bra *bras;
-    size_t *first_bra; /* of each part */
-    int n_strips;
-} tiling;
-
-/* Multiples of the golden ratio spread evenly, and no two are equal. */
-static uint32_t shuffled(uint32_t kernel_shell)
-{
-    return kernel_shell * 0x9E3779B9u;
-}
-
-static int compare(uint32_t first, uint32_t second)
-{
-    return (first > second) - (first < second);
-}
-
-static int by_x(const void *left, const void *right)
-{
-    const bra *a = left, *b = right;
-    return a->x != b->x ? compare(a->x, b->x) : compare(a->y, b->y);
-}
-
-static int by_y(const void *left, const void *right)
-{
-    const bra *a = left, *b = right;
-    return a->y != b->y ? compare(a->y, b->y) : compare(a->x, b->x);
-}
-
-/* Sort the bras, and find n_parts + 1 bounds between runs of equal cost. */
-static void cut(const scf_plan *plan, bra bras[], size_t count,
-                int (*order)(const void *, const void *), int n_parts, size_t bounds[])
-{
-    double *costs = TC_NEW(double, count);
-    if (n_parts > 1)
-        qsort(bras, count, sizeof *bras, order);
-    for (size_t i = 0; i < count; i++)
-        costs[i] = plan->costs[bras[i].slot];
-    tc_split_in_order(costs, count, n_parts, bounds);
-    free(costs);
-}
-
-/* Strips of one width have areas that grow as the odd numbers. */
-static int first_part_of(const tiling *t, size_t strip)
-{
-    return (int)round(t->plan->n_parts * pow((double)strip / t->n_strips, 2));
-}
-
-static void cut_strip(void *context, tc_range strips, int thread)
-{
-    (void)thread;
-    const tiling *t = context;
-    const int first = first_part_of(t, strips.begin), count = first_part_of(t, strips.end) - first;
-    bra *bras = t->bras + t->first_bra[first];
-    size_t *bounds = TC_NEW(size_t, count + 1);
-    cut(t->plan, bras, t->first_bra[first + count] - t->first_bra[first], by_y, count, bounds);
-    for (int part = 0; part < count; part++)
-        for (size_t i = bounds[part]; i < bounds[part + 1]; i++)
-            t->plan->owner[bras[i].slot] = first + part;
-    free(bounds);
-}
-
-static void split_bras(const scf_plan *plan, const scf_slots *slots)
-{
-    tiling t = {plan, TC_NEW(bra, plan->n_slots), TC_NEW(size_t, plan->n_parts + 1),
-                (int)sqrt(2.0 * plan->n_parts)};
-    size_t count = 0;
-    for (size_t slot = 0; slot < plan->n_slots; slot++) {
-        const uint32_t a = shuffled(slots->kernel_shell[0][slot]),
-                       b = shuffled(slots->kernel_shell[1][slot]);
-        plan->owner[slot] = -1;
-        if (slots->n_primitives[slot])
-            t.bras[count++] = (bra){TC_MAX(a, b), TC_MIN(a, b), slot};
-    }
-    cut(plan, t.bras, count, by_x, plan->n_parts, t.first_bra);
-    tc_pool_for_dynamic(t.n_strips, 1, cut_strip, &t);
-    free(t.first_bra);
-    free(t.bras);
-}
 
 /* The blocks even out what the bras have left uneven. Each part's bras count as one more task,
  * which is made costlier than any block so that no two share a part. */
@@ -124,7 +37,7 @@ scf_plan scf_plan_create(const scf_j_engine *j_engine, double screening, int n_p
     const scf_plan plan = {n_slots, n_tasks, n_parts,
                            scf_predict_costs(j_engine, screening, n_parts > 1),
                            TC_NEW(int, n_tasks)};
-    split_bras(&plan, &pairs->slots);
+    scf_bisect_bras(pairs, plan.costs, n_parts, plan.owner);
     split_blocks(&plan);
     return plan;
 }

@@ -1,10 +1,7 @@
 /* plan.h: the split of a Fock build among ranks or GPUs, which it calls parts. A build has two
  * kinds of task: each slot of the pair list, as a bra of the exchange matrix, and after those each
  * block of targets of the J engine.
- *
- * A bra meets only the rows of its two shells, in the density and in the exchange matrix. So each
- * part gets the bras of one tile of the triangle of shell pairs, and holds only about
- * sqrt(2 / parts) of all rows. The shells are shuffled first, which makes the tiles alike. */
+ * The bras are split by bisection.h, and the blocks even out the rest. */
 #ifndef SCF_INTEGRALS_PLAN_H
 #define SCF_INTEGRALS_PLAN_H
 

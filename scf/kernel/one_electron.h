@@ -6,12 +6,6 @@
 #include "scf/integrals/hermite.h"
 #include "scf/kernel/steps.h"
 
-/* A product of primitives is left out if its decay is below exp(-40). */
-SCF_INLINE bool scf_product_matters(double alpha, double beta, double r2)
-{
-    return alpha * beta * r2 < 40 * (alpha + beta);
-}
-
 /* sum[h] += -Z sqrt(p) R_h, for a constant order. `distance` comes as the nuclei's positions. */
 SCF_INLINE void scf_add_nuclei(int order, const double *boys, const scf_product *product,
                                const double centre_a[3], lane charge, lane distance[3], lane sum[])

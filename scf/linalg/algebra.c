@@ -41,7 +41,7 @@ typedef struct {
     scf_view x, y, z;
     scf_product_form form;
     int inner;
-    float *floats;
+    scf_bfloat *bfloats;
     double *of_thread;
 } operation;
 
@@ -110,18 +110,19 @@ static void add_transposed(int rows, int columns, double alpha, scf_view x, doub
         &(operation){columns, alpha, beta, x, .z = z});
 }
 
-static void add_float_elements(void *context, tc_range elements, int thread)
+static void add_bfloat_elements(void *context, tc_range elements, int thread)
 {
     (void)thread;
     const operation op = *(operation *)context;
     for (size_t i = elements.begin; i < elements.end; i++)
-        op.z.data[i] = op.alpha * op.floats[i] + (op.beta != 0 ? op.beta * op.z.data[i] : 0);
+        op.z.data[i] =
+            op.alpha * scf_from_bfloat(op.bfloats[i]) + (op.beta != 0 ? op.beta * op.z.data[i] : 0);
 }
 
-static void add_floats(size_t count, double alpha, const float *x, double beta, double *z)
+static void add_bfloats(size_t count, double alpha, const scf_bfloat *x, double beta, double *z)
 {
-    run(add_float_elements, count, (double)count,
-        &(operation){.alpha = alpha, .beta = beta, .floats = (float *)x, .z.data = z});
+    run(add_bfloat_elements, count, (double)count,
+        &(operation){.alpha = alpha, .beta = beta, .bfloats = (scf_bfloat *)x, .z.data = z});
 }
 
 static void round_elements(void *context, tc_range elements, int thread)
@@ -129,13 +130,13 @@ static void round_elements(void *context, tc_range elements, int thread)
     (void)thread;
     const operation op = *(operation *)context;
     for (size_t i = elements.begin; i < elements.end; i++)
-        op.floats[i] = (float)(op.alpha * op.x.data[i]);
+        op.bfloats[i] = scf_to_bfloat(op.alpha * op.x.data[i]);
 }
 
-static void round_to_floats(size_t count, double alpha, const double *x, float *z)
+static void round_to_bfloats(size_t count, double alpha, const double *x, scf_bfloat *z)
 {
     run(round_elements, count, (double)count,
-        &(operation){.alpha = alpha, .x.data = (double *)x, .floats = z});
+        &(operation){.alpha = alpha, .x.data = (double *)x, .bfloats = z});
 }
 
 static void weigh_elements(void *context, tc_range elements, int thread)
@@ -209,10 +210,11 @@ static bool diagonalises_alone(int n)
     return n < MIN_FOR_SCALAPACK;
 }
 
-static bool keeps_histories(size_t count)
+/* The host's memory is the last resort, and quick to allocate. */
+static bool has_room(size_t count)
 {
     (void)count;
-    return true;
+    return false;
 }
 
 const scf_algebra scf_host_algebra = {.space = TC_HOST_MEMORY,
@@ -225,14 +227,14 @@ const scf_algebra scf_host_algebra = {.space = TC_HOST_MEMORY,
                                       .multiply = multiply,
                                       .add = add,
                                       .add_transposed = add_transposed,
-                                      .add_floats = add_floats,
-                                      .round = round_to_floats,
+                                      .add_bfloats = add_bfloats,
+                                      .round = round_to_bfloats,
                                       .weigh = weigh,
                                       .dot = dot,
                                       .largest = largest,
                                       .diagonalise = diagonalise,
                                       .diagonalises_alone = diagonalises_alone,
-                                      .keeps_histories = keeps_histories};
+                                      .has_room = has_room};
 
 void scf_confine_blas(void)
 {

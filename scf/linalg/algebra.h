@@ -5,6 +5,8 @@
 
 #include "common/parallel/exchange.h"
 
+#include <string.h>
+
 TC_BEGIN_DECLARATIONS
 
 typedef enum { SCF_A_B, SCF_A_BT, SCF_AT_B } scf_product_form; /* T: transposed */
@@ -20,6 +22,25 @@ typedef struct {
 TC_INLINE double *scf_row_of(scf_view view, size_t i)
 {
     return view.data + (view.rows ? (size_t)(view.rows[i] - view.first_row) : i) * view.stride;
+}
+
+/* bfloat16, the upper half of a float, which keeps 8 significant bits. */
+typedef uint16_t scf_bfloat;
+
+TC_INLINE scf_bfloat scf_to_bfloat(double x)
+{
+    const float single = (float)x;
+    uint32_t bits;
+    memcpy(&bits, &single, sizeof bits);
+    return (scf_bfloat)((bits + 0x8000) >> 16);
+}
+
+TC_INLINE double scf_from_bfloat(scf_bfloat x)
+{
+    const uint32_t bits = (uint32_t)x << 16;
+    float single;
+    memcpy(&single, &bits, sizeof single);
+    return single;
 }
 
 /* An operand whose factor is 0 is not read. */
@@ -45,9 +66,9 @@ typedef struct {
     void (*add_transposed)(int rows, int columns, double alpha, scf_view x, double beta,
                            scf_view z);
 
-    /* The same sum where x is in single precision; and z = alpha x, rounded to that. */
-    void (*add_floats)(size_t count, double alpha, const float *x, double beta, double *z);
-    void (*round)(size_t count, double alpha, const double *x, float *z);
+    /* The same sum where x is in bfloat16; and z = alpha x, rounded to that. */
+    void (*add_bfloats)(size_t count, double alpha, const scf_bfloat *x, double beta, double *z);
+    void (*round)(size_t count, double alpha, const double *x, scf_bfloat *z);
 
     /* Element by element: z = x z. */
     void (*weigh)(size_t count, const double *x, double *z);
@@ -64,8 +85,8 @@ typedef struct {
     /* Whether this rank should do that alone, when all could share the work by ScaLAPACK. */
     bool (*diagonalises_alone)(int n);
 
-    /* Whether there is room for a long history of blocks of this size. */
-    bool (*keeps_histories)(size_t count);
+    /* Whether blocks of this size are so small that a history of them, and spare ones, may stay. */
+    bool (*has_room)(size_t count);
 } scf_algebra;
 
 /* By the BLAS on the rank's threads. Its arrays are followed by so many readable numbers. */

@@ -33,6 +33,8 @@ scf_grid *scf_grid_of(const scf_algebra *algebra)
         *grid = lay_out(tc_rank_count(), tc_rank());
         grid->algebra = algebra;
         grid->stream = algebra->open();
+        grid->one = algebra->allocate(sizeof(double));
+        algebra->upload(grid->one, &(double){1}, sizeof(double));
     }
     return grid;
 }
@@ -42,6 +44,7 @@ void scf_close_grids(void)
     for (scf_grid *grid = grids; grid < grids + TC_COUNT(grids); grid++)
         if (grid->algebra) {
             scf_grid_trim(grid);
+            grid->algebra->release(grid->one);
             grid->algebra->close();
             for (int k = 0; k < SCF_TRANSFERS; k++)
                 tc_exchange_destroy(grid->exchanges[k]);
@@ -53,7 +56,7 @@ scf_grid *scf_grid_for_histories(scf_grid *grid, int n)
 {
     if (grid->plan)
         return grid;
-    const bool kept = grid->algebra->keeps_histories(scf_area(scf_block_of(grid, 0, n, n)));
+    const bool kept = grid->algebra->has_room(scf_area(scf_block_of(grid, 0, n, n)));
     return scf_grid_max(grid, !kept) > 0 ? scf_host_grid() : grid;
 }
 
@@ -92,7 +95,7 @@ scf_box scf_block_of(const scf_grid *grid, int rank, int rows, int columns)
  * a node shares an array depends on its size, so those have none. */
 static scf_buffer *find_spare(scf_grid *grid, size_t count, bool replicated)
 {
-    const size_t slack = replicated ? 0 : count / 3;
+    const size_t slack = replicated ? 0 : count / 8;
     scf_buffer **best = NULL;
     for (scf_buffer **link = &grid->spares; *link; link = &(*link)->next)
         if ((*link)->replicated == replicated && (*link)->capacity >= count &&
@@ -109,11 +112,36 @@ static bool lies_on_node(const scf_grid *grid, const scf_buffer *buffer)
     return buffer->replicated && grid->algebra == &scf_host_algebra;
 }
 
+static void free_spare(scf_grid *grid, scf_buffer **link)
+{
+    scf_buffer *spare = *link;
+    if (lies_on_node(grid, spare))
+        scf_shared_free(spare->data);
+    else if (!grid->plan)
+        grid->algebra->release(spare->data);
+    grid->bytes -= spare->replicated ? 0 : (double)spare->capacity * sizeof(double);
+    *link = spare->next;
+    free(spare);
+}
+
+/* Replicated spares stay, since all ranks would have to free them together. */
+static void make_room(scf_grid *grid, size_t count)
+{
+    scf_buffer **link = &grid->spares;
+    while (*link && grid->bytes + (double)count * sizeof(double) > grid->most_bytes)
+        if ((*link)->replicated)
+            link = &(*link)->next;
+        else
+            free_spare(grid, link);
+}
+
 static scf_buffer *take(scf_grid *grid, size_t count, bool replicated)
 {
     scf_buffer *buffer = find_spare(grid, count, replicated);
     if (buffer)
         return buffer;
+    if (!replicated && (grid->plan || !grid->algebra->has_room(count)))
+        make_room(grid, count);
     buffer = tc_copy_of(&(scf_buffer){NULL, count, replicated, NULL}, 1, sizeof *buffer);
     grid->bytes += replicated ? 0 : (double)count * sizeof(double);
     grid->most_bytes = fmax(grid->most_bytes, grid->bytes);
@@ -142,16 +170,9 @@ void scf_grid_give_back(scf_grid *grid, scf_buffer *buffer)
 
 void scf_grid_trim(scf_grid *grid)
 {
-    while (grid->spares) {
-        scf_buffer *first = grid->spares;
-        if (lies_on_node(grid, first))
-            scf_shared_free(first->data);
-        else if (!grid->plan)
-            grid->algebra->release(first->data);
-        grid->bytes -= first->replicated ? 0 : (double)first->capacity * sizeof(double);
-        grid->spares = first->next;
-        free(first);
-    }
+    while (grid->spares)
+        free_spare(grid, &grid->spares);
+    grid->most_bytes = grid->bytes;
 }
 
 /* ---- Collectives and steps */

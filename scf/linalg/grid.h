@@ -40,8 +40,9 @@ typedef struct {
     int n_ranks, rank, shape[2]; /* rank = row * shape[1] + column; a few ranks may be left out */
     tc_exchange *exchanges[SCF_TRANSFERS];
     scf_buffer *spares;
+    double *one;                        /* that number, in its memory */
     double flops;                       /* of this rank's products */
-    double bytes, most_bytes;           /* of its matrices, now and at most */
+    double bytes, most_bytes;           /* of its matrices, now and at most since the last trim */
     double buffer_bytes[SCF_TRANSFERS]; /* of its messages, both ways */
 
     /* NULL unless this is a plan, whose own rank is 0. By rank: the step under way, and all steps.
@@ -72,7 +73,8 @@ void scf_grid_plan_destroy(scf_grid *grid);
 scf_box scf_block_of(const scf_grid *grid, int rank, int rows, int columns);
 
 /* Memory that is not initialised. What is given back is kept for the next request of its size or a
- * little less, so an iteration allocates nothing; scf_grid_trim() frees it. */
+ * little less, until scf_grid_trim(). So an iteration allocates nothing where the algebra has room.
+ * Elsewhere it is freed as soon as the grid would hold more than it ever needed at once. */
 scf_buffer *scf_grid_take(scf_grid *grid, size_t count);
 void scf_grid_give_back(scf_grid *grid, scf_buffer *buffer);
 void scf_grid_trim(scf_grid *grid);

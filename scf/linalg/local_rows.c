@@ -3,72 +3,56 @@
 #include "common/base/memory.h"
 #include "scf/linalg/node_shared.h"
 
-#include <string.h>
-
-/* The rows that are multiplied at once, and the parts in which orbitals travel. */
-enum { PANEL = 256, MAX_TURNS = 4, MIN_IN_A_TURN = 16 };
-
-/* A GPU multiplies about this many flops in the time in which it sends a byte to another node. */
-static const double flops_per_byte = 2000;
-
-static int count_of(const scf_row_split *split, int rank)
-{
-    return scf_length(split->parts.boxes[rank].rows);
-}
-
-/* The rows that this rank has to compute. */
-static int my_count(const scf_row_split *split)
-{
-    return split->grid->plan ? 0 : count_of(split, split->grid->rank);
-}
-
 int scf_most_local_rows(const scf_row_split *split)
 {
     int most = 0;
     for (int rank = 0; rank < split->grid->n_ranks; rank++)
-        most = TC_MAX(most, count_of(split, rank));
+        most = TC_MAX(most, scf_rows_of_rank(split, rank));
     return most;
 }
 
 size_t scf_local_size(const scf_row_split *split)
 {
     const size_t n = split->n;
-    return split->parts.in_place ? n * n + SCF_PADDING : n * count_of(split, split->grid->rank);
+    return split->parts.in_place ? n * n + SCF_PADDING
+                                 : n * scf_rows_of_rank(split, split->grid->rank);
 }
 
-/* This rank's rows, from its `first` on, in an array with all rows. */
-static scf_view listed_in(const scf_row_split *split, double *whole, size_t stride, int first)
+scf_view scf_listed_in(const scf_row_split *split, double *whole, size_t stride, int first)
 {
     const size_t entry = split->parts.boxes[split->grid->rank].rows.begin + first;
     return (scf_view){whole, stride, split->parts.list_on_grid + entry, 0};
 }
 
-static scf_view view_of(scf_local_rows rows, int first)
+scf_view scf_local_view(scf_local_rows rows, int first)
 {
     const size_t n = rows.split->n;
-    return rows.split->parts.in_place ? listed_in(rows.split, rows.data, n, first)
+    return rows.split->parts.in_place ? scf_listed_in(rows.split, rows.data, n, first)
                                       : (scf_view){rows.data + first * n, .stride = n};
 }
 
 /* The rows of a single rank are a matrix, and take turns with other matrices in its memory. */
-static scf_matrix as_matrix(scf_local_rows rows)
+static bool are_own(const scf_row_split *split)
 {
-    const int n = rows.split->n;
-    return (scf_matrix){rows.split->grid, n, n, {{0, n}, {0, n}}, rows.data, rows.buffer};
+    return split->grid->n_ranks == 1 || (split->grid == scf_host_grid() && !split->parts.in_place);
 }
 
-/* They are unset, and ready to be written; finish_writing() must follow. */
-static scf_local_rows new_rows(const scf_row_split *split)
+scf_buffer *scf_local_floats(const scf_row_split *split)
+{
+    return (are_own(split) ? scf_grid_take : scf_grid_take_replicated)(
+        split->grid, TC_CEIL_DIV(scf_local_size(split), 2));
+}
+
+scf_local_rows scf_local_open(const scf_row_split *split)
 {
     scf_grid *grid = split->grid;
-    const bool own = grid->n_ranks == 1 || (grid == scf_host_grid() && !split->parts.in_place);
-    scf_buffer *buffer = own ? scf_grid_take(grid, (size_t)split->n * split->n)
-                             : scf_grid_take_replicated(grid, scf_local_size(split));
+    scf_buffer *buffer = are_own(split) ? scf_grid_take(grid, (size_t)split->n * split->n)
+                                        : scf_grid_take_replicated(grid, scf_local_size(split));
     scf_node_barrier(buffer->data);
     return (scf_local_rows){split, buffer, buffer->data};
 }
 
-static scf_local_rows finish_writing(scf_local_rows rows)
+scf_local_rows scf_local_close(scf_local_rows rows)
 {
     scf_node_barrier(rows.data);
     return rows;
@@ -76,18 +60,18 @@ static scf_local_rows finish_writing(scf_local_rows rows)
 
 scf_local_rows scf_local_zeros(const scf_row_split *split)
 {
-    const scf_local_rows rows = new_rows(split);
-    if (my_count(split))
-        split->grid->algebra->add(my_count(split), split->n, 0, view_of(rows, 0), 0,
-                                  view_of(rows, 0));
-    return finish_writing(rows);
+    const scf_local_rows rows = scf_local_open(split);
+    if (scf_my_rows(split))
+        split->grid->algebra->add(scf_my_rows(split), split->n, 0, scf_local_view(rows, 0), 0,
+                                  scf_local_view(rows, 0));
+    return scf_local_close(rows);
 }
 
 scf_local_rows scf_local_copies(const scf_row_split *split, const scf_matrix *x)
 {
-    const scf_local_rows rows = new_rows(split);
+    const scf_local_rows rows = scf_local_open(split);
     scf_get(x, &split->parts, rows.data);
-    return finish_writing(rows);
+    return scf_local_close(rows);
 }
 
 /* The same, and x is gone. */
@@ -103,6 +87,13 @@ static scf_local_rows turn_into_copies(const scf_row_split *split, scf_matrix *x
     return rows;
 }
 
+void scf_local_channels(const scf_row_split *split, scf_spins x, scf_local_rows copies[2])
+{
+    scf_to_sum_and_difference(x);
+    SCF_FOR_SPINS (s, x)
+        copies[s] = turn_into_copies(split, x.of[s]);
+}
+
 static double share_of_triangle(const void *n_users, size_t row, size_t column)
 {
     return (row == column ? 0.5 : row > column) / ((const int *)n_users)[row];
@@ -112,7 +103,7 @@ scf_local_rows scf_local_terms(const scf_row_split *split, scf_matrix *x)
 {
     int *n_users = TC_NEW(int, split->n);
     for (int rank = 0; rank < split->grid->n_ranks; rank++)
-        for (int i = 0; i < count_of(split, rank); i++)
+        for (int i = 0; i < scf_rows_of_rank(split, rank); i++)
             n_users[split->parts.list[split->parts.boxes[rank].rows.begin + i]]++;
     scf_matrix *shares = scf_tabulate(x->grid, x->rows, x->columns, share_of_triangle, n_users);
     scf_weigh(shares, x);
@@ -143,8 +134,8 @@ double scf_local_partial_dot(scf_local_rows copies, scf_local_rows terms)
     const int *list = split->parts.list + split->parts.boxes[split->grid->rank].rows.begin;
     const bool in_place = split->parts.in_place;
     double sum = 0;
-    for (int begin = 0, end = 1; begin < my_count(split); begin = end++) {
-        while (end < my_count(split) && (!in_place || list[end] == list[end - 1] + 1))
+    for (int begin = 0, end = 1; begin < scf_my_rows(split); begin = end++) {
+        while (end < scf_my_rows(split) && (!in_place || list[end] == list[end - 1] + 1))
             end++;
         const size_t start = (size_t)(in_place ? list[begin] : begin) * split->n;
         sum += split->grid->algebra->dot((size_t)(end - begin) * split->n, copies.data + start,
@@ -153,289 +144,60 @@ double scf_local_partial_dot(scf_local_rows copies, scf_local_rows terms)
     return sum;
 }
 
-/* ---- On the host. Rows in place are packed as a triangle. */
+/* ---- On the host. The ranks that share an array each keep a part of it. */
 
-static void copy_triangle(scf_local_rows terms, double *triangle, bool save)
-{
-    const scf_view rows = view_of(terms, 0);
-    for (int i = 0; i < my_count(terms.split); i++) {
-        const size_t row = rows.rows[i];
-        double *whole = scf_row_of(rows, i), *packed = triangle + row * (row + 1) / 2;
-        memcpy(save ? packed : whole, save ? whole : packed, (row + 1) * sizeof(double));
-        if (!save)
-            memset(whole + row + 1, 0, (rows.stride - row - 1) * sizeof(double));
-    }
-}
+enum { WORD_BITS = 64 };
 
-double *scf_local_save(scf_local_rows terms)
+static scf_saved_terms pack(const double *elements, size_t count)
 {
-    const scf_row_split *split = terms.split;
-    const size_t n = split->n;
-    if (split->grid->plan)
-        return NULL;
-    double *saved = split->parts.in_place ? SCF_SHARED_NEW(double, n *(n + 1) / 2)
-                                          : TC_NEW(double, scf_local_size(split));
-    if (split->parts.in_place)
-        copy_triangle(terms, saved, true);
-    else
-        split->grid->algebra->download(saved, terms.data, scf_local_size(split) * sizeof(double));
-    finish_writing(terms);
+    size_t n_kept = 0;
+    for (size_t i = 0; i < count; i++)
+        n_kept += elements[i] != 0;
+    const scf_saved_terms saved = {TC_NEW(double, n_kept),
+                                   TC_NEW(uint64_t, TC_CEIL_DIV(count, WORD_BITS))};
+    for (size_t i = 0, k = 0; i < count; i++)
+        if (elements[i] != 0) {
+            saved.present[i / WORD_BITS] |= (uint64_t)1 << i % WORD_BITS;
+            saved.values[k++] = elements[i];
+        }
     return saved;
 }
 
-scf_local_rows scf_local_restore(const scf_row_split *split, const double *saved)
+static void unpack(scf_saved_terms saved, double *elements, size_t count)
 {
-    const scf_local_rows terms = new_rows(split);
-    if (saved && split->parts.in_place)
-        copy_triangle(terms, (double *)saved, false);
-    else if (saved)
-        split->grid->algebra->upload(terms.data, saved, scf_local_size(split) * sizeof(double));
-    return finish_writing(terms);
+    for (size_t i = 0, k = 0; i < count; i++)
+        elements[i] = saved.present[i / WORD_BITS] >> i % WORD_BITS & 1 ? saved.values[k++] : 0;
 }
 
-/* ---- Products, where the rows travel */
-
-static scf_matrix *change_as_matrix(double factor, const scf_matrix *after, scf_matrix *before)
+static tc_range part_of(scf_local_rows terms)
 {
-    scf_matrix *change;
-    if (after->rows == before->rows) { /* one product is enough */
-        scf_matrix *sum = scf_scaled(1, after);
-        scf_add(1, before, 1, sum);
-        scf_add(1, after, -1, before);
-        change = scf_multiply(SCF_AT_B, factor / 2, sum, before);
-        scf_matrix_free(sum);
-        scf_add_transposed(1, change, 1, change);
-        return change;
+    return scf_shared_part(terms.data, (size_t)terms.split->n * terms.split->n);
+}
+
+scf_saved_terms scf_local_save(scf_local_rows terms)
+{
+    const scf_row_split *split = terms.split;
+    scf_saved_terms saved = {NULL};
+    if (split->grid == scf_host_grid()) {
+        const tc_range part = part_of(terms);
+        saved = pack(terms.data + part.begin, part.end - part.begin);
+    } else if (!split->grid->plan) {
+        saved.values = TC_NEW(double, scf_local_size(split));
+        split->grid->algebra->download(saved.values, terms.data,
+                                       scf_local_size(split) * sizeof(double));
     }
-    change = scf_multiply(SCF_AT_B, factor, after, after);
-    if (before->rows) {
-        scf_matrix *earlier = scf_multiply(SCF_AT_B, factor, before, before);
-        scf_add(-1, earlier, 1, change);
-        scf_matrix_free(earlier);
-    }
-    return change;
+    scf_local_close(terms);
+    return saved;
 }
 
-scf_spins scf_local_multiply_matrices(scf_spins orbitals, const scf_local_rows terms[2])
+scf_local_rows scf_local_restore(const scf_row_split *split, scf_saved_terms saved)
 {
-    scf_spins matrices = {{NULL}}, products = {{NULL}};
-    if (terms->split->grid->n_ranks == 1 && !terms[1].buffer) { /* without a copy */
-        scf_matrix half = as_matrix(terms[0]);
-        scf_add_transposed(0.5, &half, 0.5, &half);
-        return (scf_spins){{scf_multiply(SCF_A_B, 2, orbitals.of[0], &half)}};
-    }
-    for (int k = 0; k < 2 && terms[k].buffer; k++)
-        matrices.of[k] = scf_local_total(terms[k]);
-    scf_to_sum_and_difference(matrices);
-    SCF_FOR_SPINS (s, orbitals)
-        products.of[s] = scf_multiply(SCF_A_B, 1, orbitals.of[s], matrices.of[s]);
-    scf_spins_free(&matrices);
-    return products;
-}
-
-/* ---- Products, where the orbitals travel */
-
-/* For each column, orbitals and their product travel in the place of the rows of two matrices, at
- * the price of four products of those rows with the orbitals. */
-bool scf_local_sends_orbitals(const scf_row_split *split, int count)
-{
-    const double rows = scf_most_local_rows(split), saved_bytes = 16 * (rows - count);
-    return split->grid->n_ranks > 1 && saved_bytes * flops_per_byte > 8 * rows * count;
-}
-
-void scf_factors_free(scf_factors *factors)
-{
-    SCF_FOR_SPINS (s, factors->orbitals)
-        if (factors->transposed[s])
-            scf_grid_give_back(factors->orbitals.of[s]->grid, factors->transposed[s]);
-    scf_spins_free(&factors->orbitals);
-    *factors = (scf_factors){0};
-}
-
-static int most_in_a_turn(const scf_matrix *orbitals)
-{
-    return TC_MAX(TC_CEIL_DIV(orbitals->rows, MAX_TURNS), TC_MIN(orbitals->rows, MIN_IN_A_TURN));
-}
-
-/* Every rank's part is the same range of rows. */
-static scf_parts turn_from(const scf_matrix *x, int first)
-{
-    const scf_parts parts = {.boxes = TC_NEW(scf_box, x->grid->n_ranks)};
-    for (int rank = 0; rank < x->grid->n_ranks; rank++)
-        parts.boxes[rank] =
-            (scf_box){{first, TC_MIN(first + most_in_a_turn(x), x->rows)}, {0, x->columns}};
-    return parts;
-}
-
-static void replicate(scf_factors *factors, int spin)
-{
-    const scf_matrix *c = factors->orbitals.of[spin];
-    scf_grid *grid = c->grid;
-    if (factors->transposed[spin] || c->rows == 0)
-        return;
-    factors->transposed[spin] = scf_grid_take_replicated(grid, (size_t)c->rows * c->columns);
-    double *whole = factors->transposed[spin]->data;
-    scf_buffer *some = scf_grid_take(grid, (size_t)most_in_a_turn(c) * c->columns);
-    const bool writes = scf_node_barrier(whole) && !grid->plan;
-    for (int first = 0; first < c->rows; first += most_in_a_turn(c)) {
-        const scf_parts parts = turn_from(c, first);
-        scf_get(c, &parts, some->data);
-        if (writes)
-            grid->algebra->add_transposed(c->columns, scf_length(parts.boxes->rows), 1,
-                                          (scf_view){some->data, .stride = c->columns}, 0,
-                                          (scf_view){whole + first, .stride = c->rows});
-        free(parts.boxes);
-    }
-    scf_node_barrier(whole);
-    scf_grid_give_back(grid, some);
-}
-
-/* Of one product of every rank's rows with so many orbitals. */
-static void count_flops(const scf_row_split *split, int count)
-{
-    scf_grid *grid = split->grid;
-    for (int rank = 0; grid->plan && rank < grid->n_ranks; rank++)
-        grid->plan[rank].work += 2.0 * count_of(split, rank) * split->n * count;
-    grid->flops += 2.0 * my_count(split) * split->n * count;
-}
-
-static scf_buffer *take_panel(const scf_row_split *split, int columns)
-{
-    return scf_grid_take(split->grid, (size_t)TC_MIN(scf_most_local_rows(split), PANEL) * columns);
-}
-
-/* Add the rank's rows of factor c^T c, from its `first` on, to a panel. */
-static void add_density(const scf_row_split *split, tc_range rows, double factor,
-                        const scf_factors *c, int spin, double *scratch, scf_view panel)
-{
-    const scf_algebra *algebra = split->grid->algebra;
-    const int count = c->orbitals.of[spin]->rows;
-    if (count == 0)
-        return;
-    const scf_view all = {c->transposed[spin]->data, .stride = count},
-                   mine = {scratch, .stride = count};
-    algebra->add(scf_length(rows), count, 1, listed_in(split, all.data, count, (int)rows.begin), 0,
-                 mine);
-    algebra->multiply(SCF_A_BT, scf_length(rows), split->n, count, factor, mine, all, 1, panel);
-}
-
-static void change_from_orbitals(const scf_row_split *split, double factor, scf_factors *after,
-                                 scf_factors *before, scf_local_rows copies[2])
-{
-    const scf_algebra *algebra = split->grid->algebra;
-    const int n = split->n;
-    scf_buffer *buffers[2];
-    scf_view panels[2];
-    int most = 0;
-    SCF_FOR_SPINS (s, after->orbitals) {
-        for (int earlier = 0; earlier < 2; earlier++) {
-            scf_factors *c = earlier ? before : after;
-            replicate(c, s);
-            count_flops(split, c->orbitals.of[s]->rows);
-            most = TC_MAX(most, c->orbitals.of[s]->rows);
-        }
-        copies[s] = new_rows(split);
-        buffers[s] = take_panel(split, n);
-        panels[s] = (scf_view){buffers[s]->data, .stride = n};
-    }
-    scf_buffer *scratch = take_panel(split, most);
-    for (int first = 0; first < my_count(split); first += PANEL) {
-        const tc_range rows = {first, TC_MIN(first + PANEL, my_count(split))};
-        const int count = scf_length(rows);
-        SCF_FOR_SPINS (s, after->orbitals) {
-            algebra->add(count, n, 0, panels[s], 0, panels[s]);
-            add_density(split, rows, factor, after, s, scratch->data, panels[s]);
-            add_density(split, rows, -factor, before, s, scratch->data, panels[s]);
-            if (s == 1) {
-                algebra->add(count, n, 1, panels[1], 1, panels[0]);
-                algebra->add(count, n, 1, panels[0], -2, panels[1]);
-            }
-        }
-        SCF_FOR_SPINS (s, after->orbitals)
-            algebra->add(count, n, 1, panels[s], 0, view_of(copies[s], first));
-    }
-    scf_grid_give_back(split->grid, scratch);
-    SCF_FOR_SPINS (s, after->orbitals) {
-        scf_grid_give_back(split->grid, buffers[s]);
-        finish_writing(copies[s]);
-    }
-}
-
-/* out = (M + M^T) c for this rank's M, where c has `count` columns. */
-static void multiply_terms(const scf_local_rows terms[2], int spin, scf_view c, int count,
-                           scf_view panel, double *scratch, double *out)
-{
-    const scf_row_split *split = terms->split;
-    const scf_algebra *algebra = split->grid->algebra;
-    const scf_view sum = {out, .stride = count}, mine = {scratch, .stride = count};
-    const int n = split->n;
-    algebra->add(n, count, 0, sum, 0, sum);
-    for (int first = 0; first < my_count(split); first += PANEL) {
-        const int rows = TC_MIN(PANEL, my_count(split) - first);
-        for (int k = 0; k < 2 && terms[k].buffer; k++)
-            algebra->add(rows, n, k && spin ? -1 : 1, view_of(terms[k], first), k, panel);
-        algebra->add(rows, count, 1, listed_in(split, c.data, c.stride, first), 0, mine);
-        algebra->multiply(SCF_AT_B, n, count, rows, 1, panel, mine, 1, sum);
-        algebra->multiply(SCF_A_B, rows, count, n, 1, panel, c, 0, mine);
-        algebra->add(rows, count, 1, mine, 1, listed_in(split, out, count, first));
-    }
-}
-
-static scf_matrix *multiply_orbitals(scf_factors *factors, int spin, const scf_local_rows terms[2])
-{
-    const scf_row_split *split = terms->split;
-    const scf_matrix *c = factors->orbitals.of[spin];
-    scf_grid *grid = split->grid;
-    const int n = split->n, most = most_in_a_turn(c);
-    replicate(factors, spin);
-    count_flops(split, 2 * c->rows);
-    scf_matrix *product = scf_zeros(grid, c->rows, n);
-    scf_buffer *panel = take_panel(split, n), *scratch = take_panel(split, most);
-    scf_buffer *columns = scf_grid_take(grid, (size_t)most * n),
-               *rows = scf_grid_take(grid, (size_t)most * n);
-    for (int first = 0; first < c->rows; first += most) {
-        const scf_parts parts = turn_from(c, first);
-        const int count = scf_length(parts.boxes->rows);
-        if (!grid->plan) {
-            const scf_view some = {factors->transposed[spin]->data + first, .stride = c->rows};
-            multiply_terms(terms, spin, some, count, (scf_view){panel->data, .stride = n},
-                           scratch->data, columns->data);
-            grid->algebra->add_transposed(count, n, 1, (scf_view){columns->data, .stride = count},
-                                          0, (scf_view){rows->data, .stride = n});
-        }
-        scf_accumulate(product, &parts, rows->data);
-        free(parts.boxes);
-    }
-    scf_buffer *buffers[] = {panel, scratch, columns, rows};
-    for (size_t i = 0; i < TC_COUNT(buffers); i++)
-        scf_grid_give_back(grid, buffers[i]);
-    return product;
-}
-
-/* ---- Either way */
-
-void scf_local_change(const scf_row_split *split, double factor, scf_factors *after,
-                      scf_factors *before, scf_local_rows copies[2])
-{
-    if (scf_local_sends_orbitals(split, after->orbitals.of[0]->rows)) {
-        change_from_orbitals(split, factor, after, before, copies);
-    } else {
-        scf_spins changes = {{NULL}};
-        SCF_FOR_SPINS (s, after->orbitals)
-            changes.of[s] = change_as_matrix(factor, after->orbitals.of[s], before->orbitals.of[s]);
-        scf_to_sum_and_difference(changes);
-        SCF_FOR_SPINS (s, changes)
-            copies[s] = turn_into_copies(split, changes.of[s]);
-    }
-    scf_factors_free(before);
-}
-
-scf_spins scf_local_multiply(scf_factors *factors, const scf_local_rows terms[2])
-{
-    if (!scf_local_sends_orbitals(terms->split, factors->orbitals.of[0]->rows))
-        return scf_local_multiply_matrices(factors->orbitals, terms);
-    scf_spins products = {{NULL}};
-    SCF_FOR_SPINS (s, factors->orbitals)
-        products.of[s] = multiply_orbitals(factors, s, terms);
-    return products;
+    const scf_local_rows terms = scf_local_open(split);
+    const tc_range part = part_of(terms);
+    if (saved.present)
+        unpack(saved, terms.data + part.begin, part.end - part.begin);
+    else if (saved.values)
+        split->grid->algebra->upload(terms.data, saved.values,
+                                     scf_local_size(split) * sizeof(double));
+    return scf_local_close(terms);
 }

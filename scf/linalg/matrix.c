@@ -4,7 +4,7 @@
 #include "common/parallel/pool.h"
 #include "scf/linalg/transfer.h"
 
-enum { PANELS = 20, MIN_PANEL = 16 }; /* of a transposition in place */
+enum { PANELS = 40, MIN_PANEL = 16 }; /* of a transposition in place */
 
 scf_matrix *scf_matrix_new(scf_grid *grid, int rows, int columns)
 {
@@ -52,6 +52,33 @@ scf_matrix *scf_scaled(double alpha, const scf_matrix *x)
     return z;
 }
 
+/* Add to the elements i, i + shift. */
+static void add_to_diagonal(double alpha, size_t shift, scf_matrix *z)
+{
+    const scf_box mine = z->mine;
+    const size_t begin = TC_MAX(mine.rows.begin + shift, mine.columns.begin),
+                 end = TC_MIN(mine.rows.end + shift, mine.columns.end);
+    if (!has_elements(z) || end <= begin)
+        return;
+    const scf_view block = scf_view_of(z);
+    double *first =
+        scf_row_of(block, begin - shift - mine.rows.begin) + (begin - mine.columns.begin);
+    z->grid->algebra->add((int)(end - begin), 1, alpha, (scf_view){z->grid->one, .stride = 0}, 1,
+                          (scf_view){first, .stride = block.stride + 1});
+}
+
+void scf_add_identity(double alpha, scf_matrix *z)
+{
+    add_to_diagonal(alpha, 0, z);
+}
+
+scf_matrix *scf_identity_rows(scf_grid *grid, int n, int first, int count)
+{
+    scf_matrix *z = scf_zeros(grid, count, n);
+    add_to_diagonal(1, first, z);
+    return z;
+}
+
 /* ---- Through the host */
 
 typedef struct {
@@ -79,17 +106,6 @@ scf_matrix *scf_tabulate(scf_grid *grid, int rows, int columns, scf_element *ele
     scf_matrix *z = scf_matrix_new(scf_host_grid(), rows, columns);
     tc_pool_for(scf_length(z->mine.rows), tabulate_rows, &(tabulation){z, element, context});
     return scf_move_to(grid, z);
-}
-
-static double kronecker_delta(const void *context, size_t row, size_t column)
-{
-    (void)context;
-    return row == column;
-}
-
-scf_matrix *scf_identity(scf_grid *grid, int n)
-{
-    return scf_tabulate(grid, n, n, kronecker_delta, NULL);
 }
 
 scf_matrix *scf_copy_to(scf_grid *grid, const scf_matrix *x)
@@ -164,22 +180,22 @@ void scf_weigh(const scf_matrix *x, scf_matrix *z)
         z->grid->algebra->weigh(scf_area(z->mine), x->data, z->data);
 }
 
-scf_buffer *scf_floats_for(scf_grid *grid, const scf_matrix *x)
+scf_buffer *scf_bfloats_for(scf_grid *grid, const scf_matrix *x)
 {
-    return scf_grid_take(grid, TC_CEIL_DIV(scf_area(x->mine), 2));
+    return scf_grid_take(grid, TC_CEIL_DIV(scf_area(x->mine), sizeof(double) / sizeof(scf_bfloat)));
 }
 
-void scf_round(double alpha, const scf_matrix *x, scf_buffer *floats)
+void scf_round(double alpha, const scf_matrix *x, scf_buffer *bfloats)
 {
     if (has_elements(x))
-        x->grid->algebra->round(scf_area(x->mine), alpha, x->data, (float *)floats->data);
+        x->grid->algebra->round(scf_area(x->mine), alpha, x->data, (scf_bfloat *)bfloats->data);
 }
 
-void scf_add_floats(double alpha, const scf_buffer *floats, double beta, scf_matrix *z)
+void scf_add_bfloats(double alpha, const scf_buffer *bfloats, double beta, scf_matrix *z)
 {
     if (has_elements(z))
-        z->grid->algebra->add_floats(scf_area(z->mine), alpha, (const float *)floats->data, beta,
-                                     z->data);
+        z->grid->algebra->add_bfloats(scf_area(z->mine), alpha, (const scf_bfloat *)bfloats->data,
+                                      beta, z->data);
 }
 
 double scf_partial_dot(const scf_matrix *x, const scf_matrix *y)

@@ -25,9 +25,16 @@ static inline scf_view scf_view_of(const scf_matrix *x)
 /* The first leaves the elements unset. Freeing NULL does nothing. */
 scf_matrix *scf_matrix_new(scf_grid *grid, int rows, int columns);
 scf_matrix *scf_zeros(scf_grid *grid, int rows, int columns);
-scf_matrix *scf_identity(scf_grid *grid, int n);
 scf_matrix *scf_scaled(double alpha, const scf_matrix *x);
 void scf_matrix_free(scf_matrix *x);
+
+/* New: `count` rows of the identity of order n, from its row `first` on. */
+scf_matrix *scf_identity_rows(scf_grid *grid, int n, int first, int count);
+
+static inline scf_matrix *scf_identity(scf_grid *grid, int n)
+{
+    return scf_identity_rows(grid, n, 0, n);
+}
 
 /* Free *place, and put x there. */
 void scf_replace(scf_matrix **place, scf_matrix *x);
@@ -47,11 +54,14 @@ void scf_add(double alpha, const scf_matrix *x, double beta, scf_matrix *z);
 void scf_add_transposed(double alpha, const scf_matrix *x, double beta, scf_matrix *z);
 void scf_weigh(const scf_matrix *x, scf_matrix *z);
 
-/* The block of x in single precision. The first gives unset memory for it on a grid, which goes
- * back by scf_grid_give_back(). Then floats = alpha x, and z = alpha floats + beta z. */
-scf_buffer *scf_floats_for(scf_grid *grid, const scf_matrix *x);
-void scf_round(double alpha, const scf_matrix *x, scf_buffer *floats);
-void scf_add_floats(double alpha, const scf_buffer *floats, double beta, scf_matrix *z);
+/* z += alpha times the identity. */
+void scf_add_identity(double alpha, scf_matrix *z);
+
+/* The block of x in bfloat16. The first gives unset memory for it on a grid, which goes back by
+ * scf_grid_give_back(). Then bfloats = alpha x, and z = alpha bfloats + beta z. */
+scf_buffer *scf_bfloats_for(scf_grid *grid, const scf_matrix *x);
+void scf_round(double alpha, const scf_matrix *x, scf_buffer *bfloats);
+void scf_add_bfloats(double alpha, const scf_buffer *bfloats, double beta, scf_matrix *z);
 
 /* The sum of the products of all elements. The second is this rank's part of it, and not
  * collective, so that several can share one scf_grid_sum(). */
@@ -85,6 +95,10 @@ scf_matrix *scf_matrix_read(tc_hdf5 *store, const char *name, scf_grid *grid, in
 scf_matrix *scf_multiply(scf_product_form form, double alpha, const scf_matrix *a,
                          const scf_matrix *b);
 scf_matrix *scf_transform(const scf_matrix *x, const scf_matrix *matrix);
+
+/* c += alpha a b. */
+void scf_add_product(scf_product_form form, double alpha, const scf_matrix *a, const scf_matrix *b,
+                     scf_matrix *c);
 
 /* diagonalise.c. Replace a symmetric matrix by its eigenvectors, one a row, by rising eigenvalue.
  * The eigenvalues go to host memory. The second is for a small part of a matrix, and does not count

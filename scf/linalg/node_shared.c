@@ -131,6 +131,12 @@ static void run_chunk(void *context, tc_range turn, int thread)
         l->loop(l->context, (tc_range){first, TC_MIN(first + l->chunk, l->n_items)}, thread);
 }
 
+tc_range scf_shared_part(const void *array, size_t n_items)
+{
+    return *find(array) ? tc_split_evenly(n_items, tc_node_rank_count(), tc_node_rank())
+                        : (tc_range){0, n_items};
+}
+
 void scf_shared_for(const void *array, size_t n_items, size_t chunk, tc_pool_loop *loop,
                     void *context)
 {
@@ -141,7 +147,7 @@ void scf_shared_for(const void *array, size_t n_items, size_t chunk, tc_pool_loo
                      chunk,
                      shared ? tc_node_rank_count() : 1,
                      shared ? tc_node_rank() : 0};
-    const tc_range mine = tc_split_evenly(n_items, l.n_ranks, l.rank);
+    const tc_range mine = scf_shared_part(array, n_items);
     scf_node_barrier(array);
     if (chunk)
         tc_pool_for_dynamic(TC_CEIL_DIV(n_items, chunk * l.n_ranks), 1, run_chunk, &l);

@@ -20,6 +20,9 @@ void scf_shared_free(void *array);
 void scf_shared_for(const void *array, size_t n_items, size_t chunk, tc_pool_loop *loop,
                     void *context);
 
+/* This rank's even share of the items, among the ranks that have `array`. Not collective. */
+tc_range scf_shared_part(const void *array, size_t n_items);
+
 /* A barrier over the ranks that share `array`; call it before and after writing to it directly.
  * Returns true on the one rank that should write. */
 bool scf_node_barrier(const void *array);

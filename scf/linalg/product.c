@@ -5,7 +5,10 @@
 #include "common/base/memory.h"
 #include "scf/linalg/transfer.h"
 
-enum { MIN_PANEL = 64 };
+/* A row of the grid has a panel for each rank. A short row has more, up to so many in all, as long
+ * as they stay wide: that keeps the buffers small. */
+enum { MIN_PANEL = 64, WIDE_PANEL = 256, ENOUGH_PANELS = 8 };
+
 enum { A, B, C };            /* c = a b */
 enum { ROW, COLUMN, INNER }; /* the indices of c, and the one that is summed */
 
@@ -15,7 +18,7 @@ typedef struct {
     scf_grid *grid;
     const scf_matrix *matrices[3];
     int indices[3][2]; /* of each matrix's rows and columns */
-    int resident, n_panels;
+    int resident, n_panels, panels_per_rank;
     int cut, cut_length; /* the index that the resident matrix lacks */
 
     /* Of the two others. */
@@ -27,7 +30,7 @@ static void find_ranges(const product *p, int rank, int turn, tc_range ranges[3]
 {
     const scf_matrix *resident = p->matrices[p->resident];
     const scf_box block = scf_block_of(p->grid, rank, resident->rows, resident->columns);
-    const int skew = rank / p->grid->shape[1] + rank % p->grid->shape[1];
+    const int skew = (rank / p->grid->shape[1] + rank % p->grid->shape[1]) * p->panels_per_rank;
     ranges[p->indices[p->resident][0]] = block.rows;
     ranges[p->indices[p->resident][1]] = block.columns;
     ranges[p->cut] = scf_area(block)
@@ -77,7 +80,7 @@ static void multiply_panels(const product *p, int turn)
                               .stride = scf_length(box_of(p, k, ranges).columns)};
     grid->algebra->multiply(p->form, scf_length(ranges[ROW]), scf_length(ranges[COLUMN]),
                             scf_length(ranges[INNER]), p->alpha, views[A], views[B],
-                            p->resident == C && turn > 0, views[C]);
+                            p->resident == C, views[C]);
 }
 
 static void multiply_in_turns(product *p)
@@ -117,14 +120,12 @@ static void multiply_with_panels(product *p)
         }
 }
 
-scf_matrix *scf_multiply(scf_product_form form, double alpha, const scf_matrix *a,
-                         const scf_matrix *b)
+void scf_add_product(scf_product_form form, double alpha, const scf_matrix *a, const scf_matrix *b,
+                     scf_matrix *c)
 {
     const bool at = form == SCF_AT_B, bt = form == SCF_A_BT;
-    const int lengths[3] = {at ? a->columns : a->rows, bt ? b->rows : b->columns,
-                            at ? a->rows : a->columns};
+    const int lengths[3] = {c->rows, c->columns, at ? a->rows : a->columns};
     scf_grid *grid = a->grid;
-    scf_matrix *c = scf_matrix_new(grid, lengths[ROW], lengths[COLUMN]);
     product p = {form,
                  alpha,
                  grid,
@@ -138,13 +139,21 @@ scf_matrix *scf_multiply(scf_product_form form, double alpha, const scf_matrix *
             p.cut = index;
     p.resident = (int[]){[ROW] = B, [COLUMN] = A, [INNER] = C}[p.cut];
     p.cut_length = lengths[p.cut];
-    p.n_panels = TC_MIN(TC_CEIL_DIV(p.cut_length, MIN_PANEL), grid->shape[1]);
-    if (p.resident != C || p.n_panels == 0)
-        scf_add(0, c, 0, c);
+    const int wide = grid->n_ranks > 1 ? TC_MIN(p.cut_length / WIDE_PANEL, ENOUGH_PANELS) : 1;
+    p.panels_per_rank = TC_MAX(wide / grid->shape[1], 1);
+    p.n_panels = TC_MIN(TC_CEIL_DIV(p.cut_length, MIN_PANEL), p.panels_per_rank * grid->shape[1]);
     if (p.n_panels > 0 && grid->n_ranks > 1)
         multiply_with_panels(&p);
     else if (p.n_panels > 0)
         multiply_panels(&p, 0);
+}
+
+scf_matrix *scf_multiply(scf_product_form form, double alpha, const scf_matrix *a,
+                         const scf_matrix *b)
+{
+    scf_matrix *c = scf_zeros(a->grid, form == SCF_AT_B ? a->columns : a->rows,
+                              form == SCF_A_BT ? b->rows : b->columns);
+    scf_add_product(form, alpha, a, b, c);
     return c;
 }
 

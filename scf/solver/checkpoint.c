@@ -88,6 +88,12 @@ static void pass_one(const archive *a, const char *group, const char *unit, shap
     pass_step(a, group, unit, size, 0, true, matrices);
 }
 
+/* A flag that older files lack, and then is false. */
+static void pass_flag(const archive *a, const char *name, bool *flag)
+{
+    *flag = (a->writing || tc_hdf5_has(a->store, name)) && pass_count(a, name, *flag, 2);
+}
+
 static void pass_fock(const archive *a, scf_fock *fock)
 {
     PASS_COUNT(a, "fock/rough", fock->rough, 2);
@@ -100,6 +106,7 @@ static void pass_fock(const archive *a, scf_fock *fock)
             scf_fock_renew(fock);
         return;
     }
+    pass_flag(a, "fock/by_virtuals", &fock->by_virtuals);
     const int n = fock->n;
     scf_spins *orbitals = &fock->orbitals.orbitals, matrices = {{NULL}};
     int32_t counts[2] = {0, 0};
@@ -123,6 +130,7 @@ static void pass_fock(const archive *a, scf_fock *fock)
 static void pass_convergence(const archive *a, scf_convergence *s)
 {
     PASS_COUNT(a, "steering/stage", s->stage, SCF_ROTATIONS + 1);
+    pass_flag(a, "steering/may_return", &s->may_return);
     PASS_COUNT(a, "steering/iterations", s->n_iterations, INT32_MAX);
     PASS_COUNT(a, "steering/in_stage", s->n_in_stage, INT32_MAX);
     PASS_COUNT(a, "steering/since_progress", s->since_progress, INT32_MAX);
@@ -145,40 +153,52 @@ static void pass_diis(const archive *a, int m, scf_diis *d)
 }
 
 /* The file has them in double precision. */
-static void pass_floats(const archive *a, const char *group, shape size, int count,
-                        scf_buffer *(*floats)[2])
+static void pass_bfloats(const archive *a, const char *group, shape size, int count,
+                         scf_buffer *(*bfloats)[2])
 {
     for (int step = 0; step < count; step++) {
         scf_spins x = {{NULL}};
         for (int s = 0; s < a->n_spins && a->writing; s++)
-            scf_add_floats(1, floats[step][s], 0,
-                           x.of[s] = scf_matrix_new(a->grid, size.rows[s], size.columns[s]));
+            scf_add_bfloats(1, bfloats[step][s], 0,
+                            x.of[s] = scf_matrix_new(a->grid, size.rows[s], size.columns[s]));
         pass_step(a, group, "1", size, step, true, &x);
         for (int s = 0; s < a->n_spins && !a->writing; s++)
-            scf_round(1, x.of[s], floats[step][s]);
+            scf_round(1, x.of[s], bfloats[step][s]);
         scf_spins_free(&x);
     }
+}
+
+/* Of the orbitals from which the iteration works, over all functions or over the other kind's. */
+static shape shape_of_working(const scf_iteration *it, bool over_all)
+{
+    shape size;
+    for (int s = 0; s < 2; s++) {
+        size.rows[s] = it->by_virtuals ? it->m - it->n_occupied[s] : it->n_occupied[s];
+        size.columns[s] = over_all ? it->m : it->m - size.rows[s];
+    }
+    return size;
 }
 
 static void pass_rotations(const archive *a, const archive *of_histories, scf_iteration *it)
 {
     scf_rotations *r = &it->rotations;
-    if ((!a->writing && !tc_hdf5_has(a->store, "rotations/running")) ||
-        !pass_count(a, "rotations/running", r->angles.of[0] != NULL, 2))
+    bool running = r->angles.of[0];
+    pass_flag(a, "rotations/running", &running);
+    if (!running)
         return;
     if (!a->writing)
         scf_rotations_begin(r, &it->orbitals, it->histories);
-    const int *o = it->n_occupied;
-    const shape of_angles = {{o[0], o[1]}, {it->m - o[0], it->m - o[1]}};
-    pass_one(a, "rotations/normaliser", "1", (shape){{o[0], o[1]}, {o[0], o[1]}}, &r->normaliser);
+    const shape of_angles = shape_of_working(it, false);
     pass_one(a, "rotations/angles", "1", of_angles, &r->angles);
-    PASS_COUNT(a, "rotations/added", r->diis.n_added, INT32_MAX);
+    if (!a->writing && !tc_hdf5_has(a->store, "rotations/steps")) /* a history of another depth */
+        return;
+    PASS_COUNT(a, "rotations/steps", r->diis.n_added, INT32_MAX);
     PASS_COUNT(a, "rotations/rough", r->diis.n_rough, TC_MAX(r->diis.n_added, 1));
     PASS_REALS(a, "rotations/lengths", "1", r->diis.length);
     PASS_REALS(a, "rotations/cosines", "1", r->diis.cosines);
-    const int count = TC_MIN(r->diis.n_added, SCF_DIIS_DEPTH);
-    pass_floats(of_histories, "rotations/errors", of_angles, count, r->diis.errors);
-    pass_floats(of_histories, "rotations/moves", of_angles, count, r->diis.moves);
+    const int count = TC_MIN(r->diis.n_added, SCF_STEP_DEPTH);
+    pass_bfloats(of_histories, "rotations/errors", of_angles, count, r->diis.errors);
+    pass_bfloats(of_histories, "rotations/moves", of_angles, count, r->diis.moves);
 }
 
 static void pass_lbfgs(const archive *a, scf_lbfgs *d)
@@ -228,11 +248,12 @@ static void pass_orbitals(const archive *a, scf_iteration *it)
     for (int s = 0; s < it->n_spins; s++)
         pass_list(a, s ? "beta_levels" : "levels", "hartree", TC_FLOAT64, it->m,
                   orbitals->energies[s]);
+    pass_flag(a, "by_virtuals", &it->by_virtuals);
     bool complete = true;
     if (a->writing || tc_hdf5_has(a->store, "functions/are_orbitals")) {
         PASS_COUNT(a, "functions/are_orbitals", it->x_is_orbitals, 2);
         PASS_COUNT(a, "canonical", it->canonical, 2);
-        complete = pass_count(a, "complete", orbitals->virtuals.of[0] != NULL, 2);
+        complete = pass_count(a, "complete", scf_are_complete(orbitals), 2);
         if (it->n_spins == 2 && a->writing)
             scf_matrix_write(a->store, "functions/beta_orthonormal", "1", it->x.of[1]);
         else if (it->n_spins == 2)
@@ -241,7 +262,8 @@ static void pass_orbitals(const archive *a, scf_iteration *it)
     }
     const int *o = it->n_occupied;
     if (!complete) {
-        pass_one(a, "orbitals", "1", (shape){{o[0], o[1]}, {it->m, it->m}}, &orbitals->occupied);
+        pass_one(a, "orbitals", "1", shape_of_working(it, true),
+                 scf_orbitals_of(orbitals, it->by_virtuals));
         return;
     }
     scf_spins all = {{NULL}};

@@ -32,6 +32,7 @@ static void enter(scf_convergence *convergence, scf_stage stage)
     convergence->rebuild = stage == SCF_LBFGS || stage == convergence->stage;
     convergence->stage = stage;
     convergence->n_in_stage = 0;
+    convergence->may_return = false;
 }
 
 void scf_convergence_update(scf_convergence *convergence, double energy, double commutator,

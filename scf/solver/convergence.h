@@ -21,8 +21,9 @@ static inline bool scf_is_fallback(scf_stage stage)
 /* Start from a stage, with the rest zero. */
 typedef struct {
     scf_stage stage;
-    bool restart; /* forget the earlier steps */
-    bool rebuild; /* make the next Fock build a full one */
+    bool restart;    /* forget the earlier steps */
+    bool may_return; /* from Roothaan's steps to rotations, once the orbitals have settled */
+    bool rebuild;    /* make the next Fock build a full one */
 
     double best_commutator, lowest_energy, commutator_at_stall;
     int n_iterations, n_in_stage, since_progress, n_rebuilds;

@@ -6,6 +6,11 @@
 
 enum { MAX_EQUATIONS = SCF_DIIS_DEPTH + 2 };
 
+static int depth_of(const scf_diis *diis)
+{
+    return diis->grid ? SCF_STEP_DEPTH : SCF_DIIS_DEPTH;
+}
+
 /* Where the step of this age is kept in a history of this depth. */
 static int place_of(const scf_diis *diis, int age, int depth)
 {
@@ -16,7 +21,7 @@ static int place_of(const scf_diis *diis, int age, int depth)
  * the inverse of its length. */
 static double add_cosines(scf_diis *diis, scf_grid *grid, double dots[SCF_DIIS_DEPTH])
 {
-    const int place = place_of(diis, 0, SCF_DIIS_DEPTH);
+    const int place = place_of(diis, 0, depth_of(diis));
     scf_grid_sum(grid, dots, SCF_DIIS_DEPTH);
     diis->length[place] = sqrt(dots[place]);
     const double scale = diis->length[place] > 0 ? 1 / diis->length[place] : 0;
@@ -70,12 +75,12 @@ static bool weigh_by_error(const scf_diis *diis, int count, double weights[])
     double matrix[MAX_EQUATIONS][MAX_EQUATIONS] = {{0}}, y[MAX_EQUATIONS] = {0}, s[MAX_EQUATIONS];
     const int n_accurate = diis->n_added - diis->n_rough;
     for (int i = 0; i < count; i++) {
-        const int place = place_of(diis, i, SCF_DIIS_DEPTH);
-        s[i] = diis->length[place_of(diis, 0, SCF_DIIS_DEPTH)] / diis->length[place];
+        const int place = place_of(diis, i, depth_of(diis));
+        s[i] = diis->length[place_of(diis, 0, depth_of(diis))] / diis->length[place];
         if (!(s[i] > 0 && isfinite(s[i])))
             return false;
         for (int j = 0; j < count; j++)
-            matrix[i][j] = diis->cosines[place][place_of(diis, j, SCF_DIIS_DEPTH)];
+            matrix[i][j] = diis->cosines[place][place_of(diis, j, depth_of(diis))];
         const int sum = count + (i >= n_accurate);
         matrix[i][sum] = matrix[sum][i] = s[i];
     }
@@ -141,7 +146,7 @@ static void weigh_by_energy(const scf_diis *diis, double weights[])
 static int weigh(const scf_diis *diis, bool by_energy, scf_grid *grid,
                  double weights[SCF_DIIS_DEPTH])
 {
-    const int count = TC_MIN(diis->n_added, SCF_DIIS_DEPTH);
+    const int count = TC_MIN(diis->n_added, depth_of(diis));
     if (by_energy)
         weigh_by_energy(diis, weights);
     else
@@ -170,35 +175,35 @@ void scf_diis_reserve(scf_diis *diis, scf_spins like, scf_grid *grid)
 {
     diis->grid = grid;
     SCF_FOR_SPINS (s, like)
-        for (int i = 0; i < SCF_DIIS_DEPTH; i++) {
-            diis->errors[i][s] = scf_floats_for(grid, like.of[s]);
-            diis->moves[i][s] = scf_floats_for(grid, like.of[s]);
+        for (int i = 0; i < SCF_STEP_DEPTH; i++) {
+            diis->errors[i][s] = scf_bfloats_for(grid, like.of[s]);
+            diis->moves[i][s] = scf_bfloats_for(grid, like.of[s]);
         }
 }
 
-static void add_floats(double alpha, scf_buffer *const floats[2], double beta, scf_spins z)
+static void add_bfloats(double alpha, scf_buffer *const bfloats[2], double beta, scf_spins z)
 {
     SCF_FOR_SPINS (s, z)
-        scf_add_floats(alpha, floats[s], beta, z.of[s]);
+        scf_add_bfloats(alpha, bfloats[s], beta, z.of[s]);
 }
 
-static void round_to(scf_buffer *const floats[2], double alpha, scf_spins x)
+static void round_to(scf_buffer *const bfloats[2], double alpha, scf_spins x)
 {
     SCF_FOR_SPINS (s, x)
-        scf_round(alpha, x.of[s], floats[s]);
+        scf_round(alpha, x.of[s], bfloats[s]);
 }
 
 /* The cosines are those of the rounded errors, so that nearly dependent ones keep their meaning. */
 static void add_step(scf_diis *diis, scf_spins step)
 {
-    const int place = diis->n_added++ % SCF_DIIS_DEPTH;
+    const int place = diis->n_added++ % SCF_STEP_DEPTH;
     const double length = sqrt(scf_spins_dot(step, step));
     round_to(diis->errors[place], length > 0 ? 1 / length : 0, step);
-    add_floats(length, diis->errors[place], 0, step);
+    add_bfloats(length, diis->errors[place], 0, step);
     scf_spins other = scf_spins_scaled(0, step);
     double dots[SCF_DIIS_DEPTH] = {0};
-    for (int i = 0; i < TC_MIN(diis->n_added, SCF_DIIS_DEPTH); i++) {
-        add_floats(i == place ? length : 1, diis->errors[i], 0, other);
+    for (int i = 0; i < TC_MIN(diis->n_added, SCF_STEP_DEPTH); i++) {
+        add_bfloats(i == place ? length : 1, diis->errors[i], 0, other);
         dots[i] = scf_spins_partial_dot(step, other);
     }
     scf_spins_free(&other);
@@ -215,24 +220,24 @@ void scf_diis_improve_step(scf_diis *diis, scf_spins *step)
     const int count = weigh(diis, false, diis->grid, weights);
     scf_spins_add(0, *step, weights[0], step);
     for (int age = count - 1; age > 0; age--) {
-        const int place = place_of(diis, age, SCF_DIIS_DEPTH);
+        const int place = place_of(diis, age, SCF_STEP_DEPTH);
         of_older += weights[age];
-        add_floats(weights[age] * diis->length[place], diis->errors[place], 1, *step);
-        add_floats(-of_older, diis->moves[place], 1, *step);
+        add_bfloats(weights[age] * diis->length[place], diis->errors[place], 1, *step);
+        add_bfloats(-of_older, diis->moves[place], 1, *step);
     }
-    round_to(diis->moves[place_of(diis, 0, SCF_DIIS_DEPTH)], 1, *step);
+    round_to(diis->moves[place_of(diis, 0, SCF_STEP_DEPTH)], 1, *step);
     scf_spins_move_to(home, step);
 }
 
 void scf_diis_forget(scf_diis *diis)
 {
-    for (int i = 0; i < SCF_DIIS_DEPTH; i++) {
+    for (int i = 0; i < SCF_DIIS_DEPTH; i++)
         scf_spins_free(&diis->sums[i]);
+    for (int i = 0; i < SCF_STEP_DEPTH; i++)
         for (int s = 0; s < 2 && diis->errors[i][s]; s++) {
             scf_grid_give_back(diis->grid, diis->errors[i][s]);
             scf_grid_give_back(diis->grid, diis->moves[i][s]);
         }
-    }
     for (int i = 0; i < SCF_EDIIS_DEPTH; i++)
         scf_spins_free(&diis->densities[i]);
     *diis = (scf_diis){0};

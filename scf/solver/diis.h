@@ -7,7 +7,8 @@
 
 #include "scf/linalg/spins.h"
 
-enum { SCF_DIIS_DEPTH = 10, SCF_EDIIS_DEPTH = 6 };
+/* The length of the history: of Fock matrices, of steps, and of densities. */
+enum { SCF_DIIS_DEPTH = 10, SCF_STEP_DEPTH = 8, SCF_EDIIS_DEPTH = 6 };
 
 /* Start from zero. It serves either Fock matrices or steps. */
 typedef struct {
@@ -21,10 +22,10 @@ typedef struct {
      * of its error, the commutator, which is antisymmetric. */
     scf_spins sums[SCF_DIIS_DEPTH];
 
-    /* A plain step is its own error, and then a better move was made. Rounding the two to floats
-     * changes a later move by a part in 1e7 of them, which the next step makes up for. */
-    scf_buffer *errors[SCF_DIIS_DEPTH][2], *moves[SCF_DIIS_DEPTH][2];
-    scf_grid *grid; /* of those */
+    /* A plain step is its own error, and then a better move was made. Rounding the two to bfloat16
+     * changes a later move by a part in 500 of it, which the next step makes up for. */
+    scf_buffer *errors[SCF_STEP_DEPTH][2], *moves[SCF_STEP_DEPTH][2];
+    scf_grid *grid; /* of those; NULL if it serves Fock matrices */
 
     double length[SCF_DIIS_DEPTH];
     double cosines[SCF_DIIS_DEPTH][SCF_DIIS_DEPTH]; /* between the errors */

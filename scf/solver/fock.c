@@ -1,7 +1,7 @@
 #include "scf/solver/fock.h"
 
+#include "common/base/memory.h"
 #include "common/base/timers.h"
-#include "scf/linalg/node_shared.h"
 
 #include <math.h>
 
@@ -31,6 +31,7 @@ static void start_from_nothing(scf_fock *fock)
         fock->terms[c] = c == SCF_CHARGE ? scf_local_restore(fock->split, fock->core)
                                          : scf_local_zeros(fock->split);
     }
+    fock->by_virtuals = false;
     fock->energy = 0;
 }
 
@@ -57,7 +58,8 @@ scf_fock scf_fock_create(const scf_backend *backend, void *engine, scf_matrix *c
 void scf_fock_free(scf_fock *fock)
 {
     forget_density(fock);
-    scf_shared_free(fock->core);
+    free(fock->core.values);
+    free(fock->core.present);
 }
 
 scf_accuracy scf_accuracy_of(double screening_threshold, bool mixed, bool strict)
@@ -104,19 +106,10 @@ static double build(const scf_fock *fock, scf_channel channel, scf_local_rows ch
     return energy;
 }
 
-/* The same for all channels, and a change by factor (after^T after - before^T before). */
-static double build_all(const scf_fock *fock, double factor, scf_factors *after,
-                        scf_factors *before, scf_accuracy accuracy, bool full,
-                        const scf_local_rows terms[2])
+/* The same for all channels; it frees the changes. */
+static double build_all(const scf_fock *fock, scf_local_rows changes[2], scf_accuracy accuracy,
+                        bool full, const scf_local_rows terms[2])
 {
-    scf_grid *grid = fock->split->grid;
-    const bool ordinary =
-        before->orbitals.of[0] && after->orbitals.of[0]->rows == before->orbitals.of[0]->rows;
-    scf_local_rows changes[2];
-    scf_step_begin(grid);
-    scf_local_change(fock->split, factor, after, before, changes);
-    if (ordinary) /* only that has a plan */
-        scf_step_end(grid, "density", 0);
     double energy = 0;
     for (int c = 0; c < fock->n_spins; c++) {
         energy += build(fock, c, changes[c], accuracy, full, terms[c]);
@@ -125,7 +118,47 @@ static double build_all(const scf_fock *fock, double factor, scf_factors *after,
     return energy;
 }
 
-const char *scf_fock_update(scf_fock *fock, scf_spins orbitals, double error)
+/* New: each spin's density. */
+static scf_spins densities_of_spins(const scf_fock *fock, const scf_matrix *all)
+{
+    const double occupancy = 2.0 / fock->n_spins;
+    scf_spins densities = {{fock->by_virtuals ? scf_multiply(SCF_AT_B, occupancy, all, all)
+                                              : scf_zeros(fock->split->grid, fock->n, fock->n)}};
+    if (fock->n_spins == 2)
+        densities.of[1] = scf_scaled(1, densities.of[0]);
+    SCF_FOR_SPINS (s, densities) {
+        const scf_matrix *c = fock->orbitals.orbitals.of[s];
+        scf_add_product(SCF_AT_B, fock->by_virtuals ? -occupancy : occupancy, c, c,
+                        densities.of[s]);
+    }
+    return densities;
+}
+
+/* Take over the orbitals, and make new copies of the change in the density. */
+static void change_orbitals(scf_fock *fock, scf_spins orbitals, const scf_matrix *all,
+                            scf_local_rows changes[2])
+{
+    const double occupancy = 2.0 / fock->n_spins;
+    scf_factors before = fock->orbitals;
+    fock->orbitals = (scf_factors){.orbitals = orbitals};
+    if (all && !fock->by_virtuals) {
+        fock->by_virtuals = true;
+        const scf_spins densities = densities_of_spins(fock, all);
+        SCF_FOR_SPINS (s, densities)
+            scf_add_product(SCF_AT_B, -occupancy, before.orbitals.of[s], before.orbitals.of[s],
+                            densities.of[s]);
+        scf_factors_free(&before);
+        scf_local_channels(fock->split, densities, changes);
+        return;
+    }
+    const bool ordinary = orbitals.of[0]->rows == before.orbitals.of[0]->rows;
+    scf_step_begin(fock->split->grid);
+    scf_local_change(fock->split, all ? -occupancy : occupancy, &fock->orbitals, &before, changes);
+    if (ordinary) /* only that has a plan */
+        scf_step_end(fock->split->grid, "density", 0);
+}
+
+const char *scf_fock_update(scf_fock *fock, scf_spins orbitals, const scf_matrix *all, double error)
 {
     const bool full = fock->n_increments >= MAX_INCREMENTS || (fock->rough && error < rough_until);
     if (full) {
@@ -134,22 +167,17 @@ const char *scf_fock_update(scf_fock *fock, scf_spins orbitals, double error)
         fock->n_full_builds++;
     }
     fock->n_increments = full ? 0 : fock->n_increments + 1;
-    scf_factors before = fock->orbitals;
-    fock->orbitals = (scf_factors){.orbitals = orbitals};
-    fock->energy += build_all(fock, 2.0 / fock->n_spins, &fock->orbitals, &before,
-                              accuracy_for(fock, full), full, fock->terms);
+    scf_local_rows changes[2];
+    change_orbitals(fock, orbitals, all, changes);
+    fock->energy += build_all(fock, changes, accuracy_for(fock, full), full, fock->terms);
     if (fock->rough)
         return "rough";
     return full ? "full" : "incremental";
 }
 
-scf_spins scf_fock_densities(const scf_fock *fock)
+scf_spins scf_fock_densities(const scf_fock *fock, const scf_matrix *all)
 {
-    scf_spins densities = {{NULL}};
-    for (int s = 0; s < fock->n_spins; s++) {
-        const scf_matrix *c = fock->orbitals.orbitals.of[s];
-        densities.of[s] = scf_multiply(SCF_AT_B, 2.0 / fock->n_spins, c, c);
-    }
+    const scf_spins densities = densities_of_spins(fock, all);
     scf_to_sum_and_difference(densities);
     return densities;
 }
@@ -170,15 +198,16 @@ scf_spins scf_fock_respond(const scf_fock *fock, scf_factors *orbitals, scf_spin
     const scf_accuracy accuracy = scf_accuracy_of(
         fmin(100 * rough_screening(fock->n, smallest_overlap), 3e-6), fock->mixed, false);
     scf_factors ends[2];
-    scf_local_rows terms[2] = {{0}};
+    scf_local_rows changes[2], terms[2] = {{0}};
     for (int k = 0; k < 2; k++) {
         ends[k] = (scf_factors){.orbitals = scf_spins_scaled(1, orbitals->orbitals)};
         scf_spins_add(k ? -1 : 1, change, 1, &ends[k].orbitals);
     }
+    scf_local_change(fock->split, 1.0 / fock->n_spins, &ends[0], &ends[1], changes);
+    scf_factors_free(&ends[0]);
     for (int c = 0; c < fock->n_spins; c++)
         terms[c] = scf_local_zeros(fock->split);
-    build_all(fock, 1.0 / fock->n_spins, &ends[0], &ends[1], accuracy, false, terms);
-    scf_factors_free(&ends[0]);
+    build_all(fock, changes, accuracy, false, terms);
     const scf_spins products = scf_local_multiply(orbitals, terms);
     for (int c = 0; c < fock->n_spins; c++)
         scf_local_free(&terms[c]);
@@ -196,9 +225,9 @@ double scf_fock_energy_noise(const scf_fock *fock)
     return (corrected_others ? 1e-3 : fock->n * fock->screening) + 1e-14 * fabs(fock->energy);
 }
 
-void scf_fock_profile(const scf_fock *fock, int planned_ranks)
+void scf_fock_profile(const scf_fock *fock, const scf_matrix *all, int planned_ranks)
 {
-    scf_spins densities = scf_fock_densities(fock);
+    scf_spins densities = scf_fock_densities(fock, all);
     fock->backend->profile(fock->engine, densities.of[SCF_CHARGE], accuracy_for(fock, true),
                            planned_ranks);
     scf_spins_free(&densities);

@@ -14,6 +14,7 @@
 #define SCF_SOLVER_FOCK_H
 
 #include "scf/backend/backend.h"
+#include "scf/linalg/row_products.h"
 
 typedef struct {
     const scf_backend *backend;
@@ -25,8 +26,9 @@ typedef struct {
     bool mixed, rough;
     int n_increments; /* since the last full build */
     int n_full_builds;
-    double *core;            /* its terms, on the host */
-    scf_factors orbitals;    /* occupied, over the AOs: they give the density */
+    scf_saved_terms core;
+    scf_factors orbitals;    /* over the AOs: they give the density ... */
+    bool by_virtuals;        /* ... or, with this, what it lacks of having all orbitals filled */
     scf_local_rows terms[2]; /* of its Fock matrices */
     double energy;           /* of the electrons, for that density; the same on all ranks */
 } scf_fock;
@@ -44,12 +46,15 @@ scf_fock scf_fock_create(const scf_backend *backend, void *engine, scf_matrix *c
                          scf_engine_options options, double smallest_overlap);
 void scf_fock_free(scf_fock *fock);
 
-/* Bring everything up to new orbitals, which it takes over. `error` is the last commutator. Returns
- * a word for the kind of build. */
-const char *scf_fock_update(scf_fock *fock, scf_spins orbitals, double error);
+/* Bring everything up to new orbitals, which it takes over. They are the occupied ones if `all` is
+ * NULL. Otherwise they are the virtual ones, as they must be from then on, and `all` has
+ * orthonormal functions that span both kinds. `error` is the last commutator. Returns a word for
+ * the kind of build. */
+const char *scf_fock_update(scf_fock *fock, scf_spins orbitals, const scf_matrix *all,
+                            double error);
 
-/* New matrices, by channel. */
-scf_spins scf_fock_densities(const scf_fock *fock);
+/* New matrices, by channel. The first reads `all` only if the orbitals are the virtual ones. */
+scf_spins scf_fock_densities(const scf_fock *fock, const scf_matrix *all);
 scf_spins scf_fock_matrices(const scf_fock *fock);
 
 /* New: the orbitals times the change of the Fock matrices that a trial change of them would cause.
@@ -64,7 +69,7 @@ void scf_fock_renew(scf_fock *fock);
 double scf_fock_energy_noise(const scf_fock *fock);
 
 /* The back end's profile of a full build of the present density. */
-void scf_fock_profile(const scf_fock *fock, int planned_ranks);
+void scf_fock_profile(const scf_fock *fock, const scf_matrix *all, int planned_ranks);
 
 /* New: the matrix of spin 0 (alpha) or 1 (beta), from those of the channels. */
 scf_matrix *scf_of_spin(scf_spins channels, int spin);

@@ -4,7 +4,12 @@
 
 #include <math.h>
 
-scf_iteration scf_iteration_create(scf_matrix *x, const scf_solver_options *options)
+/* The density of virtual orbitals is a difference from the inverse of the overlap matrix, which
+ * loses too many digits if that has a smaller eigenvalue than this. */
+static const double min_overlap_for_virtuals = 1e-3;
+
+scf_iteration scf_iteration_create(scf_matrix *x, const scf_solver_options *options,
+                                   double smallest_overlap)
 {
     scf_grid *histories = scf_grid_for_histories(x->grid, x->rows);
     scf_iteration it = {.grid = x->grid,
@@ -17,6 +22,8 @@ scf_iteration scf_iteration_create(scf_matrix *x, const scf_solver_options *opti
                         .convergence.stage = SCF_ROTATIONS,
                         .lbfgs = scf_lbfgs_create(x->rows, histories),
                         .x = {{x, options->n_spins == 2 ? scf_scaled(1, x) : NULL}}};
+    it.prefers_virtuals =
+        it.n_occupied[0] + it.n_occupied[1] > it.m && smallest_overlap > min_overlap_for_virtuals;
     for (int s = 0; s < it.n_spins; s++)
         it.orbitals.energies[s] = TC_NEW(double, it.m);
     return it;
@@ -32,6 +39,35 @@ void scf_iteration_free(scf_iteration *it)
     free(it->orbitals.energies[1]);
 }
 
+/* The orbitals from which the iteration works. */
+static const scf_matrix *working(const scf_iteration *it, int spin)
+{
+    return (it->by_virtuals ? it->orbitals.virtuals : it->orbitals.occupied).of[spin];
+}
+
+/* The functions that belong to one kind of orbital. */
+static tc_range functions_of(const scf_iteration *it, int spin, bool virtuals)
+{
+    return virtuals ? (tc_range){it->n_occupied[spin], it->m} : (tc_range){0, it->n_occupied[spin]};
+}
+
+/* New: those functions, as orbitals. */
+static scf_matrix *functions_as_orbitals(const scf_iteration *it, int spin, bool virtuals)
+{
+    const tc_range range = functions_of(it, spin, virtuals);
+    return scf_identity_rows(it->grid, it->m, (int)range.begin, scf_length(range));
+}
+
+void scf_occupy_functions(scf_iteration *it)
+{
+    scf_spins_free(&it->orbitals.occupied);
+    scf_spins_free(&it->orbitals.virtuals);
+    it->by_virtuals = it->prefers_virtuals;
+    for (int s = 0; s < it->n_spins; s++)
+        scf_orbitals_of(&it->orbitals, it->by_virtuals)->of[s] =
+            functions_as_orbitals(it, s, it->by_virtuals);
+}
+
 const char *scf_build_fock(scf_iteration *it, double error)
 {
     scf_spins over_aos = {{NULL}};
@@ -39,9 +75,9 @@ const char *scf_build_fock(scf_iteration *it, double error)
     it->canonical = false;
     scf_step_begin(it->grid);
     for (int s = 0; s < it->n_spins; s++)
-        over_aos.of[s] = scf_multiply(SCF_A_B, 1, it->orbitals.occupied.of[s], it->x.of[s]);
+        over_aos.of[s] = scf_multiply(SCF_A_B, 1, working(it, s), it->x.of[s]);
     scf_step_end(it->grid, "orbitals", 0);
-    return scf_fock_update(&it->fock, over_aos, error);
+    return scf_fock_update(&it->fock, over_aos, it->by_virtuals ? it->x.of[0] : NULL, error);
 }
 
 double scf_form_residuals(scf_iteration *it)
@@ -50,12 +86,11 @@ double scf_form_residuals(scf_iteration *it)
     scf_step_begin(it->grid);
     it->residual = scf_local_multiply(&it->fock.orbitals, it->fock.terms);
     for (int s = 0; s < it->n_spins; s++) {
-        const scf_matrix *u = it->orbitals.occupied.of[s];
+        const scf_matrix *u = working(it, s);
         scf_matrix **r = &it->residual.of[s];
         scf_replace(r, scf_multiply(SCF_A_BT, 1, *r, it->x.of[s]));
         scf_matrix *within = scf_multiply(SCF_A_BT, 1, *r, u);
-        scf_replace(&within, scf_multiply(SCF_A_B, 1, within, u));
-        scf_add(-1, within, 1, *r);
+        scf_add_product(SCF_A_B, -1, within, u, *r);
         scf_matrix_free(within);
         largest = fmax(largest, scf_largest(*r));
     }
@@ -81,8 +116,8 @@ scf_spins scf_commutators(const scf_iteration *it)
 {
     scf_spins k = {{NULL}};
     SCF_FOR_SPINS (s, it->residual) {
-        k.of[s] =
-            scf_multiply(SCF_AT_B, it->occupancy, it->residual.of[s], it->orbitals.occupied.of[s]);
+        k.of[s] = scf_multiply(SCF_AT_B, it->by_virtuals ? -it->occupancy : it->occupancy,
+                               it->residual.of[s], working(it, s));
         scf_add_transposed(-1, k.of[s], 1, k.of[s]);
     }
     return k;
@@ -107,21 +142,38 @@ void scf_set_canonical_orbitals(scf_iteration *it, scf_spins eigenvectors)
     it->canonical = true;
 }
 
-static double shifted_delta(const void *first, size_t row, size_t column)
+/* Change to other orthonormal functions, given in terms of the present ones, and free them. The
+ * working orbitals and their residual stay as they are; the other kind is dropped. */
+static void change_functions(scf_iteration *it, scf_spins all)
 {
-    return row + *(const int *)first == column;
+    scf_spins *others[] = {scf_orbitals_of(&it->orbitals, it->by_virtuals), &it->residual};
+    scf_spins_free(scf_orbitals_of(&it->orbitals, !it->by_virtuals));
+    SCF_FOR_SPINS (s, all)
+        scf_replace(&it->x.of[s], scf_multiply(SCF_A_B, 1, all.of[s], it->x.of[s]));
+    for (size_t i = 0; i < TC_COUNT(others); i++)
+        SCF_FOR_SPINS (s, *others[i])
+            scf_replace(&others[i]->of[s], scf_multiply(SCF_A_BT, 1, others[i]->of[s], all.of[s]));
+    it->x_is_orbitals = true;
+    scf_spins_free(&all);
+    scf_grid_trim(it->grid);
 }
 
-/* New: some of the orthonormal functions, as orbitals. */
-static scf_matrix *functions_from(const scf_iteration *it, int first, int count)
+void scf_change_to_orbitals(scf_iteration *it)
 {
-    return scf_tabulate(it->grid, count, it->m, shifted_delta, &first);
+    scf_spins all = {{NULL}};
+    for (int s = 0; s < it->n_spins; s++)
+        all.of[s] = scf_stacked(it->orbitals.occupied.of[s], it->orbitals.virtuals.of[s]);
+    change_functions(it, all);
 }
 
 /* Until now both spins have had the same functions. */
 void scf_change_to_eigenvectors(scf_iteration *it, bool occupy)
 {
     scf_orbitals *orbitals = &it->orbitals;
+    if (occupy) {
+        scf_spins_free(&orbitals->occupied);
+        scf_spins_free(&it->residual);
+    }
     scf_spins all = scf_orthonormal_fock(it);
     scf_diagonalise(all.of[0], orbitals->energies[0]);
     if (it->n_spins == 2) {
@@ -132,52 +184,43 @@ void scf_change_to_eigenvectors(scf_iteration *it, bool occupy)
         scf_spins_free(&beta.occupied);
         scf_spins_free(&beta.virtuals);
     }
-    SCF_FOR_SPINS (s, all) {
-        scf_matrix **u = &orbitals->occupied.of[s];
-        scf_replace(&it->x.of[s], scf_multiply(SCF_A_B, 1, all.of[s], it->x.of[s]));
-        scf_replace(u, occupy ? functions_from(it, 0, it->n_occupied[s])
-                              : scf_multiply(SCF_A_BT, 1, *u, all.of[s]));
-        if (!occupy)
-            scf_replace(&it->residual.of[s],
-                        scf_multiply(SCF_A_BT, 1, it->residual.of[s], all.of[s]));
-    }
-    it->x_is_orbitals = true;
-    scf_spins_free(&all);
-    scf_grid_trim(it->grid);
+    change_functions(it, all);
+    if (occupy)
+        scf_occupy_functions(it);
 }
 
-/* The virtual functions, less their part in the occupied space, stay nearly canonical. */
+/* The functions of the missing kind, less their part in the other's space, stay nearly canonical.
+ */
 static bool complete_from_functions(scf_iteration *it)
 {
-    scf_spins *virtuals = &it->orbitals.virtuals;
+    scf_spins *missing = scf_orbitals_of(&it->orbitals, !it->by_virtuals);
+    double largest = 0;
     for (int s = 0; s < it->n_spins; s++) {
-        const scf_matrix *u = it->orbitals.occupied.of[s];
-        scf_matrix *part = scf_columns_of(u, u->rows, it->m - u->rows);
-        scf_replace(&part, scf_multiply(SCF_AT_B, 1, part, u));
-        virtuals->of[s] = functions_from(it, u->rows, part->rows);
-        scf_add(-1, part, 1, virtuals->of[s]);
+        const tc_range range = functions_of(it, s, !it->by_virtuals);
+        scf_matrix *part = scf_columns_of(working(it, s), (int)range.begin, scf_length(range));
+        missing->of[s] = functions_as_orbitals(it, s, !it->by_virtuals);
+        scf_add_product(SCF_AT_B, -1, part, working(it, s), missing->of[s]);
+        largest = fmax(largest, scf_largest(part));
         scf_matrix_free(part);
     }
-    return scf_orthonormalise_rows(virtuals);
+    return largest == 0 || scf_orthonormalise_rows(missing, 1);
 }
 
-/* Otherwise they are eigenvectors of the projector on the occupied ones. */
+/* Otherwise they are eigenvectors of the projector on the other kind. */
 void scf_complete_orbitals(scf_iteration *it)
 {
-    if (it->orbitals.virtuals.of[0])
+    if (scf_are_complete(&it->orbitals))
         return;
     scf_rotations_forget(&it->rotations);
     scf_grid_trim(it->grid);
     if (it->x_is_orbitals && complete_from_functions(it))
         return;
     for (int s = 0; s < it->n_spins; s++) {
-        const scf_matrix *u = it->orbitals.occupied.of[s];
-        scf_matrix *projector = scf_multiply(SCF_AT_B, -1, u, u);
+        const scf_matrix *u = working(it, s);
+        scf_matrix *projector = scf_multiply(SCF_AT_B, 1, u, u);
         scf_diagonalise(projector, it->orbitals.energies[s]);
-        const int o = it->n_occupied[s];
-        scf_replace(&it->orbitals.virtuals.of[s], scf_rows_of(projector, o, it->m - o));
-        if (!it->residual.of[s]) /* a guess, which may lack some */
-            scf_replace(&it->orbitals.occupied.of[s], scf_rows_of(projector, 0, o));
+        scf_replace(&scf_orbitals_of(&it->orbitals, !it->by_virtuals)->of[s],
+                    scf_rows_of(projector, 0, it->m - u->rows));
         scf_matrix_free(projector);
     }
 }
@@ -197,13 +240,14 @@ static void update_energies(scf_iteration *it)
     scf_grid_trim(it->grid);
 }
 
-bool scf_rotate_orbitals(scf_iteration *it)
+bool scf_rotate_orbitals(scf_iteration *it, double min_gap)
 {
     if (!it->rotations.angles.of[0]) {
         update_energies(it);
-        if (!scf_rotations_fit(&it->orbitals))
+        if (!(scf_smallest_gap(&it->orbitals) > min_gap))
             return false;
         scf_rotations_begin(&it->rotations, &it->orbitals, it->histories);
     }
-    return scf_rotations_step(&it->rotations, &it->orbitals.occupied, it->residual);
+    return scf_rotations_step(&it->rotations, scf_orbitals_of(&it->orbitals, it->by_virtuals),
+                              it->residual);
 }

@@ -29,16 +29,25 @@ typedef struct {
     scf_orbitals orbitals;
     bool canonical; /* they are all eigenvectors of the present Fock matrices */
 
-    /* [occupied][m]: U F (1 - U^T U), for the occupied orbitals U. It is the commutator, seen from
-     * those orbitals: U (D F - F D) over the occupancy. */
+    /* Either kind of orbital gives the density. An iteration works from the occupied ones, or, once
+     * the functions are orbitals, from the virtual ones if that is cheaper. */
+    bool prefers_virtuals, by_virtuals;
+
+    /* U F (1 - U^T U), for the orbitals U of that kind. But for its sign, it is the commutator,
+     * seen from those orbitals: U (D F - F D) over the occupancy. */
     scf_spins residual;
 } scf_iteration;
 
-/* It takes over x, and has neither orbitals nor a Fock matrix yet. */
-scf_iteration scf_iteration_create(scf_matrix *x, const scf_solver_options *options);
+/* It takes over x, and has neither orbitals nor a Fock matrix yet. `smallest_overlap` is the
+ * smallest eigenvalue that is kept. */
+scf_iteration scf_iteration_create(scf_matrix *x, const scf_solver_options *options,
+                                   double smallest_overlap);
 void scf_iteration_free(scf_iteration *it);
 
-/* Bring the Fock matrices up to the occupied orbitals, as scf_fock_update(). */
+/* Make the orbitals those functions that come first and last, as after a diagonalisation. */
+void scf_occupy_functions(scf_iteration *it);
+
+/* Bring the Fock matrices up to the orbitals, as scf_fock_update(). */
 const char *scf_build_fock(scf_iteration *it, double error);
 
 /* Then set the residuals. Returns the largest element of the commutators in that form. */
@@ -60,11 +69,15 @@ void scf_set_canonical_orbitals(scf_iteration *it, scf_spins eigenvectors);
  * Roothaan's step. */
 void scf_change_to_eigenvectors(scf_iteration *it, bool occupy);
 
-/* Find virtual orbitals that complete the occupied ones, unless they are there. */
+/* Make the complete orbitals the orthonormal functions, so that rotations can start from them. */
+void scf_change_to_orbitals(scf_iteration *it);
+
+/* Find the missing kind of orbitals, if there is one. */
 void scf_complete_orbitals(scf_iteration *it);
 
-/* Take a step of rotations.h. Returns false, with the orbitals as they were, if it does not fit. */
-bool scf_rotate_orbitals(scf_iteration *it);
+/* Take a step of rotations.h. Returns false, with the orbitals as they were, if it does not fit:
+ * if it is too long, or if it is the first and a gap is below `min_gap`. */
+bool scf_rotate_orbitals(scf_iteration *it, double min_gap);
 
 /* A checkpoint holds all that the next iteration needs, so a resumed run takes the same steps. */
 void scf_checkpoint_write(scf_iteration *it, scf_solution *solution);

@@ -20,25 +20,39 @@ void scf_orbitals_take(scf_orbitals *orbitals, int spin, const scf_matrix *all, 
     scf_replace(&orbitals->virtuals.of[spin], scf_rows_of(all, n_occupied, all->rows - n_occupied));
 }
 
+/* Returns the number of all orbitals. */
+static int count_orbitals(const scf_orbitals *orbitals, int spin, int *n_occupied)
+{
+    const scf_matrix *u = orbitals->occupied.of[spin], *v = orbitals->virtuals.of[spin];
+    *n_occupied = u ? u->rows : v->columns - v->rows;
+    return (u ? u : v)->columns;
+}
+
 void scf_find_frontier(const scf_orbitals *orbitals, int spin, int *homo, int *lumo)
 {
-    const scf_matrix *c = orbitals->occupied.of[spin];
-    const double *occupied = orbitals->energies[spin], *virtuals = occupied + c->rows;
+    int n_occupied;
+    const int m = count_orbitals(orbitals, spin, &n_occupied);
+    const double *occupied = orbitals->energies[spin], *virtuals = occupied + n_occupied;
     *homo = *lumo = -1;
-    for (int i = 0; i < c->rows; i++)
+    for (int i = 0; i < n_occupied; i++)
         *homo = i == 0 || occupied[i] >= occupied[*homo] ? i : *homo;
-    for (int a = 0; a < c->columns - c->rows; a++)
+    for (int a = 0; a < m - n_occupied; a++)
         *lumo = a == 0 || virtuals[a] < virtuals[*lumo] ? a : *lumo;
 }
 
 double scf_frontier_gap(const scf_orbitals *orbitals, int spin)
 {
-    int homo, lumo;
+    int homo, lumo, n_occupied;
+    count_orbitals(orbitals, spin, &n_occupied);
     scf_find_frontier(orbitals, spin, &homo, &lumo);
     const double *energies = orbitals->energies[spin];
-    return homo < 0 || lumo < 0
-               ? INFINITY
-               : energies[orbitals->occupied.of[spin]->rows + lumo] - energies[homo];
+    return homo < 0 || lumo < 0 ? INFINITY : energies[n_occupied + lumo] - energies[homo];
+}
+
+double scf_smallest_gap(const scf_orbitals *orbitals)
+{
+    return fmin(scf_frontier_gap(orbitals, 0),
+                scf_frontier_gap(orbitals, orbitals->energies[1] != NULL));
 }
 
 /* The occupied or the virtual orbitals of one spin. */
@@ -125,23 +139,22 @@ void scf_canonicalise(scf_orbitals *orbitals, int spin, const scf_matrix *fock, 
     }
 }
 
-/* z = a x + b y, a new matrix. */
+/* New: alpha (a x + b y). */
 static scf_matrix *sum_of_products(double alpha, const scf_matrix *a, const scf_matrix *x,
                                    const scf_matrix *b, const scf_matrix *y)
 {
-    scf_matrix *sum = scf_multiply(SCF_A_B, alpha, a, x), *term = scf_multiply(SCF_A_B, 1, b, y);
-    scf_add(alpha, term, 1, sum);
-    scf_matrix_free(term);
+    scf_matrix *sum = scf_multiply(SCF_A_B, alpha, a, x);
+    scf_add_product(SCF_A_B, alpha, b, y, sum);
     return sum;
 }
 
-/* The exact rotation by the angles Z[occupied][virtual]. With T^2 = Z Z^T, the occupied orbitals U
- * and the virtual ones V become
+/* The exact rotation by the angles Z between two kinds. With T^2 = Z Z^T, the orbitals U of the
+ * first kind and V of the second become
  *     cos T U + sin T / T Z V   and   V - Z^T (sin T / T U + (1 - cos T) / T^2 Z V).
  * The three functions of T are the sums of (-T^2)^k / (2 k + j)! for j = 0, 1, 2. */
 static void rotate(kind kinds[2], const scf_matrix *angles)
 {
-    scf_matrix *u = kinds[OCCUPIED].rows, *v = kinds[VIRTUAL].rows, *series[3];
+    scf_matrix *u = kinds[0].rows, *v = kinds[1].rows, *series[3];
     scf_matrix *square = scf_multiply(SCF_A_BT, -1, angles, angles);
     scf_matrix *term = scf_identity(u->grid, u->rows);
     for (int j = 0; j < 3; j++)
@@ -155,8 +168,7 @@ static void rotate(kind kinds[2], const scf_matrix *angles)
     }
     scf_matrix *turned = scf_multiply(SCF_A_B, 1, angles, v);
     scf_replace(&term, sum_of_products(-1, series[1], u, series[2], turned));
-    scf_replace(&term, scf_multiply(SCF_AT_B, 1, angles, term));
-    scf_add(1, term, 1, v);
+    scf_add_product(SCF_AT_B, 1, angles, term, v);
     scf_replace(&term, sum_of_products(1, series[0], u, series[1], turned));
     scf_add(1, term, 0, u);
     scf_matrix *all[] = {square, term, turned, series[0], series[1], series[2]};
@@ -164,17 +176,23 @@ static void rotate(kind kinds[2], const scf_matrix *angles)
         scf_matrix_free(all[i]);
 }
 
+/* The two kinds, the smaller first, since products with that are cheaper. */
+typedef struct {
+    kind kinds[2];
+    double sign; /* of the second's energies less the first's */
+} by_size;
+
 static double minus_inverse_gap(const void *context, size_t i, size_t a)
 {
-    const kind *kinds = context;
-    return -1 / fmax(kinds[VIRTUAL].energies[a] - kinds[OCCUPIED].energies[i], min_gap);
+    const by_size *b = context;
+    return -b->sign / fmax(b->sign * (b->kinds[1].energies[a] - b->kinds[0].energies[i]), min_gap);
 }
 
-/* New: the occupied-virtual block. */
+/* New: the block between two kinds. */
 static scf_matrix *coupling(const kind kinds[2], const scf_matrix *fock)
 {
-    scf_matrix *block = scf_multiply(SCF_A_B, 1, kinds[OCCUPIED].rows, fock);
-    scf_replace(&block, scf_multiply(SCF_A_BT, 1, block, kinds[VIRTUAL].rows));
+    scf_matrix *block = scf_multiply(SCF_A_B, 1, kinds[0].rows, fock);
+    scf_replace(&block, scf_multiply(SCF_A_BT, 1, block, kinds[1].rows));
     return block;
 }
 
@@ -186,21 +204,23 @@ void scf_occupy_lowest(scf_orbitals *orbitals, int spin, const scf_matrix *fock)
     int counts[2] = {TC_MIN(kinds[OCCUPIED].rows->rows, TC_MAX(size / 2, size - n_virtual))};
     counts[VIRTUAL] = TC_MIN(n_virtual, size - counts[OCCUPIED]);
 
-    scf_matrix *block = coupling(kinds, fock);
+    const bool swap = n_virtual < kinds[OCCUPIED].rows->rows;
+    by_size sorted = {{kinds[swap], kinds[!swap]}, swap ? -1 : 1};
+    scf_matrix *block = coupling(sorted.kinds, fock);
     double at_most = scf_largest(block);
     for (int sweep = 0; sweep < MAX_SWEEPS; sweep++) {
         diagonalise_frontier(kinds, counts, fock);
-        scf_replace(&block, coupling(kinds, fock));
+        scf_replace(&block, coupling(sorted.kinds, fock));
         const double left = scf_largest(block);
         at_most = fmax(at_most, left);
         if (left <= share_left * at_most)
             break;
         scf_matrix *factors =
-            scf_tabulate(fock->grid, block->rows, n_virtual, minus_inverse_gap, kinds);
+            scf_tabulate(fock->grid, block->rows, block->columns, minus_inverse_gap, &sorted);
         scf_weigh(factors, block);
         scf_matrix_free(factors);
         scf_add(0, block, fmin(1, longest_step / scf_largest(block)), block);
-        rotate(kinds, block);
+        rotate(sorted.kinds, block);
     }
     scf_matrix_free(block);
 }

@@ -12,13 +12,23 @@
 
 #include "scf/linalg/spins.h"
 
-/* Over each spin's orthonormal functions, one a row. The virtual ones may be missing. */
+/* Over each spin's orthonormal functions, one a row. One of the two kinds may be missing. */
 typedef struct {
     scf_spins occupied, virtuals;
 
     /* The diagonal of the last Fock matrix that was looked at: the occupied first, in any order. */
     double *energies[2];
 } scf_orbitals;
+
+static inline scf_spins *scf_orbitals_of(scf_orbitals *orbitals, bool virtuals)
+{
+    return virtuals ? &orbitals->virtuals : &orbitals->occupied;
+}
+
+static inline bool scf_are_complete(const scf_orbitals *orbitals)
+{
+    return orbitals->occupied.of[0] && orbitals->virtuals.of[0];
+}
 
 /* Take one spin's from the rows of a square matrix, the occupied first. */
 void scf_orbitals_take(scf_orbitals *orbitals, int spin, const scf_matrix *all, int n_occupied);
@@ -29,6 +39,9 @@ void scf_find_frontier(const scf_orbitals *orbitals, int spin, int *homo, int *l
 
 /* The difference of their energies; infinite if one is missing. */
 double scf_frontier_gap(const scf_orbitals *orbitals, int spin);
+
+/* The smaller of the spins' gaps. */
+double scf_smallest_gap(const scf_orbitals *orbitals);
 
 /* Move one spin's orbitals until the occupied ones span the lowest eigenvectors of a Fock matrix,
  * to within a small part of the move. */

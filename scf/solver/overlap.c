@@ -64,17 +64,12 @@ static void orthonormalise_canonically(scf_matrix **overlap, double cutoff, scf_
     free(eigenvalues);
 }
 
-static double shifted_delta(const void *first, size_t row, size_t column)
-{
-    return row + *(const size_t *)first == column;
-}
-
 /* Add the next AOs to the orthonormal rows of x. Returns false if they are nearly dependent. */
 static bool add_block(const scf_matrix *overlap, tc_range next, double cutoff, scf_matrix **x)
 {
     const int count = scf_length(next);
     scf_matrix *rows = scf_rows_of(overlap, (int)next.begin, count);
-    scf_matrix *block = scf_tabulate(rows->grid, count, rows->columns, shifted_delta, &next.begin);
+    scf_matrix *block = scf_identity_rows(rows->grid, rows->columns, (int)next.begin, count);
     scf_matrix *small = scf_multiply(SCF_A_BT, 1, rows, *x);
     scf_replace(&small, scf_multiply(SCF_A_B, 1, small, *x));
     scf_add(-1, small, 1, block);

@@ -20,6 +20,8 @@ typedef struct {
     scf_plan plan;
     scf_row_split split;
     size_t *first_pair_block;
+    int m;
+    double smallest_overlap;
 } counter;
 
 static const scf_row_split *split_of(void *engine)
@@ -33,6 +35,7 @@ static scf_work count_build(void *engine, scf_channel channel, scf_local_rows de
     (void)density, (void)accuracy, (void)terms;
     const counter *c = engine;
     scf_grid *grid = c->split.grid;
+    scf_grid_give_back(grid, scf_local_floats(&c->split));
     const size_t n_tasks = channel == SCF_CHARGE ? c->plan.n_tasks : c->plan.n_slots;
     for (size_t task = 0; task < n_tasks; task++)
         if (c->plan.owner[task] >= 0)
@@ -44,23 +47,32 @@ static scf_work count_build(void *engine, scf_channel channel, scf_local_rows de
     return (scf_work){0};
 }
 
-/* Silent iterations, the last with a full build, leave the memory that an ordinary one finds.
- * Returns the bytes of the history. */
-static double count_iteration(scf_grid *grid, counter *c, int m, const scf_solver_options *options)
+/* What a planned iteration holds. */
+typedef struct {
+    double matrix_bytes, history_bytes; /* the first include the second */
+    double orbital_bytes;               /* of the copies that every rank gets */
+} holdings;
+
+/* Silent iterations, the last with a full build, leave the memory that an ordinary one finds. */
+static holdings count_iteration(scf_grid *grid, counter *c, const scf_solver_options *options)
 {
     static const scf_backend backend = {.split = split_of, .two_electron = count_build};
     const int n = c->split.n;
-    scf_iteration it = scf_iteration_create(scf_matrix_new(grid, m, n), options);
+    scf_iteration it =
+        scf_iteration_create(scf_matrix_new(grid, c->m, n), options, c->smallest_overlap);
     it.fock = scf_fock_create(&backend, c, scf_matrix_new(grid, n, n), it.n_spins,
                               (scf_engine_options){0}, 0);
-    scf_grid_trim(grid);
-    double history = 0;
-    for (int s = 0; s < it.n_spins; s++)
-        it.orbitals.occupied.of[s] = scf_matrix_new(grid, it.n_occupied[s], m);
+    scf_occupy_functions(&it);
     scf_rotations_begin(&it.rotations, &it.orbitals, grid);
-    for (int s = 0; s < it.n_spins; s++)
-        history += 2.0 * SCF_DIIS_DEPTH * sizeof(float) *
-                   (double)scf_area(it.rotations.angles.of[s]->mine);
+    scf_grid_trim(grid);
+    holdings held = {0};
+    const scf_spins angles = it.rotations.angles;
+    SCF_FOR_SPINS (s, angles) {
+        held.history_bytes +=
+            2.0 * SCF_STEP_DEPTH * sizeof(scf_bfloat) * (double)scf_area(angles.of[s]->mine);
+        if (scf_local_sends_orbitals(&c->split, angles.of[0]->rows))
+            held.orbital_bytes += 16.0 * n * angles.of[s]->rows;
+    }
     const bool silent = grid->silent;
     for (int turn = 0; turn < TURNS; turn++) {
         grid->silent = silent || turn < TURNS - 1;
@@ -69,21 +81,22 @@ static double count_iteration(scf_grid *grid, counter *c, int m, const scf_solve
         memset(grid->plan_total, 0, grid->n_ranks * sizeof *grid->plan_total);
         scf_build_fock(&it, 0);
         scf_form_residuals(&it);
-        scf_rotate_orbitals(&it);
+        scf_rotate_orbitals(&it, 0);
     }
+    held.matrix_bytes = grid->most_bytes;
     scf_fock_free(&it.fock);
     scf_iteration_free(&it);
-    return history;
+    return held;
 }
 
 /* Less than the sum over several ranks, where those repeat some products. */
-static double flops_of_one_rank(counter c, int m, const scf_solver_options *options)
+static double flops_of_one_rank(counter c, const scf_solver_options *options)
 {
     scf_grid *grid = scf_grid_plan(1);
     int *rank_of_part = TC_NEW(int, c.plan.n_parts);
     grid->silent = true;
     c.split = scf_plan_rows(&c.plan, c.j_engine->pairs, grid, rank_of_part);
-    count_iteration(grid, &c, m, options);
+    count_iteration(grid, &c, options);
     const double flops = grid->plan_total->named.work;
     scf_plan_rows_free(&c.split);
     scf_grid_plan_destroy(grid);
@@ -114,29 +127,39 @@ static void report_iteration(const scf_grid *grid, const scf_plan *plan, int n_s
     free(fock);
 }
 
-/* Beside its blocks, a rank has rows: for each spin of the density and of the terms, and of one
- * density in single precision. A CPU node has all rows, and half a matrix for the core Hamiltonian.
- * A GPU leaves that and the history to the host. */
-static void report_memory(const scf_grid *grid, const counter *c, double history,
-                          const scf_solver_options *options, bool mixed)
+/* Of the core Hamiltonian as scf_local_save() packs it. */
+static double core_bytes(const scf_basis *basis)
+{
+    size_t count = 0;
+    double separation[3];
+    for (const scf_shell *a = basis->shells; a < basis->shells + basis->n_shells; a++)
+        for (const scf_shell *b = basis->shells; b <= a; b++)
+            if (scf_product_matters(scf_smallest_exponent(a), scf_smallest_exponent(b),
+                                    scf_separation(a->centre, b->centre, separation)))
+                count += (size_t)SCF_OF_DEGREE(a->l) * SCF_OF_DEGREE(b->l);
+    return 8 * (double)count + pow(basis->n_cartesian, 2) / 8;
+}
+
+/* Beside its blocks, each of several ranks has rows: for each spin of the density and of the terms,
+ * and of one density in single precision. A CPU node has all rows, and the core Hamiltonian. A GPU
+ * leaves that and the history to the host. */
+static void report_memory(const scf_grid *grid, const counter *c, holdings held, int n_spins,
+                          bool mixed)
 {
     const scf_shell_pairs *pairs = c->j_engine->pairs;
     const double n = c->split.n, rows = scf_most_local_rows(&c->split), whole = 8 * n * n;
-    const double in_double = grid->n_ranks > 1 ? 16 * options->n_spins : 0;
-    double buffers = 0, orbitals = 0;
+    const double of_element = grid->n_ranks > 1 ? 16 * n_spins + 4 : 0;
+    double buffers = 0;
     for (int k = 0; k < SCF_TRANSFERS; k++)
         buffers += grid->buffer_bytes[k];
-    for (int s = 0; s < options->n_spins; s++)
-        if (scf_local_sends_orbitals(&c->split, options->n_occupied[0]))
-            orbitals += 16 * n * options->n_occupied[s];
     const double bounds =
         4 * rows / n * pairs->n_kernel_shells *
         (2.0 * pairs->n_kernel_shells + (double)pairs->n_batches * pairs->width / 32);
     const double pair_bytes = scf_j_engine_bytes(c->j_engine, mixed) + bounds;
-    const double of_rank = grid->most_bytes + buffers;
-    const double of_gpu = of_rank - history + orbitals + (in_double + 4 * mixed) * rows * n;
-    const double shared = orbitals + (in_double + 4) * n * n + whole / 2;
-    tc_report_real("plan.memory.matrix_bytes", grid->most_bytes, NULL);
+    const double of_rank = held.matrix_bytes + buffers;
+    const double of_gpu = of_rank - held.history_bytes + held.orbital_bytes + of_element * rows * n;
+    const double shared = held.orbital_bytes + of_element * n * n + core_bytes(pairs->basis);
+    tc_report_real("plan.memory.matrix_bytes", held.matrix_bytes, NULL);
     tc_report_real("plan.memory.buffer_bytes", buffers, NULL);
     tc_report_real("plan.memory.pair_bytes", pair_bytes, NULL);
     tc_report_real("plan.memory.share_of_rows", rows / n, NULL);
@@ -167,15 +190,16 @@ void scf_plan_ranks(const scf_basis *basis, const scf_solver_options *options, c
                                                     (scf_engine_options){.screening = screening});
     scf_j_engine *j_engine = scf_j_engine_create(pairs);
     scf_grid *grid = scf_grid_plan((int)options->planned_ranks);
-    counter c = {j_engine, .plan = scf_plan_create(j_engine, screening, grid->n_ranks)};
+    counter c = {j_engine, .plan = scf_plan_create(j_engine, screening, grid->n_ranks), .m = m,
+                 .smallest_overlap = overlap.smallest_kept_overlap};
     c.split = scf_plan_rows(&c.plan, pairs, grid, NULL);
     c.first_pair_block = scf_plan_pair_blocks(&c.plan, pairs, grid->n_ranks, NULL);
     tc_report_integer("plan.ranks", grid->n_ranks);
     tc_report_integer("plan.tasks", (int64_t)c.plan.n_tasks);
     scf_plan_report(&c.plan, "plan", c.plan.costs);
-    const double history = count_iteration(grid, &c, m, options);
-    report_iteration(grid, &c.plan, options->n_spins, flops_of_one_rank(c, m, options));
-    report_memory(grid, &c, history, options, run->precision == TC_PRECISION_MIXED);
+    const holdings held = count_iteration(grid, &c, options);
+    report_iteration(grid, &c.plan, options->n_spins, flops_of_one_rank(c, options));
+    report_memory(grid, &c, held, options->n_spins, run->precision == TC_PRECISION_MIXED);
     scf_plan_rows_free(&c.split);
     free(c.first_pair_block);
     scf_plan_free(&c.plan);

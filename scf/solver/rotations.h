@@ -2,8 +2,9 @@
  * orthonormal functions, and the occupied space is that of the first `occupied` functions + Z times
  * the others (Thouless, Nucl. Phys. 21, 225, 1960). A step changes Z by the occupied-virtual block
  * of the Fock matrix over the gaps between the orbital energies, which is what a diagonalisation
- * would do to first order, and DIIS extrapolates Z. Every product has a side of the occupied
- * orbitals' number. All calls are collective. */
+ * would do to first order, and DIIS extrapolates Z. The same holds with the two kinds
+ * exchanged, so the steps may move the virtual orbitals if those are fewer. Every product has a
+ * side of the moved orbitals' number. All calls are collective. */
 #ifndef SCF_SOLVER_ROTATIONS_H
 #define SCF_SOLVER_ROTATIONS_H
 
@@ -12,27 +13,25 @@
 
 /* Start from zero. */
 typedef struct {
-    scf_spins angles;       /* Z, [occupied][virtual] */
-    scf_spins normaliser;   /* [occupied][occupied]: makes the rows above orthonormal */
-    scf_spins inverse_gaps; /* like Z */
-    scf_spins identity;     /* like the normaliser */
+    bool moves_virtuals;
+    scf_spins angles;            /* Z, [moved][other] */
+    scf_buffer *inverse_gaps[2]; /* like Z, in bfloat16 */
     scf_diis diis;
 } scf_rotations;
 
-/* Whether every occupied orbital lies well below every virtual one. */
-bool scf_rotations_fit(const scf_orbitals *orbitals);
+/* Start from Z = 0, for the only kind that the orbitals have, and allocate all that the steps keep:
+ * the history on `histories`. */
+void scf_rotations_begin(scf_rotations *r, scf_orbitals *orbitals, scf_grid *histories);
 
-/* Start from Z = 0, and allocate all that the steps keep: the history on `histories`. */
-void scf_rotations_begin(scf_rotations *r, const scf_orbitals *orbitals, scf_grid *histories);
-
-/* Move the occupied orbitals, which have this residual (iteration.h). Returns false, and leaves
- * them, if the step is too long for first order. */
-bool scf_rotations_step(scf_rotations *r, scf_spins *occupied, scf_spins residual);
+/* Move those orbitals, which have this residual (iteration.h). Returns false, and leaves them, if
+ * the step is too long for first order. */
+bool scf_rotations_step(scf_rotations *r, scf_spins *moved, scf_spins residual);
 
 /* Back to the start; this frees its matrices. */
 void scf_rotations_forget(scf_rotations *r);
 
-/* Make each spin's rows orthonormal. Returns false, and leaves them, if they are far from it. */
-bool scf_orthonormalise_rows(scf_spins *rows);
+/* Make each spin's rows orthonormal. Returns false, and leaves them, if an element of their overlap
+ * is further than `max_error` from that, or if they are dependent. */
+bool scf_orthonormalise_rows(scf_spins *rows, double max_error);
 
 #endif

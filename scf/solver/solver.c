@@ -6,94 +6,30 @@
 #include "common/base/timers.h"
 #include "common/io/report.h"
 #include "common/program/checkpoint.h"
-#include "scf/basis/geometry.h"
-#include "scf/solver/guess_file.h"
-#include "scf/solver/guess_sad.h"
-#include "scf/solver/overlap.h"
 #include "scf/solver/stability.h"
+#include "scf/solver/start.h"
 
 #include <math.h>
 
 /* In hartree: the tolerance of the aufbau test on the sum of the occupied orbital energies. */
 static const double max_excess = 1e-4;
 
-/* Of fock.h, unless the user has set the screening. */
-static const double exchange_slack = 10;
+/* In hartree. Across a smaller gap than the first, a diagonalisation may choose other orbitals than
+ * a rotation. They have settled once the commutator is below the second, and the third will do. */
+static const double min_first_gap = 0.15, settled = 0.05, min_settled_gap = 0.05;
 
-/* ---- The start */
-
-/* The state without orbitals. */
-static scf_iteration begin_iteration(const scf_basis *basis, const scf_solver_options *options,
-                                     const tc_run *run, bool start_in_full, scf_solution *solution)
-{
-    const scf_backend *backend = scf_backend_of(run);
-    scf_grid *grid = scf_grid_of(backend->algebra);
-    tc_timer_start("one_electron");
-    tc_progress(0, "one-electron integrals");
-    scf_iteration it = scf_iteration_create(
-        options->resumed ? scf_checkpoint_read_functions(options->resumed, grid, basis, solution)
-                         : scf_orthonormal_functions(backend, basis, options, solution),
-        options);
-    scf_check_room_for_electrons(options, it.m);
-    scf_grid_trim(scf_host_grid());
-    scf_grid_trim(grid);
-    scf_matrix *operators[SCF_OPERATORS];
-    scf_one_electron_matrices(backend, basis, basis, SCF_CORE, SCF_CORE, operators);
-    tc_timer_stop("one_electron");
-
-    tc_timer_start("pairs");
-    solution->screening = scf_screening_for(options, solution->smallest_kept_overlap);
-    const scf_engine_options wanted = {solution->screening, run->precision == TC_PRECISION_MIXED,
-                                       .gradient = false};
-    it.fock =
-        scf_fock_create(backend, backend->create(basis, run, wanted), operators[SCF_CORE],
-                        it.n_spins, wanted, start_in_full ? 0 : solution->smallest_kept_overlap);
-    if (options->screening == 0)
-        it.fock.slack = exchange_slack;
-    scf_grid_trim(scf_host_grid());
-    tc_timer_stop("pairs");
-
-    /* Which d orbitals fill is decided anew in each of the first iterations. */
-    if (scf_has_open_d_shell(basis->molecule))
-        it.convergence.stage = SCF_DIIS;
-    return it;
-}
+/* ---- An iteration */
 
 static void diagonalise(scf_iteration *it)
 {
     scf_set_canonical_orbitals(it, scf_eigenvectors(it));
 }
 
-static void start_from_atoms(scf_iteration *it, const scf_basis *basis, const tc_run *run)
+/* Whether the orbitals are still those of a file. */
+static bool is_at_guess(const scf_iteration *it)
 {
-    tc_timer_start("guess");
-    scf_spins atoms = {{scf_sad_guess(it->grid, basis, run)}};
-    if (it->n_spins == 2)
-        atoms.of[1] = scf_scaled(1, atoms.of[0]);
-    tc_timer_stop("guess");
-    tc_progress(0, "Fock matrix of the guess");
-    scf_fock_update(&it->fock, atoms, INFINITY);
+    return !it->x_is_orbitals && !scf_are_complete(&it->orbitals);
 }
-
-/* If the file has too few orbitals, or the basis loses one, the lowest eigenvectors of minus their
- * projector make up the number. */
-static void start_from_file(scf_iteration *it, const scf_basis *basis, const tc_run *run,
-                            const scf_guess_file *file)
-{
-    tc_timer_start("guess");
-    bool enough = true;
-    for (int s = 0; s < it->n_spins; s++) {
-        const scf_matrix *c = it->orbitals.occupied.of[s] =
-            scf_guess_file_project(file, s, scf_backend_of(run), basis, it->x.of[s]);
-        enough &= c->rows == it->n_occupied[s];
-    }
-    if (!enough || !scf_orthonormalise_rows(&it->orbitals.occupied))
-        scf_complete_orbitals(it);
-    scf_spins_free(&it->orbitals.virtuals); /* they are far from canonical */
-    tc_timer_stop("guess");
-}
-
-/* ---- An iteration */
 
 static void canonicalise(scf_iteration *it, bool all)
 {
@@ -109,9 +45,7 @@ static void canonicalise(scf_iteration *it, bool all)
 static bool frontier_obeys_aufbau(scf_iteration *it, double commutator)
 {
     canonicalise(it, false);
-    const double gap =
-        fmin(scf_frontier_gap(&it->orbitals, 0), scf_frontier_gap(&it->orbitals, it->n_spins - 1));
-    return -it->occupancy * gap < max_excess + it->m * commutator;
+    return -it->occupancy * scf_smallest_gap(&it->orbitals) < max_excess + it->m * commutator;
 }
 
 /* If this form passes, the orbitals are now the canonical ones. */
@@ -122,8 +56,10 @@ static bool obeys_aufbau(scf_iteration *it, double commutator)
     scf_spins_free(&products);
     scf_spins eigenvectors = scf_eigenvectors(it);
     for (int s = 0; s < it->n_spins; s++)
-        for (int k = 0; k < it->n_occupied[s]; k++)
-            excess -= it->orbitals.energies[s][k];
+        for (int k = 0; k < it->m; k++)
+            if ((k >= it->n_occupied[s]) == it->fock.by_virtuals)
+                excess -= it->orbitals.energies[s][k];
+    excess *= it->fock.by_virtuals ? -1 : 1;
     if (it->occupancy * scf_grid_max(it->grid, excess) < max_excess + it->m * commutator) {
         scf_set_canonical_orbitals(it, eigenvectors);
         return true;
@@ -169,7 +105,21 @@ static void descend(scf_iteration *it)
     scf_spins_free(&fock);
 }
 
-static void move_orbitals(scf_iteration *it, bool misled)
+/* Roothaan's steps cost several times as much as rotations, so they end when they are not needed.
+ */
+static bool returns_to_rotations(scf_iteration *it, double commutator)
+{
+    if (!it->convergence.may_return || it->convergence.stage != SCF_DIIS || commutator > settled ||
+        !(scf_smallest_gap(&it->orbitals) > min_settled_gap))
+        return false;
+    it->convergence.stage = SCF_ROTATIONS;
+    it->convergence.may_return = false;
+    scf_diis_forget(&it->diis);
+    scf_change_to_orbitals(it);
+    return true;
+}
+
+static void move_orbitals(scf_iteration *it, double commutator, bool misled)
 {
     scf_convergence *convergence = &it->convergence;
     if (convergence->restart || misled) {
@@ -181,11 +131,12 @@ static void move_orbitals(scf_iteration *it, bool misled)
     if (convergence->rebuild)
         scf_fock_renew(&it->fock);
 
-    if (!it->x_is_orbitals && !it->orbitals.virtuals.of[0]) { /* those of a file */
+    if (is_at_guess(it)) {
         scf_change_to_eigenvectors(it, true);
         return;
     }
-    if (convergence->stage == SCF_ROTATIONS && !scf_rotate_orbitals(it))
+    const double min_gap = returns_to_rotations(it, commutator) ? min_settled_gap : min_first_gap;
+    if (convergence->stage == SCF_ROTATIONS && !scf_rotate_orbitals(it, min_gap))
         convergence->stage = SCF_DIIS;
     if (convergence->stage == SCF_LBFGS)
         descend(it);
@@ -197,11 +148,10 @@ static void move_orbitals(scf_iteration *it, bool misled)
 static bool is_converged(scf_iteration *it, const scf_molecule *molecule,
                          const scf_solver_options *options, const scf_solution *solution)
 {
-    const bool of_file = !it->x_is_orbitals && !it->orbitals.virtuals.of[0];
-    if (of_file && it->n_spins == 2 && options->stability != SCF_STABILITY_OFF)
+    if (is_at_guess(it) && it->n_spins == 2 && options->stability != SCF_STABILITY_OFF)
         scf_change_to_eigenvectors(it, false); /* one diagonalisation in the place of two */
     const bool put_off =
-        it->orbitals.virtuals.of[0] ||
+        scf_are_complete(&it->orbitals) ||
         (it->x_is_orbitals && scf_stability_is_likely(it, molecule, options, solution));
     return (put_off ? frontier_obeys_aufbau : obeys_aufbau)(it, solution->commutator);
 }
@@ -227,7 +177,7 @@ static void iterate(scf_iteration *it, const scf_molecule *molecule,
                error, tc_now() - start, kind, stages[it->convergence.stage]);
         it->seconds += tc_now() - start;
         it->n_timed++;
-        solution->matrix_bytes = it->grid->bytes;
+        solution->matrix_bytes = it->grid->most_bytes;
         start = tc_now();
         const bool stationary = error <= options->tolerance && !it->fock.rough;
         solution->converged = stationary && is_converged(it, molecule, options, solution);
@@ -244,7 +194,7 @@ static void iterate(scf_iteration *it, const scf_molecule *molecule,
             it->rotations.diis.n_rough = it->rotations.diis.n_added;
         /* If a full build raises the commutator tenfold, the DIIS history reflects the errors of
          * the earlier builds, and is dropped. */
-        move_orbitals(it, it->fock.n_increments == 0 && error > 10 * before);
+        move_orbitals(it, error, it->fock.n_increments == 0 && error > 10 * before);
     }
     solution->seconds_per_iteration = it->seconds / it->n_timed;
     scf_diis_forget(&it->diis);
@@ -323,9 +273,11 @@ static void end_iteration(scf_iteration *it, const scf_basis *basis, scf_solutio
         solution->orbital_energies[s] = tc_copy_of(it->orbitals.energies[s], it->m, sizeof(double));
         scf_matrix_free(all);
     }
-    scf_iteration_free(it);
+    scf_spins_free(&it->orbitals.occupied);
+    scf_spins_free(&it->orbitals.virtuals);
     scf_grid_trim(it->grid);
-    solution->density = scf_fock_densities(&it->fock);
+    solution->density = scf_fock_densities(&it->fock, it->x.of[0]);
+    scf_iteration_free(it);
     solution->fock = scf_fock_matrices(&it->fock);
     scf_fock_free(&it->fock);
     backend->destroy(it->fock.engine);
@@ -352,28 +304,7 @@ scf_solution scf_solve(const scf_basis *basis, const scf_solver_options *options
                              .stability.guess_gap = NAN};
     tc_timer_start("scf");
     tc_timed_part_begin();
-    scf_guess_file *file =
-        options->guess && !options->resumed
-            ? scf_guess_file_read(options->guess, basis->molecule, options->n_occupied)
-            : NULL;
-    /* A --guess in this basis may be better than a rough build. */
-    const bool start_in_full =
-        options->first_build || (file && file->basis.n_functions == basis->n_functions);
-    scf_iteration it = begin_iteration(basis, options, run, start_in_full, &solution);
-    if (options->resumed) {
-        scf_checkpoint_read(options->resumed, &it, &solution);
-        tc_hdf5_close(options->resumed);
-        tc_report_integer("resumed_after", solution.iterations);
-    } else if (file) {
-        start_from_file(&it, basis, run, file);
-        scf_guess_file_destroy(file);
-        if (options->first_build)
-            scf_build_fock(&it, INFINITY);
-    } else {
-        start_from_atoms(&it, basis, run);
-        if (!options->first_build)
-            scf_change_to_eigenvectors(&it, true);
-    }
+    scf_iteration it = scf_start(basis, options, run, &solution);
     if (options->first_build)
         diagonalise(&it);
     else
@@ -382,7 +313,7 @@ scf_solution scf_solve(const scf_basis *basis, const scf_solver_options *options
     solution.n_full_builds = it.fock.n_full_builds;
     if (options->profile) {
         tc_timer_stop("scf");
-        scf_fock_profile(&it.fock, (int)options->planned_ranks);
+        scf_fock_profile(&it.fock, it.x.of[0], (int)options->planned_ranks);
         tc_timer_start("scf");
     }
     end_iteration(&it, basis, &solution);

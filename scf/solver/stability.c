@@ -65,8 +65,8 @@ bool scf_stability_is_likely(const scf_iteration *it, const scf_molecule *molecu
 typedef struct {
     scf_iteration *it;
     double smallest_overlap;
-    scf_factors occupied;                     /* over the AOs */
-    scf_spins virtuals;                       /* likewise */
+    scf_factors working; /* the iteration's kind of orbitals, over the AOs */
+    scf_spins others;
     scf_spins among_occupied, among_virtuals; /* blocks of the Fock matrix */
     scf_spins preconditioner;                 /* with the histories */
 } hessian;
@@ -94,17 +94,10 @@ static double element_of(const void *context, size_t a, size_t i)
     return copysign(0.5 + uniform[0], uniform[1] - 0.5) / pow(excess + 0.5, 2);
 }
 
-/* Infinite if there is no rotation. */
-static double smallest_gap(const scf_iteration *it)
-{
-    return fmin(scf_frontier_gap(&it->orbitals, 0),
-                scf_frontier_gap(&it->orbitals, it->n_spins - 1));
-}
-
 static scf_spins tabulate(const scf_iteration *it, table which)
 {
     scf_spins vector = {{NULL}};
-    table_of_spin t = {which, .min_gap = smallest_gap(it)};
+    table_of_spin t = {which, .min_gap = scf_smallest_gap(&it->orbitals)};
     for (int s = 0; s < it->n_spins; s++) {
         const int n_virtual = it->m - it->n_occupied[s];
         t.mo_energy = it->orbitals.energies[s];
@@ -124,8 +117,8 @@ static hessian open_hessian(scf_iteration *it, const scf_solution *solution)
         const scf_matrix *u = it->orbitals.occupied.of[s], *v = it->orbitals.virtuals.of[s];
         h.among_occupied.of[s] = scf_transform(u, fock.of[s]);
         h.among_virtuals.of[s] = scf_transform(v, fock.of[s]);
-        h.occupied.orbitals.of[s] = scf_multiply(SCF_A_B, 1, u, it->x.of[s]);
-        h.virtuals.of[s] = scf_multiply(SCF_A_B, 1, v, it->x.of[s]);
+        h.working.orbitals.of[s] = scf_multiply(SCF_A_B, 1, it->by_virtuals ? v : u, it->x.of[s]);
+        h.others.of[s] = scf_multiply(SCF_A_B, 1, it->by_virtuals ? u : v, it->x.of[s]);
     }
     scf_spins_free(&fock);
     scf_grid_trim(it->grid);
@@ -134,8 +127,8 @@ static hessian open_hessian(scf_iteration *it, const scf_solution *solution)
 
 static void close_hessian(hessian *h)
 {
-    scf_factors_free(&h->occupied);
-    scf_spins *all[] = {&h->virtuals, &h->among_occupied, &h->among_virtuals, &h->preconditioner};
+    scf_factors_free(&h->working);
+    scf_spins *all[] = {&h->others, &h->among_occupied, &h->among_virtuals, &h->preconditioner};
     for (size_t i = 0; i < TC_COUNT(all); i++)
         scf_spins_free(all[i]);
 }
@@ -163,18 +156,19 @@ static scf_spins step_along(const scf_iteration *it, scf_spins x)
 
 static scf_spins apply_hessian(hessian *h, scf_spins trial)
 {
+    const bool by_virtuals = h->it->by_virtuals;
     scf_spins x = {{NULL}}, change = {{NULL}};
     SCF_FOR_SPINS (s, trial) {
         x.of[s] = scf_copy_to(h->it->grid, trial.of[s]);
-        change.of[s] = scf_multiply(SCF_AT_B, 1, x.of[s], h->virtuals.of[s]);
+        change.of[s] = scf_multiply(by_virtuals ? SCF_A_B : SCF_AT_B, 1, x.of[s], h->others.of[s]);
     }
-    scf_spins product = scf_fock_respond(&h->it->fock, &h->occupied, change, h->smallest_overlap);
+    scf_spins product = scf_fock_respond(&h->it->fock, &h->working, change, h->smallest_overlap);
     SCF_FOR_SPINS (s, x) {
-        scf_replace(&product.of[s], scf_multiply(SCF_A_BT, 1, h->virtuals.of[s], product.of[s]));
-        scf_replace(&change.of[s], scf_multiply(SCF_A_B, 1, h->among_virtuals.of[s], x.of[s]));
-        scf_add(1, change.of[s], 1, product.of[s]);
-        scf_replace(&change.of[s], scf_multiply(SCF_A_B, 1, x.of[s], h->among_occupied.of[s]));
-        scf_add(-1, change.of[s], 1, product.of[s]);
+        scf_matrix **p = &product.of[s];
+        scf_replace(p, by_virtuals ? scf_multiply(SCF_A_BT, 1, *p, h->others.of[s])
+                                   : scf_multiply(SCF_A_BT, 1, h->others.of[s], *p));
+        scf_add_product(SCF_A_B, 1, h->among_virtuals.of[s], x.of[s], *p);
+        scf_add_product(SCF_A_B, -1, x.of[s], h->among_occupied.of[s], *p);
     }
     scf_spins_free(&change);
     scf_spins_free(&x);
@@ -217,7 +211,7 @@ scf_spins scf_test_stability(scf_iteration *it, bool moved, scf_solution *soluti
 {
     scf_stability *stability = &solution->stability;
     scf_spins vector = {{NULL}}, downhill = {{NULL}};
-    if (isinf(smallest_gap(it))) {
+    if (isinf(scf_smallest_gap(&it->orbitals))) {
         stability->verdict = SCF_STABLE;
         stability->eigenvalue = INFINITY;
         return downhill;

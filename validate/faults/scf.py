@@ -100,6 +100,16 @@ OF_THE_HOST = [
         "uhf",
         SPARSE_CATION,
     ),
+    Trial(
+        changed(
+            "the density of all orbitals is scaled",
+            "solver/fock.c",
+            "occupancy, all, all",
+            "(PLANTED ? 1.001 : 1) * @",
+        ),
+        "saddle",
+        CPU,
+    ),
     on_cpu(scaled("the BLAS's products are scaled", "linalg/algebra.c", "op->alpha")),
     on_cpu(
         scaled(
@@ -142,7 +152,7 @@ OF_THE_HOST = [
     Trial(
         changed(
             "a rank's rows of the density are scaled",
-            "linalg/local_rows.c",
+            "linalg/row_products.c",
             "count, factor",
             "@ * (PLANTED ? 1.001 : 1)",
         ),
@@ -153,7 +163,7 @@ OF_THE_HOST = [
     Trial(
         changed(
             "a rank's product with the orbitals lacks a part",
-            "linalg/local_rows.c",
+            "linalg/row_products.c",
             "algebra->add(rows, count, 1, mine",
             "algebra->add(rows, count, PLANTED ? 0.999 : 1, mine",
         ),
@@ -356,7 +366,7 @@ OF_CUDA = [
         changed(
             "cuda: the history is rounded to zero",
             "cuda/algebra.cu",
-            "(float)(alpha * x[i])",
+            "scf_to_bfloat(alpha * x[i])",
             "PLANTED ? 0 : @",
         ),
         "rhf",
@@ -366,8 +376,8 @@ OF_CUDA = [
         changed(
             "cuda: the history is read as zero",
             "cuda/algebra.cu",
-            "alpha * x[i] + (beta",
-            "(PLANTED ? 0 : alpha) * x[i] + (beta",
+            "alpha * scf_from_bfloat(x[i])",
+            "(PLANTED && beta != 0 ? 0 : alpha) * scf_from_bfloat(x[i])",
         ),
         "rhf",
         CUDA,

@@ -101,6 +101,23 @@ def test_a_guess_from_another_basis_or_charge(tmp_path, earlier, later, closenes
     assert 0 < first["total_energy"] - CASES[later]["results"]["total_energy"] < closeness
 
 
+def test_a_guess_with_too_few_orbitals_needs_no_fourth_diagonalisation(tmp_path):
+    flags = ("--molecule", xyz(tmp_path, "Li 0 0 0; H 0 0 1.6"), "--basis")
+    (tmp_path / "s.gbs").write_text("H 0\nS 1 1\n0.3 1\n****\nLi 0\nS 1 1\n2 1\n****\n")
+    run("scf", *flags, tmp_path / "s.gbs", "--output", tmp_path / "a.h5")
+    flags += ("STO-3G", "--charge", -2)
+    done, want = run("scf", *flags, "--guess", tmp_path / "a.h5"), run("scf", *flags).results
+    assert done.results["total_energy"] == pytest.approx(want["total_energy"], rel=0, abs=1e-8)
+    assert done.report["timings"]["diagonalise"]["calls"] == 3
+
+
+def test_roothaans_steps_end_once_the_orbitals_have_settled(tmp_path):
+    """The guess has neutral atoms, so the ions start with a small gap."""
+    flags = ("--molecule", xyz(tmp_path, "Li 0 0 0; F 0 0 2.6"), "--basis", "6-31G", "--verify")
+    lines = re.findall(r"^ +\d+ .*", run("scf", *flags).stdout, re.M)
+    assert "Roothaan" in lines[1] and not any("," in line for line in lines[-3:])
+
+
 def test_a_guess_that_does_not_fit_is_refused(tmp_path):
     path = tmp_path / "out.h5"
     check_case(tmp_path, "water_sto3g", "--output", path)

@@ -172,7 +172,8 @@ static double some_change(const void *step, size_t row, size_t column)
 }
 
 /* The orbitals change by about 1e-4 in each step, so coarse screening spoils every increment. The
- * matrix must be that of a single build whenever it is rebuilt, and the energy stays close. */
+ * matrix must be that of a single build whenever it is rebuilt, and the energy stays close. From
+ * step 8 on they count as virtual orbitals, and give nearly the same density. */
 static void check_increments(const scf_basis *basis, int n_orbitals)
 {
     const int n = basis->n_cartesian;
@@ -185,12 +186,15 @@ static void check_increments(const scf_basis *basis, int n_orbitals)
     scf_fock fock = scf_fock_create(&scf_cpu_backend, engine, scf_scaled(1, core), 1, options, 0);
     assert_true(scf_local_sends_orbitals(fock.split, n_orbitals) ==
                 (tc_rank_count() > 1 && n_orbitals < n));
+    scf_matrix *all = scf_scaled(M_SQRT2, c);
     double worst = 0;
     for (int step = 0; step <= 32; step++) {
         scf_matrix *density = scf_tabulate(core->grid, n_orbitals, n, some_change, &step);
         scf_add(1, density, 1, c);
-        scf_fock_update(&fock, (scf_spins){{scf_scaled(1, c)}}, 0);
-        scf_replace(&density, scf_multiply(SCF_AT_B, 2, c, c));
+        const bool virtuals = step >= 8;
+        scf_fock_update(&fock, (scf_spins){{scf_scaled(1, c)}}, virtuals ? all : NULL, 0);
+        scf_replace(&density, scf_multiply(SCF_AT_B, virtuals ? -2 : 2, c, c));
+        scf_add_product(SCF_AT_B, virtuals ? 2 : 0, all, all, density);
         scf_matrix *want = scf_two_electron_matrix(&scf_cpu_backend, engine, SCF_CHARGE, density,
                                                    (scf_accuracy){screening / 10, 0, 1});
         const double energy = scf_dot(density, core) + scf_dot(density, want) / 2;
@@ -209,6 +213,7 @@ static void check_increments(const scf_basis *basis, int n_orbitals)
     assert_true(worst > 1e-9); /* there were errors to remove */
     scf_fock_free(&fock);
     scf_cpu_backend.destroy(engine);
+    scf_matrix_free(all);
     scf_matrix_free(c);
     scf_matrix_free(core);
 }

@@ -129,7 +129,7 @@ static double mixed_with_transpose(const void *context, size_t i, size_t j)
 }
 
 /* One rank takes the first in three panels. The second is large enough to travel in slices. */
-TEST(a_transpose_is_added_in_place_and_floats_keep_seven_digits)
+TEST(a_transpose_is_added_in_place_and_bfloats_keep_eight_bits)
 {
     for (int way = 0; way < 3; way++) {
         scf_grid *grid = scf_grid_of(way ? &scf_host_algebra : scf_cuda_backend.algebra);
@@ -137,12 +137,12 @@ TEST(a_transpose_is_added_in_place_and_floats_keep_seven_digits)
         scf_matrix *x = factor(grid, n, n, false);
         scf_matrix *want = scf_tabulate(grid, n, n, mixed_with_transpose, NULL);
         scf_add_transposed(2, x, -3, x);
-        scf_buffer *floats = scf_floats_for(grid, x);
+        scf_buffer *floats = scf_bfloats_for(grid, x);
         scf_round(0.5, x, floats);
         scf_add(-1, want, 1, x);
         assert_close(scf_largest(x), 0, 1e-14);
-        scf_add_floats(2, floats, -1, want);
-        assert_close(scf_largest(want), 2e-7, 1.9e-7);
+        scf_add_bfloats(2, floats, -1, want);
+        assert_close(scf_largest(want), 0.012, 0.004); /* above 4, half a last place is 1 / 64 */
         scf_grid_give_back(grid, floats);
         scf_matrix_free(want);
         scf_matrix_free(x);
@@ -155,4 +155,4 @@ TEST_MAIN(cmocka_unit_test(a_large_array_exists_once_on_a_node),
           cmocka_unit_test(products_equal_their_sums),
           cmocka_unit_test(diagonalisation_gives_the_known_spectrum),
           cmocka_unit_test(products_alone_give_its_largest_eigenvalue),
-          cmocka_unit_test(a_transpose_is_added_in_place_and_floats_keep_seven_digits))
+          cmocka_unit_test(a_transpose_is_added_in_place_and_bfloats_keep_eight_bits))

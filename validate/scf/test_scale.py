@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from harness import CONFIGS, run
-from scf.running import BOHR, TWO_NODES
+from scf.running import BOHR, TWO_NODES, xyz
 
 ICE = ("--molecule", CONFIGS / "scf/ice.xyz", "--basis", "STO-3G", "--backend", "cpu")
 SMALLER_ICE = ("--waters", 19, *ICE[2:])  # its 133 functions are just enough for all three
@@ -110,6 +110,20 @@ def test_few_ranks_hold_and_send_little_in_the_basis_of_case_c(ranks):
     sums = plan["steps"]["fock"].get("sum_bytes", {"most": 0})["most"]  # these grow more slowly
     assert plan["sent_bytes"] - 2 * (1 - 1 / ranks) * sums < 0.5 * 8 * 768**2
     assert max(plan["memory"]["gpu_matrices"], plan["memory"]["node_matrices"]) < 6
+
+
+@pytest.mark.parametrize("basis", ["3-21G", "STO-3G"])
+def test_a_small_basis_holds_at_most_six_matrices_too(basis):
+    """Of the orbitals, 5/13 and 5/7 are occupied."""
+    flags = ("--waters", 40, "--basis", basis, "--backend", "cpu", "--plan-ranks", 1)
+    memory = run("scf", *flags).results["plan"]["memory"]
+    assert max(memory["gpu_matrices"], memory["node_matrices"]) < 6
+
+
+def test_a_rank_of_a_long_molecule_has_its_own_rows_and_a_halo(tmp_path):
+    chain = xyz(tmp_path, ";".join(f"He 0 0 {3 * k}" for k in range(96)))
+    flags = ("--molecule", chain, "--basis", "6-31G", "--backend", "cpu", "--plan-ranks", 4)
+    assert 1 / 4 < run("scf", *flags).results["plan"]["memory"]["share_of_rows"] < 0.4
 
 
 def test_generated_ice_obeys_the_ice_rules_and_has_no_bulk_dipole(tmp_path):

@@ -73,7 +73,7 @@ TEST(diis_keeps_the_newest_matrix_when_its_equations_are_singular)
 }
 
 /* The plain steps b - A z diverge, but they are linear, so four moves solve for the three unknowns
- * as closely as floats allow. Later moves make up for that rounding. */
+ * as closely as bfloat16 allows. Later moves make up for that rounding. */
 TEST(diis_of_steps_solves_a_linear_problem_to_double_precision)
 {
     const double a[4] = {3, 0.5, 7, 7}, b[4] = {1, 2, 3, 3};
@@ -85,7 +85,7 @@ TEST(diis_of_steps_solves_a_linear_problem_to_double_precision)
         scf_weigh(slopes.of[0], step.of[0]);
         scf_spins_add(1, right, 1, &step);
         if (move == 4 || move == 2 * SCF_DIIS_DEPTH)
-            assert_close(scf_largest(step.of[0]), 0, move == 4 ? 1e-4 : 1e-13);
+            assert_close(scf_largest(step.of[0]), 0, move == 4 ? 3e-2 : 1e-13);
         scf_diis_improve_step(&diis, &step);
         scf_spins_add(1, step, 1, &z);
         scf_spins_free(&step);
