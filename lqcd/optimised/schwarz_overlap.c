@@ -113,7 +113,7 @@ static void copy(const lq_workspace *from, lq_precision precision, void *out, si
                  lq_table table, const void *field, const void *halo)
 {
     const lq_pack_job job = {
-        .from = {field, halo, 2 * from->layout.n_slots, table.entries, table.scattered, 0},
+        .from = {field, halo, 2 * from->layout.n_slots, table.entries, table.scattered, 0, 0},
         .n_messages = 1,
         .message = {{.out = out, .n_slots = n_slots}}};
     from->kernels->real[precision]->pack(&from->queue, &job);
