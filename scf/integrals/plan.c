@@ -7,7 +7,8 @@
 #include <math.h>
 
 /* The blocks even out what the bras have left uneven. Each part's bras count as one more task,
- * which is made costlier than any block so that no two share a part. */
+ * which is made costlier than any block so that no two share a part. Blocks that the model
+ * finds free would all go to one part, but a full build reaches them, so they are dealt in turn. */
 static void split_blocks(const scf_plan *plan)
 {
     const size_t n_blocks = plan->n_tasks - plan->n_slots, count = n_blocks + plan->n_parts;
@@ -24,7 +25,8 @@ static void split_blocks(const scf_plan *plan)
     for (int part = 0; part < plan->n_parts; part++)
         part_of_owner[owner[n_blocks + part]] = part;
     for (size_t b = 0; b < n_blocks; b++)
-        plan->owner[plan->n_slots + b] = part_of_owner[owner[b]];
+        plan->owner[plan->n_slots + b] =
+            costs[b] > 0 ? part_of_owner[owner[b]] : (int)(b % plan->n_parts);
     free(part_of_owner);
     free(owner);
     free(costs);
