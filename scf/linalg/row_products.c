@@ -103,6 +103,13 @@ static void replicate(scf_factors *factors, int spin)
     scf_grid_give_back(grid, some);
 }
 
+void scf_local_send(const scf_row_split *split, scf_factors *factors)
+{
+    if (scf_local_sends_orbitals(split, factors->orbitals.of[0]->rows))
+        SCF_FOR_SPINS (s, factors->orbitals)
+            replicate(factors, s);
+}
+
 /* Of one product of every rank's rows with so many orbitals. */
 static void count_flops(const scf_row_split *split, int count)
 {

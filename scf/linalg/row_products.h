@@ -20,6 +20,9 @@ void scf_factors_free(scf_factors *factors);
 /* Whether the ranks work from so many orbitals of a spin, in the place of sending rows. */
 bool scf_local_sends_orbitals(const scf_row_split *split, int count);
 
+/* Send them now, if so, and not with the first product that needs them. */
+void scf_local_send(const scf_row_split *split, scf_factors *factors);
+
 /* New copies of factor (after^T after - before^T before): for two spins, of the sum and of the
  * difference of theirs. It frees `before`. */
 void scf_local_change(const scf_row_split *split, double factor, scf_factors *after,

@@ -149,6 +149,7 @@ static void change_orbitals(scf_fock *fock, scf_spins orbitals, const scf_matrix
                             densities.of[s]);
         scf_factors_free(&before);
         scf_local_channels(fock->split, densities, changes);
+        scf_local_send(fock->split, &fock->orbitals); /* so that the later steps are as planned */
         return;
     }
     const bool ordinary = orbitals.of[0]->rows == before.orbitals.of[0]->rows;

@@ -74,9 +74,10 @@ def test_a_profile_counts_the_flops_of_a_full_build(solved):
     assert np.mean(done.results["measured_plan"]["loads"]) == pytest.approx(1)
 
 
-def test_a_plan_gives_the_counts_of_a_real_run():
+@pytest.mark.parametrize("basis", ["6-31G*", "STO-3G"])  # the second has fewer virtual orbitals
+def test_a_plan_gives_the_counts_of_a_real_run(basis):
     flags = (CONFIGS / "scf/S.ini", "--charge", 1, "--multiplicity", 2, "--tolerance", 1e-2)
-    flags += ("--stability", "off")
+    flags += ("--basis", basis, "--stability", "off")
     plan = run("scf", *flags, "--plan-ranks", 3).results["plan"]["steps"]
     real = run("scf", *flags, ranks=3).report["counts"]["steps"]
     steps = {"orbitals", "density", "fock", "spin_fock", "commutator"}
