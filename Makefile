@@ -50,7 +50,7 @@ NVCC_FLAGS = -std=c++17 $(foreach a,$(CUDA_ARCH:%=sm_%) $(PTX),-gencode arch=$(P
              -Xcompiler -Wall,-Wextra $(if $(WERROR),-Werror all-warnings -Xcompiler -Werror) \
              $(INCLUDES) $(NVCCFLAGS)
 SHIM_FLAGS = -x c++ -std=c++17 -pthread -DTC_CHECKING_BUILD -Ivalidate/shim $(WARNINGS) \
-             -Wno-unknown-pragmas $(INCLUDES) $(CXXFLAGS)
+             -Wno-unknown-pragmas -Wno-missing-braces $(INCLUDES) $(CXXFLAGS)
 # gcc compiles a long kernel much faster if its checks are calls.
 SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -DTC_CHECKING_BUILD \
             $(if $(findstring clang,$(CC)),,--param=asan-instrumentation-with-call-threshold=100)

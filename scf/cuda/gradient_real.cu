@@ -49,6 +49,7 @@ SCF_INLINE void differentiate_quartet(const scf_gpu_view &view, int bra_type, sc
 {
     lane coulomb[SCF_UP_TO_DEGREE(f::bra_order + 1 + f::cd.order)], half[f::n_hermite * f::n_cd],
         y[f::n_cd];
+    const scf_quartet_arrays arrays = {coulomb, half, gamma};
     const scf_quartet quartet = scf_quartet_of(view, job, 1);
     const real *derivatives = quartet.bra + view.n_packed;
     const int size = scf_packed_size(bra_type);
@@ -63,7 +64,7 @@ SCF_INLINE void differentiate_quartet(const scf_gpu_view &view, int bra_type, sc
                 break;
             scf_contract_ket(true, f::bra_order + 1, f::ket_type,
                              f::one_row ? c : (int)SCF_ALL_ROWS, f::n_cd, &quartet, p, n_ket,
-                             {coulomb, half, gamma});
+                             arrays);
             scf_add_primitive_derivative(bra_type, SCF_UP_TO_DEGREE(f::bra_order), f::n_cd, p,
                                          {derivatives + i * size, view.n_packed}, gamma, half, y,
                                          &sums);
