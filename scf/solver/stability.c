@@ -23,6 +23,11 @@ static const double flat = 2e-5;
 /* The eigenvalue has converged when the residual is this share of it. */
 static const double residual_share = 0.02;
 
+/* A slightly negative eigenvalue hardly shows in the residual of a zero one. So the first products
+ * aim so far below the noise, which may keep them from getting there. */
+static const double beside_zero = 0.02;
+enum { CAREFUL_PRODUCTS = 40 };
+
 static const double first_step = 0.3; /* radians */
 
 /* Whether a closed shell is worth testing. The HOMO-LUMO gap alone does not tell: it may be wide
@@ -188,7 +193,8 @@ static bool find_lowest(hessian *h, double noise, bool moved, scf_spins *vector,
     for (;; moved = true) {
         if (davidson->count)
             stability->eigenvalue = scf_davidson_lowest(davidson, vector, &residual, &norm);
-        converged = norm < fmax(noise, residual_share * fabs(stability->eigenvalue));
+        const double least = davidson->n_added < CAREFUL_PRODUCTS ? beside_zero * noise : noise;
+        converged = norm < fmax(least, residual_share * fabs(stability->eigenvalue));
         if (converged || davidson->n_added >= MAX_PRODUCTS)
             break;
         if (moved && tc_checkpoint_due())
@@ -198,6 +204,7 @@ static bool find_lowest(hessian *h, double noise, bool moved, scf_spins *vector,
             davidson->count ? weighted(h->preconditioner, residual) : tabulate(h->it, RANDOM);
         if (!scf_davidson_orthonormalise(davidson, &trial)) {
             scf_spins_free(&trial);
+            converged = norm < noise;
             break;
         }
         scf_davidson_add(davidson, trial, apply_hessian(h, trial));

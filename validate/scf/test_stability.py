@@ -66,6 +66,13 @@ def test_a_shallow_saddle_is_left_once_also_from_a_restricted_guess(tmp_path):
     assert done.report["timings"]["diagonalise"]["calls"] == 3
 
 
+@pytest.mark.parametrize("oxygen", ["3 0 0", "0 3 0", "0 0 3", "1.8 2.4 0", "1 2 2"])
+def test_a_zero_eigenvalue_does_not_hide_a_slightly_negative_one(tmp_path, oxygen):
+    """The way leads over a saddle with eigenvalues -6e-5 and 0. The minimum is PySCF 2.15.1's."""
+    done = run("scf", "--molecule", xyz(tmp_path, f"C 0 0 0; O {oxygen}"), "--basis", "6-31G")
+    assert done.results["total_energy"] == close_to(-112.25287387)
+
+
 def test_a_well_behaved_closed_shell_pays_nothing():
     done = run("scf", CONFIGS / "scf/S.ini")
     assert done.results["stability"] == "not tested: a closed shell with no sign of risk"
