@@ -35,7 +35,7 @@ static void check_last_tile(bool wilson)
     int32_t slot; /* a pass of one tile */
     const lq_dslash_job job = {
         .result = {.out = out},
-        .pass = {{in, NULL, n_slots, table, NULL, 0}, .n_slots = tile, .vectors = &slot},
+        .pass = {{in, NULL, n_slots, table, NULL, 0, 0}, .n_slots = tile, .vectors = &slot},
         .weight = {1, 2, 3},
         .fat_links = links,
         .long_links = links,
