@@ -278,7 +278,8 @@ char *tc_path_for_mpi(const char *path, int *descriptor)
         if (!path && tc_rank() == 0)
             unlink(name);
         tc_barrier();
-        return tc_format("%s", name);
+        /* Open MPI 4.1 cannot open a name of one letter. */
+        return tc_format("%s%s", strlen(name) == 1 ? "./" : "", name);
     }
     *descriptor = open(name, O_RDONLY | O_CLOEXEC);
     const int fault = errno;
