@@ -177,7 +177,7 @@ static tc_range part_of(scf_local_rows terms)
 scf_saved_terms scf_local_save(scf_local_rows terms)
 {
     const scf_row_split *split = terms.split;
-    scf_saved_terms saved = {NULL};
+    scf_saved_terms saved = {0};
     if (split->grid == scf_host_grid()) {
         const tc_range part = part_of(terms);
         saved = pack(terms.data + part.begin, part.end - part.begin);
