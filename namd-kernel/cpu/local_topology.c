@@ -28,8 +28,9 @@ static void exchange_atoms(md_local_topology *topology, const md_system *system,
 
     md_export *sent = topology->exports = TC_NEW(md_export, halo->n_exports);
     md_import *message = halo->trip.sent;
-    for (const md_zone *zone = zones.each; zone < zones.each + zones.count; zone++)
+    for (int z = 0; z < zones.count; z++)
         for (int atom = 0; atom < home->count; atom++) {
+            const md_zone *zone = &zones.each[z];
             const md_use use = md_zone_use(&zones, zone, places[atom], is_linked[atom]);
             if (use == MD_UNUSED)
                 continue;

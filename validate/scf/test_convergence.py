@@ -19,7 +19,6 @@ def energy_of(name):
     [
         ("hf_torn_631g", "cpu", "native", 1),
         ("hf_torn_631g", "cpu", "sanitized", 2),
-        ("mgf_stretched_631g", "cpu", "native", 2),
         ("h2_torn_sto3g", "cpu", "native", 3),  # DIIS stops at the ions, with the lower level empty
         ("h2_torn_sto3g", "cuda", "emulated", 2),
     ],
@@ -29,6 +28,14 @@ def test_the_fallback_finds_the_minimum_where_diis_fails(tmp_path, name, backend
     done = run("scf", *flags, build=build, ranks=ranks)
     assert done.results["total_energy"] == energy_of(name)
     assert done.results["fallback_after"] < done.results["iterations"]
+    assert done.report["timings"]["diagonalise"]["calls"] == 3
+
+
+def test_a_stretched_radical_reaches_its_minimum(tmp_path):
+    """Rounding decides whether DIIS gets there alone, or the fallback takes over."""
+    flags = (*case_arguments(tmp_path, "mgf_stretched_631g"), "--backend", "cpu", "--verify")
+    done = run("scf", *flags, ranks=2)
+    assert done.results["total_energy"] == energy_of("mgf_stretched_631g")
     assert done.report["timings"]["diagonalise"]["calls"] == 3
 
 
