@@ -190,8 +190,6 @@ static void pass_rotations(const archive *a, const archive *of_histories, scf_it
         scf_rotations_begin(r, &it->orbitals, it->histories);
     const shape of_angles = shape_of_working(it, false);
     pass_one(a, "rotations/angles", "1", of_angles, &r->angles);
-    if (!a->writing && !tc_hdf5_has(a->store, "rotations/steps")) /* a history of another depth */
-        return;
     PASS_COUNT(a, "rotations/steps", r->diis.n_added, INT32_MAX);
     PASS_COUNT(a, "rotations/rough", r->diis.n_rough, TC_MAX(r->diis.n_added, 1));
     PASS_REALS(a, "rotations/lengths", "1", r->diis.length);
@@ -229,14 +227,13 @@ static void pass_stability(const archive *a, scf_iteration *it, scf_stability *s
     PASS_REALS(a, "stability/eigenvalue", "hartree", s->eigenvalue);
     PASS_REALS(a, "stability/first_energy", "hartree", s->first_energy);
     PASS_REALS(a, "stability/guess_gap", "hartree", s->guess_gap);
+    PASS_REALS(a, "stability/flat_energy", "hartree", s->flat_energy);
 
-    /* Where the subspace has an earlier layout, the test starts again. */
-    if (!a->writing && !tc_hdf5_has(a->store, "davidson/vectors"))
-        return;
     const int *o = it->n_occupied;
     const shape size = {{it->m - o[0], it->m - o[1]}, {o[0], o[1]}};
     PASS_COUNT(a, "davidson/added", d->n_added, INT32_MAX);
     PASS_COUNT(a, "davidson/vectors", d->count, SCF_DAVIDSON_DEPTH + 1);
+    PASS_COUNT(a, "davidson/locked", d->n_locked, TC_MIN(d->count, SCF_DAVIDSON_MAX_LOCKED) + 1);
     PASS_REALS(a, "davidson/projected", "hartree", d->projected);
     pass_steps(a, "davidson/trials", "1", size, d->count, d->count, d->trials);
     pass_steps(a, "davidson/products", "hartree", size, d->count, d->count, d->products);
@@ -273,8 +270,6 @@ static void pass_orbitals(const archive *a, scf_iteration *it)
     for (int s = 0; s < it->n_spins && !a->writing; s++)
         scf_orbitals_take(orbitals, s, all.of[s], o[s]);
     scf_spins_free(&all);
-    if (!a->writing && tc_hdf5_has(a->store, "rotations/complete")) /* its virtuals are stale */
-        scf_spins_free(&orbitals->virtuals);
 }
 
 static void pass_overlap(const archive *a, int n_functions, scf_solution *solution)
@@ -298,10 +293,8 @@ static void pass_iteration(const archive *a, scf_iteration *it, scf_solution *so
     pass_diis(&of_histories, it->m, &it->diis);
     pass_lbfgs(&of_histories, &it->lbfgs);
     pass_stability(&of_histories, it, &solution->stability);
-    if (!a->writing && !tc_hdf5_has(a->store, "fock/occupied")) { /* a build must follow */
+    if (!a->writing && !tc_hdf5_has(a->store, "fock/occupied")) /* a build must follow */
         solution->converged = false;
-        scf_davidson_forget(&it->davidson);
-    }
     scf_grid_trim(it->grid);
 }
 

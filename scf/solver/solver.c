@@ -210,10 +210,12 @@ static double energy_of_orbitals(scf_iteration *it)
 }
 
 /* The eigenvector's sign is arbitrary and the two ways may lead to different minima, so the energy
- * chooses. Only L-BFGS goes on from there, since DIIS could climb back. */
+ * chooses. Only L-BFGS goes on from there, since DIIS could climb back. A flat valley curves, so a
+ * straight step raises the energy, and L-BFGS must not take it back. */
 static void leave_saddle(scf_iteration *it, scf_spins step, double repulsion,
                          scf_solution *solution)
 {
+    const bool is_flat = solution->stability.verdict == SCF_FLAT;
     if (solution->stability.n_followed++ == 0)
         solution->stability.first_energy = it->fock.energy + repulsion;
     solution->stability.verdict = SCF_UNTESTED;
@@ -224,6 +226,8 @@ static void leave_saddle(scf_iteration *it, scf_spins step, double repulsion,
     scf_lbfgs_reverse(&it->lbfgs, &it->orbitals);
     if (forwards < energy_of_orbitals(it))
         scf_lbfgs_reverse(&it->lbfgs, &it->orbitals);
+    if (is_flat)
+        scf_lbfgs_forget(&it->lbfgs);
 }
 
 /* From the orbitals of the guess, or from a checkpoint, through any saddle points. */
@@ -241,7 +245,7 @@ static void find_minimum(scf_iteration *it, const scf_molecule *molecule,
         }
         if (scf_stability_is_due(it, molecule, options, solution)) {
             scf_spins downhill = scf_test_stability(it, moved, solution);
-            if (solution->stability.verdict == SCF_UNSTABLE)
+            if (downhill.of[0])
                 leave_saddle(it, downhill, repulsion, solution);
             scf_spins_free(&downhill);
         } else if (!solution->converged || it->canonical) {
@@ -301,7 +305,7 @@ scf_solution scf_solve(const scf_basis *basis, const scf_solver_options *options
                              .n_occupied = {options->n_occupied[0], options->n_occupied[1]},
                              .recontracted = basis->shells != basis->given_shells,
                              .commutator = INFINITY,
-                             .stability.guess_gap = NAN};
+                             .stability = {.flat_energy = INFINITY, .guess_gap = NAN}};
     tc_timer_start("scf");
     tc_timed_part_begin();
     scf_iteration it = scf_start(basis, options, run, &solution);

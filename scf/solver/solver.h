@@ -23,13 +23,14 @@ typedef struct {
     scf_stability_choice stability;
 } scf_solver_options;
 
-typedef enum { SCF_UNTESTED, SCF_STABLE, SCF_UNSTABLE, SCF_UNDECIDED } scf_verdict;
+typedef enum { SCF_UNTESTED, SCF_STABLE, SCF_UNSTABLE, SCF_UNDECIDED, SCF_FLAT } scf_verdict;
 
 typedef struct {
     scf_verdict verdict; /* on the present orbitals */
     double eigenvalue;   /* the lowest of their Hessian, if it was tested */
     int n_followed, n_products;
     double first_energy; /* at the first stationary point, if an instability was followed */
+    double flat_energy;  /* the electrons', at the last step along flat modes; at first infinite */
     double guess_gap;    /* between the HOMO and LUMO of the SAD guess; NaN without one */
 } scf_stability;
 

@@ -17,18 +17,15 @@ enum { MAX_PRODUCTS = 300, MAX_EASY_ITERATIONS = 25 };
 /* Signs of risk, in hartree. The second gap serves where there is no SAD guess to look at. */
 static const double small_gap = 0.2, modest_gap = 0.35, small_guess_gap = 0.12;
 
-/* An eigenvalue within this of zero, in hartree, belongs to a symmetry that the solution breaks. */
-static const double flat = 2e-5;
+/* In hartree. A mode is flat if its eigenvalue is within the first of zero. It belongs to a
+ * symmetry that the solution breaks if a step along it leads to the same energy, within the second.
+ */
+static const double flat = 2e-5, same_energy = 1e-7;
 
 /* The eigenvalue has converged when the residual is this share of it. */
 static const double residual_share = 0.02;
 
-/* A slightly negative eigenvalue hardly shows in the residual of a zero one. So the first products
- * aim so far below the noise, which may keep them from getting there. */
-static const double beside_zero = 0.02;
-enum { CAREFUL_PRODUCTS = 40 };
-
-static const double first_step = 0.3; /* radians */
+static const double first_step = 0.3; /* radians, along each mode */
 
 /* Whether a closed shell is worth testing. The HOMO-LUMO gap alone does not tell: it may be wide
  * even where two configurations compete, since exchange lowers the occupied orbital. The SAD
@@ -83,6 +80,7 @@ typedef struct {
     const double *mo_energy;
     size_t n_occupied, first_rotation;
     double min_gap;
+    uint32_t search; /* each has another random vector */
 } table_of_spin;
 
 /* The random vector has a part in every symmetry, and most in the rotations across small gaps. The
@@ -95,14 +93,15 @@ static double element_of(const void *context, size_t a, size_t i)
     if (t->which != RANDOM)
         return 1 / (excess + 0.25);
     double uniform[2];
-    tc_random_pair(0, t->first_rotation + a * t->n_occupied + i, 0, 0, uniform);
+    tc_random_pair(0, t->first_rotation + a * t->n_occupied + i, t->search, 0, uniform);
     return copysign(0.5 + uniform[0], uniform[1] - 0.5) / pow(excess + 0.5, 2);
 }
 
 static scf_spins tabulate(const scf_iteration *it, table which)
 {
     scf_spins vector = {{NULL}};
-    table_of_spin t = {which, .min_gap = scf_smallest_gap(&it->orbitals)};
+    table_of_spin t = {which, .min_gap = scf_smallest_gap(&it->orbitals),
+                       .search = it->davidson.n_locked};
     for (int s = 0; s < it->n_spins; s++) {
         const int n_virtual = it->m - it->n_occupied[s];
         t.mo_energy = it->orbitals.energies[s];
@@ -147,14 +146,14 @@ static scf_spins weighted(scf_spins factors, scf_spins x)
     return z;
 }
 
-static scf_spins step_along(const scf_iteration *it, scf_spins x)
+static scf_spins step_along_lowest(const scf_iteration *it, int n_modes)
 {
     scf_spins step = {{NULL}};
-    SCF_FOR_SPINS (s, x) {
-        step.of[s] = scf_copy_to(it->grid, x.of[s]);
+    scf_davidson_sum_lowest(&it->davidson, n_modes, &step);
+    scf_spins_move_to(it->grid, &step);
+    SCF_FOR_SPINS (s, step)
         scf_replace(&step.of[s], scf_expand_angles(first_step, it->orbitals.virtuals.of[s],
                                                    step.of[s], it->orbitals.occupied.of[s]));
-    }
     scf_spins_move_to(it->histories, &step);
     return step;
 }
@@ -181,34 +180,36 @@ static scf_spins apply_hessian(hessian *h, scf_spins trial)
     return product;
 }
 
-/* Returns whether it converged to within `noise`, or a share of the eigenvalue. */
-static bool find_lowest(hessian *h, double noise, bool moved, scf_spins *vector,
-                        scf_solution *solution)
+/* A search cannot tell eigenvalues apart that are closer than its residual, so a zero one may hide
+ * a negative one. Flat modes are therefore locked, and the search starts again beside them. Returns
+ * whether it converged to within `noise`, or a share of the eigenvalue. */
+static bool find_lowest(hessian *h, double noise, bool moved, scf_solution *solution)
 {
     scf_davidson *davidson = &h->it->davidson;
-    scf_stability *stability = &solution->stability;
     scf_spins residual = {{NULL}};
     double norm = INFINITY;
     bool converged = false;
     for (;; moved = true) {
-        if (davidson->count)
-            stability->eigenvalue = scf_davidson_lowest(davidson, vector, &residual, &norm);
-        const double least = davidson->n_added < CAREFUL_PRODUCTS ? beside_zero * noise : noise;
-        converged = norm < fmax(least, residual_share * fabs(stability->eigenvalue));
+        if (davidson->count > davidson->n_locked) {
+            const double value = scf_davidson_lowest(davidson, &residual, &norm);
+            converged = norm < fmax(noise, residual_share * fabs(value));
+            if (converged && value > -noise && value < flat)
+                converged = !scf_davidson_lock(davidson);
+        }
+        const bool starts = davidson->count == davidson->n_locked;
         if (converged || davidson->n_added >= MAX_PRODUCTS)
             break;
         if (moved && tc_checkpoint_due())
             scf_checkpoint_write(h->it, solution);
         tc_progress(0, "stability, product %d", davidson->n_added + 1);
-        scf_spins trial =
-            davidson->count ? weighted(h->preconditioner, residual) : tabulate(h->it, RANDOM);
+        scf_spins trial = starts ? tabulate(h->it, RANDOM) : weighted(h->preconditioner, residual);
         if (!scf_davidson_orthonormalise(davidson, &trial)) {
             scf_spins_free(&trial);
-            converged = norm < noise;
+            converged = starts;
             break;
         }
         scf_davidson_add(davidson, trial, apply_hessian(h, trial));
-        stability->n_products++;
+        solution->stability.n_products++;
     }
     scf_spins_free(&residual);
     return converged;
@@ -217,30 +218,40 @@ static bool find_lowest(hessian *h, double noise, bool moved, scf_spins *vector,
 scf_spins scf_test_stability(scf_iteration *it, bool moved, scf_solution *solution)
 {
     scf_stability *stability = &solution->stability;
-    scf_spins vector = {{NULL}}, downhill = {{NULL}};
+    scf_spins step = {{NULL}};
     if (isinf(scf_smallest_gap(&it->orbitals))) {
         stability->verdict = SCF_STABLE;
         stability->eigenvalue = INFINITY;
-        return downhill;
+        return step;
+    }
+    if (fabs(it->fock.energy - stability->flat_energy) < same_energy) {
+        stability->verdict = SCF_STABLE;
+        stability->n_followed--; /* the flat modes were those of a symmetry */
+        return step;
     }
     tc_timer_start("stability");
     hessian h = open_hessian(it, solution);
     /* Away from the stationary point the Hessian is off in first order. */
     const double noise = fmax(flat, 10 * solution->commutator);
-    const bool converged = find_lowest(&h, noise, moved, &vector, solution);
+    stability->verdict = find_lowest(&h, noise, moved, solution) ? SCF_STABLE : SCF_UNDECIDED;
+    stability->eigenvalue = scf_davidson_sum_lowest(&it->davidson, 0, NULL);
 
     /* A Ritz value is an upper bound, so a negative one needs no convergence. */
-    stability->verdict = converged ? SCF_STABLE : SCF_UNDECIDED;
+    const char *finding = "";
     if (stability->eigenvalue < -noise) {
         stability->verdict = SCF_UNSTABLE;
-        downhill = step_along(it, vector);
+        finding = ": a saddle point";
+        step = step_along_lowest(it, 1);
+    } else if (it->davidson.n_locked && it->fock.energy < stability->flat_energy) {
+        stability->verdict = SCF_FLAT;
+        stability->flat_energy = it->fock.energy;
+        finding = ": flat, so a step must tell";
+        step = step_along_lowest(it, it->davidson.n_locked);
     }
     tc_say("the orbital Hessian's lowest eigenvalue is %.6f, after %d products%s",
-           stability->eigenvalue, it->davidson.n_added,
-           stability->verdict == SCF_UNSTABLE ? ": a saddle point" : "");
+           stability->eigenvalue, it->davidson.n_added, finding);
     close_hessian(&h);
-    scf_spins_free(&vector);
     scf_davidson_forget(&it->davidson);
     tc_timer_stop("stability");
-    return downhill;
+    return step;
 }

@@ -15,9 +15,9 @@ bool scf_stability_is_likely(const scf_iteration *it, const scf_molecule *molecu
 bool scf_stability_is_due(const scf_iteration *it, const scf_molecule *molecule,
                           const scf_solver_options *options, const scf_solution *solution);
 
-/* Set the verdict on converged, complete orbitals; if they are unstable, return a new step
- * downhill (lbfgs.h). It goes on from it->davidson, and may write checkpoints; at once if
- * `moved`. */
+/* Set the verdict on converged, complete orbitals; if they are unstable or flat, return a new step
+ * (lbfgs.h) that is to be followed. It goes on from it->davidson, and may write checkpoints; at
+ * once if `moved`. */
 scf_spins scf_test_stability(scf_iteration *it, bool moved, scf_solution *solution);
 
 #endif

@@ -319,6 +319,25 @@ static scf_matrix *density_of_guess(const scf_basis *basis)
     return c;
 }
 
+/* A full build is stricter than the model, so these blocks have work after all. */
+TEST(coulomb_blocks_that_the_model_finds_free_are_shared_out)
+{
+    enum { PARTS = 3 };
+    const scf_basis basis = place_all_kinds();
+    scf_shell_pairs *pairs = scf_shell_pairs_create(&basis, scf_cpu_backend.batch_width,
+                                                    (scf_engine_options){.screening = tight});
+    scf_j_engine *j_engine = scf_j_engine_create(pairs);
+    scf_plan plan = scf_plan_create(j_engine, 1e3, PARTS);
+    size_t n_free[PARTS] = {0};
+    for (size_t task = plan.n_slots; task < plan.n_tasks; task++)
+        n_free[plan.owner[task]] += plan.costs[task] == 0;
+    for (int part = 0; part < PARTS; part++)
+        assert_true(n_free[part] > j_engine->n_blocks / (PARTS + 1));
+    scf_plan_free(&plan);
+    scf_j_engine_destroy(j_engine);
+    scf_shell_pairs_destroy(pairs);
+}
+
 TEST(the_guess_holds_the_electrons_of_the_neutral_atoms)
 {
     scf_basis_set *set = scf_basis_set_read("3-21G", NULL);
@@ -366,4 +385,5 @@ TEST_MAIN(cmocka_unit_test(every_class_is_right_in_both_precisions_on_both_back_
           cmocka_unit_test(the_coulomb_engine_addresses_more_than_2_to_the_31_elements),
           cmocka_unit_test(a_sampled_block_equals_that_of_the_whole_matrix),
           cmocka_unit_test(each_pair_is_listed_once_and_its_bound_holds),
+          cmocka_unit_test(coulomb_blocks_that_the_model_finds_free_are_shared_out),
           cmocka_unit_test(the_guess_holds_the_electrons_of_the_neutral_atoms))

@@ -96,6 +96,26 @@ TEST(diis_of_steps_solves_a_linear_problem_to_double_precision)
     scf_spins_free(&right);
 }
 
+/* Orthogonal steps are weighted by their inverse squared lengths, so a move is its step times the
+ * step's share of those. With these lengths, bfloat16 holds all that is kept exactly. */
+TEST(diis_of_steps_moves_to_the_best_mix_of_their_ends)
+{
+    const double steps[4][4] = {{1}, {0, 1}, {0, 0, 1 - M_SQRT1_2}, {0, 0, 0, 1}};
+    const double last[4] = {1, 0.5, 0.25, 1 / (9 + 4 * M_SQRT2)};
+    scf_spins z = of_order_2(last);
+    scf_diis diis = {0};
+    scf_diis_reserve(&diis, z, scf_host_grid());
+    for (int move = 0; move < 4; move++) {
+        scf_spins step = of_order_2(steps[move]);
+        scf_diis_improve_step(&diis, &step);
+        scf_spins_add(-1, step, 1, &z);
+        scf_spins_free(&step);
+    }
+    assert_close(scf_largest(z.of[0]), 0, 1e-14);
+    scf_diis_forget(&diis);
+    scf_spins_free(&z);
+}
+
 static double nearly_diagonal(const void *context, size_t i, size_t j)
 {
     (void)context;
@@ -218,6 +238,7 @@ TEST_MAIN(cmocka_unit_test(diis_finds_the_zero_of_a_linear_error),
           cmocka_unit_test(diis_ignores_an_error_that_the_rough_steps_share),
           cmocka_unit_test(diis_keeps_the_newest_matrix_when_its_equations_are_singular),
           cmocka_unit_test(diis_of_steps_solves_a_linear_problem_to_double_precision),
+          cmocka_unit_test(diis_of_steps_moves_to_the_best_mix_of_their_ends),
           cmocka_unit_test(pseudo_diagonalisation_finds_the_lowest_eigenvectors),
           cmocka_unit_test(ediis_finds_the_least_energy_and_never_extrapolates),
           cmocka_unit_test(verification_in_full_fails_on_each_planted_error),

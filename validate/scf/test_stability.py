@@ -66,11 +66,25 @@ def test_a_shallow_saddle_is_left_once_also_from_a_restricted_guess(tmp_path):
     assert done.report["timings"]["diagonalise"]["calls"] == 3
 
 
-@pytest.mark.parametrize("oxygen", ["3 0 0", "0 3 0", "0 0 3", "1.8 2.4 0", "1 2 2"])
-def test_a_zero_eigenvalue_does_not_hide_a_slightly_negative_one(tmp_path, oxygen):
-    """The way leads over a saddle with eigenvalues -6e-5 and 0. The minimum is PySCF 2.15.1's."""
+# The way leads over a saddle with the eigenvalues 0 and -6e-5, or 0 and -4e-6 at the longer
+# distance. The minima are PySCF 2.15.1's.
+@pytest.mark.parametrize(
+    ("oxygen", "energy"),
+    [(place, -112.25287387) for place in ("3 0 0", "0 0 3", "1 2 2")]
+    + [(place, -112.251297843) for place in ("3.1 0 0", "0 0 3.1", "1.86 2.48 0")],
+)
+def test_a_zero_eigenvalue_does_not_hide_a_slightly_negative_one(tmp_path, oxygen, energy):
     done = run("scf", "--molecule", xyz(tmp_path, f"C 0 0 0; O {oxygen}"), "--basis", "6-31G")
-    assert done.results["total_energy"] == close_to(-112.25287387)
+    assert done.results["total_energy"] == close_to(energy)
+
+
+@pytest.mark.parametrize(("atoms", "multiplicity"), [("O 0 0 0; H 0 0 0.97", 2), ("O 0 0 0", 3)])
+def test_the_zero_modes_of_a_symmetry_are_no_instability(tmp_path, atoms, multiplicity):
+    flags = ("--molecule", xyz(tmp_path, atoms), "--basis", "6-31G", "--multiplicity", multiplicity)
+    done = run("scf", *flags)
+    assert done.stdout.count("flat") == 1 and done.results["instabilities_followed"] == 0
+    assert done.results["stability"] == "stable"
+    assert done.results["iterations"] + done.results["hessian_products"] < 45
 
 
 def test_a_well_behaved_closed_shell_pays_nothing():
