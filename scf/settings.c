@@ -150,13 +150,14 @@ void scf_settings_read(scf_settings *settings, const tc_run *run)
         tc_options_fail(run->options, "first-build", "--gradient and --qcschema need a whole SCF");
 }
 
-/* The matrices that the hosts are sure to hold: those that are divided among the ranks, and those
- * of a build, which each node has whole. */
+/* The matrices that the hosts are sure to hold: those that are divided among the ranks, and the
+ * rows of a build, of which a node has at least about its ranks' share. */
 static void require_memory(const scf_solver_options *options, double n, const tc_run *run)
 {
     const bool on_gpu = run->backend == TC_BACKEND_CUDA;
     const double bytes = scf_only_plans(options) ? 0 : n * n * sizeof(double);
-    tc_memory_require((on_gpu ? 1 : 3) * bytes / tc_rank_count(), on_gpu ? 0 : 2.5 * bytes,
+    const double of_rank = bytes / tc_rank_count();
+    tc_memory_require((on_gpu ? 1 : 3) * of_rank, on_gpu ? 0 : 2.5 * of_rank * tc_node_rank_count(),
                       "a basis of %.0f functions", n);
 }
 

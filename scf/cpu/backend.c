@@ -42,7 +42,7 @@ static void take_tasks(scf_cpu_engine *engine)
             engine->tasks[engine->n_tasks++] = task;
     scf_plan_add_load(&plan, tc_rank(), engine->load);
     engine->split = scf_plan_rows(&plan, engine->pairs, scf_host_grid(), NULL);
-    engine->split.parts.in_place = true;
+    scf_share_rows_on_node(&engine->split);
     engine->first_pair_block = scf_plan_pair_blocks(&plan, engine->pairs, tc_rank_count(), NULL);
     scf_plan_free(&plan);
 }
@@ -212,7 +212,7 @@ static void move_pair_blocks(void *context, tc_range bras, int thread)
         scf_move_pair_block(
             pairs, *slot, move->to_blocks,
             1.0 / move->engine->of_shell[pairs->slots.kernel_shell[0][*slot]].n_users,
-            move->matrix + (size_t)pairs->slots.first[0][*slot] * pairs->n_functions,
+            move->matrix + scf_cpu_start_of(move->engine, pairs->slots.first[0][*slot]),
             move->engine->j_engine->pair_blocks);
 }
 
@@ -236,7 +236,8 @@ static void turn_shells(void *context, tc_range kernel_shells, int thread)
         if (n_users == 0 || (width == 1 && !t->of_terms))
             continue;
         const double to_strips = t->of_terms ? n_users / SCF_EXCHANGE : 1;
-        double *restrict place = t->matrix + engine->pairs->kernel_shells[a].first * n;
+        double *restrict place =
+            t->matrix + scf_cpu_start_of(engine, engine->pairs->kernel_shells[a].first);
         memcpy(copy, place, width * n * sizeof(double));
         for (size_t i = 0; i < width; i++)
             if (t->to_strips)

@@ -40,8 +40,8 @@ static inline scf_bra scf_open_bra(const scf_cpu_engine *engine, scf_cpu_thread 
     for (int axis = 0; axis < 3; axis++)
         bra.origin[axis] = pairs->slots.origin[axis][slot];
     for (int side = 0; side < 2; side++)
-        bra.density[side] = engine->TC_REAL_NAME(strips) +
-                            (size_t)pairs->slots.first[side][slot] * pairs->n_functions;
+        bra.density[side] =
+            engine->TC_REAL_NAME(strips) + scf_cpu_start_of(engine, pairs->slots.first[side][slot]);
     SCF_PACK_BRA(pairs, slot, bra.values, (real *)thread->bra);
     return bra;
 }

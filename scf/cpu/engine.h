@@ -3,7 +3,7 @@
  * A thread takes one bra at a time. All the exchange terms of a bra fall in the rows of its two
  * shells, so the thread sums them in two small private strips. The strip of a shell with w
  * functions is its w rows of a matrix, stored as [column][w]: its block with any other shell is one
- * short run. The ranks of a node share the rows of all shells, which are turned into strips, in
+ * short run. The ranks of a node share the rows of their shells, which are turned into strips, in
  * place, for the time of a build. */
 #ifndef SCF_CPU_ENGINE_H
 #define SCF_CPU_ENGINE_H
@@ -68,7 +68,7 @@ typedef struct {
 
     /* Of the build under way. The arrays are shared by the ranks of a node. */
     scf_accuracy accuracy;
-    double *strips_f64; /* the density: of all shells, one after the other */
+    double *strips_f64; /* the density: one shell after the other */
     float *strips_f32;
     float *block_bounds; /* [kernel shell][kernel shell]: the largest element of the density */
     float *reach; /* [kernel shell][tile]: the largest bound of a ket times such an element */
@@ -78,6 +78,12 @@ typedef struct {
     double *task_seconds;      /* in a profile, else NULL */
     double show_progress_from; /* a time; short builds leave the progress line to the SCF loop */
 } scf_cpu_engine;
+
+/* Where a row of the node starts in those arrays, as does the strip of the shell that it begins. */
+static inline size_t scf_cpu_start_of(const scf_cpu_engine *engine, size_t row)
+{
+    return (size_t)engine->split.place_of_row[row] * engine->split.n;
+}
 
 /* screen.c: round and bound the strips of the density, collectively; list the kets of one bra. */
 void scf_cpu_take_density(scf_cpu_engine *engine);

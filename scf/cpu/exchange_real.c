@@ -168,8 +168,8 @@ static class_kernel *const kernels[SCF_PAIR_TYPES][SCF_PAIR_TYPES] = {
 static void flush_strip(scf_cpu_engine *engine, uint32_t shell, real *restrict strip)
 {
     const scf_kernel_shell *kernel_shell = &engine->pairs->kernel_shells[shell];
-    const size_t n = engine->pairs->n_functions, size = kernel_shell->width * n;
-    double *restrict sum = engine->exchange + kernel_shell->first * n;
+    const size_t size = (size_t)kernel_shell->width * engine->pairs->n_functions;
+    double *restrict sum = engine->exchange + scf_cpu_start_of(engine, kernel_shell->first);
     atomic_int *locked = &engine->of_shell[shell].locked;
     while (atomic_exchange_explicit(locked, 1, memory_order_acquire))
         sched_yield();

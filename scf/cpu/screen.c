@@ -18,8 +18,10 @@ static void round_strips(void *context, tc_range kernel_shells, int thread)
     const size_t n = engine->pairs->n_functions;
     for (size_t a = kernel_shells.begin; a < kernel_shells.end; a++) {
         const scf_kernel_shell *shell = &engine->pairs->kernel_shells[a];
-        const size_t end = engine->of_shell[a].n_users ? (shell->first + shell->width) * n : 0;
-        for (size_t i = shell->first * n; i < end; i++)
+        if (!engine->of_shell[a].n_users)
+            continue;
+        const size_t start = scf_cpu_start_of(engine, shell->first), end = start + shell->width * n;
+        for (size_t i = start; i < end; i++)
             engine->strips_f32[i] = (float)engine->strips_f64[i];
     }
 }
@@ -33,10 +35,10 @@ static void bound_blocks(void *context, tc_range kernel_shells, int thread)
     const size_t n_shells = pairs->n_kernel_shells;
     for (size_t a = kernel_shells.begin; a < kernel_shells.end; a++) {
         const size_t width = pairs->kernel_shells[a].width;
-        const float *next =
-            engine->strips_f32 + (size_t)pairs->kernel_shells[a].first * pairs->n_functions;
         if (!engine->of_shell[a].n_users)
             continue;
+        const float *next =
+            engine->strips_f32 + scf_cpu_start_of(engine, pairs->kernel_shells[a].first);
         for (size_t b = 0; b < n_shells; b++) {
             float largest = 0;
             for (size_t i = 0; i < width * pairs->kernel_shells[b].width; i++, next++)

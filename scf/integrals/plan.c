@@ -122,13 +122,15 @@ scf_row_split scf_plan_rows(const scf_plan *plan, const scf_shell_pairs *pairs, 
         rows.list_on_grid = grid->algebra->allocate(TC_MAX(count, 1) * sizeof(int));
         grid->algebra->upload(rows.list_on_grid, rows.list, count * sizeof(int));
     }
-    return (scf_row_split){grid, pairs->n_functions, rows};
+    return (scf_row_split){grid, pairs->n_functions, .parts = rows};
 }
 
 void scf_plan_rows_free(scf_row_split *split)
 {
     if (!split->grid->plan)
         split->grid->algebra->release(split->parts.list_on_grid);
+    free(split->place_of_row);
+    free(split->parts.places);
     free(split->parts.list);
     free(split->parts.boxes);
 }

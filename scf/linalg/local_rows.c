@@ -1,6 +1,7 @@
 #include "scf/linalg/local_rows.h"
 
 #include "common/base/memory.h"
+#include "common/base/node.h"
 #include "scf/linalg/node_shared.h"
 
 int scf_most_local_rows(const scf_row_split *split)
@@ -11,11 +12,34 @@ int scf_most_local_rows(const scf_row_split *split)
     return most;
 }
 
+void scf_share_rows_on_node(scf_row_split *split)
+{
+    const int n = split->n, *list = split->parts.list;
+    const tc_range mine = split->parts.boxes[split->grid->rank].rows;
+    int *place = split->place_of_row = TC_NEW(int, n);
+    for (size_t entry = mine.begin; entry < mine.end; entry++)
+        place[list[entry]] = true;
+    MPI_Allreduce(MPI_IN_PLACE, place, n, MPI_INT, MPI_LOR, tc_node_communicator());
+    for (int row = 0; row < n; row++)
+        place[row] = place[row] ? split->n_places++ : -1;
+    split->parts.places = TC_NEW(int, mine.end);
+    for (size_t entry = mine.begin; entry < mine.end; entry++)
+        split->parts.places[entry] = place[list[entry]];
+
+    /* Whether a node shares an array depends on its size, and must not change by this. */
+    const int enough = TC_CEIL_DIV(SCF_MIN_SHARED_BYTES / (int)sizeof(float), n);
+    split->n_places = TC_MAX(split->n_places, TC_MIN(enough, n));
+}
+
+static size_t count_elements(const scf_row_split *split)
+{
+    return (size_t)split->n *
+           (split->parts.places ? split->n_places : scf_rows_of_rank(split, split->grid->rank));
+}
+
 size_t scf_local_size(const scf_row_split *split)
 {
-    const size_t n = split->n;
-    return split->parts.in_place ? n * n + SCF_PADDING
-                                 : n * scf_rows_of_rank(split, split->grid->rank);
+    return count_elements(split) + (split->parts.places ? SCF_PADDING : 0);
 }
 
 scf_view scf_listed_in(const scf_row_split *split, double *whole, size_t stride, int first)
@@ -26,15 +50,16 @@ scf_view scf_listed_in(const scf_row_split *split, double *whole, size_t stride,
 
 scf_view scf_local_view(scf_local_rows rows, int first)
 {
-    const size_t n = rows.split->n;
-    return rows.split->parts.in_place ? scf_listed_in(rows.split, rows.data, n, first)
-                                      : (scf_view){rows.data + first * n, .stride = n};
+    const scf_parts *parts = &rows.split->parts;
+    const size_t n = rows.split->n, entry = parts->boxes[rows.split->grid->rank].rows.begin + first;
+    return parts->places ? (scf_view){rows.data, n, parts->places + entry, 0}
+                         : (scf_view){rows.data + first * n, .stride = n};
 }
 
 /* The rows of a single rank are a matrix, and take turns with other matrices in its memory. */
 static bool are_own(const scf_row_split *split)
 {
-    return split->grid->n_ranks == 1 || (split->grid == scf_host_grid() && !split->parts.in_place);
+    return split->grid->n_ranks == 1 || (split->grid == scf_host_grid() && !split->parts.places);
 }
 
 scf_buffer *scf_local_floats(const scf_row_split *split)
@@ -127,17 +152,16 @@ scf_matrix *scf_local_total(scf_local_rows terms)
     return sum;
 }
 
-/* Rows in place are taken in runs of consecutive ones. */
+/* The rows are taken in runs of consecutive ones. */
 double scf_local_partial_dot(scf_local_rows copies, scf_local_rows terms)
 {
     const scf_row_split *split = terms.split;
-    const int *list = split->parts.list + split->parts.boxes[split->grid->rank].rows.begin;
-    const bool in_place = split->parts.in_place;
+    const int *places = scf_local_view(terms, 0).rows;
     double sum = 0;
     for (int begin = 0, end = 1; begin < scf_my_rows(split); begin = end++) {
-        while (end < scf_my_rows(split) && (!in_place || list[end] == list[end - 1] + 1))
+        while (end < scf_my_rows(split) && (!places || places[end] == places[end - 1] + 1))
             end++;
-        const size_t start = (size_t)(in_place ? list[begin] : begin) * split->n;
+        const size_t start = (size_t)(places ? places[begin] : begin) * split->n;
         sum += split->grid->algebra->dot((size_t)(end - begin) * split->n, copies.data + start,
                                          terms.data + start);
     }
@@ -171,7 +195,7 @@ static void unpack(scf_saved_terms saved, double *elements, size_t count)
 
 static tc_range part_of(scf_local_rows terms)
 {
-    return scf_shared_part(terms.data, (size_t)terms.split->n * terms.split->n);
+    return scf_shared_part(terms.data, count_elements(terms.split));
 }
 
 scf_saved_terms scf_local_save(scf_local_rows terms)

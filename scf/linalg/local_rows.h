@@ -10,13 +10,18 @@
 
 TC_BEGIN_DECLARATIONS
 
-/* Which rank has which rows of a matrix of order n; each row has at least one. Rows that lie in
- * place (transfer.h) exist once for each node, and a term then counts for each rank that has it. */
+/* Which rank has which rows of a matrix of order n; each row has at least one. Rows that have
+ * places (transfer.h) exist once for each node, and a term then counts for each rank that has it.
+ */
 typedef struct {
     scf_grid *grid;
     int n;
     scf_parts parts;
+    int n_places, *place_of_row; /* of a node's array, if the rows have places */
 } scf_row_split;
+
+/* Give places to the rows that the ranks of this node have. */
+void scf_share_rows_on_node(scf_row_split *split);
 
 typedef struct {
     const scf_row_split *split;

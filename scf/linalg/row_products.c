@@ -4,7 +4,7 @@
 #include "scf/linalg/node_shared.h"
 
 /* The rows that are multiplied at once, and the parts in which orbitals travel. */
-enum { PANEL = 256, MAX_TURNS = 4, MIN_IN_A_TURN = 16 };
+enum { MAX_PANEL = 256, MIN_PANELS = 16, MAX_TURNS = 4, MIN_IN_A_TURN = 16 };
 
 /* A GPU multiplies about this many flops in the time in which it sends a byte to another node. */
 static const double flops_per_byte = 2500;
@@ -119,9 +119,14 @@ static void count_flops(const scf_row_split *split, int count)
     grid->flops += 2.0 * scf_my_rows(split) * split->n * count;
 }
 
+static int rows_of_panel(const scf_row_split *split)
+{
+    return TC_MIN(TC_MAX(split->n / MIN_PANELS, MIN_IN_A_TURN), MAX_PANEL);
+}
+
 static scf_buffer *take_panel(const scf_row_split *split, int columns)
 {
-    return scf_grid_take(split->grid, (size_t)TC_MIN(scf_most_local_rows(split), PANEL) * columns);
+    return scf_grid_take(split->grid, (size_t)rows_of_panel(split) * columns);
 }
 
 /* Add the rank's rows of factor c^T c, from its `first` on, to a panel. */
@@ -159,8 +164,8 @@ static void change_from_orbitals(const scf_row_split *split, double factor, scf_
         panels[s] = (scf_view){buffers[s]->data, .stride = n};
     }
     scf_buffer *scratch = take_panel(split, most);
-    for (int first = 0; first < scf_my_rows(split); first += PANEL) {
-        const tc_range rows = {first, TC_MIN(first + PANEL, scf_my_rows(split))};
+    for (int first = 0; first < scf_my_rows(split); first += rows_of_panel(split)) {
+        const tc_range rows = {first, TC_MIN(first + rows_of_panel(split), scf_my_rows(split))};
         const int count = scf_length(rows);
         SCF_FOR_SPINS (s, after->orbitals) {
             algebra->add(count, n, 0, panels[s], 0, panels[s]);
@@ -190,8 +195,8 @@ static void multiply_terms(const scf_local_rows terms[2], int spin, scf_view c, 
     const scf_view sum = {out, .stride = count}, mine = {scratch, .stride = count};
     const int n = split->n;
     algebra->add(n, count, 0, sum, 0, sum);
-    for (int first = 0; first < scf_my_rows(split); first += PANEL) {
-        const int rows = TC_MIN(PANEL, scf_my_rows(split) - first);
+    for (int first = 0; first < scf_my_rows(split); first += rows_of_panel(split)) {
+        const int rows = TC_MIN(rows_of_panel(split), scf_my_rows(split) - first);
         for (int k = 0; k < 2 && terms[k].buffer; k++)
             algebra->add(rows, n, k && spin ? -1 : 1, scf_local_view(terms[k], first), k, panel);
         algebra->add(rows, count, 1, scf_listed_in(split, c.data, c.stride, first), 0, mine);

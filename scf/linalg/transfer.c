@@ -66,8 +66,8 @@ static scf_view in_part(const scf_transfer *t, scf_box piece)
     const scf_box box = t->parts->boxes[t->x->grid->rank];
     scf_view view = {t->part + (piece.columns.begin - box.columns.begin),
                      .stride = scf_length(box.columns)};
-    if (t->parts->in_place)
-        view.rows = t->parts->list_on_grid + piece.rows.begin;
+    if (t->parts->places)
+        view.rows = t->parts->places + piece.rows.begin;
     else
         view.data += (piece.rows.begin - box.rows.begin) * view.stride;
     return view;

@@ -15,9 +15,9 @@ typedef struct {
      * is the same list in the grid's memory. */
     int *list, *list_on_grid;
 
-    /* A part lies in the grid's memory, and has the size of its box. Or, with this and a list, it
-     * has the size of the matrix, and only the listed rows are touched. */
-    bool in_place;
+    /* A part lies in the grid's memory, and has the size of its box. Or, with this and a list, the
+     * ranks of a node share one array of whole rows, and this says where each entry's row lies. */
+    int *places;
 } scf_parts;
 
 void scf_get(const scf_matrix *x, const scf_parts *parts, double *part);

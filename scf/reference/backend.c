@@ -45,7 +45,7 @@ static scf_row_split all_rows(int n)
         list[i] = i;
     for (int rank = 0; rank < tc_rank_count(); rank++)
         boxes[rank] = (scf_box){{0, n}, {0, n}};
-    return (scf_row_split){scf_host_grid(), n, {boxes, list, list, .in_place = false}};
+    return (scf_row_split){scf_host_grid(), n, .parts = {boxes, list, list, NULL}};
 }
 
 static const scf_row_split *split_of(void *context)

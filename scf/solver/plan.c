@@ -127,8 +127,8 @@ static void report_iteration(const scf_grid *grid, const scf_plan *plan, int n_s
     free(fock);
 }
 
-/* Of the core Hamiltonian as scf_local_save() packs it. */
-static double core_bytes(const scf_basis *basis)
+/* Of the core Hamiltonian as scf_local_save() packs it, at most, in so many rows. */
+static double core_bytes(const scf_basis *basis, double rows)
 {
     size_t count = 0;
     double separation[3];
@@ -137,12 +137,12 @@ static double core_bytes(const scf_basis *basis)
             if (scf_product_matters(scf_smallest_exponent(a), scf_smallest_exponent(b),
                                     scf_separation(a->centre, b->centre, separation)))
                 count += (size_t)SCF_OF_DEGREE(a->l) * SCF_OF_DEGREE(b->l);
-    return 8 * (double)count + pow(basis->n_cartesian, 2) / 8;
+    return (8 * fmin((double)count / rows, basis->n_cartesian) + basis->n_cartesian / 8.0) * rows;
 }
 
 /* Beside its blocks, each of several ranks has rows: for each spin of the density and of the terms,
- * and of one density in single precision. A CPU node has all rows, and the core Hamiltonian. A GPU
- * leaves that and the history to the host. */
+ * and of one density in single precision. A GPU leaves the core Hamiltonian and the history to the
+ * host. */
 static void report_memory(const scf_grid *grid, const counter *c, holdings held, int n_spins,
                           bool mixed)
 {
@@ -157,8 +157,9 @@ static void report_memory(const scf_grid *grid, const counter *c, holdings held,
         (2.0 * pairs->n_kernel_shells + (double)pairs->n_batches * pairs->width / 32);
     const double pair_bytes = scf_j_engine_bytes(c->j_engine, mixed) + bounds;
     const double of_rank = held.matrix_bytes + buffers;
-    const double of_gpu = of_rank - held.history_bytes + held.orbital_bytes + of_element * rows * n;
-    const double shared = held.orbital_bytes + of_element * n * n + core_bytes(pairs->basis);
+    const double beside = held.orbital_bytes + of_element * rows * n;
+    const double of_gpu = of_rank - held.history_bytes + beside;
+    const double shared = beside + core_bytes(pairs->basis, rows);
     tc_report_real("plan.memory.matrix_bytes", held.matrix_bytes, NULL);
     tc_report_real("plan.memory.buffer_bytes", buffers, NULL);
     tc_report_real("plan.memory.pair_bytes", pair_bytes, NULL);
