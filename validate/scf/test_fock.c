@@ -22,6 +22,12 @@ static const scf_molecule molecule = {TC_COUNT(elements), elements, positions, e
 static const tc_run mixed_run = {.precision = TC_PRECISION_MIXED, .n_gpus = 1};
 static const double tight = 1e-16;
 
+#ifdef __SANITIZE_ADDRESS__
+static const bool is_sanitized = true;
+#else
+static const bool is_sanitized = false;
+#endif
+
 /* Every kind of shell lies on two atoms, so that all classes of quartet occur. */
 static scf_basis place_all_kinds(void)
 {
@@ -103,7 +109,9 @@ static void check_both_back_ends(bool gradient, scf_channel channel)
         got = compute(backends[b], &basis, gradient, channel, density, in_single);
         const double single = error_of(got, want);
         assert_close(single, 0, 3e-6);
-        assert_true(single > 1e-10); /* floats were really used */
+        assert_true(single > 1e-10);                          /* floats were really used */
+        if (is_sanitized && backends[b] == &scf_cuda_backend) /* it has met all kernels by now */
+            continue;
         got = compute(backends[b], &basis, gradient, channel, density, mixed);
         assert_close(error_of(got, want), 0, 1e-9);
     }

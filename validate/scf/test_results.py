@@ -130,7 +130,7 @@ def test_the_gradient_is_the_slope_of_the_energy_with_no_net_force_or_torque(tmp
     assert gradient.sum(axis=0) == pytest.approx(0, abs=1e-9)
     assert np.cross(positions, gradient).sum(axis=0) == pytest.approx(0, abs=1e-8)
     step = 2e-3 * np.random.default_rng(1).normal(size=positions.shape)
-    energy = {k: solve(k * step)["total_energy"] for k in (-2, -1, 1, 2)}
+    energy = {k: solve(k * step, "--stability", "off")["total_energy"] for k in (-2, -1, 1, 2)}
     change = (8 * (energy[1] - energy[-1]) - (energy[2] - energy[-2])) / 12
     assert np.sum(gradient * step) == pytest.approx(change, rel=0, abs=5e-11)
 

@@ -13,29 +13,43 @@ ICE = ("--molecule", CONFIGS / "scf/ice.xyz", "--basis", "STO-3G", "--backend", 
 SMALLER_ICE = ("--waters", 19, *ICE[2:])  # its 133 functions are just enough for all three
 
 
-@pytest.fixture(scope="module")
-def solved(tmp_path_factory):
-    path = tmp_path_factory.mktemp("ice") / "out.h5"
-    return path, run("scf", *ICE, "--output", path).results
-
-
-@pytest.fixture(scope="module")
-def on_two_nodes():
-    return run("scf", *SMALLER_ICE, "--verify", "--gradient", ranks=4, env=TWO_NODES)
-
-
-def test_two_nodes_of_two_ranks_agree_with_one_rank_and_the_reference_path(on_two_nodes):
-    names = {check["name"] for check in on_two_nodes.report["verification"]["checks"]}
+def test_two_nodes_of_two_ranks_agree_with_one_rank_the_reference_path_and_their_plan():
+    done = run("scf", *SMALLER_ICE, "--verify", "--gradient", ranks=4, env=TWO_NODES)
+    names = {check["name"] for check in done.report["verification"]["checks"]}
     assert {"fock_matrix_samples", "net_force", "gradient_samples"} <= names
-    got, want = on_two_nodes.results, run("scf", *SMALLER_ICE).results
+    got, want = done.results, run("scf", *SMALLER_ICE).results
     assert got["total_energy"] == pytest.approx(want["total_energy"], rel=0, abs=1e-8)
     assert got["orbital_energies"] == pytest.approx(want["orbital_energies"], abs=1e-6)
+    assert done.report["timings"]["diagonalise"]["calls"] == 3 < got["iterations"]
+    memory = run("scf", *SMALLER_ICE, "--plan-ranks", 4).results["plan"]["memory"]
+    assert got["matrix_bytes"] == pytest.approx(memory["matrix_bytes"], rel=0.1)
 
 
-def test_the_default_screening_errs_by_less_than_a_nanohartree_an_atom(solved):
-    flags = ("--guess", solved[0], "--first-build", "--precision", "double", "--screening", 1e-14)
-    exact = run("scf", *ICE, *flags).results["total_energy"]
-    assert abs(solved[1]["total_energy"] - exact) < 0.3e-9 * solved[1]["n_atoms"]
+def test_the_default_screening_errs_by_less_than_a_nanohartree_an_atom(tmp_path):
+    got = run("scf", *ICE, "--output", tmp_path / "out.h5").results
+    flags = ("--guess", tmp_path / "out.h5", "--first-build", "--precision", "double")
+    exact = run("scf", *ICE, *flags, "--screening", 1e-14).results["total_energy"]
+    assert abs(got["total_energy"] - exact) < 0.3e-9 * got["n_atoms"]
+
+
+def test_a_profile_counts_the_flops_of_a_full_build():
+    flags = (
+        "--tolerance",
+        0.1,
+        "--screening",
+        1e-10,
+        "--stability",
+        "off",
+        "--profile",
+        "--plan-ranks",
+        8,
+    )
+    done = run("scf", *ICE, *flags, ranks=2)
+    assert "K (sp sp|sp s)" in done.stdout and "J [2|1]" in done.stdout
+    assert done.results["profile"]["flops"] == done.report["timings"]["full_fock"]["flops"]
+    planned = 8 * done.results["plan"]["fock_flops"]
+    assert planned == pytest.approx(done.results["profile"]["flops"], rel=0.3)
+    assert np.mean(done.results["measured_plan"]["loads"]) == pytest.approx(1)
 
 
 def test_the_first_build_agrees_between_ranks_and_precisions(tmp_path):
@@ -64,16 +78,6 @@ def test_a_plan_shows_idle_ranks():
     assert plan["fastest_over_mean"] == 0 and plan["slowest_over_mean"] > 2
 
 
-def test_a_profile_counts_the_flops_of_a_full_build(solved):
-    flags = ("--guess", solved[0], "--first-build", "--profile", "--plan-ranks", 8)
-    done = run("scf", *ICE, *flags, ranks=2)
-    assert "K (sp sp|sp s)" in done.stdout and "J [2|1]" in done.stdout
-    assert done.results["profile"]["flops"] == done.report["timings"]["full_fock"]["flops"]
-    planned = 8 * done.results["plan"]["fock_flops"]
-    assert planned == pytest.approx(done.results["profile"]["flops"], rel=0.3)
-    assert np.mean(done.results["measured_plan"]["loads"]) == pytest.approx(1)
-
-
 @pytest.mark.parametrize("basis", ["6-31G*", "STO-3G"])  # the second has fewer virtual orbitals
 def test_a_plan_gives_the_counts_of_a_real_run(basis):
     flags = (CONFIGS / "scf/S.ini", "--charge", 1, "--multiplicity", 2, "--tolerance", 1e-2)
@@ -86,13 +90,6 @@ def test_a_plan_gives_the_counts_of_a_real_run(basis):
     for kind, counts in plan.items():
         for name, figures in counts.items():
             assert real[kind][name] == {key: real[kind]["calls"] * x for key, x in figures.items()}
-
-
-def test_an_ordinary_scf_diagonalises_three_times_and_its_matrices_are_as_planned(on_two_nodes):
-    done = on_two_nodes
-    assert done.report["timings"]["diagonalise"]["calls"] == 3 < done.results["iterations"]
-    memory = run("scf", *SMALLER_ICE, "--plan-ranks", 4).results["plan"]["memory"]
-    assert done.results["matrix_bytes"] == pytest.approx(memory["matrix_bytes"], rel=0.1)
 
 
 def test_many_ranks_share_the_work_the_memory_and_the_messages():
@@ -123,8 +120,12 @@ def test_a_small_basis_holds_at_most_six_matrices_too(basis):
 
 def test_a_rank_of_a_long_molecule_has_its_own_rows_and_a_halo(tmp_path):
     chain = xyz(tmp_path, ";".join(f"He 0 0 {3 * k}" for k in range(96)))
-    flags = ("--molecule", chain, "--basis", "6-31G", "--backend", "cpu", "--plan-ranks", 4)
-    assert 1 / 4 < run("scf", *flags).results["plan"]["memory"]["share_of_rows"] < 0.4
+    flags = ("--molecule", chain, "--basis", "6-31G", "--backend", "cpu")
+    memory = run("scf", *flags, "--plan-ranks", 4).results["plan"]["memory"]
+    assert 1 / 4 < memory["share_of_rows"] < 0.4
+    assert memory["node_shared_bytes"] < 2.5 * 8 * 192**2
+    alone, on_nodes = (run("scf", *flags, ranks=ranks, env=TWO_NODES).results for ranks in (1, 3))
+    assert on_nodes["total_energy"] == pytest.approx(alone["total_energy"], rel=0, abs=1e-9)
 
 
 def test_generated_ice_obeys_the_ice_rules_and_has_no_bulk_dipole(tmp_path):

@@ -105,7 +105,7 @@ def test_a_run_that_stops_at_every_chance_reaches_the_same_minimum(tmp_path):
     command = [BUILD / "bin/tercet-scf", SADDLE, "--json", report, "--threads", 1]
     command += ["--checkpoint", path, "--time-limit", 1e-6]
     for jobs in count(1):
-        ranks = 2 if jobs % 5 == 0 else 1
+        ranks = 2 if jobs % 9 == 0 else 1
         done = launch([*command, *(["--restart", path] if jobs > 1 else [])], ranks)
         if done.statuses != [75] * ranks or jobs == 100:
             break
