@@ -244,7 +244,7 @@ static void find_minimum(scf_iteration *it, const scf_molecule *molecule,
             moved = true;
         }
         if (scf_stability_is_due(it, molecule, options, solution)) {
-            scf_spins downhill = scf_test_stability(it, moved, solution);
+            scf_spins downhill = scf_test_stability(it, options->tolerance, moved, solution);
             if (downhill.of[0])
                 leave_saddle(it, downhill, repulsion, solution);
             scf_spins_free(&downhill);

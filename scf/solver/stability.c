@@ -17,9 +17,8 @@ enum { MAX_PRODUCTS = 300, MAX_EASY_ITERATIONS = 25 };
 /* Signs of risk, in hartree. The second gap serves where there is no SAD guess to look at. */
 static const double small_gap = 0.2, modest_gap = 0.35, small_guess_gap = 0.12;
 
-/* In hartree. A mode is flat if its eigenvalue is within the first of zero. It belongs to a
- * symmetry that the solution breaks if a step along it leads to the same energy, within the second.
- */
+/* In hartree. A mode is flat if its eigenvalue is within the first of zero. It belongs to a broken
+ * symmetry if a step along it leads to the same energy, within the second. */
 static const double flat = 2e-5, same_energy = 1e-7;
 
 /* The eigenvalue has converged when the residual is this share of it. */
@@ -215,34 +214,26 @@ static bool find_lowest(hessian *h, double noise, bool moved, scf_solution *solu
     return converged;
 }
 
-scf_spins scf_test_stability(scf_iteration *it, bool moved, scf_solution *solution)
+/* Sets the verdict, and returns the step that it calls for. */
+static scf_spins analyse_hessian(scf_iteration *it, bool moved, scf_solution *solution)
 {
     scf_stability *stability = &solution->stability;
     scf_spins step = {{NULL}};
-    if (isinf(scf_smallest_gap(&it->orbitals))) {
-        stability->verdict = SCF_STABLE;
-        stability->eigenvalue = INFINITY;
-        return step;
-    }
-    if (fabs(it->fock.energy - stability->flat_energy) < same_energy) {
-        stability->verdict = SCF_STABLE;
-        stability->n_followed--; /* the flat modes were those of a symmetry */
-        return step;
-    }
     tc_timer_start("stability");
     hessian h = open_hessian(it, solution);
     /* Away from the stationary point the Hessian is off in first order. */
     const double noise = fmax(flat, 10 * solution->commutator);
-    stability->verdict = find_lowest(&h, noise, moved, solution) ? SCF_STABLE : SCF_UNDECIDED;
+    const bool converged = find_lowest(&h, noise, moved, solution);
     stability->eigenvalue = scf_davidson_sum_lowest(&it->davidson, 0, NULL);
 
     /* A Ritz value is an upper bound, so a negative one needs no convergence. */
+    stability->verdict = converged ? SCF_STABLE : SCF_UNDECIDED;
     const char *finding = "";
     if (stability->eigenvalue < -noise) {
         stability->verdict = SCF_UNSTABLE;
         finding = ": a saddle point";
         step = step_along_lowest(it, 1);
-    } else if (it->davidson.n_locked && it->fock.energy < stability->flat_energy) {
+    } else if (converged && it->davidson.n_locked && it->fock.energy < stability->flat_energy) {
         stability->verdict = SCF_FLAT;
         stability->flat_energy = it->fock.energy;
         finding = ": flat, so a step must tell";
@@ -253,5 +244,27 @@ scf_spins scf_test_stability(scf_iteration *it, bool moved, scf_solution *soluti
     close_hessian(&h);
     scf_davidson_forget(&it->davidson);
     tc_timer_stop("stability");
+    return step;
+}
+
+scf_spins scf_test_stability(scf_iteration *it, double tolerance, bool moved,
+                             scf_solution *solution)
+{
+    scf_stability *stability = &solution->stability;
+    const double fall = stability->flat_energy - it->fock.energy;
+    const double margin = fmax(same_energy, 10 * tolerance * tolerance);
+    scf_spins step = {{NULL}};
+    if (isinf(scf_smallest_gap(&it->orbitals))) {
+        stability->verdict = SCF_STABLE;
+        stability->eigenvalue = INFINITY;
+    } else if (fabs(fall) < margin) {
+        stability->verdict = SCF_STABLE;
+    } else {
+        step = analyse_hessian(it, moved, solution);
+    }
+    if (!step.of[0] && fall < margin) { /* the last flat modes were no instability */
+        stability->n_followed--;
+        stability->flat_energy = INFINITY;
+    }
     return step;
 }

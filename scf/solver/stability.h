@@ -18,6 +18,7 @@ bool scf_stability_is_due(const scf_iteration *it, const scf_molecule *molecule,
 /* Set the verdict on converged, complete orbitals; if they are unstable or flat, return a new step
  * (lbfgs.h) that is to be followed. It goes on from it->davidson, and may write checkpoints; at
  * once if `moved`. */
-scf_spins scf_test_stability(scf_iteration *it, bool moved, scf_solution *solution);
+scf_spins scf_test_stability(scf_iteration *it, double tolerance, bool moved,
+                             scf_solution *solution);
 
 #endif
