@@ -61,10 +61,10 @@ TC_INLINE void list_new_data(stretches *soon, const lq_dslash_job *job, size_t s
         want(soon, in->field, matrix_offset(LQ_SPINS * slot_to_fetch(in, slot, new_hops[i])));
 }
 
-/* A tile's links as reals, and its neighbours, of which the first comes once more at the end. */
+/* A tile's links as reals, and its neighbours. */
 typedef struct {
     lane_matrix link[LQ_KIND_HOPS];
-    const real *neighbour[LQ_KIND_HOPS + 1];
+    const real *neighbour[LQ_KIND_HOPS];
 } hop_operands;
 
 TC_INLINE void load_operands(hop_operands *of, const wilson_terms *terms, const lq_view *in,
@@ -77,7 +77,6 @@ TC_INLINE void load_operands(hop_operands *of, const wilson_terms *terms, const 
             fetch_tile(in, LQ_SPINS, view_entry(in, slot, LQ_KIND_HOPS, hop), spare);
         spare += of->neighbour[hop] == (const real *)spare ? LQ_SPINS : 0;
     }
-    of->neighbour[LQ_KIND_HOPS] = of->neighbour[0] + LQ_ELEMENT_STRIDE;
 }
 
 /* Bring one component of a spinor from the second cache to the first. */
@@ -86,13 +85,6 @@ TC_INLINE void draw_near(const real *spinor, int i)
     TC_UNROLL
     for (int byte = 0; byte < LQ_ELEMENT_WORDS * TC_SIMD_BYTES; byte += LQ_LINE_BYTES)
         __builtin_prefetch((const char *)(spinor + spinor_offset(i)) + byte);
-}
-
-/* The real part of projected() or, if `part` is 1, the imaginary part. */
-TC_INLINE lane projected_part(const real *v, int hop, int spin, int k, int part)
-{
-    const lane_complex z = projected(v, hop, spin, k);
-    return in_register(part ? z.im : z.re);
 }
 
 /* A burst of stores would hold up the multiply-adds, so these stay where they are written. */
@@ -107,64 +99,81 @@ TC_INLINE lane_complex load_now(const volatile lane_complex *from)
     return complex_of(from->re, from->im);
 }
 
-/* A hop is the difference between the sums of spin 0 or 1 after and before it. So the sum after a
- * hop enters its partner spin, and with the other sign the partner in the next hop. */
-TC_INLINE void pass_on(lane_complex sum[LQ_SPINOR], int hop, int spin, int row, lane_complex upper)
+/* Add colour k of one projected spin. The twelve sums may leave only four registers, so each real
+ * of the link is used as it is loaded. */
+TC_INLINE void add_colour(lane_complex sum[3], bool first, const volatile lane_matrix *link, int k,
+                          lane_complex half)
 {
-    lane_complex *partner = &sum[3 * gamma_partner(hop / 2, spin) + row];
-    lane_complex z = hop ? load_now(partner) : complex_of(lane_zero(), lane_zero());
-    z = add_turned(z, 4 - hop_turns(hop, spin), upper);
-    if (hop + 1 == LQ_KIND_HOPS) {
-        store_now(partner, z);
-        store_now(&sum[3 * spin + row], upper);
-        return;
+    const lane re = in_register(half.re), im = in_register(half.im);
+    TC_UNROLL
+    for (int row = 0; row < 3; row++) {
+        const lane u = link->e[3 * row + k].re;
+        sum[row].re = first ? in_register(u * re) : accumulate(sum[row].re, false, u, re);
+        sum[row].im = first ? in_register(u * im) : accumulate(sum[row].im, false, u, im);
     }
-    lane_complex *next = &sum[3 * gamma_partner((hop + 1) / 2, spin) + row];
-    if (next != partner) {
-        store_now(partner, z);
-        z = load_now(next);
+    TC_UNROLL
+    for (int row = 0; row < 3; row++) {
+        const lane u = link->e[3 * row + k].im;
+        sum[row].re = accumulate(sum[row].re, true, u, im);
+        sum[row].im = accumulate(sum[row].im, false, u, re);
     }
-    store_now(next, add_turned(z, 6 - hop_turns(hop + 1, spin), upper));
 }
 
-/* Add one part of colour k of the projected spins. The twelve sums may leave only four registers,
- * so each real of the link is used as it is loaded. */
-TC_INLINE void add_part(lane upper[2][3][2], lane_complex sum[LQ_SPINOR], int hop, int k, int part,
-                        const volatile lane_matrix *link, const real *v)
+/* Spin 0 or 1 gains the sum of the two hops along an axis, and its partner their difference. */
+typedef struct {
+    lane_complex forward[3], backward[3];
+} axis_sums;
+
+/* An even axis starts the sums. Meanwhile it draws near what the next call reads. */
+TC_INLINE void add_axis(axis_sums *sums, const hop_operands *of, int mu, int spin, int rhs)
 {
-    const lane half[2] = {projected_part(v, hop, 0, k, part), projected_part(v, hop, 1, k, part)};
+    const int next_spin = (spin + mu) % 2, next_mu = mu % 2 ? (mu - 1 + 2 * spin) % 4 : mu + 1;
+    const int next_rhs = rhs + (mu == 3 && spin == 1);
     TC_UNROLL
     for (int i = 0; i < 6; i++) {
-        const int row = i / 2, of_u = i % 2;
-        const lane u = of_u ? link->e[3 * row + k].im : link->e[3 * row + k].re;
-        TC_UNROLL
-        for (int spin = 0; spin < 2; spin++) {
-            lane *z = upper[spin][row];
-            z[part ^ of_u] = accumulate(z[part ^ of_u], part && of_u, u, half[spin]);
-            if (k == 2 && part && of_u)
-                pass_on(sum, hop, spin, row, complex_of(z[0], z[1]));
-        }
+        const int k = i / 2, back = i % 2, hop = 2 * mu + back;
+        const real *v = pinned(of->neighbour[hop] + rhs * LQ_ELEMENT_STRIDE);
+        const real *next = of->neighbour[2 * next_mu + back] + next_rhs * LQ_ELEMENT_STRIDE;
+        draw_near(next, 3 * next_spin + k);
+        draw_near(next, 3 * gamma_partner(next_mu, next_spin) + k);
+        add_colour(back ? sums->backward : sums->forward, mu % 2 == 0 && k == 0, &of->link[hop], k,
+                   projected(v, hop, spin, k));
     }
 }
 
-/* The sums of spins 0 and 1 stay in the registers through all hops of a right-hand side. */
+/* A spin has one partner along x and y, and the other along z and t. On some cores a store takes
+ * the turn of a multiply-add, so the sums stay in the registers through both axes. */
+TC_INLINE void add_two_axes(lane_complex sum[LQ_SPINOR], const hop_operands *of, int mu, int spin,
+                            int rhs)
+{
+    lane_complex *own = &sum[3 * spin], *partner = &sum[3 * gamma_partner(mu, spin)];
+    lane_complex first_difference[3];
+    axis_sums sums;
+    add_axis(&sums, of, mu, spin, rhs);
+    TC_UNROLL
+    for (int row = 0; row < 3; row++)
+        store_now(&first_difference[row], add_turned(sums.forward[row], 2, sums.backward[row]));
+    add_axis(&sums, of, mu + 1, spin, rhs);
+    TC_UNROLL
+    for (int row = 0; row < 3; row++) {
+        const lane_complex both = add_turned(sums.forward[row], 0, sums.backward[row]);
+        const lane_complex difference = add_turned(sums.forward[row], 2, sums.backward[row]);
+        store_now(&own[row], mu ? add_turned(both, 0, load_now(&own[row])) : both);
+        const lane_complex first = load_now(&first_difference[row]);
+        const lane_complex second =
+            turned(4 - hop_turns(2 * mu + 2, spin), add_turned(difference, 2, first));
+        const lane_complex gain = add_turned(second, 4 - hop_turns(2 * mu, spin), first);
+        store_now(&partner[row], mu ? add_turned(gain, 0, load_now(&partner[row])) : gain);
+    }
+}
+
 static void __attribute__((noinline))
 add_hops_of(int rhs, lane_complex sum[LQ_SPINOR], const hop_operands *of, const stretches *soon)
 {
-    lane upper[2][3][2] = {0};
     TC_UNROLL
-    for (int hop = 0; hop < LQ_KIND_HOPS; hop++) {
-        const real *v = of->neighbour[hop] + rhs * LQ_ELEMENT_STRIDE;
-        const real *next = of->neighbour[hop + 1] + rhs * LQ_ELEMENT_STRIDE;
-        if (hop % 2 == 0)
-            fetch_steps(soon, 2 * (LQ_KIND_HOPS * rhs + hop), 4);
-        TC_UNROLL
-        for (int i = 0; i < 6; i++) {
-            v = pinned(v);
-            draw_near(next, 2 * i);
-            draw_near(next, 2 * i + 1);
-            add_part(upper, sum, hop, i / 2, i % 2, &of->link[hop], v);
-        }
+    for (int i = 0; i < 4; i++) {
+        fetch_steps(soon, 4 * (4 * rhs + i), 4);
+        add_two_axes(sum, of, i / 2 * 2, i % 2, rhs);
     }
 }
 

@@ -16,6 +16,13 @@ TC_INLINE int gamma_turns(int mu, int spin)
     return (int)(digits >> 4 * (LQ_SPINS * mu + spin) & 3);
 }
 
+/* i^turns z */
+TC_INLINE lane_complex turned(int turns, lane_complex z)
+{
+    const lane_complex once = turns & 1 ? complex_of(-z.im, z.re) : z;
+    return turns & 2 ? complex_of(-once.re, -once.im) : once;
+}
+
 /* a + i^turns b */
 TC_INLINE lane_complex add_turned(lane_complex a, int turns, lane_complex b)
 {
