@@ -140,7 +140,7 @@ struct lq_backend {
     bool runs_ahead;                      /* a GPU that has the whole lattice */
     bool near_critical;                   /* set by the solver: corrections are to be in double */
     double overlap;       /* the share of a dslash's flops that need no message, on this rank */
-    bool as_large;        /* for --verify: dslash works as on a large lattice, and on many nodes */
+    bool as_large;        /* for --verify: dslash takes the paths of a large job on many nodes */
     lq_backend *extended; /* overlapping blocks, or NULL; its only dslash is `dslash_blocks` */
     lq_counts counts;
     double flops, bytes; /* counted so far on this rank */

@@ -166,6 +166,22 @@ void LQ_NAME(lq_cuda_dslash_multi)(const lq_queue *queue, const lq_dslash_job jo
 }
 #endif
 
+/* Add half a hop of the right-hand side at v; hop 0 starts the sum. */
+static __device__ __forceinline__ void add_half_hop(lane_complex sum[LQ_SPINOR], int hop, int spin,
+                                                    const lane_matrix *u, const real *v)
+{
+    const lane_complex zero = complex_of(lane_zero(), lane_zero());
+    lane_complex z[3];
+    multiply_projected(z, u, v, hop, spin, false);
+    TC_UNROLL
+    for (int row = 0; row < 3; row++) {
+        lane_complex *own = &sum[3 * spin + row],
+                     *other = &sum[3 * gamma_partner(hop / 2, spin) + row];
+        *own = hop ? add_turned(*own, 0, z[row]) : z[row];
+        *other = add_turned(hop ? *other : zero, 4 - hop_turns(hop, spin), z[row]);
+    }
+}
+
 /* A warp takes one right-hand side of a tile. */
 template <bool face>
 static __global__ void __launch_bounds__(MAX_TILES *LQ_SHARED_BLOCK,

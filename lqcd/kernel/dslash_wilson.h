@@ -1,4 +1,8 @@
-/* dslash_wilson.h: the Wilson hopping term H and the clover term at a site, in any precision. */
+/* dslash_wilson.h: the Wilson hopping term H and the clover term at a site, in any precision. Each
+ * back end adds up the local hops in the order that suits its registers.
+ *
+ * Flops for the hops of a right-hand side: 1320. Moved for three: the links, the table, and 72
+ * reals of the field if the caches serve its other 7 reads. */
 #ifndef LQ_DSLASH_WILSON_H
 #define LQ_DSLASH_WILSON_H
 
@@ -81,24 +85,6 @@ TC_INLINE void multiply_projected(lane_complex z[3], const lane_matrix *u, const
         TC_UNROLL
         for (int row = 0; row < 3; row++)
             accumulate_product(&z[row], u->e[3 * row + k], false, half);
-    }
-}
-
-/* Add half a hop of the right-hand side at v; hop 0 starts the sum. Flops for all hops: 1320. Moved
- * for three right-hand sides: the links, the table, and 72 reals of the field if the caches serve
- * its other 7 reads. */
-TC_INLINE void add_half_hop(lane_complex sum[LQ_SPINOR], int hop, int spin, const lane_matrix *u,
-                            const real *v)
-{
-    const lane_complex zero = complex_of(lane_zero(), lane_zero());
-    lane_complex z[3];
-    multiply_projected(z, u, v, hop, spin, false);
-    TC_UNROLL
-    for (int row = 0; row < 3; row++) {
-        lane_complex *own = &sum[3 * spin + row],
-                     *other = &sum[3 * gamma_partner(hop / 2, spin) + row];
-        *own = hop ? add_turned(*own, 0, z[row]) : z[row];
-        *other = add_turned(hop ? *other : zero, 4 - hop_turns(hop, spin), z[row]);
     }
 }
 

@@ -112,17 +112,10 @@ static void run_pass(const optimised *self, const dslash_call *h, int parity, co
                                   : kernels->dslash_staggered)(&self->space.queue, &job);
 }
 
-static lq_stencil *stencil_for(const optimised *self, int n_fields)
-{
-    return self->node_stencil && n_fields == 1 && !self->base.as_large ? self->node_stencil
-                                                                       : self->stencil;
-}
-
 static void run_dslash(lq_backend *base, const dslash_call *h)
 {
     const optimised *self = (const optimised *)base;
-    lq_stencil *stencil =
-        h->damping ? self->block_stencil : stencil_for(self, h->out.parity == LQ_BOTH ? 2 : 1);
+    lq_stencil *stencil = h->damping ? self->block_stencil : self->stencil;
     count_dslash(base, h);
     const void *field[2] = {NULL, NULL};
     for (int parity = 0; parity < 2; parity++)
@@ -133,6 +126,8 @@ static void run_dslash(lq_backend *base, const dslash_call *h)
     if (!h->in.data)
         return;
     tc_exchange *under_way = lq_stencil_begin(stencil, h->out.precision, field);
+    if (!base->as_large)
+        lq_stencil_wait(stencil);
     for (lq_pass pass[2]; lq_stencil_next(stencil, pass);)
         for (int parity = 0; parity < 2; parity++)
             if (field[parity])
@@ -204,9 +199,9 @@ static void dslash_multi(lq_backend *base, const lq_multi_field *out, double wei
     count(base, out->parity, 0, (1.0 - n) * (double)stencil_bytes(base, first.out));
 
     tc_step_begin();
-    lq_stencil *stencil = stencil_for(self, n);
-    tc_exchange *under_way = lq_stencil_begin_multi(stencil, in);
-    for (lq_pass pass[2]; lq_stencil_next(stencil, pass);)
+    tc_exchange *under_way = lq_stencil_begin_multi(self->stencil, in);
+    lq_stencil_wait(self->stencil);
+    for (lq_pass pass[2]; lq_stencil_next(self->stencil, pass);)
         run_multi_pass(self, &all, pass[out->parity], under_way);
     tc_step_end(step, n * (double)base->lattice->n_sites / 2);
     base->counts.halo_exchanges++;

@@ -13,24 +13,36 @@ static int32_t cut_links(const lq_lattice *lattice, lq_point point, const void *
     return n;
 }
 
+/* Within a node the cores copy the messages, so there is no wait to hide. The faces of D, which
+ * are three layers thick, would then cost more than their hops do in one pass. */
+static bool cores_move_messages(const lq_kernels *kernels)
+{
+    return kernels->space == TC_HOST_MEMORY && tc_rank_count() > 1 &&
+           tc_node_rank_count() == tc_rank_count();
+}
+
 /* In the lowest precision only, if there are blocks. */
-static lq_stencil *new_stencil(const optimised *self, const lq_blocks *blocks, bool halo_first)
+static lq_stencil *new_stencil(const optimised *self, const lq_blocks *blocks)
 {
     const lq_backend *base = &self->base;
     const int first = base->action.wilson ? LQ_KIND_HOPS : 0;
     lq_hop hops[LQ_STAGGERED_HOPS];
     for (int i = 0; i < LQ_STAGGERED_HOPS; i++)
         hops[i] = lq_staggered_hop(i);
-    const lq_stencil_shape shape = {hops + first,        LQ_STAGGERED_HOPS - first,
-                                    base->action.wilson, blocks ? base->lowest : LQ_DOUBLE,
-                                    base->lowest,        blocks,
-                                    halo_first};
+    const bool may_wait = !base->action.wilson && cores_move_messages(self->space.kernels);
+    const lq_stencil_shape shape = {hops + first,
+                                    LQ_STAGGERED_HOPS - first,
+                                    base->action.wilson,
+                                    blocks ? base->lowest : LQ_DOUBLE,
+                                    base->lowest,
+                                    blocks,
+                                    may_wait};
     return lq_stencil_create(&self->space, &shape);
 }
 
 static void add_blocks(optimised *self, const lq_blocks *blocks)
 {
-    self->block_stencil = new_stencil(self, blocks, false);
+    self->block_stencil = new_stencil(self, blocks);
     for (int parity = 0; parity < 2; parity++)
         self->cuts[parity] =
             lq_workspace_tabulate(&self->space, parity, 0, false, cut_links, blocks);
@@ -41,7 +53,6 @@ static void free_operators(optimised *self)
     lq_links_free(&self->space, &self->links);
     lq_stencil_destroy(self->stencil);
     lq_stencil_destroy(self->block_stencil);
-    lq_stencil_destroy(self->node_stencil);
     for (int parity = 0; parity < 2; parity++)
         self->space.kernels->release(self->cuts[parity]);
 }
@@ -75,14 +86,6 @@ static optimised *new_optimised(lq_workspace space, const lq_action *action, boo
     return self;
 }
 
-/* Within a node the cores copy the messages, so there is no wait to hide. The faces of D, which
- * are three layers thick, would then cost more than their hops do in one pass. */
-static bool cores_move_messages(const lq_kernels *kernels)
-{
-    return kernels->space == TC_HOST_MEMORY && tc_rank_count() > 1 &&
-           tc_node_rank_count() == tc_rank_count();
-}
-
 lq_backend *lq_optimised_create(const lq_kernels *kernels, bool mixed, const lq_gauge *gauge,
                                 const lq_action *action, const lq_blocks *blocks)
 {
@@ -98,9 +101,7 @@ lq_backend *lq_optimised_create(const lq_kernels *kernels, bool mixed, const lq_
     const lq_extended_links extended = {self->overlap, &of_blocks->links};
     self->links = action->wilson ? lq_wilson_links(&self->space, gauge, &self->base)
                                  : lq_staggered_links(&self->space, gauge, &self->base, extended);
-    self->stencil = new_stencil(self, NULL, false);
-    if (!action->wilson && cores_move_messages(kernels))
-        self->node_stencil = new_stencil(self, NULL, true);
+    self->stencil = new_stencil(self, NULL);
     self->base.runs_ahead = kernels->advance && tc_rank_count() == 1;
     self->base.overlap = lq_overlap_share(action->wilson, (double)gauge->lattice.n_sites / 2,
                                           (double)lq_stencil_remote_hops(self->stencil));

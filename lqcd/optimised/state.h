@@ -10,7 +10,6 @@ typedef struct {
     lq_workspace space;
     lq_links links;
     lq_stencil *stencil, *block_stencil;
-    lq_stencil *node_stencil; /* with `halo_first`, or NULL */
     int32_t *cuts[2];
     lq_overlap *overlap;
     double *scratch; /* for block CG, in the kernels' memory */

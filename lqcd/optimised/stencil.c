@@ -18,13 +18,14 @@ typedef struct {
 /* What the slots of one parity need, with one number of lanes. */
 typedef struct {
     lq_table local, packing;
+    lq_table whole; /* the local one with the hops from the receive buffer too, or none */
     face_pass faces[LQ_MAX_MESSAGES];
     uint8_t *last;
 } tables;
 
 struct lq_stencil {
     const lq_workspace *space;
-    bool wilson, halo_first;
+    bool wilson, may_wait;
     tables of[2][2];                      /* by owner_of_tables() and parity */
     tc_channel channels[LQ_MAX_MESSAGES]; /* in sites, of which both parities have as many */
     int n_channels;
@@ -38,7 +39,8 @@ struct lq_stencil {
     lq_precision precision;
     const void *field[2];
     tc_exchange *under_way;
-    int next_pass;
+    int n_fields, next_pass;
+    bool waited;
 };
 
 /* Precisions with as many lanes share their tables. */
@@ -46,6 +48,11 @@ static lq_precision owner_of_tables(const lq_kernels *kernels, lq_precision prec
 {
     return kernels->real[precision]->lanes == kernels->real[LQ_SINGLE]->lanes ? LQ_SINGLE
                                                                               : LQ_DOUBLE;
+}
+
+static bool has_one_lane(const lq_workspace *space)
+{
+    return space->kernels->real[LQ_SINGLE]->lanes == 1;
 }
 
 /* ---- Making the tables of one parity */
@@ -75,10 +82,9 @@ static void tabulate_local_hops(draft *d)
 {
     const lq_workspace *space = d->stencil->space;
     const lq_site_order *layout = &space->layout;
-    const bool one_lane = space->kernels->real[LQ_SINGLE]->lanes == 1;
     lq_table_job job = {.parity = d->parity,
                         .stride = lq_longest_extent(layout->lattice),
-                        .empty = one_lane ? 0 : LQ_ANY_SLOT,
+                        .empty = has_one_lane(space) ? 0 : LQ_ANY_SLOT,
                         .n_hops = d->shape->n_hops};
     int32_t *along = TC_NEW(int32_t, job.n_hops * job.stride);
     for (int i = 0; i < job.n_hops; i++) {
@@ -95,21 +101,16 @@ static void tabulate_local_hops(draft *d)
 
 /* A GPU uses the table as its kernel has made it. A CPU makes one for each number of lanes of it.
  */
-static void make_local_tables(const draft *d)
+static lq_table table_for(const draft *d, lq_precision p)
 {
     const lq_workspace *space = d->stencil->space;
-    const lq_site_order *layout = &space->layout;
-    const bool one_lane = space->kernels->real[LQ_SINGLE]->lanes == 1;
-    for (lq_precision p = d->first; p <= d->last; p++)
-        d->stencil->of[p][d->parity].local = one_lane
-                                                 ? (lq_table){d->read, NULL}
-                                                 : lq_table_of(space, p, d->read, layout->n_slots,
-                                                               d->shape->n_hops, layout->quarters);
-    if (!one_lane)
-        space->kernels->release(d->read);
+    if (has_one_lane(space))
+        return (lq_table){d->read, NULL};
+    return lq_table_of(space, p, d->read, space->layout.n_slots, d->shape->n_hops,
+                       space->layout.quarters);
 }
 
-/* Let a hop of the local pass read a face, whose messages come next in the receive buffer. */
+/* Let a hop of the whole table read a face, whose messages come next in the receive buffer. */
 static void read_face_at_once(const draft *d, int hop, const int32_t places[])
 {
     const lq_site_order *layout = &d->stencil->space->layout;
@@ -182,7 +183,7 @@ static void add_channels(draft *d, int direction, const lq_face *face, int n_hop
         if (!peer->receive_bytes)
             continue;
         message = (tc_range){message.end, message.end + peer->receive_bytes};
-        for (lq_precision p = d->first; p <= d->last && !stencil->halo_first; p++)
+        for (lq_precision p = d->first; p <= d->last; p++)
             make_face_pass(d, p, in, face, n_hops, message);
         stencil->n_received += peer->receive_bytes;
         stencil->channels[in].receive_from = peer->receive_from;
@@ -205,7 +206,7 @@ static void add_direction(draft *d, int direction)
     if (n_hops == 0 || layout->lattice->grid.shape[direction / 2] == 1)
         return;
     lq_face face = lq_face_plan(layout, d->parity, hops, n_hops);
-    for (int k = 0; k < n_hops && d->stencil->halo_first; k++)
+    for (int k = 0; k < n_hops && d->shape->may_wait; k++)
         read_face_at_once(d, numbers[k], face.read[k]);
     add_channels(d, direction, &face, n_hops);
     d->sent = tc_reserve(d->sent, &d->capacity, d->n_sent + face.gather.n_sent, sizeof *d->sent);
@@ -228,6 +229,7 @@ static void make_face_tables(draft *d)
     for (lq_precision p = d->first; p <= d->last; p++) {
         tables *t = &stencil->of[p][d->parity];
         if (stencil->n_channels > 0) {
+            t->whole = d->shape->may_wait ? table_for(d, p) : (lq_table){0};
             t->packing = lq_table_of(space, p, d->sent, d->n_sent, 1, 0);
             t->last = lq_workspace_clone(space, d->last_pass[p],
                                          space->layout.n_slots / space->kernels->real[p]->lanes);
@@ -242,14 +244,17 @@ lq_stencil *lq_stencil_create(const lq_workspace *space, const lq_stencil_shape 
     lq_stencil *stencil = TC_NEW(lq_stencil, 1);
     stencil->space = space;
     stencil->wilson = shape->wilson;
-    stencil->halo_first = shape->halo_first;
+    stencil->may_wait = shape->may_wait;
     for (int parity = 0; parity < 2; parity++) {
         draft d = {stencil, shape, parity, owner_of_tables(space->kernels, shape->highest),
                    .last = owner_of_tables(space->kernels, shape->lowest)};
         tabulate_local_hops(&d);
+        for (lq_precision p = d.first; p <= d.last; p++)
+            stencil->of[p][parity].local = table_for(&d, p);
         if (!shape->blocks)
             make_face_tables(&d);
-        make_local_tables(&d);
+        if (!has_one_lane(space))
+            space->kernels->release(d.read);
     }
     return stencil;
 }
@@ -257,6 +262,7 @@ lq_stencil *lq_stencil_create(const lq_workspace *space, const lq_stencil_shape 
 static void free_tables(const lq_workspace *space, const tables *t)
 {
     lq_table_free(space, t->local);
+    lq_table_free(space, t->whole);
     lq_table_free(space, t->packing);
     space->kernels->release(t->last);
     for (int c = 0; c < LQ_MAX_MESSAGES; c++) {
@@ -348,10 +354,9 @@ tc_exchange *lq_stencil_begin(lq_stencil *stencil, lq_precision precision,
 {
     stencil->precision = precision;
     memcpy(stencil->field, field, sizeof stencil->field);
-    stencil->next_pass = 0;
+    const int n_fields = stencil->n_fields = field[0] && field[1] ? 2 : 1;
     if (stencil->n_channels == 0)
         return NULL;
-    const int n_fields = field[0] && field[1] ? 2 : 1;
     tc_exchange **kept = &stencil->exchange[precision][n_fields - 1];
     if (!*kept)
         size_exchange(stencil, kept, n_fields);
@@ -369,7 +374,7 @@ tc_exchange *lq_stencil_begin_multi(lq_stencil *stencil, const lq_multi_field *i
     stencil->precision = in->precision;
     stencil->field[parity] = in->data[0];
     stencil->field[!parity] = NULL;
-    stencil->next_pass = 0;
+    stencil->n_fields = in->n_fields;
     if (stencil->n_channels == 0)
         return NULL;
     if (stencil->multi_bytes != in->n_fields * site_bytes(stencil))
@@ -380,6 +385,13 @@ tc_exchange *lq_stencil_begin_multi(lq_stencil *stencil, const lq_multi_field *i
         pack(stencil, parity, in->data[f], f);
     tc_exchange_begin(stencil->under_way, stencil->space->queue.stream);
     return stencil->under_way;
+}
+
+void lq_stencil_wait(lq_stencil *stencil)
+{
+    stencil->waited = stencil->may_wait && stencil->n_fields == 1 && stencil->n_channels > 0;
+    for (int c = 0; c < stencil->n_channels && stencil->waited; c++)
+        tc_exchange_finish(stencil->under_way, c, stencil->space->queue.stream);
 }
 
 lq_pass lq_pass_for(lq_pass first, const lq_multi_field *in, int f)
@@ -394,12 +406,13 @@ static lq_pass pass_of(const lq_stencil *stencil, int number, int parity)
     const lq_workspace *space = stencil->space;
     const tables *t = tables_of(stencil, parity);
     const size_t n_slots = space->layout.n_slots;
-    lq_pass pass = {{stencil->field[parity], space->zeros, n_slots, t->local.entries,
-                     t->local.scattered, space->layout.quarters, 0},
+    const lq_table *table = stencil->waited ? &t->whole : &t->local;
+    lq_pass pass = {{stencil->field[parity], space->zeros, n_slots, table->entries,
+                     table->scattered, space->layout.quarters, 0},
                     number,
                     .n_slots = n_slots,
-                    .last = t->last};
-    if (stencil->halo_first && stencil->n_channels > 0) {
+                    .last = stencil->waited ? NULL : t->last};
+    if (stencil->waited) {
         pass.in.halo = tc_exchange_receive_buffer(stencil->under_way, 0);
         pass.in.n_received = (int)stencil->n_received;
     }
@@ -428,15 +441,15 @@ bool lq_stencil_next(lq_stencil *stencil, lq_pass pass[2])
     if (number > stencil->n_channels) {
         if (stencil->under_way)
             tc_exchange_end(stencil->under_way, stream);
+        stencil->next_pass = 0;
+        stencil->waited = false;
         return false;
     }
     if (number > 0)
         tc_exchange_finish(stencil->under_way, number - 1, stream);
-    for (int c = 0; c < stencil->n_channels && stencil->halo_first; c++)
-        tc_exchange_finish(stencil->under_way, c, stream);
     for (int parity = 0; parity < 2; parity++)
         if (stencil->field[parity])
             pass[parity] = pass_of(stencil, number, parity);
-    stencil->next_pass = (stencil->halo_first ? stencil->n_channels : number) + 1;
+    stencil->next_pass = (stencil->waited ? stencil->n_channels : number) + 1;
     return true;
 }

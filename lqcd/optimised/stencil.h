@@ -11,9 +11,7 @@ typedef struct {
     bool wilson;                  /* its fields have four spins, and its messages two */
     lq_precision highest, lowest; /* of those fields */
     const lq_blocks *blocks;      /* if given, no halo: a hop that leaves its block reads zero */
-    /* The local pass waits for all messages and makes all hops. Only for one staggered field at a
-     * time, on a CPU. */
-    bool halo_first;
+    bool may_wait;                /* for lq_stencil_wait(), of staggered fields on a CPU */
 } lq_stencil_shape;
 
 typedef struct lq_stencil lq_stencil;
@@ -34,6 +32,10 @@ tc_exchange *lq_stencil_begin(lq_stencil *stencil, lq_precision precision,
  * message for all. The passes are those of the first field, and lq_pass_for() gives the others'. */
 tc_exchange *lq_stencil_begin_multi(lq_stencil *stencil, const lq_multi_field *in);
 lq_pass lq_pass_for(lq_pass first, const lq_multi_field *in, int f);
+
+/* If the shape allows it and the round has one field, wait for all its messages now. The local pass
+ * then makes all hops, and is the only one. */
+void lq_stencil_wait(lq_stencil *stencil);
 
 /* Give the next pass of each parity that has a field: the local one at once, and then each face's
  * when its message is in. Their order is fixed, so that sums keep their bits. Call it until it

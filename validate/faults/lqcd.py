@@ -136,10 +136,10 @@ STENCILS = [
     ),
     Trial(
         fault(
-            "a CPU's lower spins keep a Wilson hop twice",
+            "a CPU's lower spins count the Wilson hops along z twice",
             "cpu/dslash_wilson_real.c",
-            "6 - hop_turns(hop + 1, spin)",
-            "(PLANTED && hop == 6 ? 4 : 6) - hop_turns(hop + 1, spin)",
+            "add_turned(difference, 2, first)",
+            "PLANTED && mu ? difference : add_turned(difference, 2, first)",
         ),
         "clover",
         CPU,
