@@ -201,7 +201,8 @@ PARTS ?= $(ALL_PARTS)
 TEST_JOBS ?= 3
 TESTED := $(if $(filter $(JOINT_PARTS),$(PARTS)),$(PROGRAMS),$(filter $(APPS),$(PARTS)))
 test-programs: $(foreach k,$(KINDS),$(call programs,$k,$(TESTED))) \
-               $(foreach k,emulated sanitized,$(call tests,$k,$(PARTS)))
+               $(foreach k,emulated sanitized,$(call tests,$k,$(PARTS))) \
+               $(if $(filter cluster,$(PARTS)),$(call tests,emulated,common))
 AS_IN_TESTS = TERCET_BUILD='$(BUILD)' TERCET_MPIEXEC='$(MPIEXEC)' TERCET_MPICC='$(MPICC)' \
               validate/on-loopback $(PYTHON)
 test: test-programs
