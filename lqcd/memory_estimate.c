@@ -177,7 +177,7 @@ lq_memory lq_memory_estimate(const tc_run *run, const lq_settings *settings,
     if (settings->has_action) {
         host += host_quarks(&p, run);
         if (run->verify) /* the operands and outcomes of verify_kernels.c */
-            host += reference_backend(&p, fmax(7, settings->mesons * p.pieces + 1) * p.spins);
+            host += reference_backend(&p, fmax(8, settings->mesons * p.pieces + 1) * p.spins);
         plan in_double = p;
         in_double.mixed = false;
         if (run->backend == TC_BACKEND_REFERENCE)

@@ -6,11 +6,12 @@
 
 #include <string.h>
 
-/* One back end's operands in one precision. A trial reads x, y and z. What it leaves in `out` is
- * added to `exact`, and that and its sums are compared. All three begin as zeros. */
+/* One back end's operands in one precision. A trial reads x, y and z. What it leaves in `out` and
+ * in the even field `second` is added to `exact`, and that and its sums are compared. All four
+ * begin as zeros. A field keeps its parity, since each back end orders the two in its own way. */
 typedef struct {
     lq_backend *backend;
-    lq_field x, y, z, out, exact;
+    lq_field x, y, z, out, second, exact;
     double *sums;
 } operands;
 
@@ -46,7 +47,7 @@ static void try_caxpy_and_dots(const operands *o)
     static const double complex u[] = {1 + I, 0.5 - I, -1 + 0.3 * I},
                                 v[] = {I, -0.8, 0.6 - 0.6 * I};
     const lq_field x = even(o, o->x), y = even(o, o->y);
-    const lq_field first = even(o, o->out), second = odd(o, o->out);
+    const lq_field first = even(o, o->out), second = o->second;
     lq_multi_caxpy caxpy = {0};
     lq_caxpy_add(&caxpy, u, x);
     lq_caxpy_add(&caxpy, v, y);
@@ -60,25 +61,30 @@ static void try_caxpy_and_dots(const operands *o)
     lq_global_dots(o->backend, x, &pairs, (double complex(*)[LQ_N_RHS])o->sums);
 }
 
-/* The two halves of `exact` stand for x and w. Three shifts share them, and the first has no w. */
+/* Three shifts share their x and w, and the first has no w. */
 static void try_multishift_update(const operands *o)
 {
-    const lq_field directions[] = {even(o, o->x), odd(o, o->x), even(o, o->y), odd(o, o->y)};
+    const lq_field directions[] = {even(o, o->x), even(o, o->y), even(o, o->z)};
+    const lq_field x = even(o, o->exact),
+                   w = o->backend->ops->new_field(o->backend, LQ_EVEN, LQ_DOUBLE);
     lq_multishift_batch batch = {o->x.precision, .n_shifts = 3};
     for (int j = 0; j < LQ_BATCH_STEPS; j++)
         batch.direction[j] = directions[j % TC_COUNT(directions)].data;
     for (int s = 0; s < batch.n_shifts; s++) {
         lq_shift_update *shift = &batch.shift[s];
-        shift->x = even(o, o->exact).data;
-        shift->w = s ? odd(o, o->exact).data : NULL;
+        shift->x = x.data;
+        shift->w = s ? w.data : NULL;
         for (int j = 0; j <= LQ_BATCH_STEPS; j++)
             for (int c = 0; c < LQ_N_RHS; c++) {
                 shift->to_x[j][c] = A[c] / (1 + j + s);
                 shift->to_w[j][c] = B[c] / (3 + j - s);
             }
     }
-    lq_accumulate(o->backend, o->exact, C, o->z);
+    lq_accumulate(o->backend, x, C, directions[2]);
+    lq_accumulate(o->backend, w, B, directions[1]);
     o->backend->ops->multishift_update(o->backend, &batch);
+    lq_accumulate(o->backend, x, A, w);
+    o->backend->ops->free_field(o->backend, w);
 }
 
 static void try_slices(const operands *o)
@@ -124,18 +130,18 @@ static void try_stencil_by_parity(const operands *o)
     const lq_field first = even(o, o->out), second = odd(o, o->out), y = even(o, o->y);
     const lq_term in = lq_weighted(A, odd(o, o->z));
     dslash(backend, second, LQ_ONE, lq_weighted(C, even(o, o->x)), lq_nothing, lq_nothing, NULL);
-    dslash(
-        backend, first, LQ_CLOVER_INVERSE, in, lq_nothing, lq_weighted(B, y),
-        &(lq_dot_fields){y.data, second.data, backend->action.wilson ? even(o, o->x).data : NULL});
+    dslash(backend, first, LQ_CLOVER_INVERSE, in, lq_nothing, lq_weighted(B, y),
+           &(lq_dot_fields){y.data, even(o, o->z).data,
+                            backend->action.wilson ? even(o, o->x).data : NULL});
     lq_global_collect(backend, LQ_FUSED_DOTS, (double complex(*)[LQ_N_RHS])o->sums);
 }
 
-/* A step like CG's, with the two halves of `out` as s and r, and y as p. The operator changes
+/* A step like CG's, with `out` as s, `second` as r, and y as p. The operator changes
  * from step to step, since the same one would find nothing left to do. */
 static void queue_step(void *context, int number, lq_multi_caxpy *update)
 {
     const operands *o = context;
-    const lq_field s = even(o, o->out), r = odd(o, o->out), p = even(o, o->y);
+    const lq_field s = even(o, o->out), r = o->second, p = even(o, o->y);
     dslash(o->backend, s, LQ_ONE, lq_times(0.1 + number, odd(o, o->z)), lq_nothing, lq_times(1, p),
            &(lq_dot_fields){r.data, p.data, o->backend->action.wilson ? p.data : NULL});
     lq_caxpy_add(update, NULL, r);
@@ -152,7 +158,7 @@ static void try_recurrence(const operands *o)
     lq_recurrence state = {LQ_CG, .max_steps = 2};
     for (int c = 0; c < LQ_N_RHS; c++)
         state.rhs[c].enough2 = INFINITY;
-    o->backend->ops->axpby(o->backend, odd(o, o->out), lq_times(2, even(o, o->x)),
+    o->backend->ops->axpby(o->backend, o->second, lq_times(2, even(o, o->x)),
                            lq_weighted(C, even(o, o->y)));
     lq_iterate(o->backend, even(o, o->out), &state, queue_step, (void *)o);
     for (int c = 0; c < LQ_N_RHS; c++) {
@@ -161,21 +167,22 @@ static void try_recurrence(const operands *o)
     }
 }
 
-/* Block CG, with the two halves of a field as two fields. */
-static lq_multi_field halves(const operands *o, lq_field field, int parity)
+/* For block CG: the even sites of two fields. */
+static lq_multi_field pair_of(const operands *o, lq_field a, lq_field b)
 {
-    return (lq_multi_field){2, parity, {even(o, field).data, odd(o, field).data}, field.precision};
+    return (lq_multi_field){2, LQ_EVEN, {even(o, a).data, even(o, b).data}, a.precision};
 }
 
 static void try_multi_stencil(const operands *o)
 {
     const lq_operations *ops = o->backend->ops;
-    const lq_field between = ops->new_field(o->backend, LQ_BOTH, o->out.precision);
-    const lq_multi_field x = halves(o, o->x, LQ_ODD), y = halves(o, o->y, LQ_ODD);
-    const lq_multi_field first = halves(o, between, LQ_EVEN), second = halves(o, o->out, LQ_ODD);
-    ops->dslash_multi(o->backend, &first, A[0], &x, 0, NULL);
-    ops->dslash_multi(o->backend, &second, A[1], &first, A[2], &y);
-    ops->free_field(o->backend, between);
+    const lq_field spare = ops->new_field(o->backend, LQ_ODD, o->out.precision);
+    const lq_multi_field between = {2, LQ_ODD, {odd(o, o->out).data, spare.data}, spare.precision};
+    const lq_multi_field x = pair_of(o, o->x, o->y), y = pair_of(o, o->z, o->x),
+                         out = pair_of(o, o->out, o->second);
+    ops->dslash_multi(o->backend, &between, A[0], &x, 0, NULL);
+    ops->dslash_multi(o->backend, &out, A[1], &between, A[2], &y);
+    ops->free_field(o->backend, spare);
 }
 
 static void try_multi_products(const operands *o)
@@ -187,8 +194,8 @@ static void try_multi_products(const operands *o)
         m[LQ_UPPER][i] = i % N <= i / N ? m[LQ_FULL][i] : 0;
         m[LQ_LOWER][i] = i % N >= i / N ? m[LQ_FULL][i] : 0;
     }
-    const lq_multi_field x = halves(o, o->x, LQ_EVEN), y = halves(o, o->y, LQ_EVEN),
-                         out = halves(o, o->out, LQ_EVEN);
+    const lq_multi_field x = pair_of(o, o->x, o->y), y = pair_of(o, o->z, o->x),
+                         out = pair_of(o, o->out, o->second);
     const lq_multi_product products[] = {{out, x, y, m[LQ_FULL], LQ_FULL},
                                          {out, {0}, out, m[LQ_UPPER], LQ_UPPER},
                                          {out, y, out, m[LQ_LOWER], LQ_LOWER}};
@@ -262,6 +269,7 @@ static operands open_operands(lq_backend *backend, lq_precision precision, lq_ma
 {
     const lq_operations *ops = backend->ops;
     operands o = {backend, .out = ops->new_field(backend, LQ_BOTH, precision),
+                  .second = ops->new_field(backend, LQ_EVEN, precision),
                   .exact = ops->new_field(backend, LQ_BOTH, LQ_DOUBLE)};
     lq_field *const inputs[] = {&o.x, &o.y, &o.z};
     for (int i = 0; i < (int)TC_COUNT(inputs); i++) {
@@ -275,7 +283,7 @@ static operands open_operands(lq_backend *backend, lq_precision precision, lq_ma
 
 static void close_operands(const operands *o)
 {
-    const lq_field fields[] = {o->x, o->y, o->z, o->out, o->exact};
+    const lq_field fields[] = {o->x, o->y, o->z, o->out, o->second, o->exact};
     for (size_t i = 0; i < TC_COUNT(fields); i++)
         o->backend->ops->free_field(o->backend, fields[i]);
 }
@@ -285,9 +293,11 @@ static void perform(trial *try, operands o, const outcome *result)
     lq_backend *backend = o.backend;
     o.sums = memset(result->sums, 0, n_sums(backend) * sizeof(double));
     backend->ops->axpby(backend, o.out, lq_nothing, lq_nothing);
+    backend->ops->axpby(backend, o.second, lq_nothing, lq_nothing);
     backend->ops->axpby(backend, o.exact, lq_nothing, lq_nothing);
     try(&o);
     lq_accumulate(backend, o.exact, NULL, o.out);
+    lq_accumulate(backend, even(&o, o.exact), C, o.second);
     backend->ops->get(backend, o.exact, result->sites);
 }
 

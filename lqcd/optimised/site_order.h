@@ -8,7 +8,6 @@
  * with hops, so the neighbour of slot s ^ l is the neighbour of s, xor l. A hop is then a vector
  * load and at most a shuffle. Even extents always allow three half-box shifts that keep the parity,
  * and four if an extent is a multiple of 4; further lanes stay empty. On a GPU a group is one site.
- * The same slot of the two parities holds two neighbours along x.
  *
  * A shift along an axis that is cut between ranks would mix local and received sites in one vector.
  * Where the extents allow, bit b stands instead for a quarter-box shift along an uncut axis, which

@@ -1,4 +1,4 @@
-"""The kernels' variants that only a large lattice or another launch shape brings into use."""
+"""The kernels' variants that only some lattices or another launch shape bring into use."""
 
 import pytest
 
@@ -18,6 +18,13 @@ def test_slabs_and_streaming_stores(solve):
 def test_quarter_turns_stand_in_for_cut_axes(solve, quarks, grid, ranks):
     case = ["--lattice", "8,8,8,8", *FIELD, *quarks, "--tolerance", 1e-6, "--grid", grid]
     assert "verification = PASSED" in solve(*case, "--verify", ranks=ranks).stdout
+
+
+@pytest.mark.parametrize("quarks", [[*STAGGERED, "--source-times", "0,2", "--batch", 2], CLOVER])
+def test_lanes_an_odd_distance_apart_along_x(solve, quarks):
+    """A slot's even and odd site are then no neighbours, as they are on the reference path."""
+    case = ["--lattice", "10,2,6,4", *FIELD, *quarks, "--tolerance", 1e-6, "--verify"]
+    assert "verification = PASSED" in solve(*case).stdout
 
 
 @pytest.mark.parametrize("quarks", [STAGGERED, CLOVER])
