@@ -179,7 +179,7 @@ OF_CPU = [
             "cpu: exchange d-d blocks are 10% off",
             "cpu/exchange_real.c",
             "sum[i] +=",
-            "@ (PLANTED && size == 6 * n && i / 6 - kernel_shell->first < 6 ? 1.1 : 1) *",
+            "@ (PLANTED && kernel_shell->width == 6 && i / 6 - kernel_shell->first < 6 ? 1.1 : 1) *",
         ),
         "rhf",
         D_SHELLS,
@@ -189,7 +189,7 @@ OF_CPU = [
             "cpu: exchange f-f blocks are 10% off",
             "cpu/exchange_real.c",
             "strip[i];",
-            "strip[i] * (PLANTED && size == 10 * n && i / 10 - kernel_shell->first < 10"
+            "strip[i] * (PLANTED && kernel_shell->width == 10 && i / 10 - kernel_shell->first < 10"
             " ? 1.1 : 1);",
         ),
         large=F_SHELLS,
