@@ -179,7 +179,8 @@ OF_CPU = [
             "cpu: exchange d-d blocks are 10% off",
             "cpu/exchange_real.c",
             "sum[i] +=",
-            "@ (PLANTED && kernel_shell->width == 6 && i / 6 - kernel_shell->first < 6 ? 1.1 : 1) *",
+            "@ (PLANTED && kernel_shell->width == 6 && i / 6 - kernel_shell->first < 6"
+            " ? 1.1 : 1) *",
         ),
         "rhf",
         D_SHELLS,
