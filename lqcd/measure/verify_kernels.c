@@ -297,7 +297,7 @@ static void perform(trial *try, operands o, const outcome *result)
     backend->ops->axpby(backend, o.exact, lq_nothing, lq_nothing);
     try(&o);
     lq_accumulate(backend, o.exact, NULL, o.out);
-    lq_accumulate(backend, even(&o, o.exact), C, o.second);
+    lq_accumulate(backend, even(&o, o.exact), (const double[]){2, 2, 2}, o.second);
     backend->ops->get(backend, o.exact, result->sites);
 }
 
